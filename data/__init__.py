@@ -1,0 +1,1 @@
+"""The data sets that ship with ntc, installed as `ntc_data`."""

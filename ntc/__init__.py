@@ -1,0 +1,1 @@
+"""A grammar compiler toolkit for neural trees and networks."""

@@ -1,0 +1,81 @@
+"""Builds a graph node by node, inferring shapes as it goes."""
+
+from itertools import accumulate, chain
+from typing import Any
+
+from ntc.ir.graph import Graph, NodeRow, ScopeRow
+from ntc.ops import CONCAT, CONSTANT, INPUT, WEIGHT, Operator, Shape
+
+WEIGHT_ROW: NodeRow = (WEIGHT, (), (), ())
+
+
+class GraphBuilder:
+    """Each method returns the index of the node that it added. The input is node 0."""
+
+    __slots__ = ("owners", "rows", "scopes")
+
+    def __init__(self, input_shape: Shape) -> None:
+        self.rows: list[NodeRow] = [(INPUT, (), (), input_shape)]
+        self.owners: list[int] = []
+        self.scopes: list[ScopeRow] = []
+
+    def constant(self, value: float) -> int:
+        self.rows.append((CONSTANT, (), (value,), ()))
+        return len(self.rows) - 1
+
+    def weight(self) -> int:
+        index = len(self.rows)
+        self.rows.append(WEIGHT_ROW)
+        self.owners.append(index)
+        return index
+
+    def apply(self, operator: Operator, operand: int, arguments: tuple[Any, ...] = ()) -> int:
+        """Add an operator of one operand, given all of its arguments."""
+        rows = self.rows
+        index = len(rows)
+        rows.append((operator, (operand,), arguments, operator.shape(rows[operand][3], *arguments)))
+        if operator.weights:
+            self.owners.append(index)
+        return index
+
+    def merge(self, operator: Operator, operands: tuple[int, ...]) -> int:
+        rows = self.rows
+        shape: Shape = ()
+        for operand in operands:
+            if rows[operand][3] or operator is CONCAT:  # sums of scalars skip the shape rule
+                shape = operator.shape(tuple([rows[each][3] for each in operands]))
+                break
+        rows.append((operator, operands, (), shape))
+        return len(rows) - 1
+
+    def finish(self, output: int) -> Graph:
+        """The graph of `output`, which is a vector, without the nodes that do not feed it."""
+        graph = Graph(self.rows, self.owners, self.scopes)
+        used = set(chain.from_iterable(graph.operands))
+        used.add(0)
+        if output == len(self.rows) - 1 and len(used) >= output:
+            return graph
+        return self._pruned(output)
+
+    def live_nodes(self, output: int) -> list[bool]:
+        live = [index in (0, output) for index in range(len(self.rows))]
+        for index in range(output, 0, -1):
+            if live[index]:
+                for operand in self.rows[index][1]:
+                    live[operand] = True
+        return live
+
+    def _pruned(self, output: int) -> Graph:
+        live = self.live_nodes(output)
+        moved = [0, *accumulate(live)]
+        rows = [
+            (operator, tuple(moved[operand] for operand in operands), arguments, shape)
+            for (operator, operands, arguments, shape), kept in zip(self.rows, live, strict=True)
+            if kept
+        ]
+        scopes = [
+            (rule, moved[start], moved[stop], moved[source] if live[source] else 0, moved[result])
+            for rule, start, stop, source, result in self.scopes
+            if live[result]
+        ]
+        return Graph(rows, [moved[owner] for owner in self.owners if live[owner]], scopes)

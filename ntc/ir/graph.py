@@ -1,0 +1,133 @@
+"""The graph that every back end reads: flat, in topological order, with static shapes."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from math import prod
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from zlib import crc32
+
+from ntc.ops import CONCAT, PRODUCT, SUM, WEIGHT, Operator, Shape
+
+if TYPE_CHECKING:
+    import numpy as np
+
+Weight: TypeAlias = "float | Mapping[str, np.ndarray]"
+"""The value of a `w`, or a layer's arrays under the names that its operator gives them."""
+
+Weights: TypeAlias = Sequence[Weight]
+"""A model's weights, in the order of `Graph.owners`."""
+
+NodeRow: TypeAlias = tuple[Operator, tuple[int, ...], tuple[Any, ...], Shape]
+ScopeRow: TypeAlias = tuple[str, int, int, int, int]
+
+
+class Node(NamedTuple):
+    operator: Operator
+    operands: tuple[int, ...]
+    arguments: tuple[Any, ...]
+    shape: Shape
+
+
+class Scope(NamedTuple):
+    """One use of a rule. It made the nodes from `start` up to `stop`, possibly none."""
+
+    rule: str
+    start: int
+    stop: int
+    input: int
+    output: int
+
+
+class Graph:
+    """Node 0 is the input, the last node is the output, and every other node feeds it.
+
+    The output is a vector. Nodes and scopes are kept as plain tuples, which are several times
+    cheaper to make; the search loop reads those, and everything else reads `nodes` and `scopes`.
+    """
+
+    def __init__(
+        self, rows: Sequence[NodeRow], owners: Sequence[int], scope_rows: Sequence[ScopeRow] = ()
+    ) -> None:
+        self.rows = rows
+        self.owners = owners
+        """The nodes that own weights, in order."""
+        self.scope_rows = scope_rows
+        self.operators, self.operands, self.arguments, self.shapes = zip(*rows, strict=True)
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return [Node(*row) for row in self.rows]
+
+    @cached_property
+    def scopes(self) -> list[Scope]:
+        """Uses of rules, each listed after those inside it."""
+        return [Scope(*row) for row in self.scope_rows]
+
+    @property
+    def is_tree(self) -> bool:
+        """Whether all between a vector of features and the outputs is scalar."""
+        inner = self.shapes[1:-1]
+        return (
+            len(self.shapes[0]) == 1
+            and self.operators[-1] is CONCAT
+            and inner.count(()) == len(inner)
+            and 0 not in self.operands[-1]
+        )
+
+    def incoming(self, index: int) -> Any:
+        """What flows into a node, as its operator's rules take it."""
+        shapes = tuple(self.shapes[operand] for operand in self.operands[index])
+        if self.operators[index].merges:
+            return shapes
+        return shapes[0] if shapes else ()
+
+    @cached_property
+    def params(self) -> int:
+        """The number of trained values."""
+        if self.operators.count(WEIGHT) == len(self.owners):
+            return len(self.owners)
+        return sum(
+            self.operators[owner].count_params(self.incoming(owner), *self.arguments[owner])
+            for owner in self.owners
+        )
+
+    @cached_property
+    def flops(self) -> int:
+        """The arithmetic operations in predicting one case."""
+        return sum(
+            operator.flops(self.incoming(index), *arguments)
+            if operator.flops
+            else prod(shape) * max(1, len(operands) - 1)
+            for index, (operator, operands, arguments, shape) in enumerate(self.rows)
+        )
+
+    @cached_property
+    def size(self) -> int:
+        """What a grammar calls `nodes`: operators and leaves, but not a `w *` factor."""
+        operators = self.operators
+        factors = {
+            pair[0] if operators[pair[0]] is WEIGHT else pair[1]
+            for operator, pair in zip(operators, self.operands, strict=True)
+            if operator is PRODUCT
+            and len(pair) == 2
+            and (operators[pair[0]] is WEIGHT or operators[pair[1]] is WEIGHT)
+        }
+        only_wraps_output = operators[-1] is CONCAT and len(self.operands[-1]) == 1
+        return len(operators) - 1 - 2 * len(factors) - only_wraps_output
+
+    @cached_property
+    def canonical_hash(self) -> int:
+        """Equal for graphs that differ only in names and in the order within sums and products.
+
+        It is the same in every process: Python seeds only the hashes of text.
+        """
+        hashes: list[int] = []
+        hash_of = hashes.__getitem__
+        for operator, operands, arguments, _ in self.rows:
+            parts = map(hash_of, operands)
+            joined = sum(parts) if operator is SUM or operator is PRODUCT else tuple(parts)
+            # Python hashes -1 and -2 alike, so constants go in as text.
+            numbers = arguments if operands or not arguments else crc32(b"%r" % arguments)
+            hashes.append(hash((crc32(operator.name.encode()), numbers, joined)))
+        # The sum tells a value that is used twice from two values that are built alike.
+        return hash((self.shapes[0], hashes[-1], sum(hashes)))

@@ -1,0 +1,46 @@
+"""One record per operator: arguments, shape rule, weights, cost and meaning."""
+
+from ntc.ops import elementwise  # noqa: F401  (registers its operators)
+from ntc.ops.operator import (
+    OPERATORS,
+    Operator,
+    Parameter,
+    Shape,
+    ShapeError,
+    Tensor,
+    add_operator,
+    format_shape,
+)
+from ntc.ops.structure import (
+    CONCAT,
+    CONSTANT,
+    DIVIDE,
+    INDEX,
+    INPUT,
+    NEGATE,
+    PRODUCT,
+    SUBTRACT,
+    SUM,
+    WEIGHT,
+)
+
+__all__ = [
+    "CONCAT",
+    "CONSTANT",
+    "DIVIDE",
+    "INDEX",
+    "INPUT",
+    "NEGATE",
+    "OPERATORS",
+    "PRODUCT",
+    "SUBTRACT",
+    "SUM",
+    "WEIGHT",
+    "Operator",
+    "Parameter",
+    "Shape",
+    "ShapeError",
+    "Tensor",
+    "add_operator",
+    "format_shape",
+]

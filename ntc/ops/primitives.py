@@ -1,0 +1,63 @@
+"""The primitives that elementwise operators are written in. Each backend has a table of them."""
+
+import ast
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import TypeVar
+
+T = TypeVar("T")
+
+PRIMITIVES = {
+    "add": 2,
+    "sub": 2,
+    "mul": 2,
+    "div": 2,
+    "neg": 1,
+    "max": 2,
+    "min": 2,
+    "abs": 1,
+    "sign": 1,  # 1 from zero upwards, else -1
+    "relu": 1,
+    "sqrt": 1,
+    "exp": 1,
+    "log": 1,
+    "sin": 1,
+    "cos": 1,
+    "tanh": 1,
+    "sigmoid": 1,
+}
+"""Each primitive's number of operands. The first five are written `+ - * /` and `-`."""
+
+_SYMBOLS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div"}
+
+
+def fold_expression(
+    expression: str,
+    variables: Mapping[str, T],
+    number: Callable[[float], T],
+    primitives: Mapping[str, Callable[..., T]],
+) -> T:
+    """Interpret an operator's expression bottom-up with a backend's table of primitives."""
+
+    def fold(node: ast.expr) -> T:
+        match node:
+            case ast.Name(name) if name in variables:
+                return variables[name]
+            case ast.Constant(int() | float() as value):
+                return number(float(value))
+            case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() as value)):
+                return number(-float(value))
+            case ast.UnaryOp(ast.USub(), operand):
+                return primitives["neg"](fold(operand))
+            case ast.BinOp(left, symbol, right) if type(symbol) in _SYMBOLS:
+                return primitives[_SYMBOLS[type(symbol)]](fold(left), fold(right))
+            case ast.Call(ast.Name(name), operands, []) if PRIMITIVES.get(name) == len(operands):
+                return primitives[name](*map(fold, operands))
+        raise ValueError(f"`{ast.unparse(node)}` is not built from the primitives")
+
+    return fold(_parse(expression))
+
+
+@cache
+def _parse(expression: str) -> ast.expr:
+    return ast.parse(expression, mode="eval").body

@@ -1,0 +1,41 @@
+"""The settings that a grammar can fix or search with `train name = ...`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+Settings: TypeAlias = Mapping[str, Any]
+"""The settings that a derivation made. Read them with `setting`, which knows the defaults."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    summary: str
+    default: int | float | str
+    kind: Literal["count", "share", "positive", "word"]
+    words: tuple[str, ...] = ()
+
+
+SETTINGS = {
+    "scale": Setting(
+        "How inputs and targets are scaled, from the training rows: to mean 0 and variance 1, "
+        "into (0, 1), by their magnitude without centring, each signal on its own, or not at all",
+        "standard",
+        "word",
+        ("standard", "unit", "magnitude", "case", "none"),
+    ),
+    "epochs": Setting("Networks: passes over the training cases", 30, "count"),
+    "batch": Setting("Networks: cases per step", 32, "count"),
+    "optimizer": Setting("Networks: the optimiser", "adamw", "word", ("adamw", "sgd")),
+    "lr": Setting("Networks: the peak learning rate", 0.01, "positive"),
+    "weight_decay": Setting("Networks: the weight decay", 0.01, "share"),
+    "momentum": Setting("Networks: the momentum of `sgd`", 0.9, "share"),
+    "schedule": Setting(
+        "Networks: how the learning rate moves", "one_cycle", "word", ("one_cycle", "constant")
+    ),
+    "steps": Setting("Trees: Levenberg-Marquardt steps for each candidate", 4, "count"),
+}
+
+
+def setting(settings: Settings, name: str) -> Any:
+    return settings.get(name, SETTINGS[name].default)

@@ -1,0 +1,90 @@
+"""Leaves and merges: the operators that give a graph its structure."""
+
+from ntc.ops.operator import (
+    Operator,
+    Parameter,
+    Shape,
+    ShapeError,
+    Tensor,
+    add_internal,
+    add_operator,
+    format_shape,
+)
+
+
+def _broadcast(shapes: tuple[Shape, ...]) -> Shape:
+    """Scalars go with anything, and a vector with a value for each channel goes over length."""
+    widest = max(range(len(shapes)), key=lambda position: len(shapes[position]))
+    for position, shape in enumerate(shapes):
+        if shape not in ((), shapes[widest][:1], shapes[widest]):
+            raise _mismatch(shapes, position, widest)
+    return shapes[widest]
+
+
+def _concatenated(shapes: tuple[Shape, ...]) -> Shape:
+    for position, shape in enumerate(shapes):
+        if shape[1:] != shapes[0][1:]:
+            raise _mismatch(shapes, 0, position)
+    return (sum(shape[0] if shape else 1 for shape in shapes), *shapes[0][1:])
+
+
+def _mismatch(shapes: tuple[Shape, ...], *positions: int) -> ShapeError:
+    first, second = sorted(positions)
+    both = f"{format_shape(shapes[first])} and {format_shape(shapes[second])}"
+    return ShapeError(f"cannot join the shapes {both}", (first, second))
+
+
+def _indexed(incoming: Shape, position: int) -> Shape:
+    if not incoming:
+        raise ShapeError("cannot pick from a scalar")
+    if not 0 <= position < incoming[0]:
+        raise ShapeError(f"cannot pick {position}: positions here are 0 to {incoming[0] - 1}")
+    return (1, *incoming[1:]) if incoming[1:] else ()
+
+
+def _free(*_: object) -> int:
+    return 0
+
+
+INPUT = add_internal(Operator("input", "The model's input: node 0 of every graph", flops=_free))
+CONSTANT = add_internal(
+    Operator("constant", "A fixed scalar", (Parameter("value", "number"),), flops=_free)
+)
+WEIGHT = add_internal(
+    Operator("w", "A trainable scalar", weights=lambda _: {"value": Tensor(())}, flops=_free)
+)
+INDEX = add_internal(
+    Operator(
+        "x[...]",
+        "One feature as a scalar, or one channel as a signal of one channel",
+        (Parameter("position", "number"),),
+        _indexed,
+        flops=_free,
+    )
+)
+SUBTRACT = add_internal(
+    Operator("-", "The difference", shape=_broadcast, merges=True, expression="x - y")
+)
+DIVIDE = add_internal(
+    Operator(
+        "/",
+        "The quotient, with the divisor kept at least 1e-6 from zero",
+        shape=_broadcast,
+        merges=True,
+        expression="x / (sign(y) * max(abs(y), 1e-6))",
+    )
+)
+NEGATE = add_internal(Operator("negate", "The negative", expression="-x"))
+SUM = add_operator(Operator("sum", "The sum of its branches", shape=_broadcast, merges=True))
+PRODUCT = add_operator(
+    Operator("prod", "The product of its branches", shape=_broadcast, merges=True)
+)
+CONCAT = add_operator(
+    Operator(
+        "concat",
+        "Its branches side by side, as features or channels",
+        shape=_concatenated,
+        merges=True,
+        flops=_free,
+    )
+)

@@ -1,0 +1,28 @@
+"""What the search and the API ask of a trainer."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from ntc.ir import Graph, Weight, Weights
+from ntc.ops.settings import Settings
+
+
+class Fit(NamedTuple):
+    score: float
+    """An estimate of the loss on unseen cases. Lower is better; infinity means that it diverged."""
+    weights: Weights
+
+
+class Trainer(Protocol):
+    """Built from the cases that may be fitted on; it is never given the test cases.
+
+    Both methods run on one thread and depend on nothing but their arguments.
+    """
+
+    def train(
+        self, graph: Graph, settings: Settings, inherited: Sequence[Weight | None], seed: int
+    ) -> Fit:
+        """Train a candidate. `inherited` has a weight, or None, for each of `graph.owners`."""
+
+    def finish(self, graph: Graph, settings: Settings, weights: Weights, seed: int) -> Weights:
+        """Train the chosen candidate for keeps, starting from what `train` gave."""

@@ -1,0 +1,120 @@
+"""The data options, as the user typed them."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
+
+from ntc.diagnostics import InputError, suggest
+
+CHOICES = {
+    "task": ("regression", "classification"),
+    "layout": ("table", "signals"),
+    "decimal": (".", ","),
+}
+
+
+def _option(metavar: str, help: str) -> Any:
+    return field(default=None, metadata={"help": help, "metavar": metavar})
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    """From Python, lists, numbers, slices and paths are accepted too, and stored as text."""
+
+    target: str | None = _option(
+        "COLUMN", "What to predict: names, or positions from 0. By default the last column."
+    )
+    inputs: str | None = _option("LIST", "The columns to predict from. By default all others.")
+    drop: str | None = _option("LIST", "Columns to leave out.")
+    categories: str | None = _option("LIST", "Columns whose numbers are names of categories.")
+    task: str | None = _option("regression|classification", "By default the target decides.")
+    rows: str | None = _option("A:B", "Use only rows A up to B, counted from 0.")
+    test: str | None = _option(
+        "FILE|FRACTION", "Test data, or the share to hold out for the test. By default 0.25."
+    )
+    split: str | None = _option("COLUMN", "A column that says train, valid or test for each row.")
+    group: str | None = _option("COLUMN", "Keep rows that agree here on one side of every split.")
+    lags: str | None = _option("N|LIST", "Forecast from the last N values, or from lags 1,2,12.")
+    horizon: int | None = _option("H", "Forecast H steps ahead. By default 1.")
+    date: str | None = _option("COLUMN", "The column that orders the rows in time.")
+    known: str | None = _option("LIST", "Columns whose future is known when forecasting.")
+    labels: str | None = _option("FILE.csv", "A table with a row for each record of the signals.")
+    channels: str | None = _option(
+        "LIST", "Channels by position, name or first match: 0,PLETH/ABP."
+    )
+    window: str | None = _option("A:B", "The part of each signal, in samples or as 280s:300s.")
+    stride: str | None = _option("STEP", "Cut long records into cases, one every STEP, as in 10s.")
+    annotations: str | None = _option(
+        "EXTENSION", "Cut a case around each annotation in these files (atr), labelled by it."
+    )
+    layout: str | None = _option("table|signals", "With signals, each row is one signal.")
+    sheet: str | None = _option("NAME", "The sheet of an Excel file. By default the first.")
+    header: int | None = _option("LINE", "The line with the column names, from 1; 0 for none.")
+    decimal: str | None = _option(".|,", "The decimal mark, where the file leaves it open.")
+    date_format: str | None = _option("FORMAT", "How dates are written, as in %d/%m/%Y.")
+    encoding: str | None = _option("NAME", "The encoding of a text file. By default UTF-8.")
+
+    def __post_init__(self) -> None:
+        for option in fields(self):
+            if (value := getattr(self, option.name)) is None:
+                continue
+            value = _as_text(value, option.name)
+            if option.type == int | None:
+                if not value.isdecimal():
+                    raise InputError(f"--{option.name} takes a whole number, not `{value}`")
+                value = int(value)
+            if value not in (choices := CHOICES.get(option.name, (value,))):
+                raise InputError(f"--{option.name} is `{'` or `'.join(choices)}`, not `{value}`")
+            object.__setattr__(self, option.name, value)
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+    @classmethod
+    def from_json(cls, record: dict[str, Any]) -> "DataOptions":
+        names = [option.name for option in fields(cls)]
+        for name in record:
+            if name not in names:
+                raise InputError(
+                    f"there is no data option `{name}`. {suggest(name, names)}".strip()
+                )
+        return cls(**record)
+
+    def refuse(self, names: str, reason: str) -> None:
+        """Stop at an option that would have no effect."""
+        for name in names.split():
+            if getattr(self, name) is not None:
+                raise InputError(f"--{name.replace('_', '-')} {reason}")
+
+    def row_range(self, count: int) -> slice:
+        if self.rows is None:
+            return slice(0, count)
+        try:
+            start, stop = (int(end) if end.strip() else None for end in self.rows.split(":"))
+        except ValueError:
+            raise InputError(f"--rows takes a range such as 0:1000, not `{self.rows}`") from None
+        start, stop, _ = slice(start, stop).indices(count)
+        if start >= stop:
+            raise InputError(f"--rows {self.rows} selects none of the {count} rows")
+        return slice(start, stop)
+
+
+def items(text: str | None) -> list[str]:
+    """The entries of a list option."""
+    return [item.strip() for item in (text or "").split(",") if item.strip()]
+
+
+def _as_text(value: Any, name: str) -> Any:
+    if isinstance(value, str | os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, slice) or (name in ("rows", "window") and isinstance(value, Iterable)):
+        ends = (value.start, value.stop) if isinstance(value, slice | range) else value
+        return ":".join("" if end is None else str(end) for end in ends)
+    if hasattr(value, "columns"):
+        raise InputError(f"`{name}` takes no table: save the table, and give its path")
+    if isinstance(value, Iterable):
+        entries = [str(item) for item in value]
+        # The comma tells the list of lag 12 alone from the last 12 values.
+        return ",".join(entries) + ("," if name == "lags" and len(entries) == 1 else "")
+    return str(value)

@@ -1,0 +1,29 @@
+"""The arrays that trainers get."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ntc.ir.preparation import Preparation
+
+
+@dataclass(frozen=True)
+class Part:
+    x: np.ndarray
+    """float32, (cases, *signature.input), in C order."""
+    y: np.ndarray
+    """Scaled targets as float32 (cases, outputs), or class indices as int64 (cases,)."""
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """What workers are sent. It holds no test case."""
+
+    preparation: Preparation
+    train: Part
+    valid: Part
+    ordered: bool = False
+    """Whether the cases are in time order, with `valid` after `train`."""

@@ -1,6 +1,12 @@
 """One record per operator: arguments, shape rule, weights, cost and meaning."""
 
-from ntc.ops import elementwise  # noqa: F401  (registers its operators)
+from ntc.ops import (  # noqa: F401  (they register their operators)
+    elementwise,
+    layers,
+    resampling,
+    sequences,
+    stochastic,
+)
 from ntc.ops.operator import (
     OPERATORS,
     Operator,

@@ -3,20 +3,23 @@
 from ntc.ops.operator import Operator, add_operator
 
 
-def _elementwise(name: str, expression: str, summary: str) -> None:
-    add_operator(Operator(name, summary, expression=expression))
+def _elementwise(name: str, expression: str, summary: str, torch: str | None = None) -> None:
+    add_operator(Operator(name, summary, expression=expression, torch=torch))
 
 
 _elementwise("sigmoid", "sigmoid(x)", "The logistic function, in (0, 1)")
 _elementwise("tanh", "tanh(x)", "The hyperbolic tangent, in (-1, 1)")
 _elementwise("threshold", "sign(x)", "1 from zero upwards, else -1")
 _elementwise("relu", "relu(x)", "Zero below zero")
-_elementwise("leaky_relu", "max(x, 0.01 * x)", "A hundredth of the slope below zero")
-_elementwise("silu", "x * sigmoid(x)", "A smooth `relu`, also called swish")
+_elementwise(
+    "leaky_relu", "max(x, 0.01 * x)", "A hundredth of the slope below zero", "F.leaky_relu($x)"
+)
+_elementwise("silu", "x * sigmoid(x)", "A smooth `relu`, also called swish", "F.silu($x)")
 _elementwise(
     "gelu",
     "0.5 * x * (1 + tanh(0.7978845608028654 * (x + 0.044715 * x * x * x)))",
     "A smooth `relu`, in its tanh form",
+    'F.gelu($x, approximate="tanh")',
 )
 _elementwise("softsign", "x / (1 + abs(x))", "Like `tanh`, but slower to level off")
 _elementwise("gauss", "exp(-(x * x))", "A bell around zero")

@@ -1,12 +1,21 @@
 """The record that describes an operator, and the registry of them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
 from math import prod
+from string import Template
+from textwrap import dedent
 from typing import Any, Literal, NamedTuple
+
+from ntc.diagnostics import InputError
+from ntc.ops.primitives import PRIMITIVES, fold_expression
 
 Shape = tuple[int, ...]
 """The shape of one case: `()`, `(features,)`, `(channels, samples)` or `(channels, h, w)`."""
+
+Text = str | Callable[..., str]
+"""Python source with `$fields`, or a function of what flows in and the arguments that gives it."""
 
 
 class ShapeError(Exception):
@@ -31,6 +40,8 @@ class Tensor(NamedTuple):
 
     shape: Shape
     trained: bool = True
+    start: float = 0.0
+    """Where numpy's `init` starts a vector. It draws arrays of more axes at random."""
 
 
 def same_shape(incoming: Shape, *arguments: Any) -> Shape:
@@ -56,6 +67,26 @@ class Operator:
     """Whether it joins branches, which are then its only arguments."""
     expression: str | None = None
     """An elementwise meaning, guard included, over `x` (and `y`) and `primitives.PRIMITIVES`."""
+    layer: Text | None = None
+    """Constructs the `nn.Module` that holds its weights, whose `state_dict` has their names."""
+    torch: Text | None = None
+    """An expression over the batch `$x`. With a `layer`, it defaults to `$layer($x)`."""
+    numpy: Text | None = None
+    """The same for inference in numpy, where `$layer` maps the weights' names to arrays."""
+    torch_helpers: str = ""
+    """Functions and classes for `layer` and `torch` to call. Only those in use are emitted."""
+    numpy_helpers: str = ""
+    training_only: bool = False
+    """Whether it changes nothing outside training, so that exports leave it out."""
+
+    def fields(self, incoming: Any, *arguments: Any) -> dict[str, Any]:
+        """The numbers that its texts can name."""
+        shape = incoming[0] if self.merges else incoming
+        return {
+            "in_channels": shape[0] if shape else 1,
+            "length": shape[-1] if shape else 1,
+            **{each.name: value for each, value in zip(self.parameters, arguments, strict=True)},
+        }
 
     def count_params(self, incoming: Any, *arguments: Any) -> int:
         tensors = self.weights(incoming, *arguments).values() if self.weights else ()
@@ -77,6 +108,9 @@ _INTERNAL: dict[str, Operator] = {}
 
 def add_operator(operator: Operator) -> Operator:
     """Make an operator available to every grammar that is loaded afterwards."""
+    _check(operator)
+    if operator.layer and not operator.weights:
+        operator = replace(operator, weights=partial(_measured_weights, operator))
     OPERATORS[operator.name] = operator
     return operator
 
@@ -93,3 +127,57 @@ def find_operator(name: str) -> Operator:
 
 def format_shape(shape: Shape) -> str:
     return "x".join(map(str, shape)) or "scalar"
+
+
+def template(text: Text, incoming: Any, *arguments: Any) -> Template:
+    return Template(text if isinstance(text, str) else text(incoming, *arguments))
+
+
+def _check(operator: Operator) -> None:
+    name = operator.name
+    if not name.isidentifier() or name in ("x", "w", "seq", *_INTERNAL):
+        raise InputError(f"a grammar could not name an operator {name!r}: choose another name")
+    if operator.expression is not None:
+        _check_expression(operator, operator.expression)
+    elif not (operator.merges or operator.layer or operator.torch):
+        raise InputError(f"`{name}` has no meaning: give it `expression`, `torch` or `layer`")
+    elif operator.weights and not operator.layer:
+        raise InputError(f"`{name}` has weights, so it needs a `layer` to hold them")
+    known = {"x", "layer", "in_channels", "length", *(each.name for each in operator.parameters)}
+    for text in (operator.layer, operator.torch, operator.numpy):
+        if isinstance(text, str) and not set(Template(text).get_identifiers()) <= known:
+            choices = ", ".join(f"${each}" for each in sorted(known))
+            raise InputError(f"`{name}` has an unknown field in `{text}`: use {choices}")
+
+
+def _check_expression(operator: Operator, expression: str) -> None:
+    if operator.parameters or operator.weights or operator.layer:
+        raise InputError(
+            f"`{operator.name}` has an expression, which takes no parameters or weights: "
+            "write it as `torch` or `layer` text"
+        )
+    variables = dict.fromkeys("xy" if operator.merges else "x", 0.0)
+    try:
+        fold_expression(expression, variables, float, dict.fromkeys(PRIMITIVES, lambda *_: 0.0))
+    except (SyntaxError, ValueError) as error:
+        functions = ", ".join(list(PRIMITIVES)[5:])
+        raise InputError(
+            f"the expression of `{operator.name}` is wrong: {error}. "
+            f"It can use x, numbers, + - * / and {functions}"
+        ) from None
+
+
+@lru_cache(maxsize=4096)
+def _measured_weights(operator: Operator, incoming: Any, *arguments: Any) -> dict[str, Tensor]:
+    """The arrays of a layer that declares none, found by making it without any storage."""
+    assert operator.layer
+    fields = operator.fields(incoming, *arguments)
+    constructor = template(operator.layer, incoming, *arguments).substitute(fields)
+    found: dict[str, Any] = {}
+    exec(
+        "import torch\nimport torch.nn.functional as F\nfrom torch import nn\n"
+        f"{dedent(operator.torch_helpers)}\nwith torch.device('meta'):\n    layer = {constructor}",
+        found,
+    )
+    arrays = found["layer"].state_dict(keep_vars=True)
+    return {name: Tensor(tuple(each.shape), each.requires_grad) for name, each in arrays.items()}

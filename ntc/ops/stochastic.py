@@ -1,0 +1,65 @@
+"""Dropout and augmentation: random while training, and absent afterwards."""
+
+from collections.abc import Callable
+
+from ntc.ops.operator import Operator, Parameter, Shape, add_operator
+from ntc.ops.shapes import not_scalar, spatial
+
+TORCH_HELPERS = '''
+def draw_per_channel(x):
+    """A number between -1 and 1 for each case and channel."""
+    return x.new_empty(x.shape[:2] + (1,) * (x.ndim - 2)).uniform_(-1, 1)
+
+def random_flip(x, training):
+    return torch.where(draw_per_channel(x) < 0, -x, x) if training else x
+
+def random_gain(x, share, training):
+    return x * (1 + share * draw_per_channel(x)) if training else x
+
+def random_noise(x, share, training):
+    if not training:
+        return x
+    level = x.detach().square().mean(tuple(range(1, x.ndim)), keepdim=True).sqrt()
+    return x + share * level * torch.randn_like(x)
+
+def random_shift(x, share, training):
+    """Rotate each case by up to a share of its length, either way."""
+    if not training:
+        return x
+    for axis in range(2, x.ndim):
+        x = x.transpose(axis, -1)
+        length = x.shape[-1]
+        most = round(share * length)
+        shifts = torch.randint(-most, most + 1, (len(x),) + (1,) * (x.ndim - 1), device=x.device)
+        positions = (torch.arange(length, device=x.device) + shifts) % length
+        x = x.gather(-1, positions.expand_as(x)).transpose(axis, -1)
+    return x
+'''
+
+
+def _stochastic(
+    function: str, parameter: str | None, summary: str, shape: Callable[..., Shape] = not_scalar
+) -> None:
+    add_operator(
+        Operator(
+            function.removeprefix("F."),
+            summary,
+            (Parameter(parameter, "share"),) if parameter else (),
+            shape,
+            flops=lambda *_: 0,
+            torch=f"{function}($x, {f'${parameter}, ' if parameter else ''}self.training)",
+            torch_helpers=TORCH_HELPERS,
+            training_only=True,
+        )
+    )
+
+
+_stochastic("F.dropout", "p", "Zeroes each value with probability `p`, and scales up the rest")
+_stochastic("random_flip", None, "Flips the sign of each channel of each case, half of the time")
+_stochastic(
+    "random_shift", "share", "Rotates each case by up to `share` of its length, either way", spatial
+)
+_stochastic("random_gain", "share", "Scales each channel of each case by 1, give or take `share`")
+_stochastic(
+    "random_noise", "share", "Adds Gaussian noise at `share` of each case's root mean square"
+)

@@ -34,6 +34,25 @@ SETTINGS = {
         "Networks: how the learning rate moves", "one_cycle", "word", ("one_cycle", "constant")
     ),
     "steps": Setting("Trees: Levenberg-Marquardt steps for each candidate", 4, "count"),
+    "fit": Setting(
+        "Trees: Levenberg-Marquardt, after a hill climb where the tree has `threshold` units, "
+        "or the hill climb alone",
+        "gradient",
+        "word",
+        ("gradient", "climb"),
+    ),
+    "climbs": Setting("Trees: iterations of the hill climb for each candidate", 100, "count"),
+    "score": Setting(
+        "Trees: rank by the expected loss on unseen rows, or by the plain training loss, "
+        "without shrinkage or parsimony",
+        "unseen",
+        "word",
+        ("unseen", "training"),
+    ),
+    "shrinkage": Setting("Trees: the pull of the weights towards zero", 1, "positive"),
+    "parsimony": Setting(
+        "Trees: each term must lower the loss by this many rows' share of it", 2, "positive"
+    ),
 }
 
 

@@ -1,0 +1,5 @@
+"""Trains trees of scalars on one compiled interpreter."""
+
+from ntc.train.trees.trainer import TreeTrainer
+
+__all__ = ["TreeTrainer"]

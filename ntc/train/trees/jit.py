@@ -1,0 +1,59 @@
+"""How the kernel's functions are compiled and cached."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from numba import njit
+from numba.core import event
+
+_INTERNAL = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+allocating: Callable[..., Any] = njit(**_INTERNAL)
+"""For a function that makes arrays, and that only compiled code calls."""
+
+internal: Callable[..., Any] = njit(**_INTERNAL, _nrt=False)
+"""For one that makes none, and so need not count references."""
+
+inlined: Callable[..., Any] = njit(**_INTERNAL, _nrt=False, forceinline=True)
+
+
+@cache
+def _source_digest() -> str:
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
+
+
+class _Announcer(event.Listener):
+    """Says that a function is compiled. Loading it from the cache raises no such event."""
+
+    def __init__(self, dispatcher: Any, message: str) -> None:
+        self.dispatcher = dispatcher
+        self.message = message
+
+    def on_start(self, started: event.Event) -> None:
+        if started.data["dispatcher"] is self.dispatcher:
+            logging.getLogger("ntc").info(self.message)
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+def entry(function: Any) -> Any:
+    """For a function that Python calls. It is cached on disk together with all that it calls."""
+    # numba watches only the function's own file, but names the cache after the function.
+    function.__qualname__ += f"_{_source_digest()}"
+    dispatcher = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    with suppress(RuntimeError):  # no folder is writable: compile in every process
+        dispatcher.enable_caching()
+    return dispatcher
+
+
+def prepare(dispatcher: Any, signature: tuple[Any, ...], message: str) -> None:
+    """Load an entry from the cache, or else log `message` and compile it."""
+    with event.install_listener("numba:compile", _Announcer(dispatcher, message)):
+        dispatcher.compile(signature)

@@ -1,0 +1,151 @@
+"""The loss of a program on the cases, and its Gauss-Newton approximation.
+
+The loss is the sum of squared errors, or for classes twice the log-loss, so that in both cases
+a step solves `(J'J) step = J' residual`.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ntc.train.trees.interpreter import Registers, backward, forward, make_registers
+from ntc.train.trees.jit import allocating, inlined, internal
+from ntc.train.trees.lanes import LANES, exp, load, log, maximum, spread, sqrt, store, total
+from ntc.train.trees.linear import OVERHANG, add_gram, clear, dot, make_system
+from ntc.train.trees.program import Program
+
+_PANEL_BLOCKS = 8  # J'J is summed over this many blocks at a time
+_LEAST_PROBABILITY = 1e-20
+
+
+class Cases(NamedTuple):
+    x: np.ndarray
+    y: np.ndarray
+    """A column for each output (one-hot for classes), then one that is 0 in rows of padding."""
+    has_classes: bool
+
+
+class Work(NamedTuple):
+    registers: Registers
+    misses: np.ndarray
+    """For each output of the last block, its residual, or its class's probability."""
+    panel: np.ndarray
+    """For each span: its Jacobian, `OVERHANG` zeros, and the residuals."""
+    system: np.ndarray
+    factor: np.ndarray
+
+
+@inlined
+def _panel_vectors(span: np.record) -> int:
+    return span.high - span.low + OVERHANG + 1
+
+
+@allocating
+def make_work(program: Program, cases: Cases) -> Work:
+    spans, size = program.spans, len(program.weights)
+    vectors = 0
+    for output in range(len(spans) - 1 + cases.has_classes):
+        vectors += _panel_vectors(spans[output])
+    # An odd width keeps the blocks from competing for the same sets of the cache.
+    panel = np.empty((_PANEL_BLOCKS, vectors | 1, LANES), np.float32)
+    misses = np.empty((len(spans), LANES), np.float32)
+    return Work(make_registers(program), misses, panel, make_system(size), make_system(size))
+
+
+@inlined
+def target(cases: Cases, block: int, column: int) -> Any:
+    return load(cases.y, block * cases.y.shape[1] + column)
+
+
+@inlined
+def presence(cases: Cases, block: int) -> Any:
+    return target(cases, block, cases.y.shape[1] - 1)
+
+
+@internal
+def block_loss(
+    spans: np.ndarray, values: np.ndarray, cases: Cases, block: int, misses: np.ndarray
+) -> float:
+    """The loss of the block that `values` were computed on. Fills `misses`."""
+    outputs, present, loss = len(spans) - 1, presence(cases, block), spread(0.0)
+    if not cases.has_classes:
+        for output in range(outputs):
+            residual = (target(cases, block, output) - load(values, spans[output].result)) * present
+            store(misses, output, residual)
+            loss += residual * residual
+        return total(loss)
+
+    highest, odds = load(values, spans[0].result), spread(0.0)
+    for output in range(1, outputs):
+        highest = maximum(highest, load(values, spans[output].result))
+    for output in range(outputs):
+        logit = load(values, spans[output].result) - highest
+        loss -= target(cases, block, output) * logit
+        store(misses, output, exp(logit))
+        odds += load(misses, output)
+    for output in range(outputs):
+        store(misses, output, maximum(load(misses, output) / odds, _LEAST_PROBABILITY))
+    return 2 * total((loss + log(odds)) * present)
+
+
+@internal
+def measure(
+    program: Program, values: np.ndarray, misses: np.ndarray, cases: Cases, limit: float
+) -> float:
+    """The loss, or infinity as soon as it is not below `limit`."""
+    loss = 0.0
+    for block in range(len(cases.x)):
+        forward(program.instructions, program.terms, values, cases.x, block, np.bool_(False))
+        loss += block_loss(program.spans, values, cases, block, misses)
+        if not loss < limit:
+            return np.inf
+    return loss
+
+
+@inlined
+def _fill_panel(program: Program, work: Work, cases: Cases, block: int) -> None:
+    """For classes, the Hessian by the logits is diag(p) - pp'. The last span takes the pp'."""
+    registers, misses, panel, _, _ = work
+    outputs, present = len(program.spans) - 1, presence(cases, block)
+    first = block % _PANEL_BLOCKS * panel.shape[1]
+    for output in range(outputs + cases.has_classes):
+        residual, seed = spread(0.0), present
+        if output == outputs:
+            for each in range(outputs):
+                store(registers.seeds, each, load(misses, each) * present)
+        elif cases.has_classes:
+            root = sqrt(load(misses, output))
+            residual, seed = target(cases, block, output) / root - root, root * present
+        else:
+            residual = load(misses, output)
+        store(registers.seeds, output, seed)
+        backward(program, registers, cases.x, block, output, panel, first)
+        first += _panel_vectors(program.spans[output])
+        store(panel, first - 1, residual)
+        for vector in range(first - 1 - OVERHANG, first - 1):
+            store(panel, vector, spread(0.0))
+
+
+@internal
+def linearise(program: Program, work: Work, cases: Cases) -> float:
+    """Fill `work.system` with J'J and J' residual, and return the loss."""
+    values, panel, system = work.registers.values, work.panel, work.system
+    outputs, size, loss = len(program.spans) - 1, len(program.weights), 0.0
+    clear(system)
+    for start in range(0, len(cases.x), _PANEL_BLOCKS):
+        blocks = min(_PANEL_BLOCKS, len(cases.x) - start)
+        for block in range(start, start + blocks):
+            forward(program.instructions, program.terms, values, cases.x, block, np.bool_(True))
+            loss += block_loss(program.spans, values, cases, block, work.misses)
+            _fill_panel(program, work, cases, block)
+        first = 0
+        for output in range(outputs + cases.has_classes):
+            span = program.spans[output]
+            stop = first + _panel_vectors(span)
+            add_gram(
+                system, span.low, span.high, panel, blocks, first, 1.0 - 2 * (output == outputs)
+            )
+            for weight in range(span.low, span.high):
+                system[weight, size] += dot(panel, blocks, first + weight - span.low, stop - 1)
+            first = stop
+    return loss

@@ -1,0 +1,134 @@
+"""The two ways to fit weights: Levenberg-Marquardt, and the breeder hill climb."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ntc.train.trees.chance import uniform
+from ntc.train.trees.jit import allocating, inlined
+from ntc.train.trees.linear import factorise, solve
+from ntc.train.trees.loss import Cases, Work, linearise, measure
+from ntc.train.trees.program import Program, set_weights
+
+CLIMB_RANGE, CLIMB_SLOPE = 2.0, 3.0
+"""R and K in equation 8 of Zhang and Joung."""
+
+_FIRST_DAMPING = 1e-3
+_LEAST_DAMPING = 1e-9
+_TRIES = 6  # at one step, each with ten times the damping
+_ROUNDING = 1e-6  # of the diagonal: what float32 sums may be wrong by
+_PRIOR_WEIGHTS = 4.0  # the belief that weights are of size 1 counts as this many weights
+
+
+class Plan(NamedTuple):
+    rows: float
+    variance: float
+    """Of the targets, summed over the outputs; 1 for classes."""
+    is_scaled: bool
+    """Whether the data is scaled, so that a weight of 1 is neither huge nor tiny."""
+    shrinkage: float
+    steps: int
+    tolerance: float
+    """The share of the loss that a step must promise to remove."""
+
+
+@inlined
+def _squares(weights: np.ndarray) -> float:
+    result = 0.0
+    for index in range(len(weights)):
+        result += weights[index] * weights[index]
+    return result
+
+
+@inlined
+def _ridge(loss: float, weights: np.ndarray, cases: Cases, plan: Plan) -> float:
+    """The noise's variance over the weights'. It vanishes on clean data, so laws come out exact."""
+    outputs = cases.y.shape[1] - 1
+    noise = 1.0 if cases.has_classes else min(loss / plan.rows, plan.variance) / outputs
+    return (
+        plan.shrinkage
+        * noise
+        * (len(weights) + _PRIOR_WEIGHTS)
+        / (_squares(weights) + _PRIOR_WEIGHTS)
+    )
+
+
+@allocating
+def descend(program: Program, work: Work, cases: Cases, weights: np.ndarray, plan: Plan) -> bool:
+    """Take Levenberg-Marquardt steps on the loss plus a ridge. False if the tree diverges.
+
+    It leaves the program at the final weights, and their undamped system in `work.factor`.
+    """
+    system, factor, size = work.system, work.factor, len(weights)
+    added, trial = np.empty(size), np.empty(size)
+    # Damping by the diagonal alone would let a weight with next to no effect jump anywhere.
+    floor = plan.rows * plan.variance if plan.is_scaled else 1e-30
+    damping, ridge = _FIRST_DAMPING, 0.0
+    for step in range(plan.steps + 1):
+        set_weights(program, weights)
+        loss = linearise(program, work, cases)
+        if not loss < np.inf:
+            return False
+        ridge = _ridge(loss, weights, cases, plan)
+        if step == plan.steps:
+            break
+        objective, moved = loss + ridge * _squares(weights), False
+        for index in range(size):
+            system[index, size] -= ridge * weights[index]
+        for _ in range(_TRIES):
+            for index in range(size):
+                added[index] = ridge + damping * (system[index, index] + floor)
+            if factorise(system, size, added, factor):
+                promised = solve(factor, trial)
+                if not promised > plan.tolerance * objective:
+                    break
+                for index in range(size):
+                    trial[index] += weights[index]
+                set_weights(program, trial)
+                limit = objective - ridge * _squares(trial)
+                gained = limit - measure(program, work.registers.values, work.misses, cases, limit)
+                if gained > 0:
+                    for index in range(size):
+                        weights[index] = trial[index]
+                    if gained > promised / 2:
+                        damping = max(damping / 10, _LEAST_DAMPING)
+                    moved = True
+                    break
+            damping *= 10
+        if not moved:
+            set_weights(program, weights)
+            break
+
+    rounding = _ROUNDING
+    for _ in range(_TRIES):
+        for index in range(size):
+            added[index] = ridge + rounding * abs(system[index, index]) + 1e-30
+        if factorise(system, size, added, factor):
+            return True
+        rounding *= 10
+    return False
+
+
+@allocating
+def climb(
+    program: Program,
+    work: Work,
+    cases: Cases,
+    weights: np.ndarray,
+    iterations: int,
+    state: np.ndarray,
+) -> None:
+    """Each iteration moves one weight by equation 8, up or down, and keeps it if the loss falls."""
+    values, misses = work.registers.values, work.misses
+    set_weights(program, weights)
+    best = measure(program, values, misses, cases, np.inf)
+    for _ in range(iterations):
+        index = int(uniform(state) * len(weights))
+        step = CLIMB_RANGE * 2.0 ** (-uniform(state) * CLIMB_SLOPE)
+        trial = weights[index] + (step if uniform(state) < 0.5 else -step)
+        term = program.terms[program.weights[index].term]
+        term.coefficient = trial
+        loss = measure(program, values, misses, cases, best)
+        if loss < best:
+            best, weights[index] = loss, trial
+        term.coefficient = weights[index]

@@ -1,0 +1,71 @@
+"""What a fitted tree can be expected to lose on rows that it has not seen."""
+
+from typing import Any
+
+import numpy as np
+
+from ntc.train.trees.interpreter import backward, forward
+from ntc.train.trees.jit import inlined, internal
+from ntc.train.trees.lanes import LANES, exp, load, log, maximum, minimum, spread, store, total
+from ntc.train.trees.linear import whiten
+from ntc.train.trees.loss import Cases, Work, block_loss, presence, target
+from ntc.train.trees.program import Program
+
+_LEAST_FREEDOM = 0.01  # of 1 - leverage, which rounding could take below zero
+_LARGEST_SHIFT = 30.0  # of a logit
+
+
+@inlined
+def _influence(program: Program, work: Work, cases: Cases, block: int, output: int) -> Any:
+    """j' (J'J + ridge)^-1 j for each row, where j is the gradient of a seeded output."""
+    span = program.spans[output]
+    backward(program, work.registers, cases.x, block, output, work.panel, np.int64(0))
+    whiten(work.factor, span.low, span.high, work.panel, span.high - span.low)
+    return load(work.panel, span.high - span.low)
+
+
+@internal
+def leave_one_out(program: Program, work: Work, cases: Cases) -> float:
+    """The sum of each row's loss had it been left out, to first order. It follows `descend`."""
+    values, seeds, misses = work.registers.values, work.registers.seeds, work.misses
+    outputs, result = len(program.spans) - 1, 0.0
+    for block in range(len(cases.x)):
+        forward(program.instructions, program.terms, values, cases.x, block, np.bool_(True))
+        loss = block_loss(program.spans, values, cases, block, misses)
+        present = presence(cases, block)
+        if not cases.has_classes:
+            for output in range(outputs):
+                store(seeds, output, present)
+                leverage = _influence(program, work, cases, block, output)
+                residual = load(misses, output) / maximum(1 - leverage, _LEAST_FREEDOM)
+                result += total(residual * residual)
+            continue
+
+        # The true class against all others is a logistic regression on one margin.
+        wrong = spread(0.0)
+        for output in range(outputs):
+            wrong += (1 - target(cases, block, output)) * load(misses, output)
+        right = maximum(1 - wrong, 0.0)
+        for output in range(outputs):
+            is_true = target(cases, block, output)
+            store(seeds, output, is_true - (1 - is_true) * load(misses, output) / wrong)
+        pull = wrong * _influence(program, work, cases, block, outputs)
+        shift = minimum(pull / maximum(1 - right * pull, _LEAST_FREEDOM), _LARGEST_SHIFT)
+        result += loss + 2 * total(log(right + wrong * exp(shift)) * present)
+    return result
+
+
+@internal
+def overshoot(
+    program: Program, values: np.ndarray, probes: np.ndarray, bounds: np.ndarray
+) -> float:
+    """The mean square by which outputs on the probes leave `bounds`, in widths of the bounds."""
+    result = 0.0
+    for block in range(len(probes)):
+        forward(program.instructions, program.terms, values, probes, block, np.bool_(False))
+        for output in range(len(bounds)):
+            low, high = bounds[output, 0], bounds[output, 1]
+            value = load(values, program.spans[output].result)
+            excess = (value - minimum(maximum(value, low), high)) * (1 / (high - low))
+            result += total(excess * excess)
+    return result / (len(probes) * LANES * len(bounds))

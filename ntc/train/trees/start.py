@@ -1,0 +1,102 @@
+"""The weights that training starts from.
+
+A child should start out computing what its parent did, so each new branch is given an aim: 0
+under a sum, and 1 under a product. Behind a weight that meets the aim, weights are random.
+"""
+
+import numpy as np
+
+from ntc.train.trees.chance import bell
+from ntc.train.trees.encoding import IS_PRODUCT, IS_SUM
+from ntc.train.trees.jit import allocating, inlined, internal
+from ntc.train.trees.lanes import call_operator, spread, store
+from ntc.train.trees.operators import Y_SLOPE
+from ntc.train.trees.program import FIXED, ONE, Program, instruction_of, result_of
+
+_ANYTHING, _ZERO, _UNITY, _INHERITED = range(4)
+_NEARLY_ZERO = 0.01
+_FAINT = 0.3
+
+
+@inlined
+def _aim_of(term: np.record, aims: np.ndarray) -> int:
+    return aims[instruction_of(term.source)] if term.source > ONE else _ANYTHING
+
+
+@inlined
+def _is_fresh(term: np.record, weights: np.ndarray) -> bool:
+    return term.weight != FIXED and np.isnan(weights[term.weight])
+
+
+@inlined
+def _ignores_zero(function: int, values: np.ndarray) -> bool:
+    """Whether an operator of two terms is like a difference, rather than like a quotient."""
+    row = result_of(0)
+    store(values, row, spread(2.0))
+    store(values, row + Y_SLOPE, spread(0.0))
+    call_operator(function, values, row, False)
+    return values[row, 0] == 2
+
+
+@internal
+def _start_instruction(
+    instruction: np.record,
+    aim: int,
+    terms: np.ndarray,
+    aims: np.ndarray,
+    weights: np.ndarray,
+    adds: bool,
+    state: np.ndarray,
+) -> None:
+    """Draw the instruction's fresh weights, and hand aims down to its new branches."""
+    count = instruction.stop - instruction.start
+    bias = -1
+    for place in range(instruction.start, instruction.stop):
+        if terms[place].source == ONE:
+            bias = place
+    scale = 1 / np.sqrt(count) if adds else 1.0
+    if aim == _UNITY and adds and bias < 0:
+        aim = _ANYTHING
+    if aim == _ZERO and instruction.function and instruction.join == IS_SUM:
+        aim, scale = _ANYTHING, scale * _FAINT  # many operators have no slope at zero
+
+    for place in range(instruction.start, instruction.stop):
+        term, wanted = terms[place], _ZERO
+        if aim == _ANYTHING or (aim == _ZERO and not adds and place > instruction.start):
+            wanted = _ANYTHING
+        elif aim != _ZERO and (not adds or (aim == _UNITY and place == bias)):
+            wanted = _UNITY
+        if _is_fresh(term, weights):
+            if wanted == _UNITY or _aim_of(term, aims) == _INHERITED:
+                weights[term.weight] = 1 + _NEARLY_ZERO * bell(state)
+            else:
+                weights[term.weight] = (_NEARLY_ZERO if wanted == _ZERO else scale) * bell(state)
+                wanted = _ANYTHING
+        if term.source > ONE and _aim_of(term, aims) != _INHERITED:
+            aims[instruction_of(term.source)] = wanted
+
+
+@allocating
+def start_weights(
+    program: Program, inherited: np.ndarray, values: np.ndarray, state: np.ndarray
+) -> np.ndarray:
+    """In the program's order. `inherited` is in the graph's, with NaN for a fresh weight."""
+    instructions, terms = program.instructions, program.terms
+    weights = np.empty(len(inherited))
+    for index in range(len(weights)):
+        weights[index] = inherited[program.weights[index].owner]
+    aims = np.empty(len(instructions), np.int64)
+    for index in range(len(instructions)):
+        aims[index] = _ANYTHING
+        for place in range(instructions[index].start, instructions[index].stop):
+            term = terms[place]
+            kept = term.weight != FIXED and not _is_fresh(term, weights)
+            if kept or _aim_of(term, aims) == _INHERITED:
+                aims[index] = _INHERITED
+    for index in range(len(instructions) - 1, -1, -1):
+        instruction = instructions[index]
+        adds = instruction.join == IS_SUM or (
+            instruction.join != IS_PRODUCT and _ignores_zero(instruction.function, values)
+        )
+        _start_instruction(instruction, aims[index], terms, aims, weights, adds, state)
+    return weights

@@ -1,0 +1,66 @@
+"""Collects the functions and imports that emitted code turns out to need."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from textwrap import dedent
+
+from ntc.diagnostics import InputError
+
+_NOT_CODE = re.compile(r'""".*?"""|"[^"\n]*"|#[^\n]*', re.DOTALL)
+_GLOBAL_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*")
+_DEFINITION = re.compile(r"^(?:@[^\n]*\n)*(?:def|class) (\w+)", re.MULTILINE)
+
+_IMPORTS = (
+    {"b64decode": "from base64 import b64decode", "cache": "from functools import cache"},
+    {
+        "np": "import numpy as np",
+        "torch": "import torch",
+        "F": "import torch.nn.functional as F",
+        "nn": "from torch import nn",
+    },
+)
+
+
+class Helpers:
+    """Definitions on offer, by name."""
+
+    def __init__(self) -> None:
+        self.definitions: dict[str, str] = {}
+
+    def offer(self, source: str) -> None:
+        for name, definition in _split(source):
+            if self.definitions.setdefault(name, definition) != definition:
+                raise InputError(f"two operators define different helpers named `{name}`")
+
+    def needed_by(self, code: str) -> list[str]:
+        """The definitions that code calls, each after those that it calls in turn."""
+        found: dict[str, str] = {}
+        waiting = dict(self.definitions)
+
+        def visit(text: str) -> None:
+            for name in _names(text):
+                if definition := waiting.pop(name, None):
+                    visit(definition)
+                    found[name] = definition
+
+        visit(code)
+        return list(found.values())
+
+
+def imports_for(code: str) -> str:
+    used = set(_names(code))
+    groups = ("\n".join(line for name, line in each.items() if name in used) for each in _IMPORTS)
+    return "\n\n".join(filter(None, groups))
+
+
+def _names(code: str) -> Iterable[str]:
+    return dict.fromkeys(_GLOBAL_NAME.findall(_NOT_CODE.sub("", code)))
+
+
+@lru_cache(maxsize=256)
+def _split(source: str) -> list[tuple[str, str]]:
+    source = dedent(source)
+    heads = list(_DEFINITION.finditer(source))
+    stops = [*(head.start() for head in heads), len(source)][1:]
+    return [(h[1], source[h.start() : stop].strip()) for h, stop in zip(heads, stops, strict=True)]

@@ -1,0 +1,51 @@
+"""A graph as text, in any of the targets."""
+
+from ntc.diagnostics import InputError
+from ntc.emit.backends import NUMPY
+from ntc.emit.numpy_source import numpy_program
+from ntc.emit.program import assemble
+from ntc.emit.stored import check_weights
+from ntc.emit.torch_source import TorchWriter
+from ntc.ir import Graph, Signature, Weights
+from ntc.ir.preparation import Preparation
+
+TEXT_TARGETS = ("numpy", "torch", "formula", "latex")
+
+
+def emit(
+    graph: Graph,
+    target: str,
+    *,
+    signature: Signature | None = None,
+    weights: Weights | None = None,
+    preparation: Preparation | None = None,
+) -> str:
+    """With weights and a preparation, numpy and torch source is a standalone model.py."""
+    if target not in TEXT_TARGETS:
+        raise InputError(f"`{target}` is no target for text: choose {', '.join(TEXT_TARGETS)}")
+    check_trained(graph, weights, preparation)
+    signature = preparation.signature if preparation else signature
+    if target == "numpy":
+        return assemble(graph, numpy_program(graph, signature, weights), preparation)
+    if target == "torch":
+        return assemble(graph, TorchWriter(graph, signature, weights).program(), preparation)
+    from ntc.emit.formula import formulas
+
+    return formulas(graph, signature, weights, preparation, as_latex=target == "latex")
+
+
+def default_target(graph: Graph) -> str:
+    """numpy wherever it can run the graph, since it is the lighter thing to depend on."""
+    return "torch" if NUMPY.missing(graph) else "numpy"
+
+
+def check_trained(graph: Graph, weights: Weights | None, preparation: Preparation | None) -> None:
+    if weights is not None:
+        check_weights(graph, weights)
+    if preparation is None:
+        return
+    if weights is None:
+        raise InputError("a model that takes raw values needs its trained weights")
+    signature = preparation.signature
+    if (signature.input, (signature.outputs,)) != (graph.shapes[0], graph.shapes[-1]):
+        raise InputError("the data was prepared for a model of other inputs or outputs")

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from ntc import ops
 from ntc.emit import code, layout
 from ntc.emit.backends import Backend
-from ntc.emit.code import ATOM, SUM, Code, literal
+from ntc.emit.code import ATOM, SUM, Code, batch_shape, literal
 from ntc.emit.elementwise import elementwise
 from ntc.emit.evaluation import apply
 from ntc.emit.helpers import Helpers
 from ntc.emit.outline import Block, Outline, operator_name, stem
 from ntc.ir import Scope
-from ntc.ops import Shape, format_shape
+from ntc.ops import Shape
 from ntc.ops.operator import template
 
 LONGEST_OPERAND = 56
@@ -29,7 +29,7 @@ class Statement(NamedTuple):
     shape: Shape
 
     def lines(self, indent: str) -> list[str]:
-        comment = format_shape(self.shape) if self.shape else ""
+        comment = batch_shape(self.shape) if self.shape else ""
         return layout.statement(self.head, self.expression, indent, comment)
 
 

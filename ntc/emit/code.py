@@ -24,6 +24,10 @@ def literal(value: float) -> Code:
     return Code(text, PRODUCT if text.startswith("-") else ATOM, value)
 
 
+def batch_shape(shape: tuple[int, ...]) -> str:
+    return f"(cases, {', '.join(map(str, shape))})"
+
+
 def parsed(text: str) -> Code:
     """An operator's own text, about which nothing is known."""
     is_atom = isinstance(

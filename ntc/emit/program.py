@@ -4,6 +4,7 @@ from math import prod
 from typing import NamedTuple
 
 from ntc.emit import layout
+from ntc.emit.code import batch_shape
 from ntc.emit.helpers import Helpers, imports_for
 from ntc.emit.preparation import describe, wrapper_source
 from ntc.emit.stored import UNPACK, enclosed
@@ -45,8 +46,7 @@ def assemble(graph: Graph, program: Program, preparation: Preparation | None) ->
 
 def shapes_of(graph: Graph) -> str:
     """What a batch goes from and to."""
-    first, last = (", ".join(map(str, graph.shapes[end])) for end in (0, -1))
-    return f"(cases, {first}) to (cases, {last})"
+    return f"{batch_shape(graph.shapes[0])} to {batch_shape(graph.shapes[-1])}"
 
 
 def legend(graph: Graph, signature: Signature | None, indent: str) -> list[str]:

@@ -11,7 +11,7 @@ from ntc.ops import CONCAT, PRODUCT, SUM, WEIGHT, Operator, Shape
 if TYPE_CHECKING:
     import numpy as np
 
-Weight: TypeAlias = "float | Mapping[str, np.ndarray]"
+Weight: TypeAlias = float | Mapping[str, "np.ndarray"]
 """The value of a `w`, or a layer's arrays under the names that its operator gives them."""
 
 Weights: TypeAlias = Sequence[Weight]
@@ -105,15 +105,15 @@ class Graph:
     def size(self) -> int:
         """What a grammar calls `nodes`: operators and leaves, but not a `w *` factor."""
         operators = self.operators
-        factors = {
-            pair[0] if operators[pair[0]] is WEIGHT else pair[1]
-            for operator, pair in zip(operators, self.operands, strict=True)
-            if operator is PRODUCT
-            and len(pair) == 2
-            and (operators[pair[0]] is WEIGHT or operators[pair[1]] is WEIGHT)
-        }
+        left_out = {0}
+        for index, operands in enumerate(self.operands):
+            if operators[index] is PRODUCT:
+                for operand in operands:
+                    if operators[operand] is WEIGHT:
+                        left_out.update((operand, index) if len(operands) == 2 else (operand,))
+                        break
         only_wraps_output = operators[-1] is CONCAT and len(self.operands[-1]) == 1
-        return len(operators) - 1 - 2 * len(factors) - only_wraps_output
+        return len(operators) - len(left_out) - only_wraps_output
 
     @cached_property
     def canonical_hash(self) -> int:

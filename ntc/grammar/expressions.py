@@ -1,0 +1,166 @@
+"""Expressions with their names resolved. They compare by identity, so analyses can key on them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from ntc.diagnostics import Span
+from ntc.grammar.numbers import Number
+from ntc.ops import Operator
+
+Value: TypeAlias = Number | str
+
+SIZES = ("inputs", "outputs", "channels", "length")
+
+
+@dataclass(frozen=True, eq=False)
+class Expression:
+    span: Span
+
+    @property
+    def parts(self) -> tuple["Expression", ...]:
+        """The expressions directly inside, in the order in which they are derived."""
+        return ()
+
+
+@dataclass(frozen=True, eq=False)
+class Invalid(Expression):
+    """Stands where an error has been reported, so that checking can go on."""
+
+
+@dataclass(frozen=True, eq=False)
+class Literal(Expression):
+    value: Value
+
+
+@dataclass(frozen=True, eq=False)
+class Size(Expression):
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Incoming(Expression):
+    """`x`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Weight(Expression):
+    """`w`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Local(Expression):
+    """A parameter of `rule`, or without a rule the index of a repeat.
+
+    Slots number a rule's parameters and then the indices of the enclosing repeats.
+    """
+
+    name: str
+    slot: int
+    rule: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class LetUse(Expression):
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Pick(Expression):
+    """`x[position]` or `x["name", lag=lag]`."""
+
+    position: Expression
+    lag: Expression | None
+
+    @property
+    def parts(self) -> tuple[Expression, ...]:
+        return (self.position, self.lag) if self.lag else (self.position,)
+
+
+@dataclass(frozen=True, eq=False)
+class Compound(Expression):
+    items: tuple[Expression, ...]
+
+    @property
+    def parts(self) -> tuple[Expression, ...]:
+        return self.items
+
+
+@dataclass(frozen=True, eq=False)
+class Choice(Compound):
+    labels: tuple[str | None, ...]
+    priors: tuple[Number, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Range(Compound):
+    """Its items are the first value, the last, and the step if one is written."""
+
+
+@dataclass(frozen=True, eq=False)
+class Series(Compound):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class Merge(Compound):
+    operator: Operator
+
+
+@dataclass(frozen=True, eq=False)
+class Arithmetic(Compound):
+    """Items of one precedence level, with a symbol between each two."""
+
+    symbols: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Negate(Compound):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class Application(Compound):
+    """Something named, with an item for each parameter in `parameters`."""
+
+    name: str
+    parameters: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Call(Application):
+    """A use of a rule."""
+
+
+@dataclass(frozen=True, eq=False)
+class Function(Application):
+    """A function of numbers."""
+
+
+@dataclass(frozen=True, eq=False)
+class Apply(Application):
+    """A use of an operator. Parameters that are left out take their defaults."""
+
+    operator: Operator
+
+
+@dataclass(frozen=True, eq=False)
+class Repeat(Expression):
+    """`item{index: count}`, directly inside a `Merge` or a `Series`."""
+
+    count: Expression
+    item: Expression
+    index: str | None
+
+    @property
+    def parts(self) -> tuple[Expression, ...]:
+        return self.count, self.item
+
+
+def walk(expression: Expression) -> Iterator[Expression]:
+    """An expression and all inside it, outermost and leftmost first."""
+    pending = [expression]
+    while pending:
+        expression = pending.pop()
+        yield expression
+        pending += reversed(expression.parts)

@@ -1,0 +1,131 @@
+"""Infers whether each expression is a number, text or a block, and checks each is in its place."""
+
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterator
+
+from ntc.diagnostics import Diagnostic, Label, error
+from ntc.grammar import expressions as ex
+from ntc.grammar.model import START, Grammar, Kind
+from ntc.ops.settings import SETTINGS
+
+Origins = dict[Hashable, dict[Kind, ex.Expression]]
+"""For an expression, definition or parameter: each kind it can be, and one place that makes it."""
+
+
+def infer_kinds(grammar: Grammar, errors: list[Diagnostic]) -> dict[ex.Expression, Kind]:
+    """A mix of numbers and blocks is a block. Parameters of unused rules stay unknown."""
+    bodies = [definition.body for definition in grammar.definitions()]
+    bodies += [bound.limit for bound in grammar.bounds]
+    expressions = [each for body in bodies for each in ex.walk(body)]
+    origins = _propagate(grammar, expressions)
+    reported = set()
+    for expression, allowed, role in _demands(grammar, expressions, origins):
+        for kind, origin in origins[expression].items():
+            if kind not in allowed and origin not in reported:
+                reported.add(origin)
+                errors.append(_misplaced(origin, kind, expression, allowed[0], role))
+                break
+    return {
+        each: "block" if "block" in origins[each] else next(iter(origins[each]))
+        for each in expressions
+        if origins[each]
+    }
+
+
+def _own_kind(expression: ex.Expression) -> Kind | None:
+    match expression:
+        case ex.Literal(value=str()):
+            return "text"
+        case ex.Literal() | ex.Size() | ex.Range() | ex.Function() | ex.Local(rule=None):
+            return "number"
+        case ex.Incoming() | ex.Weight() | ex.Pick() | ex.Series() | ex.Merge() | ex.Apply():
+            return "block"
+    return None
+
+
+def _propagate(grammar: Grammar, expressions: list[ex.Expression]) -> Origins:
+    flows: dict[Hashable, list[Hashable]] = defaultdict(list)
+    for name, definition in (*grammar.rules.items(), *grammar.lets.items()):
+        flows[definition.body].append(name)
+    for expression in expressions:
+        match expression:
+            case ex.Choice() | ex.Arithmetic() | ex.Negate():
+                for item in expression.items:
+                    flows[item].append(expression)
+            case ex.Call():
+                flows[expression.name].append(expression)
+                for slot, item in enumerate(expression.items):
+                    flows[item].append((expression.name, slot))
+            case ex.LetUse():
+                flows[expression.name].append(expression)
+            case ex.Local():
+                flows[expression.rule, expression.slot].append(expression)
+    origins: Origins = defaultdict(dict)
+    pending: deque[tuple[Hashable, Kind, ex.Expression]] = deque(
+        (each, kind, each) for each in expressions if (kind := _own_kind(each))
+    )
+    while pending:
+        holder, kind, origin = pending.popleft()
+        if kind not in origins[holder]:
+            origins[holder][kind] = origin
+            pending.extend((target, kind, origin) for target in flows[holder])
+    return origins
+
+
+_NUMBER: tuple[Kind, ...] = ("number",)
+_BLOCK: tuple[Kind, ...] = ("block", "number")
+
+
+def _demands(
+    grammar: Grammar, expressions: list[ex.Expression], origins: Origins
+) -> Iterator[tuple[ex.Expression, tuple[Kind, ...], str]]:
+    def true_block(expression: ex.Expression) -> tuple[Kind, ...]:
+        """A constant here would discard all that comes before it."""
+        may_be_block = "block" in origins[expression] or any(
+            not origins[each] for each in expression.parts
+        )
+        return _BLOCK if may_be_block else ("block",)
+
+    if start := grammar.rules.get(START):
+        yield start.body, true_block(start.body), "the model"
+    for name, setting in grammar.settings.items():
+        yield setting.body, ("text",) if SETTINGS[name].words else _NUMBER, f"`{name}`"
+    for bound in grammar.bounds:
+        yield bound.limit, _NUMBER, "a bound"
+    for expression in expressions:
+        match expression:
+            case ex.Apply() | ex.Function():
+                for name, item in zip(expression.parameters, expression.items, strict=True):
+                    yield item, _NUMBER, f"`{name}` of `{expression.name}`"
+            case ex.Range():
+                yield from ((item, _NUMBER, "a range's end or step") for item in expression.items)
+            case ex.Repeat():
+                yield expression.count, _NUMBER, "a count"
+                yield expression.item, _BLOCK, "what is repeated"
+            case ex.Pick():
+                yield expression.position, ("number", "text"), "a position"
+                if expression.lag:
+                    yield expression.lag, _NUMBER, "a lag"
+            case ex.Series():
+                for position, item in enumerate(expression.items):
+                    yield item, true_block(item) if position else _BLOCK, "a step in a series"
+            case ex.Merge() | ex.Arithmetic() | ex.Negate():
+                yield from ((item, _BLOCK, "an operand") for item in expression.items)
+
+
+def _misplaced(
+    origin: ex.Expression, found: Kind, place: ex.Expression, wanted: Kind, role: str
+) -> Diagnostic:
+    nouns = {"number": "a number", "text": "text", "block": "a block"}
+    helps = {
+        ("block", "number"): "numbers are known when deriving; `w`, `x` and layers are not",
+        ("number", "block"): "a constant ignores what flows in: scale with `* 2`, "
+        "or use a layer such as `dense(8)`",
+        ("text", "block"): 'pick a column by name with `x["name"]`',
+    }
+    message = f"{role} must be {nouns[wanted]}, but this is {nouns[found]}"
+    help = helps.get((found, wanted), "")
+    if origin is place or origin in ex.walk(place):
+        return error("kind", message, origin.span, help=help)
+    labels = (Label(origin.span), Label(place.span, f"used here as {nouns[wanted]}"))
+    return Diagnostic("kind", message, labels, help)

@@ -1,0 +1,228 @@
+"""Runs the passes from text to a checked grammar, gathering every error on the way."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ntc.diagnostics import (
+    Diagnostic,
+    GrammarError,
+    InputError,
+    Label,
+    Source,
+    Span,
+    error,
+    suggest,
+)
+from ntc.grammar.files import File, find_grammar, read_files, read_source
+from ntc.grammar.kinds import infer_kinds
+from ntc.grammar.limits import allow_deepest_nesting
+from ntc.grammar.model import MEASURES, START, Bound, Definition, Grammar, Line
+from ntc.grammar.parser import parse
+from ntc.grammar.recursion import Uses
+from ntc.grammar.resolver import Resolver
+from ntc.grammar.scopes import build_scopes, duplicate
+from ntc.grammar.sites import name_sites
+from ntc.grammar.tables import TableReader
+from ntc.ops.settings import SETTINGS
+
+
+def load_grammar(
+    name: str | Path, pins: Mapping[str, object] | None = None, bounds: Sequence[str] = ()
+) -> Grammar:
+    """Read a file or a shipped grammar.
+
+    `pins` replace the bodies of `let`s and settings. Each of `bounds`, such as `params <= 4000`,
+    replaces the grammar's bound on the same measure and side.
+    """
+    path = find_grammar(name)
+    return _Loader(read_source(path), path).load(pins or {}, bounds)
+
+
+def parse_grammar(
+    text: str,
+    pins: Mapping[str, object] | None = None,
+    bounds: Sequence[str] = (),
+    name: str = "<grammar>",
+) -> Grammar:
+    """As `load_grammar`, from text."""
+    return _Loader(Source(name, text.replace("\r\n", "\n")), None).load(pins or {}, bounds)
+
+
+class _Loader:
+    def __init__(self, source: Source, path: Path | None) -> None:
+        allow_deepest_nesting()
+        self.errors: list[Diagnostic] = []
+        self.files = read_files(source, path, self.errors)
+        self.is_whole = not self.errors
+        """Whether every statement was read. If not, what is missing may be in the others."""
+        self.top = self.files[0]
+        self.scopes = build_scopes(self.files, self.errors)
+        self.resolvers = {file: self._resolver(file, file.parsed.source) for file in self.files}
+
+    def load(self, pins: Mapping[str, object], extra_bounds: Sequence[str]) -> Grammar:
+        grammar = self._pinned(self._definitions(), pins)
+        grammar = replace(grammar, bounds=self._bounds(grammar, extra_bounds))
+        self._check_start(grammar)
+        written = {definition.name for definition in grammar.definitions()}
+        grammar = self._without_unused(grammar)
+        if self.is_whole:
+            self.errors += Uses(grammar).problems()
+        grammar = replace(
+            grammar, kinds=infer_kinds(grammar, self.errors), sites=name_sites(grammar)
+        )
+        if not self.errors:
+            gone = written - {definition.name for definition in grammar.definitions()}
+            grammar = replace(grammar, tables=self._tables(grammar, gone | pins.keys()))
+        if self.errors:
+            order = {file.parsed.source.name: place for place, file in enumerate(self.files)}
+            self.errors.sort(key=lambda e: (order.get(e.span.source.name, -1), e.span.start))
+            raise GrammarError(*self.errors)
+        return grammar
+
+    def _resolver(self, file: File, source: Source) -> Resolver:
+        unread = {name for each in self.files for name in each.parsed.unread_names}
+        return Resolver(source, self.scopes[file], unread, self.errors)
+
+    def _statements(self, form: str, files: Sequence[File]) -> Iterator[tuple[Any, Resolver]]:
+        for file in files:
+            for statement in file.parsed.statements:
+                if statement.data == form:
+                    yield statement, self.resolvers[file]
+
+    def _option(self, flag: str, keyword: str, text: str) -> tuple[Any, Resolver]:
+        """One statement that was given beside the grammar."""
+        parsed = parse(Source(flag, f"{keyword} {text}"))
+        if parsed.errors:
+            raise GrammarError(*parsed.errors)
+        if len(parsed.statements) != 1:
+            raise InputError(f"{flag} takes one value at a time, not `{text}`")
+        return parsed.statements[0], self._resolver(self.top, parsed.source)
+
+    def _definitions(self) -> Grammar:
+        rules: dict[str, Definition] = {}
+        lets: dict[str, Definition] = {}
+        settings: dict[str, Definition] = {}
+        for file in self.files:
+            for each in self.scopes[file].values():
+                if each.file is file:
+                    body = self.resolvers[file].resolve(each.body, each)
+                    definition = Definition(each.name, each.span, body, each.parameters)
+                    (lets if each.is_let else rules)[each.name] = definition
+        for statement, resolver in self._statements("train", [self.top]):
+            name = str(statement.children[0])
+            span = resolver.span(statement.children[0])
+            if name not in SETTINGS:
+                help = suggest(name, SETTINGS) or f"the settings are {', '.join(SETTINGS)}"
+                self.errors.append(error("undefined", f"`{name}` is no setting", span, help=help))
+            elif name in settings:
+                self.errors.append(duplicate("setting", name, span, settings[name].span))
+            else:
+                body = resolver.resolve(statement.children[1], words=SETTINGS[name].words)
+                settings[name] = Definition(name, span, body)
+        return Grammar(rules, lets, settings)
+
+    def _pinned(self, grammar: Grammar, pins: Mapping[str, object]) -> Grammar:
+        lets, settings = dict(grammar.lets), dict(grammar.settings)
+        for name, value in pins.items():
+            if name not in lets and name not in SETTINGS:
+                if not self.is_whole:
+                    continue
+                known = [*lets, *SETTINGS]
+                help = suggest(name, known) or f"those are {', '.join(known)}"
+                raise InputError(f"cannot set `{name}`, which is no `let` or setting: {help}")
+            statement, resolver = self._option("--set", "let", f"{name} = {value}")
+            words = () if name in lets else SETTINGS[name].words
+            body = resolver.resolve(statement.children[1], words=words)
+            pinned = Definition(name, resolver.span(statement.children[0]), body)
+            (lets if name in lets else settings)[name] = pinned
+        return replace(grammar, lets=lets, settings=settings)
+
+    def _bounds(self, grammar: Grammar, extra: Sequence[str]) -> tuple[Bound, ...]:
+        def read(statements: Any) -> list[Bound]:
+            return [bound for each in statements if (bound := self._bound(grammar, *each))]
+
+        def side(bound: Bound) -> tuple[str, str | None, str]:
+            return bound.measure, bound.rule, bound.comparison[0]
+
+        bounds: list[Bound] = []
+        for layer in (
+            [each for each in read(self._statements("require", self.files[1:])) if each.rule],
+            read(self._statements("require", [self.top])),
+            read(self._option("--require", "require", text) for text in extra),
+        ):
+            replaced = set(map(side, layer))
+            bounds = [bound for bound in bounds if side(bound) not in replaced] + layer
+        return tuple(bounds)
+
+    def _bound(self, grammar: Grammar, statement: Any, resolver: Resolver) -> Bound | None:
+        measure, rule, comparison, limit = statement.children
+        declaration = resolver.scope.get(rule)
+        usage = "write `depth(rule) <= n`, or bound `params`, `nodes` or `flops`"
+        if measure not in (*MEASURES, "depth"):
+            place, message = measure, f"`{measure}` cannot be bounded"
+            usage = suggest(measure, [*MEASURES, "depth"]) or usage
+        elif (measure == "depth") != bool(rule):
+            place, message = measure, f"`{measure}` takes {'no rule' if rule else 'a rule'}"
+        elif comparison == "!=" or (rule and comparison[0] != "<"):
+            place, message = comparison, f"`{measure}` cannot be bounded with `{comparison}`"
+        elif rule and (not declaration or declaration.is_let):
+            if rule in resolver.unread_names:
+                return None
+            place, message = rule, f"`{rule}` is no rule"
+            usage = suggest(rule, grammar.rules)
+        else:
+            name = declaration.name if declaration else None
+            span = resolver.span(statement)
+            return Bound(span, str(measure), name, str(comparison), resolver.resolve(limit))
+        self.errors.append(error("bound", message, resolver.span(place), help=usage))
+        self.is_whole = False
+        return None
+
+    def _check_start(self, grammar: Grammar) -> None:
+        start = self.scopes[self.top].get(START)
+        if start and (start.is_let or start.parameters):
+            message = "`start` must be a rule without parameters"
+            self.errors.append(error("start", message, start.span))
+        elif not start and self.is_whole:
+            first = next((each for each in self.scopes[self.top].values()), None)
+            near = suggest(START, self.scopes[self.top]).replace("did you mean", "rename")
+            own = first.span if first and first.file is self.top else None
+            self.errors.append(
+                error(
+                    "start",
+                    "there is no rule named `start`",
+                    own or Span(self.top.parsed.source, 0, 0),
+                    help=near.rstrip("?") or "derivation begins there: add `start = ...`",
+                )
+            )
+
+    def _without_unused(self, grammar: Grammar) -> Grammar:
+        """Other files' unused definitions are dropped; the top file's are kept, with a warning."""
+        uses = Uses(grammar)
+        own = {each.name for each in self.scopes[self.top].values() if each.file is self.top}
+        used, kept = uses.reachable(), uses.reachable(own)
+        warnings = tuple(
+            Diagnostic("unused", f"`{name}` is never used", (Label(each.span),), "", "warning")
+            for name, each in uses.definitions.items()
+            if name in own and name not in used
+        )
+        in_order = [name for group in uses.components for name in group if name in kept]
+        return replace(
+            grammar,
+            rules={name: rule for name, rule in grammar.rules.items() if name in kept},
+            lets={name: grammar.lets[name] for name in in_order if name in grammar.lets},
+            bounds=tuple(each for each in grammar.bounds if not each.rule or each.rule in kept),
+            warnings=warnings,
+        )
+
+    def _tables(self, grammar: Grammar, gone: set[str]) -> dict[str, tuple[Line, ...]]:
+        """Blocks for one site are joined, the using file's lines first."""
+        reader = TableReader(grammar, gone)
+        tables: dict[str, tuple[Line, ...]] = {}
+        for statement, resolver in self._statements("weights", self.files):
+            if table := reader.read(statement, resolver):
+                path, lines = table
+                tables[path] = tables.get(path, ()) + lines
+        return tables

@@ -1,0 +1,98 @@
+"""A checked grammar."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeAlias
+
+from ntc.diagnostics import Diagnostic, Span
+from ntc.grammar.expressions import Expression, Value
+from ntc.grammar.numbers import Number
+
+Kind: TypeAlias = Literal["number", "text", "block"]
+
+START = "start"
+MEASURES = ("params", "nodes", "flops")
+
+CONTEXT = ("depth", "caller", "position", "count", "previous", "outer", "outer_position")
+"""What a condition can test besides earlier decisions."""
+ROOT = "root"
+"""The `caller` of the decisions that no alternative encloses."""
+ABSENT = "none"
+"""What a condition sees of a site that has not been reached."""
+
+
+@dataclass(frozen=True, eq=False)
+class Definition:
+    """A rule, a `let` or a setting. The span is that of its name."""
+
+    name: str
+    span: Span
+    body: Expression
+    parameters: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Bound:
+    """`require measure <= limit`, where the measure is one of `MEASURES` or a rule's `depth`."""
+
+    span: Span
+    measure: str
+    rule: str | None
+    comparison: str
+    limit: Expression
+
+
+class Site(NamedTuple):
+    """A place where a decision is made. A range has no `options`: its values name themselves."""
+
+    path: str
+    options: tuple[Value, ...]
+
+    def alternative(self, option: Value) -> str:
+        return f"{self.path}.{option}"
+
+
+class Variable(NamedTuple):
+    """Context, or an earlier decision at the site `name`: the nth, or with 0 the latest."""
+
+    name: str
+    is_context: bool = False
+    nth: int = 0
+
+
+class Condition(NamedTuple):
+    variable: Variable
+    comparison: str
+    value: Value
+
+
+class Line(NamedTuple):
+    """Where all its conditions hold, these weights replace the priors of their options."""
+
+    conditions: tuple[Condition, ...]
+    weights: Mapping[Value, Number]
+    remark: str = ""
+
+
+Tables: TypeAlias = Mapping[str, tuple[Line, ...]]
+"""The lines of each site's `weights` block. The first line that holds is used."""
+
+
+@dataclass(frozen=True, eq=False)
+class Grammar:
+    """Holds no `use`: what it takes from other files is among its own definitions."""
+
+    rules: Mapping[str, Definition]
+    lets: Mapping[str, Definition]
+    """Each listed after those that it needs."""
+    settings: Mapping[str, Definition]
+    bounds: tuple[Bound, ...] = ()
+    tables: Tables = field(default_factory=dict)
+    kinds: Mapping[Expression, Kind] = field(default_factory=dict, repr=False)
+    sites: Mapping[Expression, Site] = field(default_factory=dict, repr=False)
+    warnings: tuple[Diagnostic, ...] = ()
+
+    def definitions(self) -> Iterator[Definition]:
+        yield from self.lets.values()
+        yield from self.settings.values()
+        yield from self.rules.values()

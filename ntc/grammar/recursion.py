@@ -1,0 +1,111 @@
+"""Who uses whom: unused rules, cycles, and which expressions can finish."""
+
+from collections.abc import Collection, Iterator
+from functools import cached_property
+
+import networkx as nx
+
+from ntc.diagnostics import Diagnostic, error
+from ntc.grammar import expressions as ex
+from ntc.grammar.model import START, Grammar
+
+
+class Uses:
+    """The graph from each rule and `let` to those that its body names."""
+
+    def __init__(self, grammar: Grammar) -> None:
+        self.grammar = grammar
+        self.definitions = {**grammar.lets, **grammar.rules}
+        self.graph = nx.DiGraph()
+        self.graph.add_nodes_from(self.definitions)
+        for name, definition in self.definitions.items():
+            self.graph.add_edges_from((name, used) for used in names_in(definition.body))
+
+    @cached_property
+    def components(self) -> list[list[str]]:
+        """Groups of definitions that use each other, each listed after those that it uses."""
+        order = {name: position for position, name in enumerate(self.definitions)}
+        groups = nx.strongly_connected_components(self.graph)  # yields what is used first
+        return [sorted(group, key=order.__getitem__) for group in groups]
+
+    @cached_property
+    def cycles(self) -> dict[str, frozenset[str]]:
+        """For each recursive definition, all that lie on a cycle with it."""
+        groups = [
+            frozenset(group)
+            for group in self.components
+            if len(group) > 1 or self.graph.has_edge(group[0], group[0])
+        ]
+        return {name: group for group in groups for name in sorted(group)}
+
+    def reachable(self, also_from: Collection[str] = ()) -> set[str]:
+        outside = [each.body for each in self.grammar.settings.values()]
+        outside += [bound.limit for bound in self.grammar.bounds]
+        roots = {START, *also_from, *(name for body in outside for name in names_in(body))}
+        roots &= self.definitions.keys()
+        return {name for layer in nx.bfs_layers(self.graph, list(roots)) for name in layer}
+
+    def finishing(self, exhausted: Collection[str] = ()) -> set[str]:
+        """The definitions that can finish without another use of an exhausted rule.
+
+        The smallest way to finish never nests a rule inside itself, so how much depth each rule
+        has left does not matter, only whether it has any.
+        """
+        finishing: set[str] = set()
+        pending = [name for group in reversed(self.components) for name in group]
+        while pending:
+            name = pending.pop()
+            if name in finishing or name in exhausted:
+                continue
+            if can_finish(self.definitions[name].body, finishing):
+                finishing.add(name)
+                pending += (user for user in self.graph.pred[name] if user in self.cycles)
+        return finishing
+
+    def problems(self) -> Iterator[Diagnostic]:
+        finishing = self.finishing()
+        bounded = {bound.rule for bound in self.grammar.bounds}
+        for group in self.components:
+            if group[0] not in self.cycles:
+                continue
+            lets = [name for name in group if name in self.grammar.lets]
+            outside = {used for name in group for used in self.graph[name]} - set(group)
+            stuck = [name for name in group if name not in finishing and outside <= finishing]
+            unbounded = self.graph.subgraph(name for name in group if name not in bounded)
+            if lets:
+                help = "a `let` is decided once, so only a rule can be recursive"
+                yield self._error(lets[0], "is defined by way of itself", help)
+            elif stuck:
+                help = "give it an alternative that does not lead back to it"
+                yield self._error(stuck[0], "can never finish", help)
+            elif not nx.is_directed_acyclic_graph(unbounded):
+                cycle = {name for name, _ in nx.find_cycle(unbounded, group)}
+                name = next(name for name in group if name in cycle)
+                help = f"add a bound such as `require depth({name}) <= 4`"
+                yield self._error(name, "can nest without limit", help)
+
+    def _error(self, name: str, problem: str, help: str) -> Diagnostic:
+        return error("recursion", f"`{name}` {problem}", self.definitions[name].span, help=help)
+
+
+def names_in(expression: ex.Expression) -> Iterator[str]:
+    return (each.name for each in ex.walk(expression) if isinstance(each, ex.Call | ex.LetUse))
+
+
+def can_finish(expression: ex.Expression, finishing: Collection[str]) -> bool:
+    match expression:
+        case ex.Call() if expression.name not in finishing:
+            return False
+        case ex.Repeat() if may_be_zero(expression.count):
+            return True
+    parts = [can_finish(part, finishing) for part in expression.parts]
+    return any(parts) if isinstance(expression, ex.Choice) else all(parts)
+
+
+def may_be_zero(count: ex.Expression) -> bool:
+    match count:
+        case ex.Range():
+            return may_be_zero(count.items[0])
+        case ex.Choice():
+            return any(may_be_zero(item) for item in count.items)
+    return isinstance(count, ex.Literal) and count.value == 0

@@ -1,0 +1,133 @@
+"""Reads `weights` blocks: the probabilities that depend on context."""
+
+from collections.abc import Collection
+from typing import Any
+
+from ntc.diagnostics import error, suggest
+from ntc.grammar import expressions as ex
+from ntc.grammar.model import ABSENT, CONTEXT, ROOT, Condition, Grammar, Line, Site, Variable
+from ntc.grammar.numbers import ARITHMETIC, NumberError, exact
+from ntc.grammar.resolver import Resolver
+
+_NAMED_CONTEXT = ("caller", "outer")
+
+
+class _GoneError(Exception):
+    """A path leads into a definition that was pinned or left out, or has been reported."""
+
+
+class TableReader:
+    def __init__(self, grammar: Grammar, gone: Collection[str]) -> None:
+        self.lets = grammar.lets.keys() | grammar.settings.keys()
+        self.gone = gone
+        self.sites = {site.path: site for site in grammar.sites.values()}
+        self.alternatives = {
+            site.alternative(option): option
+            for site in self.sites.values()
+            for option in site.options
+        }
+
+    def read(self, statement: Any, resolver: Resolver) -> tuple[str, tuple[Line, ...]] | None:
+        self.resolver = resolver
+        path, *written_lines = statement.children
+        try:
+            site = self._site(path)
+        except _GoneError:
+            return None
+        lines = []
+        for line in written_lines:
+            conditions, *shares = line.children
+            try:
+                tests = tuple(self._condition(each, site) for each in conditions.children)
+                weights = {
+                    self._option(share.children[0], site): resolver.weight(share.children[1])
+                    for share in shares
+                }
+            except _GoneError:
+                continue
+            lines.append(Line(tests, weights))
+        return site.path, tuple(lines)
+
+    def _path(self, tree: Any) -> str:
+        head, *rest = map(str, tree.children)
+        declaration = self.resolver.scope.get(head)
+        return ".".join([declaration.name if declaration else head, *rest])
+
+    def _site(self, tree: Any, also: Collection[str] = ()) -> Site:
+        path = self._path(tree)
+        if path in self.sites:
+            return self.sites[path]
+        if path.split(".")[0] in self.gone:
+            raise _GoneError
+        inside = [each for each in self.sites if each.startswith(f"{path}.")]
+        help = f"inside it are {', '.join(inside)}" if inside else ""
+        help = help or suggest(path, [*self.sites, *also]) or "`ntc check --sites` lists them"
+        raise self._fail(tree, f"no decision is named `{path}`", help)
+
+    def _condition(self, tree: Any, own: Site) -> Condition:
+        path, nth, sign, value = tree.children
+        comparison = sign if isinstance(sign, str) else "="
+        name = self._path(path)
+        is_users = name in self.sites or name in self.lets
+        site: Site | None = None
+        if not is_users and name.removeprefix("context.") in CONTEXT:
+            variable = Variable(name.removeprefix("context."), is_context=True)
+            site = own if variable.name == "previous" else None
+        elif name in self.lets and name not in self.sites:
+            variable = Variable(name)
+        else:
+            site = self._site(path, CONTEXT)
+            variable = Variable(site.path, nth=int(self.resolver.number(nth)) if nth else 0)
+
+        if variable.is_context and variable.name in _NAMED_CONTEXT:
+            compared: ex.Value = self._alternative(value)
+        elif site and self._value(value) != ABSENT:
+            compared = self._option(value, site)
+        else:
+            compared = self._value(value)
+        needs_number = comparison not in ("=", "!=") or (
+            variable.is_context and variable.name not in (*_NAMED_CONTEXT, "previous")
+        )
+        if needs_number and isinstance(compared, str):
+            raise self._fail(value, f"`{name} {comparison}` needs a number")
+        return Condition(variable, str(comparison), compared)
+
+    def _alternative(self, tree: Any) -> str:
+        name = self._path(tree) if tree.data == "path" else str(self._value(tree))
+        if name == ROOT or name in self.alternatives:
+            return name
+        found = [path for path, option in self.alternatives.items() if option == name]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise self._fail(tree, f"`{name}` is ambiguous", f"write {' or '.join(found)}")
+        if name.split(".")[0] in self.gone:
+            raise _GoneError
+        known = [ROOT, *self.alternatives, *map(str, self.alternatives.values())]
+        raise self._fail(tree, f"no alternative is named `{name}`", suggest(name, known))
+
+    def _option(self, tree: Any, site: Site) -> ex.Value:
+        value = self._value(tree)
+        if value in site.options or not (site.options or isinstance(value, str)):
+            return value
+        if tree.data == "path" and self._path(tree) in site.options:
+            return self._path(tree)
+        help = f"its options are {', '.join(map(str, site.options)) or 'numbers'}"
+        raise self._fail(tree, f"`{site.path}` has no option `{value}`", help)
+
+    def _value(self, tree: Any) -> ex.Value:
+        if tree.data == "path":
+            return ".".join(tree.children)
+        if tree.data == "string_value":
+            return self.resolver.text(tree.children[0])
+        minus, numerator, _, denominator = tree.children
+        divisor = self.resolver.number(denominator) if denominator else 1
+        try:
+            value = exact(ARITHMETIC["/"](self.resolver.number(numerator), divisor))
+        except NumberError as failure:
+            raise self._fail(tree, str(failure)) from None
+        return -value if minus else value
+
+    def _fail(self, tree: Any, message: str, help: str = "") -> _GoneError:
+        self.resolver.errors.append(error("weights", message, self.resolver.span(tree), help=help))
+        return _GoneError()

@@ -1,0 +1,75 @@
+"""Keeps the depth bounds while deriving, by masking the alternatives that cannot finish."""
+
+from collections.abc import Callable, Hashable, Mapping
+from functools import cache
+from typing import Any
+
+from ntc.grammar import expressions as ex
+from ntc.grammar.recursion import Uses, can_finish
+from ntc.space.menus import Menu
+
+
+class Lazy(dict[Any, Any]):
+    """A dictionary that computes what it lacks. A hit costs less than any cached call."""
+
+    def __init__(self, compute: Callable[[Any], Any]) -> None:
+        self.compute = compute
+
+    def __missing__(self, key: Hashable) -> Any:
+        value = self[key] = self.compute(key)
+        return value
+
+
+class Depth:
+    """How deep each bounded rule is nested at some place in a derivation."""
+
+    def __init__(self, depths: "Depths", nesting: tuple[int, ...], nearest: int) -> None:
+        self.nearest = nearest
+        """The depth of the innermost bounded rule."""
+        finishing = depths.finishing(depths.exhausted(nesting))
+        self.inside = Lazy(lambda rule: depths.entering(nesting, rule))
+        self.finishes = Lazy(lambda expression: can_finish(expression, finishing))
+        self.menus = Lazy(lambda choice: self._menu(choice, depths))
+
+    def _menu(self, choice: ex.Choice, depths: "Depths") -> Menu:
+        options = tuple(index for index, item in enumerate(choice.items) if self.finishes[item])
+        return depths.menu(choice, options)
+
+
+class Depths:
+    """Makes each `Depth` and each menu once, so that they can be compared by identity."""
+
+    def __init__(self, uses: Uses, limits: Mapping[str, int]) -> None:
+        self.uses = uses
+        self.limits = limits
+        self._places = {rule: place for place, rule in enumerate(limits)}
+        self.finishing = cache(uses.finishing)
+        self.menu = cache(self._menu)
+        self._at = cache(lambda nesting, nearest: Depth(self, nesting, nearest))
+        self.root: Depth = self._at((0,) * len(limits), 0)
+
+    def exhausted(self, nesting: tuple[int, ...]) -> frozenset[str]:
+        used = zip(self.limits.items(), nesting, strict=True)
+        return frozenset(rule for (rule, limit), depth in used if depth >= limit)
+
+    def entering(self, nesting: tuple[int, ...], rule: str) -> Depth:
+        place = self._places[rule]
+        depth = nesting[place] + 1
+        return self._at((*nesting[:place], depth, *nesting[place + 1 :]), depth)
+
+    def deepest_nesting(self) -> dict[str, int]:
+        """For each definition, at most how many uses of rules can be open inside it."""
+        deepest: dict[str, int] = {}
+        for group in self.uses.components:
+            own = 1
+            if group[0] in self.uses.cycles:
+                laps = sum(self.limits.get(name, 0) for name in group)
+                own = laps * (1 + sum(name not in self.limits for name in group))
+            below = [deepest.get(used, 0) for name in group for used in self.uses.graph[name]]
+            deepest.update(dict.fromkeys(group, own + max(below, default=0)))
+        return deepest
+
+    def _menu(self, choice: ex.Choice, options: tuple[int, ...]) -> Menu:
+        names = self.uses.grammar.sites[choice].options
+        priors = [float(choice.priors[option]) for option in options]
+        return Menu(options, [names[option] for option in options], priors)

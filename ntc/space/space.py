@@ -1,0 +1,229 @@
+"""A grammar bound to shapes. All that it hands out meets every bound."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from math import inf, prod
+from operator import attrgetter
+from random import Random
+from typing import Any, NamedTuple
+
+from ntc.diagnostics import Diagnostic, GrammarError, error
+from ntc.grammar import Grammar
+from ntc.grammar.limits import MAX_TERMS, MAX_VALUES
+from ntc.grammar.model import START, Bound
+from ntc.grammar.numbers import COMPARISONS
+from ntc.grammar.printer import format_bound
+from ntc.ir import Graph, Signature, Weight
+from ntc.ops.settings import Settings
+from ntc.space.architecture import format_architecture, format_tree
+from ntc.space.context import Decision, Frame, Odds
+from ntc.space.genes import BLANK, Derivation, Gene
+from ntc.space.moves import MUTATIONS, Moves
+from ntc.space.program import Program
+from ntc.space.trace import Step, TracingProgram
+from ntc.space.walk import RejectionError, Walk, reject, too_large
+
+PLAIN_DRAWS = 100
+"""Draws before `derive` turns to mending the nearest miss, which biases the distribution."""
+MOST_DRAWS = 2_000
+BREEDING_TRIES = 20
+
+_MEASURES = {
+    "params": attrgetter("params"),
+    "nodes": attrgetter("size"),
+    "flops": attrgetter("flops"),
+}
+
+
+class Candidate(NamedTuple):
+    derivation: Derivation
+    graph: Graph
+    settings: Settings
+    inherited: Sequence[Weight | None]
+    """For each of `graph.owners`, the weights that a parent had there."""
+
+    @property
+    def key(self) -> tuple[Any, ...]:
+        """Equal for duplicates."""
+        return self.graph.canonical_hash, *self.settings.values()
+
+
+class Parent(NamedTuple):
+    derivation: Derivation
+    weights: Sequence[Weight | None]
+
+
+class MissError(RejectionError):
+    """A whole derivation that misses a size bound, by the factor `excess`."""
+
+    def __init__(self, bound: Bound, measured: int, excess: float, derivation: Derivation) -> None:
+        self.bound = bound
+        self.measured = measured
+        self.excess = excess
+        self.derivation = derivation
+
+    @property
+    def diagnostic(self) -> Diagnostic:  # type: ignore[override]
+        return error(
+            "bound",
+            f"no derivation was found with {format_bound(self.bound)}",
+            self.bound.span,
+            help=f"the nearest has {self.measured:,} {self.bound.measure}",
+        )
+
+
+class Space:
+    def __init__(self, grammar: Grammar, signature: Signature) -> None:
+        self.grammar = grammar
+        self.signature = signature
+        self.program = Program(grammar, signature)
+        self.moves = Moves(self.program)
+        self.odds = Odds(grammar.tables)
+        self._bounds = [
+            (
+                bound,
+                _MEASURES[bound.measure],
+                COMPARISONS[bound.comparison],
+                self.program.limit(bound),
+            )
+            for bound in grammar.bounds
+            if not bound.rule
+        ]
+        self.terms_spent = 0
+
+    def derive(self, rng: Random, odds: Odds | None = None, patience: int = 1) -> Candidate:
+        """Draw a candidate by `odds`, or by the grammar's own. Where none is found, say why."""
+        failures: Counter[Diagnostic] = Counter()
+        nearest: MissError | None = None
+        last_term = self.terms_spent + 2 * MAX_TERMS * patience
+        for attempt in range(MOST_DRAWS * patience if self.grammar.sites else 1):
+            root: Gene | None = BLANK
+            if nearest and attempt >= PLAIN_DRAWS and attempt % 10:
+                root = self.moves.mutation(rng.choice(MUTATIONS))(nearest.derivation, rng)
+            try:
+                candidate = self.replay(root or BLANK, rng, odds)
+                return candidate._replace(inherited=[None] * len(candidate.inherited))
+            except MissError as miss:
+                nearest = miss if not nearest or miss.excess <= nearest.excess else nearest
+            except RejectionError as rejection:
+                failures[rejection.diagnostic] += 1
+            if self.terms_spent >= last_term:
+                break
+        raise GrammarError(nearest.diagnostic if nearest else failures.most_common(1)[0][0])
+
+    def mutate(
+        self, parent: Parent, rng: Random, shares: Mapping[str, float], odds: Odds | None = None
+    ) -> Candidate | None:
+        """A child that differs by one of `MUTATIONS`, drawn by `shares`, if one is found."""
+        pool = parent.derivation.by_slot(parent.weights)
+        names, weights = list(shares), list(shares.values())
+        for _ in range(BREEDING_TRIES):
+            root = self.moves.mutation(rng.choices(names, weights)[0])(parent.derivation, rng)
+            if child := self._child(root, parent, pool, rng, odds):
+                return child
+        return None
+
+    def cross(
+        self, mother: Parent, father: Parent, rng: Random, odds: Odds | None = None
+    ) -> Candidate | None:
+        pool = mother.derivation.by_slot(mother.weights)
+        offset = len(pool)
+        pool += father.derivation.by_slot(father.weights)
+        for _ in range(BREEDING_TRIES):
+            root = self.moves.cross(mother.derivation, father.derivation, offset, rng)
+            if child := self._child(root, mother, pool, rng, odds):
+                return child
+        return None
+
+    def restore(self, parent: Parent) -> Candidate:
+        """The candidate of a derivation, holding its own weights."""
+        derivation = parent.derivation
+        return self.replay(derivation.root, Random(0), pool=derivation.by_slot(parent.weights))
+
+    def replay(
+        self,
+        root: Gene,
+        rng: Random,
+        odds: Odds | None = None,
+        pool: Sequence[Weight | None] = (),
+    ) -> Candidate:
+        """Follow the genes where they are legal and draw the rest, once. May reject."""
+        walk = self.program.start_walk(rng)
+        odds = odds or self.odds
+        if odds.tables:
+            walk.odds, walk.frame = odds, Frame.root()
+        try:
+            root, output, settings = self.program.lower(walk, root)
+        except RecursionError:
+            raise too_large(self.grammar.rules[START].span) from None
+        finally:
+            self.terms_spent += MAX_TERMS - max(walk.terms_left, 0)
+        graph = walk.finish(output)
+        origins, live_slots = walk.origins, None
+        if len(graph.owners) < len(origins):
+            live = walk.live_nodes(output)
+            live_slots = [live[owner] for owner in walk.owners]
+            origins = [slot for slot, kept in zip(origins, live_slots, strict=True) if kept]
+        derivation = Derivation(root, live_slots)
+        self._check_size(graph, derivation)
+        inherited = [None if slot is None or not pool else pool[slot] for slot in origins]
+        return Candidate(derivation, graph, settings, inherited)
+
+    def decisions(self, derivation: Derivation) -> list[Decision]:
+        """Every decision of a derivation, with its context, in order."""
+        return self._observe(self.program, derivation, None).decisions or []
+
+    def architecture(self, derivation: Derivation) -> str:
+        """The derivation as a grammar without choices."""
+        return format_architecture(self.grammar, self._steps(derivation))
+
+    def tree(self, derivation: Derivation) -> str:
+        return format_tree(self._steps(derivation))
+
+    def _child(
+        self,
+        root: Gene | None,
+        parent: Parent,
+        pool: Sequence[Weight | None],
+        rng: Random,
+        odds: Odds | None,
+    ) -> Candidate | None:
+        if root is None:
+            return None
+        try:
+            child = self.replay(root, rng, odds, pool)
+        except RejectionError:
+            return None
+        return child if child.derivation.root != parent.derivation.root else None
+
+    def _check_size(self, graph: Graph, derivation: Derivation) -> None:
+        if not graph.is_tree and max(graph.params, *map(prod, graph.shapes)) > MAX_VALUES:
+            message = f"this model has more than {MAX_VALUES:,} weights, or values in one layer"
+            raise reject("limit", message, self.grammar.rules[START].span)
+        worst = None
+        excess = 1.0
+        for bound, measure, holds, limit in self._bounds:
+            measured = measure(graph)
+            if not holds(measured, limit):
+                low, high = sorted((measured, limit))
+                excess *= (high + 1) / (low + 1) if low > -1 else inf
+                worst = worst or (bound, measured)
+        if worst:
+            raise MissError(*worst, excess, derivation)
+
+    @cached_property
+    def _tracing(self) -> TracingProgram:
+        return TracingProgram(self.grammar, self.signature)
+
+    def _steps(self, derivation: Derivation) -> list[Step]:
+        return self._observe(self._tracing, derivation, self.odds).steps
+
+    def _observe(self, program: Program, derivation: Derivation, odds: Odds | None) -> Walk:
+        walk = program.start_walk(Random(0))
+        walk.frame, walk.odds, walk.decisions = Frame.root(), odds, []
+        program.lower(walk, derivation.root)
+        return walk
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Space, (self.grammar, self.signature)

@@ -1,4 +1,4 @@
-"""Lays cases out for the kernel: (blocks, columns, lanes), so that a block's column is one value."""
+"""Lays cases out for the kernel as (blocks, columns, lanes): a block's column is one value."""
 
 import numpy as np
 

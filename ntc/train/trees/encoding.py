@@ -18,10 +18,10 @@ _STEPS: set[Operator] = set()
 
 class _Codes(dict[Operator, int]):
     def __missing__(self, operator: Operator) -> int:
-        if operator.expression is None or operator.parameters or operator.weights:
+        if operator.expression is None:
             raise InputError(
                 f"`{operator.name}` cannot be trained in a tree of scalars, which takes only sums, "
-                "products and elementwise operators without arguments: apply it to a vector"
+                "products and elementwise operators: give it an `expression`"
             )
         compiled = compile_expression(operator.expression, operator.merges)
         if compiled.is_step:

@@ -4,22 +4,22 @@ import hashlib
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from numba import njit
+import numba
 from numba.core import event
 
-_INTERNAL = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_jit: Callable[..., Any] = partial(numba.njit, error_model="numpy", no_cfunc_wrapper=True)
 
-allocating: Callable[..., Any] = njit(**_INTERNAL)
+allocating = _jit(no_cpython_wrapper=True)
 """For a function that makes arrays, and that only compiled code calls."""
 
-internal: Callable[..., Any] = njit(**_INTERNAL, _nrt=False)
+internal = _jit(no_cpython_wrapper=True, _nrt=False)
 """For one that makes none, and so need not count references."""
 
-inlined: Callable[..., Any] = njit(**_INTERNAL, _nrt=False, forceinline=True)
+inlined = _jit(no_cpython_wrapper=True, _nrt=False, forceinline=True)
 
 
 @cache
@@ -47,7 +47,7 @@ def entry(function: Any) -> Any:
     """For a function that Python calls. It is cached on disk together with all that it calls."""
     # numba watches only the function's own file, but names the cache after the function.
     function.__qualname__ += f"_{_source_digest()}"
-    dispatcher = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    dispatcher = _jit(function, nogil=True)
     with suppress(RuntimeError):  # no folder is writable: compile in every process
         dispatcher.enable_caching()
     return dispatcher

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from ntc.train.trees.primitives import TABLE, Vector
 
@@ -21,6 +21,8 @@ DOUBLE_LANES = LANES // 2
 TILE_ROWS, TILE_COLUMNS = 3, 4  # their twelve sums and four operands fill the registers of AVX2
 _REGISTER = ir.VectorType(ir.FloatType(), 8)
 _INDEX = ir.IntType(64)
+
+intrinsic: Callable[..., Any] = extending.intrinsic  # its stubs count the typing context
 
 
 class Lanes(types.Type):

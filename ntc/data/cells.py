@@ -1,0 +1,69 @@
+"""How a cell spells a gap, a number or a date."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+
+GAPS = frozenset(["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "?"])
+NUMBER_GAPS = GAPS | {"-", "--", ".", "..", "None", "na", "n.a.", "\N{EN DASH}", "\N{EM DASH}"}
+
+MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
+TIME = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[+-]\d\d(?::?\d\d)?)?"
+_DAYS = (
+    r"\d{4}([-/.])\d\d?\1\d\d?",
+    r"\d\d?([-/.])\d\d?\2(?:\d\d|\d{4})",
+    r"[12]\d{3}[-/m](?:0?[1-9]|1[012])",
+    r"(?:0?[1-9]|1[012])[-/][12]\d{3}",
+    rf"(?=.*\d\d)[\d ./-]*(?:(?:st|nd|rd|th) )?{MONTH}(?:uary|ruary|ch|il|e|y|ust|t|tember|ober"
+    r"|ember)?[\d ,./-]*(?:(?:st|nd|rd|th),? \d+)?",
+    r"\d{4}[- ]?(?:q[1-4]|w\d\d)|q[1-4][- /]?\d{4}",
+)
+_DATE = re.compile(rf"(?:{WEEKDAY})?(?:{'|'.join(_DAYS)})(?:,?[ t]{TIME})?|{TIME}", re.IGNORECASE)
+
+_SYMBOLS = str.maketrans("\N{MINUS SIGN}\N{RIGHT SINGLE QUOTATION MARK}", "-'", "$€£¥%")
+_NUMBER = {
+    mark: re.compile(
+        rf"[+-]?(?:(?:\d+|[1-9]\d?\d?(?:[{group} ']\d{{3}})+"
+        rf"|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}})"
+        rf"(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
+    )
+    for mark, group in ((".", ","), (",", "."))
+}
+
+
+def read_number(cell: str, decimal: str) -> float | None:
+    """The number in a cell, NaN for a gap, or None for anything else."""
+    if (cell := cell.strip()) in NUMBER_GAPS:
+        return math.nan
+    cell = unicodedata.normalize("NFKC", cell).translate(_SYMBOLS).strip()
+    if cell[:1] + cell[-1:] == "()":
+        cell = f"-{cell[1:-1]}"
+    elif cell.endswith("-"):
+        cell = f"-{cell[:-1]}"
+    if not _NUMBER[decimal].fullmatch(cell):
+        return None
+    return float(re.sub(rf"[^\d{decimal}eE+-]", "", cell).replace(",", "."))
+
+
+def is_number(cell: str) -> bool:
+    return cell not in NUMBER_GAPS and any(read_number(cell, mark) is not None for mark in ".,")
+
+
+def is_date(cell: str) -> bool:
+    return len(cell) < 60 and bool(_DATE.fullmatch(cell.strip()))
+
+
+def shown_decimal(cells: Iterable[str]) -> str | None:
+    """The decimal mark that most of the cells with only one reading show, if any do."""
+    votes = 0
+    for cell in cells:
+        if "." in cell or "," in cell:
+            votes += (read_number(cell, ".") is not None) - (read_number(cell, ",") is not None)
+    return None if votes == 0 else "." if votes > 0 else ","
+
+
+def spell(value: object) -> str:
+    """A cell as a word. The emitted `encode` reads words in the same way."""
+    return str(value).strip().removesuffix(".0")

@@ -1,0 +1,84 @@
+"""Cases in three parts, and their preparation for a trainer."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from ntc.data.cases import Cases
+from ntc.data.fitting import first_steps, fit_scaling, wrapper
+from ntc.data.prepared import Part, Prepared
+from ntc.data.targets import has_target
+from ntc.diagnostics import InputError
+from ntc.ir import Signature
+from ntc.ir.preparation import Preparation
+from ntc.ops.settings import SETTINGS
+
+
+@dataclass(frozen=True)
+class Dataset:
+    train: Cases
+    valid: Cases
+    test: Cases
+    form: Preparation
+    """All of the preparation but the scaling, which a grammar chooses."""
+    ordered: bool = False
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def signature(self) -> Signature:
+        return self.form.signature
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the values as read and split, whatever the file's name or spelling."""
+        digest = hashlib.sha256(repr((self.signature, self.form.targets)).encode())
+        for part in (self.train, self.valid, self.test):
+            assert part.y is not None
+            words = {at: list(words) for at, words in part.words.items()}
+            digest.update(repr((part.values.shape, words)).encode())
+            digest.update(np.ascontiguousarray(part.values).data)
+            y = part.y
+            digest.update(repr(y.tolist()).encode() if y.dtype == object else y.tobytes())
+        return digest.hexdigest()
+
+    def prepare(self, scale: str = "standard") -> Prepared:
+        if scale not in (words := SETTINGS["scale"].words):
+            raise InputError(f"`scale` is one of {', '.join(words)}, not `{scale}`")
+        preparation = fit_scaling(self.form, (self.train, self.valid), scale)
+        train, valid = (prepared_part(part, preparation) for part in (self.train, self.valid))
+        return Prepared(preparation, train, valid, self.ordered)
+
+    def with_test_rows(self, preparation: Preparation) -> Prepared:
+        """For a last refit after scoring, so that forecasts past the end use the newest rows."""
+        parts = [self.train, self.valid]
+        if len(self.test):
+            parts.append(self.test.take(has_target(first_steps(self.test, preparation))))
+        *earlier, last = (prepared_part(part, preparation) for part in parts)
+        train = Part(np.concatenate([p.x for p in earlier]), np.concatenate([p.y for p in earlier]))
+        return Prepared(preparation, train, last, self.ordered)
+
+
+def prepared_part(cases: Cases, preparation: Preparation) -> Part:
+    prepare = wrapper(preparation).prepare
+    x = np.empty((len(cases), *preparation.signature.input), dtype=np.float32)
+    start = 0
+    try:
+        with np.errstate(over="raise"):
+            for batch in cases.batches():
+                x[start : start + len(batch)] = prepare(batch)
+                start += len(batch)
+            if preparation.labels:
+                return Part(x, class_indices(cases, preparation))
+            y = first_steps(cases, preparation) - preparation.target_offset
+            return Part(x, (y / preparation.target_scale).astype(np.float32))
+    except FloatingPointError:
+        raise InputError("the data has values too large to train on unscaled") from None
+
+
+def class_indices(cases: Cases, preparation: Preparation) -> np.ndarray:
+    """Each case's index into the labels, with -1 for a label that training did not see."""
+    assert cases.y is not None
+    places = {label: at for at, label in enumerate(preparation.labels)}
+    return np.array([places.get(label, -1) for label in cases.y.tolist()], dtype=np.int64)

@@ -1,0 +1,186 @@
+"""Read signals that lie in one file: UCR's .tsv, .ts, .npy and .npz."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ntc.data.cases import counted, listed
+from ntc.data.options import DataOptions, items
+from ntc.data.signals import Signals, read_labels, window_within
+from ntc.data.table import Table, table_from_frame
+from ntc.data.table_files import open_text, reading
+from ntc.diagnostics import InputError
+from ntc.ir.preparation import Column
+
+LEAST_UCR_LENGTH = 16
+ARRAY_NAMES = (("x", "data", "signals", "arr_0"), ("y", "labels", "target", "arr_1"))
+
+
+def is_ucr(table: Table, options: DataOptions) -> bool:
+    """A class, then the samples, with no header: named as the archive does, or a wide .tsv."""
+    if options.layout:
+        return options.layout == "signals"
+    if table.has_header or options.lags or options.inputs or options.target not in (None, "0"):
+        return False
+    path = Path(table.name)
+    wide = path.suffix.lower() == ".tsv" and len(table.names) > LEAST_UCR_LENGTH
+    if not (wide or re.search(r"_(TRAIN|TEST)\b", path.stem)) or len(table.names) < 3:
+        return False
+    first, last = (table.coded(name)[0] for name in (table.names[0], table.names[-1]))
+    whole = table.kind(table.names[0]) == "text" or not (table.numbers(table.names[0]) % 1).any()
+    return (
+        whole
+        and len(first) < len(table)
+        and (not wide or len(first) < max(len(last), 3) or "_T" in path.stem)
+    )
+
+
+def signals_from_rows(table: Table, options: DataOptions, length: int | None = None) -> Signals:
+    """A signal per row. Rows of just a model's `length` have no label."""
+    target = table.find(options.target or ("-1" if table.has_header else "0"), "target")
+    aside = [n for o in ("split", "group", "drop") for n in table.find_all(getattr(options, o), o)]
+    unlabelled = len(table.names) - len(aside) == length
+    names = [name for name in table.names if name not in aside and (unlabelled or name != target)]
+    if not names:
+        raise InputError(f"{table.name} has no columns of samples")
+    values = np.column_stack([table.numbers(name) for name in names])
+    # The archive pads cases of unequal length with NaN.
+    lengths = len(names) - (~np.isnan(values[:, ::-1])).argmax(axis=1)
+    cases = [row[None, :length] for row, length in zip(values, lengths, strict=True)]
+    frame = table.frame[[*aside, target]]
+    if not table.has_header:
+        frame = frame.rename(columns={target: "label"})
+    labels = None if unlabelled else replace(table, frame=frame, kinds={})
+    return _signals(cases, labels, None if table.has_header else True)
+
+
+def read_ts(path: Path, options: DataOptions) -> Signals:
+    """The text format of sktime and aeon: channels between colons, then the label."""
+    header: dict[str, str] = {}
+    cases, labels = [], {}
+    with reading(path, "a .ts file"), open_text(path, options) as file:
+        for number, raw in enumerate(file, 1):
+            line = raw.strip()
+            if line.startswith("@"):
+                key, *rest = line[1:].lower().split() or [""]
+                header[key] = rest[0] if rest else ""
+            elif line and line[0] not in "#%":
+                if "data" not in header:
+                    raise InputError(f"{path}, line {number}: the values must come after `@data`")
+                if header.get("timestamps") == "true":
+                    raise InputError(f"{path} has time stamps: resample it to a regular rate")
+                channels = line.split(":")
+                if "true" in (header.get("classlabel"), header.get("targetlabel")):
+                    labels[number] = channels.pop().strip()
+                cases.append(_ts_case(channels, f"{path}, line {number}"))
+    if not cases:
+        raise InputError(f"{path} has no cases")
+    table = Table(str(path), pd.DataFrame({"label": labels}), "line") if labels else None
+    return _signals(cases, table, header.get("classlabel") == "true")
+
+
+def _ts_case(channels: list[str], place: str) -> np.ndarray:
+    try:
+        rows = [np.array(text.replace("?", "nan").split(","), dtype=float) for text in channels]
+    except ValueError as problem:
+        raise InputError(f"{place}: {problem}") from None
+    if not rows:
+        raise InputError(f"{place}: a case is its values, a colon and its label")
+    length = max(map(len, rows))
+    return np.array([np.pad(row, (0, length - len(row)), constant_values=np.nan) for row in rows])
+
+
+def read_numpy(path: Path, options: DataOptions, notes: list[str]) -> Table | Signals:
+    with reading(path, "numpy arrays of numbers or text, without pickles"), path.open("rb") as file:
+        loaded = np.load(file, allow_pickle=False)
+        arrays = {"x": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+    arrays = {name.lower(): array for name, array in arrays.items()}
+    if "x" not in arrays and {"x_train", "y_train"} <= set(arrays):
+        parts = [part for part in ("train", "valid", "val", "test") if f"x_{part}" in arrays]
+        with reading(path, "arrays x_train, y_train, x_test and y_test"):
+            x, y = (np.concatenate([arrays[f"{v}_{part}"] for part in parts]) for v in "xy")
+        extra = {"split": np.repeat(parts, [len(arrays[f"x_{part}"]) for part in parts])}
+        return from_arrays(x, y, str(path), options, extra)
+    x, y = (next((arrays[n] for n in names if n in arrays), None) for names in ARRAY_NAMES)
+    if x is None and len(arrays) == 1:
+        (x,) = arrays.values()
+    if x is None:
+        raise InputError(
+            f"{path} holds {listed(list(arrays))}: call the cases x, and the targets y"
+        )
+    extra = {
+        n: a for n, a in arrays.items() if a is not x and a is not y and a.shape == x.shape[:1]
+    }
+    extra = {n: a for n, a in extra.items() if n in (options.split, options.group) or n == "split"}
+    if (labels := read_labels(options, notes)) is None:
+        return from_arrays(x, y, str(path), options, extra)
+    if len(labels) != len(x):
+        raise InputError(f"{labels.name} has {counted(len(labels), 'row')} for {len(x)} cases")
+    return _signals(_signal_array(x, str(path)), labels, None)
+
+
+def from_arrays(
+    x: np.ndarray,
+    y: np.ndarray | None,
+    name: str,
+    options: DataOptions,
+    extra: dict[str, np.ndarray],
+) -> Table | Signals:
+    if x.ndim == 0 or x.size == 0:
+        raise InputError(f"{name} has no cases")
+    columns = dict(extra)
+    if y is not None:
+        if y.ndim not in (1, 2) or len(y) != len(x):
+            raise InputError(
+                f"{name} has {counted(len(x), 'case')}, but targets of shape {y.shape}"
+            )
+        y = (y.astype(str) if y.dtype.kind == "S" else y).reshape(len(y), -1)
+        columns |= {"y": y[:, 0]} if y.shape[1] == 1 else {f"y{at}": c for at, c in enumerate(y.T)}
+    if x.ndim <= 2 and options.layout != "signals":
+        table = table_from_frame(pd.DataFrame(x), name)
+        frame = table.frame.assign(**columns)
+        return replace(table, frame=frame, has_header=table.has_header or bool(columns))
+    labels = Table(name, pd.DataFrame(columns)) if columns else None
+    whole = y is not None and y.shape[1] == 1 and y.dtype.kind in "iu"
+    repeats = y is not None and whole and 2 * len(np.unique(y)) <= len(y)
+    return _signals(_signal_array(x, name), labels, True if repeats else None)
+
+
+def _signal_array(x: np.ndarray, name: str) -> np.ndarray:
+    if not 2 <= x.ndim <= 4 or x.dtype.kind not in "biuf":
+        raise InputError(
+            f"{name} holds {x.dtype} of shape {x.shape}: signals are numbers of shape (cases, "
+            "channels, samples), and images of shape (cases, channels, height, width)"
+        )
+    return x[:, None] if x.ndim == 2 else x
+
+
+def _signals(
+    cases: list[np.ndarray] | np.ndarray, labels: Table | None, classes: bool | None
+) -> Signals:
+    channels = tuple(Column(f"channel {at}") for at in range(len(cases[0])))
+    return Signals(cases, channels, np.arange(len(cases)), "case", labels, classes=classes)
+
+
+def select(signals: Signals, options: DataOptions) -> Signals:
+    """Apply --rows, --channels and --window."""
+    options.refuse("stride annotations", "cuts WFDB records, and this data is cut into cases")
+    rows = options.row_range(len(signals.cases))
+    cases, channels = signals.cases[rows], signals.channels
+    if options.channels:
+        chosen = items(options.channels)
+        fewest = min(map(len, cases))
+        if not chosen or not all(item.isdecimal() and int(item) < fewest for item in chosen):
+            raise InputError(f"--channels: this data has channels 0 to {fewest - 1}, without names")
+        places = list(dict.fromkeys(map(int, chosen)))
+        cases, channels = [case[places] for case in cases], tuple(channels[at] for at in places)
+    if options.window:
+        cases = [
+            case[..., slice(*window_within(options.window, None, case.shape[-1], f"case {at}"))]
+            for at, case in enumerate(cases, rows.start)
+        ]
+    labels = signals.labels.take(rows) if signals.labels is not None else None
+    return replace(signals, cases=cases, channels=channels, ids=signals.ids[rows], labels=labels)

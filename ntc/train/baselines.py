@@ -1,0 +1,60 @@
+"""Simple models to set a score beside."""
+
+from collections.abc import Iterator
+from types import ModuleType
+
+import numpy as np
+
+from ntc.data.cases import Cases
+from ntc.data.dataset import Dataset, class_indices
+from ntc.data.fitting import first_steps, fit_scaling, wrapper
+
+MOST_LINEAR_INPUTS = 2000
+
+
+def baseline_predictions(dataset: Dataset, cases: Cases) -> dict[str, np.ndarray]:
+    """By name: predictions for `cases`, or the probabilities of their classes."""
+    form, fitted = dataset.form, (dataset.train, dataset.valid)
+    if form.labels:
+        indices = np.concatenate([class_indices(part, form) for part in fitted])
+        shares = np.bincount(indices, minlength=form.outputs) / len(indices)
+        return {"majority": np.tile(shares, (len(cases), 1))}
+    predictions = naive_forecasts(cases)
+    if not form.forecast:
+        mean = np.concatenate([first_steps(part, form) for part in fitted]).mean(axis=0)
+        predictions["mean"] = np.tile(mean, (len(cases), 1))
+    if np.prod(form.signature.input) <= MOST_LINEAR_INPUTS:
+        predictions["linear"] = cases.apply(linear_model(dataset).predict)
+    return predictions
+
+
+def naive_forecasts(cases: Cases) -> dict[str, np.ndarray]:
+    """Those that reach back far enough for every case."""
+    return {name: values for name, values in cases.naive.items() if not np.isnan(values).any()}
+
+
+def linear_model(dataset: Dataset) -> ModuleType:
+    """Least squares on the model's own inputs, rolled forward by the same code."""
+    fitted = (dataset.train, dataset.valid)
+    preparation = fit_scaling(dataset.form, fitted, "standard")
+    model = wrapper(preparation, lambda x: _with_constant(x) @ weights)
+
+    def blocks() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for part in fitted:
+            y = first_steps(part, preparation) - preparation.target_offset
+            y = y / preparation.target_scale
+            for batch in part.batches():
+                yield _with_constant(model.prepare(batch)), y[: len(batch)]
+                y = y[len(batch) :]
+
+    size = int(np.prod(preparation.signature.input)) + 1
+    gram, moments = np.zeros((size, size)), np.zeros((size, preparation.outputs))
+    for x, y in blocks():
+        gram += x.T @ x
+        moments += x.T @ y
+    weights = np.linalg.pinv(gram, rcond=1e-13, hermitian=True) @ moments
+    return model
+
+
+def _with_constant(x: np.ndarray) -> np.ndarray:
+    return np.column_stack([x.reshape(len(x), -1), np.ones(len(x))])

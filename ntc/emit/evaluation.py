@@ -60,10 +60,13 @@ def walk_tree(
     return (values[operand] for operand in graph.operands[-1])
 
 
-def is_formula(graph: Graph) -> bool:
-    """Whether a graph is a tree whose operators all have a meaning in primitives."""
-    simple = (INDEX, WEIGHT, CONSTANT, SUM, PRODUCT)
-    return graph.is_tree and all(op in simple or op.expression for op in graph.operators[1:-1])
+def without_formula(graph: Graph) -> str:
+    """Why a graph cannot be computed from the primitives alone, or nothing if it can."""
+    known = (INDEX, WEIGHT, CONSTANT, SUM, PRODUCT)
+    for operator in graph.operators[1:-1]:
+        if not (operator in known or operator.expression):
+            return f"this model uses `{operator.name}`, which is no elementwise expression"
+    return "" if graph.is_tree else "this model is a network, not a tree of scalars"
 
 
 def evaluate_tree(graph: Graph, weights: Weights, x: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from textwrap import dedent
 
 from ntc.diagnostics import InputError
 
-_NOT_CODE = re.compile(r'""".*?"""|"[^"\n]*"|#[^\n]*', re.DOTALL)
+_NOT_CODE = re.compile(r"""("{3}|'{3}|"|')(?:[^"'\\]++|\\.|["'])*?\1|#[^\n]*""", re.DOTALL)
 _GLOBAL_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*")
 _DEFINITION = re.compile(r"^(?:@[^\n]*\n)*(?:def|class) (\w+)", re.MULTILINE)
 

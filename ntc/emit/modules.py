@@ -39,6 +39,15 @@ def build_module(graph: Graph, weights: Sequence[Weight | None] | None = None) -
     return module
 
 
+def seeded_module(graph: Graph, weights: Weights | None) -> "torch.nn.Module":
+    """The Model for inference, the same each time, with torch's generator left as it was."""
+    import torch
+
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        return build_module(graph, weights).requires_grad_(False).eval()
+
+
 def read_weights(graph: Graph, module: "torch.nn.Module") -> Weights:
     """Copies of the weights of a Model that was made from the graph's torch source."""
     if graph not in _places:

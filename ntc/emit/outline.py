@@ -21,7 +21,8 @@ LARGEST_BLOCK = 2000
 
 _TAKEN = re.compile(
     r"[A-Z].*|.*_\d+|h\d*|[xywl]|np|nn|torch|self|weights|init|forward|network|tree|trained|unpack"
-    r"|cache|prepare|predict(_proba)?|clean|encode|next_input|fit_length|carry_forward|sign|draw"
+    r"|cache|prepare|predict(_proba)?|clean|encode|next_input|fit_length|carry_forward"
+    r"|sign|relu|sigmoid|draw"
 )
 
 
@@ -57,14 +58,17 @@ class Outline:
 
     @cached_property
     def made_by(self) -> dict[int, Scope]:
-        """For a node, the innermost scope that made it."""
+        return self.innermost_scopes(least=1)
+
+    def innermost_scopes(self, least: int) -> dict[int, Scope]:
+        """For a node, the innermost scope of at least so many nodes that made it."""
         scopes: dict[int, Scope] = {}
         waiting: list[int] = []
         seen = 0
         for scope in self.graph.scopes:
             waiting += range(seen, scope.stop)
             seen = max(seen, scope.stop)
-            while waiting and waiting[-1] >= scope.start:
+            while scope.stop - scope.start >= least and waiting and waiting[-1] >= scope.start:
                 scopes[waiting.pop()] = scope
         return scopes
 

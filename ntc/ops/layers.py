@@ -21,7 +21,7 @@ def conv(x, layer, stride=1, dilation=1, groups=1):
     kernel = layer["weight"].reshape(groups, channels // groups, per_group, -1)
     y = 0.0
     for tap, seen in enumerate(windows(x, size, dilation * (size - 1) // 2, stride, dilation)):
-        y += kernel[..., tap].astype(x.dtype) @ seen.reshape(len(x), groups, per_group, -1)
+        y += kernel[..., tap] @ seen.reshape(len(x), groups, per_group, -1)
     return y.reshape(len(x), channels, *seen.shape[2:]) + per_channel(layer["bias"], x)
 
 def dense(x, layer):
@@ -29,7 +29,7 @@ def dense(x, layer):
 
 def per_channel(values, x):
     """Shape a value for each channel so that it spreads over the positions of x."""
-    return values.reshape((-1,) + (1,) * (x.ndim - 2)).astype(x.dtype)
+    return values.reshape((-1,) + (1,) * (x.ndim - 2)).astype(float)
 
 def normalise(x, mean, variance, layer):
     scale = per_channel(layer["weight"], x) / np.sqrt(variance + 1e-5)

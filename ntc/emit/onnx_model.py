@@ -1,0 +1,106 @@
+"""The emitted torch module as an ONNX file, from raw values to the user's units."""
+
+import json
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+from ntc.emit.code import batch_shape
+from ntc.emit.modules import seeded_module
+from ntc.emit.scaling import input_scaling, target_scaling
+from ntc.ir import Graph, Weights
+from ntc.ir.preparation import Preparation
+
+
+class _InUserUnits(torch.nn.Module):
+    def __init__(self, model: torch.nn.Module, graph: Graph, preparation: Preparation) -> None:
+        super().__init__()
+        self.model, self.preparation = model, preparation
+        arrays = (*input_scaling(graph, preparation), *target_scaling(graph, preparation))
+        self.scalings = [torch.from_numpy(each.astype(onnx_dtype(graph))) for each in arrays]
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        offset, scale, target_offset, target_scale = self.scalings
+        # A maximum or a threshold could swallow a gap, and give a plausible wrong answer.
+        has_gap = x.isnan().flatten(1).any(dim=1, keepdim=True)
+        per_case = self.preparation.per_case and self.preparation.signal
+        y = self.model(_standardised(x) if per_case else (x - offset) / scale)
+        y = y.softmax(dim=1) if self.preparation.labels else y * target_scale + target_offset
+        return y.masked_fill(has_gap, torch.nan)
+
+
+def _standardised(x: torch.Tensor) -> torch.Tensor:
+    values = x.flatten(2)
+    values = values - values[..., :1]  # so that a flat channel is exactly zero
+    values = values - values.mean(dim=2, keepdim=True)
+    spread = values.square().mean(dim=2, keepdim=True).sqrt()
+    return (values / spread.masked_fill(spread == 0, 1.0)).reshape(x.shape)
+
+
+def onnx_dtype(graph: Graph) -> type:
+    return np.float64 if graph.is_tree else np.float32
+
+
+def onnx_bytes(graph: Graph, weights: Weights | None, preparation: Preparation | None) -> bytes:
+    module = seeded_module(graph, weights)
+    if preparation:
+        module = _InUserUnits(module, graph, preparation).eval()
+    example = torch.from_numpy(np.zeros((2, *graph.shapes[0]), onnx_dtype(graph)))
+    with _quiet():
+        program = torch.onnx.export(
+            module,
+            (example,),
+            input_names=["x"],
+            output_names=["probabilities" if preparation and preparation.labels else "y"],
+            dynamic_shapes=({0: "cases"},),
+            dynamo=True,
+            verbose=False,
+        )
+    assert program
+    model = program.model
+    for node in model.graph.all_nodes():
+        node.metadata_props.clear()  # stack traces, with the paths of this machine
+    model.doc_string = _describe(graph, weights, preparation)
+    if preparation:
+        names = [str(feature) for feature in preparation.signature.features]
+        model.metadata_props["inputs"] = json.dumps(names)
+        model.metadata_props["outputs"] = json.dumps(preparation.labels or preparation.targets)
+    return program.model_proto.SerializeToString()
+
+
+def _describe(graph: Graph, weights: Weights | None, preparation: Preparation | None) -> str:
+    takes = f"x is {np.dtype(onnx_dtype(graph))} of shape {batch_shape(graph.shapes[0])}"
+    gives = f"The output has shape {batch_shape(graph.shapes[-1])}"
+    if preparation is None:
+        state = "Untrained" if weights is None else "Trained"
+        return f"{state}, with no scaling or softmax. {takes}. {gives}."
+    signal = preparation.signal
+    sentences = [
+        f"{takes}: raw values, in the order of the metadata's `inputs`.",
+        f"{gives}: {'probabilities' if preparation.labels else 'values in the units of the data'}, "
+        "in the order of the metadata's `outputs`.",
+        "Fill gaps first: a case with a NaN gives NaN.",
+    ]
+    if signal and signal.rate:
+        sentences.append(f"The samples are at {signal.rate:g} Hz.")
+    if any(column.categories for column in preparation.inputs):
+        sentences.append("An input named column=word is 1 where the column holds it, else 0.")
+    if preparation.forecast:
+        sentences.append("It forecasts one step, t, without a bound on how far that may move.")
+    return " ".join(sentences)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporter warns of its own internals, and of libraries that it could also have used."""
+    before = logging.root.manager.disable
+    logging.disable(max(before, logging.WARNING))
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(before)

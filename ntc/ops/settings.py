@@ -24,7 +24,13 @@ SETTINGS = {
         "word",
         ("standard", "unit", "magnitude", "case", "none"),
     ),
-    "epochs": Setting("Networks: passes over the training cases", 30, "count"),
+    "epochs": Setting(
+        "Networks: passes over the training cases. Where it is not set, as many as make "
+        "`updates`, and at least 10",
+        0,
+        "count",
+    ),
+    "updates": Setting("Networks: optimiser steps, where `epochs` is not set", 300, "count"),
     "batch": Setting("Networks: cases per step", 32, "count"),
     "optimizer": Setting("Networks: the optimiser", "adamw", "word", ("adamw", "sgd")),
     "lr": Setting("Networks: the peak learning rate", 0.01, "positive"),

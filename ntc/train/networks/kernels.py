@@ -1,0 +1,221 @@
+"""Batch norm, `relu`, convolution and max pooling of signals, forwards and backwards, in numba.
+
+A signal is (channels, samples * cases), with the cases innermost. Moving by a sample is then a
+fixed offset, so every loop runs over whole vectors, however narrow or short the signal is.
+
+All compiled code is in this file, because numba's cache watches no other.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
+
+LANES = 8
+ROWS, COLUMNS = 4, 3  # a tile's twelve sums and its operands fill the registers of AVX2
+SPAN = COLUMNS * LANES
+STRETCH = 40 * SPAN  # `ROWS` rows of this length stay in the first cache
+EPSILON = 1e-5  # as in nn.BatchNorm1d
+
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_INDEX = ir.IntType(64)
+_FUSED = ("contract",)
+
+intrinsic: Callable[..., Any] = extending.intrinsic  # its stubs count the typing context
+_jit: Callable[..., Any] = partial(
+    numba.njit, fastmath={"reassoc", "contract"}, error_model="numpy", nogil=True, _nrt=False
+)
+
+
+def _entry(function: Any) -> Any:
+    dispatcher = _jit(function)
+    with suppress(RuntimeError):  # no folder is writable: compile in every process
+        dispatcher.enable_caching()
+    return dispatcher
+
+
+class _Tile:
+    """Writes the code of `ROWS` by `COLUMNS` running sums of vectors, held in registers."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
+        self.builder = builder
+        self.arrays = [
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args[:4], values, strict=False)
+        ]
+        self.sums = {
+            place: cgutils.alloca_once_value(builder, _VECTOR(None))
+            for place in product(range(ROWS), range(COLUMNS))
+        }
+
+    def at(self, array: Any, *offsets: Any) -> Any:
+        pointer = array.data
+        for offset in offsets:
+            pointer = self.builder.gep(pointer, [_INDEX(offset) if type(offset) is int else offset])
+        return pointer
+
+    def row(self, array: Any, row: int) -> Any:
+        return self.builder.mul(self.builder.extract_value(array.shape, 1), _INDEX(row))
+
+    def vector(self, array: Any, *offsets: Any) -> Any:
+        return self.builder.bitcast(self.at(array, *offsets), _VECTOR.as_pointer())
+
+    def add_products(self, row: int, factor: Any, columns: list[Any]) -> None:
+        builder = self.builder
+        for column, other in enumerate(columns):
+            total = self.sums[row, column]
+            term = builder.fmul(factor, other, flags=_FUSED)
+            builder.store(builder.fadd(builder.load(total), term, flags=_FUSED), total)
+
+
+@intrinsic
+def _mix_tile(typing: Any, y: Any, weight: Any, x: Any, taps: Any, start: Any) -> Any:
+    """y[i, p] = sum(weight[i, t] * x.flat[taps[t] + p]), for `SPAN` places p from `start`."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        tile, start = _Tile(context, builder, signature, values), values[4]
+        y, weight, x, taps = tile.arrays
+        everywhere = ir.VectorType(ir.IntType(32), LANES)(None)
+        with cgutils.for_range(builder, taps.nitems) as loop:
+            tap = builder.load(tile.at(taps, loop.index))
+            seen = [
+                builder.load(tile.vector(x, start, tap, at), align=4)
+                for at in range(0, SPAN, LANES)
+            ]
+            for row in range(ROWS):
+                number = builder.load(tile.at(weight, tile.row(weight, row), loop.index))
+                first = builder.insert_element(_VECTOR(ir.Undefined), number, _INDEX(0))
+                tile.add_products(row, builder.shuffle_vector(first, first, everywhere), seen)
+        for (row, column), total in tile.sums.items():
+            place = tile.vector(y, tile.row(y, row), start, column * LANES)
+            builder.store(builder.load(total), place, align=4)
+
+    return types.void(y, weight, x, taps, types.int64), lower
+
+
+@intrinsic
+def _dot_tile(typing: Any, dots: Any, y: Any, x: Any, taps: Any, tap: Any, stretch: Any) -> Any:
+    """dots[i, t] += sum(y[i, p] * x.flat[taps[t] + p]), for `COLUMNS` taps t from `tap`."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        tile, tap = _Tile(context, builder, signature, values), values[4]
+        dots, y, x, taps = tile.arrays
+        start, stop = cgutils.unpack_tuple(builder, values[5])
+        offsets = [builder.load(tile.at(taps, tap, column)) for column in range(COLUMNS)]
+        with cgutils.for_range_slice(builder, start, stop, _INDEX(LANES)) as (place, _):
+            seen = [builder.load(tile.vector(x, offset, place), align=4) for offset in offsets]
+            for row in range(ROWS):
+                factor = builder.load(tile.vector(y, tile.row(y, row), place), align=4)
+                tile.add_products(row, factor, seen)
+        kind = ir.FunctionType(_VECTOR.element, [_VECTOR.element, _VECTOR])
+        name = f"llvm.vector.reduce.fadd.v{LANES}f32"
+        reduce = cgutils.get_or_insert_function(builder.module, kind, name)
+        for (row, column), total in tile.sums.items():
+            place = tile.at(dots, tile.row(dots, row), tap, column)
+            operands = [builder.load(place), builder.load(total)]
+            builder.store(builder.call(reduce, operands, fastmath=("reassoc",)), place)
+
+    return types.void(dots, y, x, taps, types.int64, stretch), lower
+
+
+@_entry
+def mix(y: Any, weight: Any, x: Any, taps: Any, size: int) -> None:
+    """A convolution, as weighted sums of shifted rows. It works in whole tiles."""
+    for start in range(0, size, SPAN):
+        for row in range(0, len(weight), ROWS):
+            _mix_tile(y[row:], weight[row:], x, taps, start)
+
+
+@_entry
+def correlate(dots: Any, y: Any, x: Any, taps: Any, first: int, size: int) -> None:
+    """The gradient of `mix`'s weights, from that of its result at `y[:, first:]`."""
+    for start in range(first, first + size, STRETCH):
+        stretch = start, min(start + STRETCH, first + size)
+        for row in range(0, len(dots), ROWS):
+            for tap in range(0, len(taps), COLUMNS):
+                _dot_tile(dots[row:], y[row:], x, taps, tap, stretch)
+
+
+@_entry
+def normalise(h: Any, first: int, x: Any, scale: Any, shift: Any, floor: Any, moments: Any) -> None:
+    """Each branch's batch norm of x, held above `floor`, into `h[:, first:]`."""
+    channels, size = x.shape
+    for channel in range(channels):
+        row = x[channel]
+        total = np.float32(0)
+        for at in range(size):
+            total += row[at]
+        mean, squares = total / np.float32(size), np.float32(0)
+        for at in range(size):
+            squares += (row[at] - mean) * (row[at] - mean)
+        moments[0, channel], moments[1, channel] = mean, squares / size
+        for branch in range(len(scale)):
+            gain = np.float32(scale[branch, channel] / np.sqrt(squares / size + EPSILON))
+            offset, out = shift[branch, channel], h[branch * channels + channel, first:]
+            for at in range(size):
+                value = (row[at] - mean) * gain + offset
+                out[at] = floor if value < floor else value
+
+
+@_entry
+def normalise_back(
+    dx: Any, found: Any, dh: Any, h: Any, first: int, x: Any, scale: Any, floor: Any, moments: Any
+) -> None:
+    """From the gradient `dh` to `dx`, and to those of the scales and shifts in `found`."""
+    channels, size = x.shape
+    for channel in range(channels):
+        row, out, mean = x[channel], dx[channel], moments[0, channel]
+        inverse = np.float32(1 / np.sqrt(moments[1, channel] + EPSILON))
+        level = slope = np.float32(0)
+        for branch in range(len(scale)):
+            held, flowing = h[branch * channels + channel, first:], dh[branch * channels + channel]
+            gain = scale[branch, channel] * inverse
+            total = moment = np.float32(0)
+            for at in range(size):
+                passed = flowing[at] * np.float32(held[at] > floor)
+                total += passed
+                moment += passed * (row[at] - mean)
+                out[at] = gain * passed + (out[at] if branch else np.float32(0))
+            found[0, branch, channel], found[1, branch, channel] = moment * inverse, total
+            level += gain * total / np.float32(size)
+            slope += gain * moment * inverse * inverse / np.float32(size)
+        for at in range(size):
+            out[at] -= level + slope * (row[at] - mean)
+
+
+@_entry
+def pool(out: Any, winners: Any, y: Any, bias: Any, length: int, window: int) -> None:
+    """The biased maximum of each window of y, and where in the window it was first reached."""
+    channels, steps, cases = out.shape
+    for channel in range(channels):
+        offset = bias[channel]
+        for step in range(steps):
+            best, winner = out[channel, step], winners[channel, step]
+            values = y[channel, step * window * cases :]
+            for case in range(cases):
+                best[case], winner[case] = values[case] + offset, 0
+            for place in range(1, min(window, length - step * window)):
+                values = y[channel, (step * window + place) * cases :]
+                for case in range(cases):
+                    value = values[case] + offset
+                    winner[case] = place if value > best[case] else winner[case]
+                    best[case] = value if value > best[case] else best[case]
+
+
+@_entry
+def pool_back(dy: Any, first: int, dout: Any, winners: Any, length: int, window: int) -> None:
+    channels, steps, cases = dout.shape
+    for channel in range(channels):
+        for step in range(steps):
+            flowing, winner = dout[channel, step], winners[channel, step]
+            for place in range(min(window, length - step * window)):
+                values = dy[channel, first + (step * window + place) * cases :]
+                for case in range(cases):
+                    values[case] = flowing[case] * np.float32(winner[case] == place)

@@ -1,0 +1,205 @@
+"""Rewrites a graph for training on the CPU: chains around convolutions become fused units.
+
+The rewritten graph has the same weights, regrouped, and the same outputs and gradients.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from ntc.ir import Graph, GraphBuilder, Weights
+from ntc.ops import OPERATORS, SUM, Operator, Tensor
+
+WIDEST = 64 * 64
+"""Channels in times channels out. Torch's own kernels are made for wider layers."""
+
+# Taken on import, so that a user's operator of the same name is not mistaken for one of these.
+CONV, BATCHNORM, RELU, MAXPOOL = (OPERATORS[n] for n in ("conv", "batchnorm", "relu", "maxpool"))
+
+_HELPER = """
+def fused_unit(*fields):
+    from ntc.train.networks.fused import FusedUnit
+
+    return FusedUnit(*fields)
+"""
+_NORM_NAMES = {
+    "scale": "weight",
+    "shift": "bias",
+    "running_mean": "running_mean",
+    "running_var": "running_var",
+}
+
+
+class Unit(NamedTuple):
+    """`sum((batchnorm -> relu -> conv){n}) -> maxpool`, in which only a `conv` must be there."""
+
+    in_channels: int
+    channels: int
+    sizes: tuple[int, ...]
+    dilations: tuple[int, ...]
+    stride: int
+    normalises: bool
+    rectifies: bool
+    window: int = 1
+
+    def shifts(self) -> list[range]:
+        """For each branch, how many samples ahead each of its taps looks."""
+        reaches = [step * (size - 1) for size, step in zip(self.sizes, self.dilations, strict=True)]
+        return [
+            range(-(reach // 2), reach - reach // 2 + 1, step)
+            for reach, step in zip(reaches, self.dilations, strict=True)
+        ]
+
+    def tensors(self) -> dict[str, Tensor]:
+        """The branches' kernels lie side by side, and their other arrays are stacked."""
+        branches = len(self.sizes)
+        found = {
+            "weight": Tensor((self.channels, self.in_channels * sum(self.sizes))),
+            "bias": Tensor((branches, self.channels)),
+        }
+        for name in _NORM_NAMES if self.normalises else ():
+            found[name] = Tensor((branches, self.in_channels), not name.startswith("running"))
+        return found
+
+
+class _Match(NamedTuple):
+    unit: Unit
+    source: int
+    convs: list[int]
+    norms: list[int]
+    covered: list[int]
+    """The nodes that the unit computes on the way to its result."""
+
+
+class Fusion:
+    """The rewritten `graph`, and the way between its weights and the original's."""
+
+    def __init__(self, original: Graph) -> None:
+        self.original = original
+        self._uses = Counter(each for operands in original.operands for each in operands)
+        matches: dict[int, _Match] = {}
+        covered: set[int] = set()
+        for index in reversed(range(len(original.rows))):
+            if index not in covered and (match := self._pooled(index)):
+                matches[index] = match
+                covered.update(match.covered)
+        builder, moved = GraphBuilder(original.shapes[0]), {0: 0}
+        self._origins: list[_Match | int] = []
+        for index, (operator, operands, arguments, shape) in enumerate(original.rows[1:], 1):
+            if index in covered:
+                continue
+            if match := matches.get(index):
+                operator, operands, arguments = _operator(match.unit), (match.source,), ()
+            moved[index] = len(builder.rows)
+            builder.rows.append((operator, tuple(moved[n] for n in operands), arguments, shape))
+            if operator.weights:
+                builder.owners.append(moved[index])
+                self._origins.append(match or index)
+        self.graph = builder.finish(len(builder.rows) - 1)
+
+    def join(self, weights: Weights) -> Weights:
+        by_node = dict(zip(self.original.owners, weights, strict=True))
+        return [
+            by_node[each] if isinstance(each, int) else _joined(each, by_node)
+            for each in self._origins
+        ]
+
+    def split(self, weights: Weights) -> Weights:
+        by_node = {}
+        for origin, weight in zip(self._origins, weights, strict=True):
+            if isinstance(origin, int):
+                by_node[origin] = weight
+            else:
+                by_node.update(_parts(origin, cast(Mapping, weight)))
+        return [by_node[owner] for owner in self.original.owners]
+
+    def _pooled(self, index: int) -> _Match | None:
+        if self.original.operators[index] is not MAXPOOL:
+            return self._summed(index)
+        (window, stride), (operand,) = self.original.rows[index][2], self.original.operands[index]
+        match = (
+            self._summed(operand) if stride in (0, window) and self._uses[operand] == 1 else None
+        )
+        return match and match._replace(
+            unit=match.unit._replace(window=window), covered=[*match.covered, operand]
+        )
+
+    def _summed(self, index: int) -> _Match | None:
+        if self.original.operators[index] is not SUM:
+            return self._branch(index)
+        operands = self.original.operands[index]
+        found = [self._branch(each) if self._uses[each] == 1 else None for each in operands]
+        branches = [each for each in found if each and each.unit.stride == 1]
+        kinds = {(each.source, each.unit._replace(sizes=(), dilations=())) for each in branches}
+        if len(branches) < len(operands) or len(kinds) > 1:
+            return None
+        units = [each.unit for each in branches]
+        return _Match(
+            units[0]._replace(
+                sizes=tuple(unit.sizes[0] for unit in units),
+                dilations=tuple(unit.dilations[0] for unit in units),
+            ),
+            branches[0].source,
+            list(operands),
+            [norm for each in branches for norm in each.norms],
+            [*operands, *(node for each in branches for node in each.covered)],
+        )
+
+    def _branch(self, index: int) -> _Match | None:
+        graph = self.original
+        if graph.operators[index] is not CONV or len(graph.shapes[index]) != 2:
+            return None
+        channels, size, stride, dilation, groups = graph.arguments[index]
+        in_channels, length = graph.incoming(index)
+        pads_too_much = max(dilation * (size - 1) // 4, stride) > length
+        if (
+            groups > 1
+            or min(stride, dilation) > 1
+            or in_channels * channels > WIDEST
+            or pads_too_much
+        ):
+            return None
+        (source,) = graph.operands[index]
+        before: dict[Operator, int] = {}
+        for operator in (RELU, BATCHNORM) if stride == 1 else ():
+            if graph.operators[source] is operator and self._uses[source] == 1:
+                before[operator], (source,) = source, graph.operands[source]
+        norms = [before[BATCHNORM]] if BATCHNORM in before else []
+        unit = Unit(
+            in_channels, channels, (size,), (dilation,), stride, bool(norms), RELU in before
+        )
+        return _Match(unit, source, [index], norms, list(before.values()))
+
+
+@cache
+def _operator(unit: Unit) -> Operator:
+    return Operator(
+        "unit",
+        weights=lambda _: unit.tensors(),
+        layer=f"fused_unit{tuple(unit)}",
+        torch_helpers=_HELPER,
+    )
+
+
+def _joined(match: _Match, weights: Mapping[int, Any]) -> dict[str, np.ndarray]:
+    convs = [weights[node] for node in match.convs]
+    arrays = {
+        "weight": np.hstack([conv["weight"].reshape(match.unit.channels, -1) for conv in convs]),
+        "bias": np.stack([conv["bias"] for conv in convs]),
+    }
+    for name, original in _NORM_NAMES.items() if match.norms else ():
+        arrays[name] = np.stack([weights[node][original] for node in match.norms])
+    return arrays
+
+
+def _parts(match: _Match, arrays: Mapping[str, np.ndarray]) -> Iterator[tuple[int, Any]]:
+    unit = match.unit
+    kernels = np.hsplit(arrays["weight"], unit.in_channels * np.cumsum(unit.sizes[:-1], dtype=int))
+    for node, kernel, bias in zip(match.convs, kernels, arrays["bias"], strict=True):
+        shaped = kernel.reshape(unit.channels, unit.in_channels, -1).copy()
+        yield node, {"weight": shaped, "bias": bias}
+    for branch, node in enumerate(match.norms):
+        yield node, {original: arrays[name][branch] for name, original in _NORM_NAMES.items()}

@@ -1,0 +1,80 @@
+from random import Random
+
+import numpy as np
+import pytest
+import torch
+
+from ntc.emit import build_module, read_weights
+from ntc.grammar import load_grammar
+from ntc.ir import Signature
+from ntc.space import Space
+from ntc.train.networks.rewrites import Fusion
+
+HEAD = " -> flatten -> dense(outputs)\nbrc(c, k) = batchnorm -> relu -> conv(c, k)"
+
+
+def after_steps(graph, weights, batches):
+    """The outputs, and the weights after adding each batch's gradients to a copy of them."""
+    module = build_module(graph, weights)
+    outputs = []
+    for x in batches:
+        torch.manual_seed(0)
+        outputs.append(module(x))
+        outputs[-1].sin().sum().backward()
+    for parameter in module.parameters():
+        parameter.data = parameter.grad
+    return torch.cat(outputs).detach(), read_weights(graph, module)
+
+
+def assert_same_training(graph):
+    torch.manual_seed(0)
+    module = build_module(graph)
+    for tensor in module.state_dict().values():
+        if tensor.ndim == 1:
+            tensor += 0.3 * torch.randn_like(tensor)
+    weights, fusion = read_weights(graph, module), Fusion(graph)
+    batches = [1 + torch.randn(cases, *graph.shapes[0]) for cases in (11, 2, 11)]
+    outputs, gradients = after_steps(graph, weights, batches)
+    fused_outputs, fused_gradients = after_steps(fusion.graph, fusion.join(weights), batches)
+    torch.testing.assert_close(fused_outputs, outputs, rtol=1e-3, atol=1e-4)
+    # The running statistics of batch norm are among these arrays.
+    for found, expected in zip(fusion.split(fused_gradients), gradients, strict=True):
+        for name, array in expected.items():
+            tolerance = 1e-3 * (np.abs(array).max() + 0.1)
+            np.testing.assert_allclose(found[name], array, rtol=0, atol=tolerance, strict=True)
+    return fusion.graph
+
+
+@pytest.mark.parametrize("length", [5, 37, 200])
+@pytest.mark.parametrize(
+    ("body", "nodes"),
+    [
+        ("conv(1, 1)", 1),
+        ("brc(5, 3)", 1),
+        ("conv(6, 4) -> brc(9, 2) -> maxpool(3)", 2),
+        ("conv(6, 3) -> relu -> conv(4, 5, dilation=3) -> maxpool(2)", 2),
+        ("conv(6, 3) -> batchnorm -> conv(4, 4, dilation=3)", 2),
+        ("conv(7, 3) -> sum(brc(7, 2*i - 1){i: 5}) -> maxpool(2) -> brc(3, 3)", 3),
+        ("conv(7, 3) -> sum((relu -> conv(5, i, dilation=i)){i: 3})", 2),
+        ("conv(8, 15, stride=4) -> maxpool(2)", 1),
+        ("conv(8, 3) -> conv(5, 2, stride=5)", 2),
+        ("conv(8, 3) -> batchnorm -> conv(5, 6, stride=3)", 3),
+        ("conv(4, 3) -> x + brc(4, 3) -> maxpool(2)", 4),
+        ("conv(4, 3) -> batchnorm -> (x * (relu -> conv(4, 3)))", 4),
+        ("conv(4, 3) -> sum(brc(4, 3), conv(4, 5))", 4),
+        ("sum(x[0] -> conv(4, 3), x[1] -> conv(4, 3))", 5),
+        ("conv(4, 3) -> (x + x) -> concat(brc(2, 3), maxpool(3, stride=1))", 5),
+        ("conv(4, 3) -> maxpool(3, stride=2) -> batchnorm -> conv(4, 3, groups=2)", 4),
+    ],
+)
+def test_fusion_keeps_outputs_gradients_and_statistics(graph_of, body, nodes, length):
+    fused = assert_same_training(graph_of(body + HEAD, (3, length)))
+    assert len(fused.rows) - 3 == nodes
+
+
+@pytest.mark.parametrize("name", ["lfe", "signal"])
+@pytest.mark.parametrize("seed", range(4))
+def test_shipped_grammars_fuse_every_convolution(name, seed):
+    space = Space(load_grammar(name), Signature((2, 300), 3))
+    fused = assert_same_training(space.derive(Random(seed)).graph)
+    assert "conv" not in {operator.name for operator in fused.operators}

@@ -108,6 +108,13 @@ def error(code: str, message: str, span: Span, label: str = "", help: str = "") 
     return Diagnostic(code, message, (Label(span, label),), help)
 
 
+def in_order(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """Each once, by file as first met and then by place."""
+    unique = list(dict.fromkeys(diagnostics))
+    files = list(dict.fromkeys(each.span.source.name for each in unique))
+    return sorted(unique, key=lambda each: (files.index(each.span.source.name), each.span.start))
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A question that offers the known names nearest to `name`, or nothing."""
     spellings = {candidate.lower(): candidate for candidate in sorted(known)}

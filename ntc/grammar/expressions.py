@@ -6,11 +6,12 @@ from typing import TypeAlias
 
 from ntc.diagnostics import Span
 from ntc.grammar.numbers import Number
-from ntc.ops import Operator
+from ntc.ops import DIVIDE, PRODUCT, SUBTRACT, SUM, Operator
 
 Value: TypeAlias = Number | str
 
 SIZES = ("inputs", "outputs", "channels", "length")
+BLOCK_ARITHMETIC = {"+": SUM, "-": SUBTRACT, "*": PRODUCT, "/": DIVIDE}
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,7 +43,10 @@ def _own_kind(expression: ex.Expression) -> Kind | None:
     return None
 
 
-def _propagate(grammar: Grammar, expressions: list[ex.Expression]) -> Origins:
+def value_flows(
+    grammar: Grammar, expressions: list[ex.Expression]
+) -> dict[Hashable, list[Hashable]]:
+    """For an expression, definition or parameter: those that take their kind from it."""
     flows: dict[Hashable, list[Hashable]] = defaultdict(list)
     for name, definition in (*grammar.rules.items(), *grammar.lets.items()):
         flows[definition.body].append(name)
@@ -60,6 +63,11 @@ def _propagate(grammar: Grammar, expressions: list[ex.Expression]) -> Origins:
                 flows[expression.name].append(expression)
             case ex.Local():
                 flows[expression.rule, expression.slot].append(expression)
+    return flows
+
+
+def _propagate(grammar: Grammar, expressions: list[ex.Expression]) -> Origins:
+    flows = value_flows(grammar, expressions)
     origins: Origins = defaultdict(dict)
     pending: deque[tuple[Hashable, Kind, ex.Expression]] = deque(
         (each, kind, each) for each in expressions if (kind := _own_kind(each))

@@ -13,9 +13,12 @@ from ntc.diagnostics import (
     Source,
     Span,
     error,
+    in_order,
     suggest,
 )
+from ntc.grammar.exploration import Known
 from ntc.grammar.files import File, find_grammar, read_files, read_source
+from ntc.grammar.findings import nestings_without_data, number_findings
 from ntc.grammar.kinds import infer_kinds
 from ntc.grammar.limits import allow_deepest_nesting
 from ntc.grammar.model import MEASURES, START, Bound, Definition, Grammar, Line
@@ -67,18 +70,19 @@ class _Loader:
         self._check_start(grammar)
         written = {definition.name for definition in grammar.definitions()}
         grammar = self._without_unused(grammar)
-        if self.is_whole:
-            self.errors += Uses(grammar).problems()
         grammar = replace(
             grammar, kinds=infer_kinds(grammar, self.errors), sites=name_sites(grammar)
         )
+        uses = Uses(grammar)
+        problems = list(uses.problems())
+        self.errors += problems if self.is_whole else []
+        unsound = uses.cycles if problems else ()
+        self.errors += number_findings(nestings_without_data(uses, unsound), Known())
         if not self.errors:
             gone = written - {definition.name for definition in grammar.definitions()}
             grammar = replace(grammar, tables=self._tables(grammar, gone | pins.keys()))
         if self.errors:
-            order = {file.parsed.source.name: place for place, file in enumerate(self.files)}
-            self.errors.sort(key=lambda e: (order.get(e.span.source.name, -1), e.span.start))
-            raise GrammarError(*self.errors)
+            raise GrammarError(*in_order(self.errors))
         return grammar
 
     def _resolver(self, file: File, source: Source) -> Resolver:

@@ -1,5 +1,6 @@
 """A checked grammar."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
@@ -40,6 +41,10 @@ class Bound:
     rule: str | None
     comparison: str
     limit: Expression
+
+    def deepest(self, limit: float | Number) -> int:
+        """The greatest depth that a bound on depth admits, given the value of its limit."""
+        return math.ceil(limit) - 1 if self.comparison == "<" else math.floor(limit)
 
 
 class Site(NamedTuple):

@@ -1,13 +1,18 @@
 """Who uses whom: unused rules, cycles, and which expressions can finish."""
 
-from collections.abc import Collection, Iterator
-from functools import cached_property
+from collections import OrderedDict
+from collections.abc import Collection, Iterator, Mapping
+from functools import cache, cached_property
+from typing import TypeAlias
 
 import networkx as nx
 
 from ntc.diagnostics import Diagnostic, error
 from ntc.grammar import expressions as ex
 from ntc.grammar.model import START, Grammar
+
+Nesting: TypeAlias = tuple[tuple[str, int], ...]
+"""How deep the bounded rules of the innermost cycle are nested. No others can be met again."""
 
 
 class Uses:
@@ -45,32 +50,38 @@ class Uses:
         roots &= self.definitions.keys()
         return {name for layer in nx.bfs_layers(self.graph, list(roots)) for name in layer}
 
-    def finishing(self, exhausted: Collection[str] = ()) -> set[str]:
-        """The definitions that can finish without another use of an exhausted rule.
+    def blocked(self, exhausted: Collection[str] = ()) -> frozenset[str]:
+        """The definitions that cannot finish without another use of an exhausted rule.
 
         The smallest way to finish never nests a rule inside itself, so how much depth each rule
         has left does not matter, only whether it has any.
         """
-        finishing: set[str] = set()
-        pending = [name for group in reversed(self.components) for name in group]
+        blocked: set[str] = set()
+        for group in self.components:
+            self.add_blocked(group, exhausted, blocked)
+        return frozenset(blocked)
+
+    def add_blocked(
+        self, group: Collection[str], exhausted: Collection[str], blocked: set[str]
+    ) -> None:
+        """The same for one component, given what is blocked below it."""
+        blocked.update(group)
+        pending = OrderedDict.fromkeys(group)
         while pending:
-            name = pending.pop()
-            if name in finishing or name in exhausted:
-                continue
-            if can_finish(self.definitions[name].body, finishing):
-                finishing.add(name)
-                pending += (user for user in self.graph.pred[name] if user in self.cycles)
-        return finishing
+            name, _ = pending.popitem(last=False)
+            if name not in exhausted and can_finish(self.definitions[name].body, blocked):
+                blocked.remove(name)
+                pending.update((user, None) for user in self.graph.pred[name] if user in blocked)
 
     def problems(self) -> Iterator[Diagnostic]:
-        finishing = self.finishing()
+        blocked = self.blocked()
         bounded = {bound.rule for bound in self.grammar.bounds}
         for group in self.components:
             if group[0] not in self.cycles:
                 continue
             lets = [name for name in group if name in self.grammar.lets]
             outside = {used for name in group for used in self.graph[name]} - set(group)
-            stuck = [name for name in group if name not in finishing and outside <= finishing]
+            stuck = [name for name in group if name in blocked and blocked.isdisjoint(outside)]
             unbounded = self.graph.subgraph(name for name in group if name not in bounded)
             if lets:
                 help = "a `let` is decided once, so only a rule can be recursive"
@@ -88,17 +99,52 @@ class Uses:
         return error("recursion", f"`{name}` {problem}", self.definitions[name].span, help=help)
 
 
+class Nestings:
+    """Follows the depth bounds from rule to rule."""
+
+    def __init__(self, uses: Uses, limits: Mapping[str, int]) -> None:
+        self.uses = uses
+        self.limits = limits
+        self._forbidden = {rule for rule, limit in limits.items() if limit < 1}
+        self._always_blocked = uses.blocked(self._forbidden)
+        self._blocked_by = cache(self._find_blocked)
+        self.allows = cache(self._allows)
+
+    def entering(self, nesting: Nesting, rule: str) -> Nesting:
+        depths = (
+            dict(nesting) if nesting and nesting[0][0] in self.uses.cycles.get(rule, ()) else {}
+        )
+        if rule in self.limits:
+            depths[rule] = depths.get(rule, 0) + 1
+        return tuple(sorted(depths.items()))
+
+    def blocked(self, nesting: Nesting) -> frozenset[str]:
+        """The definitions that cannot finish, of those that can be met at this nesting."""
+        return self._blocked_by(tuple([r for r, depth in nesting if depth >= self.limits[r]]))
+
+    def _allows(self, expression: ex.Expression, nesting: Nesting) -> bool:
+        return can_finish(expression, self.blocked(nesting))
+
+    def _find_blocked(self, exhausted: tuple[str, ...]) -> frozenset[str]:
+        if not exhausted:
+            return self._always_blocked
+        blocked = set(self._always_blocked)
+        cycle = self.uses.cycles.get(exhausted[0], exhausted)
+        self.uses.add_blocked(cycle, self._forbidden.union(exhausted), blocked)
+        return frozenset(blocked)
+
+
 def names_in(expression: ex.Expression) -> Iterator[str]:
     return (each.name for each in ex.walk(expression) if isinstance(each, ex.Call | ex.LetUse))
 
 
-def can_finish(expression: ex.Expression, finishing: Collection[str]) -> bool:
+def can_finish(expression: ex.Expression, blocked: Collection[str]) -> bool:
     match expression:
-        case ex.Call() if expression.name not in finishing:
+        case ex.Call() if expression.name in blocked:
             return False
         case ex.Repeat() if may_be_zero(expression.count):
             return True
-    parts = [can_finish(part, finishing) for part in expression.parts]
+    parts = [can_finish(part, blocked) for part in expression.parts]
     return any(parts) if isinstance(expression, ex.Choice) else all(parts)
 
 

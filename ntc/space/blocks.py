@@ -1,18 +1,18 @@
 """Compiled expressions that add nodes to the graph."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
-from ntc.diagnostics import Diagnostic, Label, suggest
+from ntc.diagnostics import Diagnostic, Label, Span, suggest
 from ntc.grammar import expressions as ex
+from ntc.grammar.demands import checked_position, nameless, no_branches
 from ntc.grammar.numbers import format_number
 from ntc.ir import Feature
 from ntc.ops import (
     CONCAT,
-    DIVIDE,
     INDEX,
     PRODUCT,
-    SUBTRACT,
     SUM,
     Operator,
     ShapeError,
@@ -20,8 +20,6 @@ from ntc.ops import (
 )
 from ntc.space.genes import take
 from ntc.space.walk import Block, Env, Genes, RejectionError, Run, Walk, reject
-
-_OPERATORS = {"+": SUM, "-": SUBTRACT, "*": PRODUCT, "/": DIVIDE}
 
 
 def incoming(walk: Walk, x: int, env: Env, old: Genes, new: Genes) -> int:
@@ -57,26 +55,34 @@ def apply(
     return run
 
 
+def find_column(features: Sequence[Feature], name: str, lag: Any, span: Span) -> int:
+    if not features:
+        help = "search or train on data, or give the names with `--names`"
+        raise reject("name", f"the input has no names, so `{name}` is unknown", span, help)
+    if Feature(name, lag) in features:
+        return features.index(Feature(name, lag))
+    lags = [str(each.lag) for each in features if each.name == name and each.lag is not None]
+    names = list(dict.fromkeys(each.name for each in features))
+    if name not in names:
+        help = suggest(name, names) or f"it has {', '.join(names[:12])}" + ", ..." * (
+            len(names) > 12
+        )
+        raise reject("name", f"the input has no column `{name}`", span, help)
+    help = f"give one of its lags with `lag=`: {', '.join(lags)}" if lags else "it has no lags"
+    which = "without a lag" if lag is None else f"with lag {format_number(lag)}"
+    raise reject("lag", f"the input has no `{name}` {which}", span, help)
+
+
 def pick(expression: ex.Pick, position: Run, lag: Run | None, features: Sequence[Feature]) -> Run:
     span = expression.span
-    positions = {feature: index for index, feature in enumerate(features)}
+    column = cache(lambda name, lag: find_column(features, name, lag, span))
 
     def look_up(name: Any, lag: Any, x: int) -> int:
         if not isinstance(name, str):
-            if lag is not None:
-                raise reject("number", '`lag` goes with a name: `x["rate", lag=2]`', span)
-            raise reject("fraction", f"a position is whole, not {format_number(name)}", span)
+            return checked_position(expression, name)
         if x:
-            raise reject("name", "only the model's input has names", span, "pick by position")
-        if not features:
-            help = "search or train on data, or give the names with `--names`"
-            raise reject("name", f"the input has no names, so `{name}` is unknown", span, help)
-        if Feature(name, lag) in positions:
-            return positions[Feature(name, lag)]
-        lags = [str(each.lag) for each in features if each.name == name and each.lag is not None]
-        help = f"give one of its lags with `lag=`: {', '.join(lags)}" if lags else ""
-        help = help or suggest(name, (each.name for each in features if each.name != name))
-        raise reject("name", f"the input has no `{Feature(name, lag)}`", span, help)
+            raise nameless(expression)
+        return column(name, lag)
 
     def run(walk: Walk, x: int, env: Env, old: Genes, new: Genes) -> int:
         index = position(walk, x, env, old, new)
@@ -121,8 +127,7 @@ def merge(expression: ex.Merge, branches: Sequence[Run]) -> Run:
                 operands.append(branch(walk, x, env, old, new))
             ends.append(len(operands))
         if not operands:
-            help = "start the count at 1"
-            raise reject("empty", f"`{operator.name}` has no branches", expression.span, help)
+            raise no_branches(expression)
         if keeps_single and len(operands) == 1:
             return operands[0]
         try:
@@ -145,7 +150,7 @@ def arithmetic(expression: ex.Arithmetic, operands: Sequence[Run]) -> Run:
     ):
         if not joins or joins[-1][0] != symbol or symbol in "-/":
             before = joins[-1][3][-1] if joins else expression.items[0]
-            joins.append((symbol, _OPERATORS[symbol], [], [before]))
+            joins.append((symbol, ex.BLOCK_ARITHMETIC[symbol], [], [before]))
         joins[-1][2].append(operand)
         joins[-1][3].append(item)
     first = operands[0]

@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ntc.grammar import expressions as ex
+from ntc.grammar.demands import checked_count
 from ntc.grammar.limits import MAX_COPIES
 from ntc.grammar.model import Site
 from ntc.grammar.recursion import may_be_zero
 from ntc.space.context import COUNT
 from ntc.space.genes import CAN_GROW, CAN_SHRINK, IS_STEPPED, Other, is_own_group, take
 from ntc.space.menus import Menu
-from ntc.space.walk import Block, Env, Genes, Run, Walk, reject, too_large
+from ntc.space.walk import Block, Env, Genes, Run, Walk, too_large
 
 
 class Argument(NamedTuple):
@@ -139,9 +140,7 @@ def repeat(
             if count_site:
                 number, flags = decide_count(walk, count_site, number, marker, len(copies))
             if type(number) is not int or not 0 <= number <= MAX_COPIES:
-                code = "fraction" if type(number) is not int else "limit"
-                message = f"a count is a whole number from 0 to {MAX_COPIES:,}, not {number}"
-                raise reject(code, message, expression.count.span)
+                checked_count(expression, number)
         walk.terms_left -= number * terms
         if walk.terms_left < 0:
             raise too_large(expression.span)

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from ntc.grammar import expressions as ex
-from ntc.grammar.recursion import Uses, can_finish
+from ntc.grammar.recursion import Nesting, Nestings, Uses
 from ntc.space.menus import Menu
 
 
@@ -23,12 +23,11 @@ class Lazy(dict[Any, Any]):
 class Depth:
     """How deep each bounded rule is nested at some place in a derivation."""
 
-    def __init__(self, depths: "Depths", nesting: tuple[int, ...], nearest: int) -> None:
+    def __init__(self, depths: "Depths", nesting: Nesting, nearest: int) -> None:
         self.nearest = nearest
         """The depth of the innermost bounded rule."""
-        finishing = depths.finishing(depths.exhausted(nesting))
         self.inside = Lazy(lambda rule: depths.entering(nesting, rule))
-        self.finishes = Lazy(lambda expression: can_finish(expression, finishing))
+        self.finishes = Lazy(lambda expression: depths.nestings.allows(expression, nesting))
         self.menus = Lazy(lambda choice: self._menu(choice, depths))
 
     def _menu(self, choice: ex.Choice, depths: "Depths") -> Menu:
@@ -42,20 +41,14 @@ class Depths:
     def __init__(self, uses: Uses, limits: Mapping[str, int]) -> None:
         self.uses = uses
         self.limits = limits
-        self._places = {rule: place for place, rule in enumerate(limits)}
-        self.finishing = cache(uses.finishing)
+        self.nestings = Nestings(uses, limits)
         self.menu = cache(self._menu)
         self._at = cache(lambda nesting, nearest: Depth(self, nesting, nearest))
-        self.root: Depth = self._at((0,) * len(limits), 0)
+        self.root: Depth = self._at((), 0)
 
-    def exhausted(self, nesting: tuple[int, ...]) -> frozenset[str]:
-        used = zip(self.limits.items(), nesting, strict=True)
-        return frozenset(rule for (rule, limit), depth in used if depth >= limit)
-
-    def entering(self, nesting: tuple[int, ...], rule: str) -> Depth:
-        place = self._places[rule]
-        depth = nesting[place] + 1
-        return self._at((*nesting[:place], depth, *nesting[place + 1 :]), depth)
+    def entering(self, nesting: Nesting, rule: str) -> Depth:
+        inner = self.nestings.entering(nesting, rule)
+        return self._at(inner, dict(inner)[rule])
 
     def deepest_nesting(self) -> dict[str, int]:
         """For each definition, at most how many uses of rules can be open inside it."""

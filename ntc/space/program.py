@@ -7,18 +7,19 @@ from typing import Any, NamedTuple
 from ntc.diagnostics import GrammarError, error
 from ntc.grammar import Grammar
 from ntc.grammar import expressions as ex
+from ntc.grammar.demands import check_output
 from ntc.grammar.limits import MAX_RULE_NESTING
 from ntc.grammar.model import START, Bound, Definition, Variable
 from ntc.grammar.recursion import Uses
 from ntc.grammar.sites import option_name
 from ntc.ir import Signature
-from ntc.ops import CONCAT, NEGATE, format_shape
+from ntc.ops import CONCAT, NEGATE
 from ntc.ops.settings import SETTINGS, Settings
 from ntc.space import blocks, control, values
 from ntc.space.control import Argument
 from ntc.space.depths import Depths
 from ntc.space.genes import Gene, Kinds, Role
-from ntc.space.walk import Genes, RejectionError, Run, Walk, reject
+from ntc.space.walk import Genes, RejectionError, Run, Walk
 
 
 class Lowered(NamedTuple):
@@ -99,29 +100,20 @@ class Program:
             results.append(self._start(walk, 0, (), old, new))
             shape = walk.rows[results[-1]][3]
         if shape:
-            head = "dense(outputs)" if len(shape) == 1 else "global_avg -> dense(outputs)"
-            raise reject(
-                "shape",
-                f"`start` must yield {wanted} number{'s' * (wanted > 1)}, "
-                f"but yields the shape {format_shape(shape)}",
-                self._start_call.span,
-                f"end it with `-> {head}`",
-            )
+            check_output(shape, wanted, self._start_call.span)
         return walk.merge(CONCAT, tuple(results))
 
     def _depth_limits(self) -> dict[str, int]:
         limits: dict[str, int] = {}
         for bound in self.grammar.bounds:
             if bound.rule:
-                limit = self.limit(bound)
-                deepest = int(limit) - (bound.comparison == "<" and limit.is_integer())
+                deepest = bound.deepest(self.limit(bound))
                 limits[bound.rule] = min(deepest, limits.get(bound.rule, deepest))
         return limits
 
     def _check_depths(self) -> None:
         grammar = self.grammar
-        finishing = self.depths.finishing(self.depths.exhausted((0,) * len(self.depths.limits)))
-        stuck = not finishing.issuperset([START, *grammar.lets])
+        stuck = not self.depths.nestings.blocked(()).isdisjoint([START, *grammar.lets])
         for bound in grammar.bounds:
             if stuck and bound.rule and self.depths.limits[bound.rule] < 1:
                 message = f"no derivation can do without `{bound.rule}`"

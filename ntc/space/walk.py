@@ -1,10 +1,11 @@
 """The state of one pass that replays or draws decisions and builds the graph as it goes."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterator
 from random import Random
 from typing import Any, TypeAlias
 
-from ntc.diagnostics import Diagnostic, Span, error
+from ntc.diagnostics import InputError, Span
+from ntc.grammar.demands import RejectionError, reject
 from ntc.grammar.limits import MAX_TERMS
 from ntc.grammar.model import Site
 from ntc.ir import GraphBuilder
@@ -24,17 +25,6 @@ replay from `old`, adds those that it ends up with to `new`, and returns a node 
 """
 
 
-class RejectionError(Exception):
-    """This derivation is no candidate, though another may be."""
-
-    def __init__(self, diagnostic: Diagnostic) -> None:
-        self.diagnostic = diagnostic
-
-
-def reject(code: str, message: str, span: Span, help: str = "") -> RejectionError:
-    return RejectionError(error(code, message, span, help=help))
-
-
 def too_large(span: Span) -> RejectionError:
     message = f"written out, this grows past the limit of {MAX_TERMS:,} terms"
     return reject("limit", message, span, "lower a depth bound or a count")
@@ -51,6 +41,7 @@ class Walk(GraphBuilder):
         "origins",
         "reusing",
         "rng",
+        "script",
         "steps",
         "terms_left",
     )
@@ -68,6 +59,8 @@ class Walk(GraphBuilder):
         self.terms_left = MAX_TERMS
         self.reusing: Span | None = None
         """Set while a block is used again, which must repeat the decisions of its first use."""
+        self.script: Iterator[Any] | None = None
+        """Options to take in turn, in place of drawing them."""
         # Context costs more than all the rest, so it is kept only where something reads it.
         self.frame: Frame | None = None
         self.odds: Odds | None = None
@@ -85,11 +78,20 @@ class Walk(GraphBuilder):
             if self.reusing is not None:
                 message = "this block is decided once, and its decisions do not fit a later use"
                 raise reject("shape", message, self.reusing)
-            option = (menu.without(option.option) if type(option) is Other else menu).draw(self.rng)
+            option = self._draw(menu, option)
         if frame is not None:
             if self.decisions is not None:
                 self.decisions.append(Decision(site, menu, option, frame.lets | frame.seen))
             frame.record(site, menu.name(option), self.let_names)
+        return option
+
+    def _draw(self, menu: Menu, unwanted: Any) -> Any:
+        if self.script is None:
+            return (menu.without(unwanted.option) if type(unwanted) is Other else menu).draw(
+                self.rng
+            )
+        if (option := next(self.script, None)) not in menu.allowed:
+            raise InputError("the stored decisions do not fit the grammar")
         return option
 
 

@@ -1,0 +1,148 @@
+"""What each place demands of the numbers that reach it. Deriving and checking share these."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ntc.diagnostics import Diagnostic, Span, error, suggest
+from ntc.grammar import expressions as ex
+from ntc.grammar.limits import MAX_COPIES, MAX_OPTIONS
+from ntc.grammar.numbers import ARITHMETIC, FUNCTIONS, Number, NumberError, exact, format_number
+from ntc.ops import Shape
+from ntc.ops.shapes import describe
+
+_ROUNDING = "round it with `floor(...)` or `ceil(...)`"
+
+_NUMBER_KINDS: dict[str, tuple[str, Callable[[Number], bool]]] = {
+    "count": ("a whole number from 1", lambda value: type(value) is int and value >= 1),
+    "whole": ("a whole number from 0", lambda value: type(value) is int and value >= 0),
+    "share": ("at least 0 and below 1", lambda value: 0 <= value < 1),
+    "positive": ("above 0", lambda value: value > 0),
+    "number": ("a number", lambda value: True),
+}
+
+
+class RejectionError(Exception):
+    """This derivation is no candidate, though another may be."""
+
+    def __init__(self, diagnostic: Diagnostic) -> None:
+        self.diagnostic = diagnostic
+
+
+def reject(code: str, message: str, span: Span, help: str = "") -> RejectionError:
+    return RejectionError(error(code, message, span, help=help))
+
+
+class Steps(Sequence[Number]):
+    """The values of a range, each worked out when it is asked for."""
+
+    def __init__(self, low: Number, step: Number, length: int) -> None:
+        self.low, self.step, self.places = low, step, range(length)
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, place: Any) -> Any:
+        value = self.low + self.step * self.places[place]
+        return value.numerator if value.denominator == 1 else value
+
+    def __contains__(self, value: Any) -> bool:
+        place, rest = divmod(value - self.low, self.step)
+        return not rest and 0 <= place < len(self)
+
+
+def range_of(expression: ex.Range, ends: Sequence[Number]) -> Steps:
+    low, high, step = (*ends, 1)[:3]
+    written = f"{format_number(low)}..{format_number(high)}"
+    if step <= 0:
+        raise reject("range", "a range's step must be above zero", expression.items[2].span)
+    if high < low:
+        is_literal = all(isinstance(each, ex.Literal) for each in expression.items)
+        help = "write the lower end first" if is_literal else "keep its end up with `max(...)`"
+        raise reject("range", f"the range {written} is empty", expression.span, help)
+    count = (high - low) // step + 1
+    if count > MAX_OPTIONS:
+        message = f"the range {written} has more than {MAX_OPTIONS:,} values"
+        raise reject("limit", message, expression.span, "take larger steps with `by`")
+    if len(ends) == 2 and (high - low) % 1:
+        message = f"steps of 1 do not lead to the end of {written}"
+        raise reject("range", message, expression.span, "give a step, as in `0..0.5 by 0.1`")
+    return Steps(low, step, count)
+
+
+def computed(expression: ex.Expression, operands: Sequence[Number]) -> Number:
+    """The value of a function, a negation or a chain of arithmetic."""
+    try:
+        if isinstance(expression, ex.Function):
+            return exact(FUNCTIONS[expression.name][0](*operands))
+        if not isinstance(expression, ex.Arithmetic):
+            return -operands[0]
+        result = operands[0]
+        for symbol, value in zip(expression.symbols, operands[1:], strict=True):
+            result = exact(ARITHMETIC[symbol](result, value))
+        return result
+    except NumberError as failure:
+        raise reject("number", str(failure), expression.span) from None
+
+
+def incoming_size(size: ex.Size, shape: Shape) -> int:
+    """The value of `channels` or `length`."""
+    if size.name == "channels":
+        return shape[0] if shape else 1
+    if len(shape) < 2:
+        raise reject("shape", "what flows in here has no length", size.span)
+    return shape[-1]
+
+
+def checked_number(value: Number, kind: str, role: str, span: Span) -> int | float:
+    """A number that is of a parameter's kind, as a float unless the kind is whole."""
+    wanted, holds = _NUMBER_KINDS[kind]
+    is_whole = kind in ("count", "whole")
+    if holds(value):
+        return int(value) if is_whole else float(value)
+    message = f"{role} must be {wanted}, not {format_number(value)}"
+    if is_whole and type(value) is not int:
+        raise reject("fraction", message, span, _ROUNDING)
+    raise reject("number", message, span)
+
+
+def checked_count(repeat: ex.Repeat, value: Number) -> int:
+    count = int(checked_number(value, "whole", "a count", repeat.count.span))
+    if count > MAX_COPIES:
+        message = f"{count:,} copies are past the limit of {MAX_COPIES:,}"
+        raise reject("limit", message, repeat.count.span)
+    return count
+
+
+def checked_position(pick: ex.Pick, position: Number) -> int:
+    if pick.lag:
+        help = 'write `x["rate", lag=2]`; to pick several features, write `concat(x[0], x[1])`'
+        raise reject("argument", "a lag goes with a column's name", pick.lag.span, help)
+    return int(checked_number(position, "whole", "a position", pick.position.span))
+
+
+def checked_word(value: str, words: Sequence[str], role: str, span: Span) -> str:
+    if value not in words:
+        help = suggest(value, words) or f"choose from {', '.join(words)}"
+        raise reject("setting", f"{role} cannot be `{value}`", span, help)
+    return value
+
+
+def no_branches(merge: ex.Merge) -> RejectionError:
+    message = f"this `{merge.operator.name}` has no branches when its count is 0"
+    return reject("empty", message, merge.span, "start the count at 1")
+
+
+def check_output(shape: Shape, wanted: int, span: Span) -> None:
+    if shape != (wanted,):
+        head = "dense(outputs)" if len(shape) == 1 else "global_avg -> dense(outputs)"
+        raise reject(
+            "shape",
+            f"`start` must yield {wanted} number{'s' * (wanted > 1)}, but yields {describe(shape)}",
+            span,
+            f"end it with `-> {head}`",
+        )
+
+
+def nameless(pick: ex.Pick) -> RejectionError:
+    help = "after another block, pick by position"
+    return reject("shape", "only the model's input has names", pick.span, help)

@@ -30,7 +30,11 @@ from ntc.ops.structure import (
     WEIGHT,
 )
 
+BUILT_IN = dict(OPERATORS)
+"""Any other operator is a user's, which a worker process has to be told of."""
+
 __all__ = [
+    "BUILT_IN",
     "CONCAT",
     "CONSTANT",
     "DIVIDE",

@@ -66,4 +66,9 @@ def shown_decimal(cells: Iterable[str]) -> str | None:
 
 def spell(value: object) -> str:
     """A cell as a word. The emitted `encode` reads words in the same way."""
-    return str(value).strip().removesuffix(".0")
+    return plain_text(str(value)).strip().removesuffix(".0")
+
+
+def plain_text(text: str) -> str:
+    """Accents in their composed form, as a keyboard types them."""
+    return unicodedata.normalize("NFC", text)

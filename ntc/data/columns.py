@@ -45,9 +45,12 @@ def assign_roles(table: Table, options: DataOptions, notes: list[str]) -> Roles:
     free = [name for name in free if not date or name not in clock_columns(table, date)]
     reasons = {name: why for name in free if (why := _why_no_input(table, name, texts))}
     if not targets:
-        possible = [name for name in free if name not in inputs + known or options.lags]
         possible = [
-            n for n in possible if reasons.get(n) not in ("dates", "a split") and n not in known
+            name
+            for name in free
+            if reasons.get(name) not in ("dates", "a split")
+            and name not in known
+            and (table.kind(name) != "text" if options.lags else name not in inputs)
         ]
         if not possible:
             raise InputError(f"{table.name} has no column to predict")

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from ntc.data.cells import MONTH, TIME, WEEKDAY
+from ntc.data.cells import MONTH, TIME, WEEKDAY, read_number, spell
 from ntc.data.table import Table
 from ntc.diagnostics import InputError
 
@@ -15,22 +15,28 @@ FORMATS = (
 )
 LAST_SHORT_YEAR = 2040
 """A year of two digits lies in the century up to this one."""
+DATE_NAME = re.compile(r"(?:.*[ _])?(?:date|datetime|timestamp)|datum", re.IGNORECASE)
 CLOCK_NAME = re.compile(
-    r"(?:.*[ _])?(?:date|datetime|timestamp)|time|t|year|yr|quarter|month|week|day|period|step",
-    re.IGNORECASE,
+    rf"{DATE_NAME.pattern}|time|t|year|yr|quarter|month|week|day|period|step", re.IGNORECASE
 )
+SPREADSHEET_EPOCH = "1899-12-30"
+SPREADSHEET_DAYS = (10_000, 70_000)
 
 
 def holds_dates(table: Table, name: str) -> bool:
     """Whether a column has dates, be they text, or numbers such as 19580329."""
     if table.kind(name) != "number":
         return table.kind(name) == "date"
-    cells = table.take(slice(0, 50)).words(name)
+    return bool(DATE_NAME.fullmatch(name)) or _holds_digit_dates(table, name)
+
+
+def _holds_digit_dates(table: Table, name: str) -> bool:
     pattern = r"(1[7-9]|2[01])\d\d(0[1-9]|1[012])(0[1-9]|[12]\d|3[01])"
     if CLOCK_NAME.fullmatch(name):
         pattern += "?"
-    present = [cell for cell in cells if cell]
-    return len(present) > 0 and all(re.fullmatch(pattern, cell) for cell in present)
+    cells = [str(cell) for cell in table.frame[name].iloc[:50].dropna()]
+    numbers = (read_number(cell, table.decimal or ".") for cell in cells)
+    return bool(cells) and all(re.fullmatch(pattern, spell(number)) for number in numbers)
 
 
 def find_clock(table: Table, names: list[str]) -> str | None:
@@ -76,8 +82,14 @@ def read_clock(table: Table, name: str, date_format: str | None) -> pd.Index:
             raise InputError(f"--date-format {date_format}: {problem}") from None
         if dates.notna().any():
             return _complete(table, name, dates)
-    if len(parts) == 1 and table.kind(name) == "number" and not holds_dates(table, name):
-        return pd.Index(table.numbers(name))
+    if len(parts) == 1 and table.kind(name) == "number":
+        numbers = pd.Series(table.numbers(name))
+        if DATE_NAME.fullmatch(name) and numbers.between(*SPREADSHEET_DAYS).all():
+            seconds = (numbers * 86_400).round()
+            return pd.DatetimeIndex(pd.to_datetime(seconds, unit="s", origin=SPREADSHEET_EPOCH))
+        if not _holds_digit_dates(table, name):
+            return pd.Index(numbers)
+        cells = numbers.map(spell)
     readings = _readings(cells)
     fewest = min(dates.isna().sum() for dates in readings)
     best = [dates for dates in readings if dates.isna().sum() == fewest]
@@ -116,7 +128,7 @@ def _readings(cells: pd.Series) -> list[pd.Series]:
         dates = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=zoned)
         if dates.notna().all():
             return [dates]
-    parts = cells.str.lower().str.extract(rf"^(?:{WEEKDAY})?(.*?)(?:(?:^|,? |t)({TIME}))?$")
+    parts = cells.str.lower().str.extract(rf"(?s)^(?:{WEEKDAY})?(.*?)(?:(?:^|,? |t)({TIME}))?$")
     days = parts[0].map({day: _plain_day(day) for day in parts[0].unique()})
     times = pd.to_datetime(
         "2000-01-01 " + parts[1].fillna("0:00").str.upper(),

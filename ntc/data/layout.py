@@ -70,31 +70,30 @@ def _usual_width(rows: list[Row]) -> tuple[int, float]:
 
 
 def _find_separator(lines: list[str], decimal: str | None) -> str:
+    """A lone column gets a separator that does not occur in it."""
+
     def splits(separator: str) -> bool:
         width, share = _usual_width(list(split_lines(lines, separator)))
         return width > 1 and share >= 0.5
 
+    def is_value(text: str) -> bool:
+        return text in NUMBER_GAPS or (is_number(text) and "," not in (text[0], text[-1]))
+
     filled = [line.strip() for line in lines if line.strip()]
     later = filled[len(filled) // 2 :]
-    words = [word for line in later for word in line.split()]
-    only_numbers = all(is_number(word) or word in NUMBER_GAPS for word in words)
+    spaced = splits(SPACES) and all(is_value(word) for line in later for word in line.split())
     for separator in "\t;|":
         if splits(separator):
-            padded = only_numbers and any(re.search(r"\d +[-\d]", line) for line in later)
-            return SPACES if separator == "\t" and padded and splits(SPACES) else separator
-    one_value = all(is_number(line) or line in NUMBER_GAPS for line in later)
-    heading = next((line for line in reversed(filled) if not is_number(line)), None)
-    if (
-        one_value
-        and heading
-        and "," not in heading
-        and len(heading.split()) != len(later[0].split())
-    ):
-        return "\t"
-    if splits(SPACES) and only_numbers:
+            mixed = separator == "\t" and any(re.search(r"\d  +[-\d]", line) for line in later)
+            return SPACES if spaced and mixed else separator
+    if all(map(is_value, later)):
+        # 12,5 and 1 234 are one number under one name, and two under two.
+        heading = next((line for line in reversed(filled) if not is_value(line)), "")
+        one_name = heading and "," not in heading
+        if (one_name or decimal == ",") and not (spaced and len(heading.split()) != 1):
+            return "\t"
+    if spaced:
         return SPACES
-    if one_value and (decimal == "," or (heading and "," not in heading)):
-        return "\t"
     if splits(","):
         return ","
     return SPACES if splits(SPACES) else "\t" if any("," in line for line in later) else ","
@@ -124,7 +123,12 @@ def _find_header(name: str, rows: list[Row], width: int) -> tuple[int | None, in
 
     top = rows[:LONGEST_PREAMBLE]
     first = next((at for at, row in enumerate(rows) if any(row)), 0)
+    rows_of_data = 0
     for at in range(first + 1, len(top)):
+        # Whatever stands above an empty line and a row of names is a title, unless it is data.
+        rows_of_data += len(top[at]) == width and values(top[at]) == len(tests) > 0
+        if rows_of_data >= min(width, 2):
+            break
         if not any(top[at - 1]) and names_all(top[at]) and words(top[at]) and not values(top[at]):
             first = at
     candidates: list[int] = []
@@ -132,13 +136,13 @@ def _find_header(name: str, rows: list[Row], width: int) -> tuple[int | None, in
         row = rows[at]
         if not tests and names_all(row):
             return at, at + 1
-        if not candidates and names_all(row) and _is_numbered_header(row, words(row)):
+        if not candidates and names_all(row) and _is_numbered_header(row, words(row), body):
             candidates.append(at)
         elif values(row) and (candidates or (len(row) >= width and values(row) > words(row))):
             break
         elif names_all(row) and words(row):
             candidates.append(at)
-        elif candidates and any(row) and not words(row):
+        elif candidates and set(row) - {"", "-"} and not words(row):
             break
     else:
         at = len(rows)
@@ -163,15 +167,17 @@ def _find_header(name: str, rows: list[Row], width: int) -> tuple[int | None, in
     return plain[0], at
 
 
-def _is_numbered_header(row: Row, words: int) -> bool:
-    """Names that are numbers: 0, 1, 2 as pandas writes them, or wavelengths beside a word."""
-    if len(row) > 1 and [cell for cell in row if cell] == list(
-        map(str, range(sum(map(bool, row))))
-    ):
-        return sum(map(bool, row)) > 1
-    numbers = [float(cell) for cell in row if re.fullmatch(r"\d+(\.\d+)?", cell)]
-    steady = all(a < b for a, b in pairwise(numbers)) or all(a > b for a, b in pairwise(numbers))
-    return words > 0 and len(numbers) > 2 and len(numbers) + words == len(row) and steady
+def _is_numbered_header(row: Row, words: int, body: list[Row]) -> bool:
+    """Names that are numbers: 0, 1, 2 as pandas writes them, years, or wavelengths."""
+    cells = [cell for cell in row if cell]
+    if cells == list(map(str, range(len(cells)))):
+        return len(cells) > 2 or all("." in cell for own in body for cell in own[-len(cells) :])
+    numbers = [float(cell) for cell in cells if re.fullmatch(r"\d+(\.\d+)?", cell)]
+    steps = [b - a for a, b in pairwise(numbers)]
+    if set(steps) == {1} and 1900 < numbers[0] < 2100 and len(numbers) < len(cells):
+        return True
+    steady = len(steps) > 1 and (min(steps) > 0 or max(steps) < 0)
+    return steady and words > 0 and len(numbers) + words == len(cells)
 
 
 def _is_units_or_groups(row: Row) -> bool:

@@ -1,6 +1,8 @@
 """From a source to a data set for training, or to cases for prediction."""
 
+import os
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,7 +22,8 @@ from ntc.data.targets import has_target
 from ntc.diagnostics import InputError
 from ntc.ir.preparation import Preparation
 
-LEAST_CASES = 8
+LEAST_ROWS = 8
+LEAST_SIGNALS = 4
 REUSED = ("channels", "window", "stride", "annotations", "sheet", "decimal", "date_format")
 
 
@@ -28,6 +31,8 @@ def load_dataset(source: Source, options: DataOptions | None = None, seed: int =
     options = options or DataOptions()
     notes: list[str] = []
     share = held_share(options)
+    if share is None and isinstance(source, str | os.PathLike) and _same_file(source, options.test):
+        raise InputError("--test names the training data: give another file, or a share")
     reading = read_source(source, options, None, notes)
     if reading.parts is not None and (reading.form.forecast or options.test is None):
         share = 0.0
@@ -41,8 +46,8 @@ def load_dataset(source: Source, options: DataOptions | None = None, seed: int =
     dataset = _divide(reading, share or 0.0, seed, notes, strict=True)
     if options.test and held_share(options) is None and len(dataset.test) == 0:
         dataset = replace(dataset, test=_test_file(options, dataset.form, notes))
-    if dataset.form.labels and dataset.test.y is not None:
-        _note_unseen(dataset.test, dataset.form, notes)
+        _refuse_overlap(dataset)
+    _note_unseen(dataset.test, dataset.form, notes)
     return dataset
 
 
@@ -90,6 +95,8 @@ def load_cases(source: Source, options: DataOptions | None, preparation: Prepara
     options = options or DataOptions()
     _refuse_changes(options, preparation)
     notes: list[str] = []
+    if options.test:
+        notes.append("--test is for training, so it picks no cases here; --rows and --split do.")
     reused = {name: value for name, value in preparation.reading.items() if name in REUSED}
     options = DataOptions(**reused | options.to_json())
     reading = read_source(source, options, preparation, notes)
@@ -106,7 +113,6 @@ def load_cases(source: Source, options: DataOptions | None, preparation: Prepara
 
 
 def _refuse_changes(options: DataOptions, preparation: Preparation) -> None:
-    options.refuse("test", "is for training: pick the cases to predict with --rows or --split")
     if (forecast := preparation.forecast) is None:
         options.refuse("lags horizon known", "is for forecasts, and this model makes none")
         return
@@ -147,7 +153,7 @@ def _divide(
     """With `strict`, what is useless to a search is refused or left out."""
     cases, form = reading.cases, reading.form
     assert cases.y is not None
-    least = LEAST_CASES if strict else 2
+    least = 2 if not strict else LEAST_SIGNALS if form.signal else LEAST_ROWS
     spare = len(cases) if reading.parts is None else int((reading.parts != "test").sum())
     if (spare := spare - round(share * spare)) < least:
         raise InputError(
@@ -174,8 +180,8 @@ def _divide(
     note_gaps(fitted, cases, notes)
     if form.horizon > 1:
         fitted = fit_rolling(fitted, cases.values[rows])
-    parts = (cases.take(part) for part in (train, valid, test))
-    return Dataset(*parts, form=fitted, ordered=reading.ordered, notes=notes)
+    parts = [cases.take(part) for part in (train, valid, test)]
+    return Dataset(parts[0], parts[1], parts[2], fitted, reading.ordered, notes)
 
 
 def _test_file(options: DataOptions, form: Preparation, notes: list[str]) -> Cases:
@@ -186,10 +192,9 @@ def _test_file(options: DataOptions, form: Preparation, notes: list[str]) -> Cas
     if reading.cases.y is None or pd.isna(reading.cases.y).all():
         raise InputError(f"--test: {options.test} has no targets ({listed(form.targets)})")
     if form.forecast:
-        steps = len(reading.cases) - bool(reading.cases.ahead) - form.horizon + 1
-        if steps < 1:
+        if len(reading.cases) <= form.horizon:
             raise InputError(f"--test: {options.test} is shorter than the lags and the horizon")
-        cases = replace(reading.cases.take(slice(0, steps)), ahead=())
+        cases = replace(reading.cases.take(slice(0, -1 if reading.cases.ahead else None)), ahead=())
     else:
         cases = _usable(reading, own).cases
     note_gaps(form, cases, own)
@@ -197,11 +202,22 @@ def _test_file(options: DataOptions, form: Preparation, notes: list[str]) -> Cas
     return cases
 
 
+def _same_file(source: str | os.PathLike[str], other: str | None) -> bool:
+    return Path(source).resolve() == Path(other or "").resolve()
+
+
+def _refuse_overlap(dataset: Dataset) -> None:
+    train, valid, test = dataset.train, dataset.valid, dataset.test
+    if train.groups is not None and valid.groups is not None and test.groups is not None:
+        shared = set(test.groups) & {*train.groups, *valid.groups}
+        if shared:
+            raise InputError(f"--test: the group {listed(sorted(shared), 3)} is in training too")
+
+
 def _note_unseen(cases: Cases, form: Preparation, notes: list[str]) -> None:
-    if form.labels and cases.y is not None:
-        if unseen := set(cases.y.tolist()) - {None, *form.labels}:
-            labels = listed(sorted(unseen, key=str))
-            notes.append(f"Labels that training did not see count as errors: {labels}.")
+    given = cases.y.tolist() if form.labels and cases.y is not None else []
+    if unseen := sorted(set(given) - {None, *form.labels}, key=str):
+        notes.append(f"Labels that training did not see count as errors: {listed(unseen)}.")
     for at, words in cases.words.items():
         column, lag = form.slots[at]
         codes = cases.values[:, at]

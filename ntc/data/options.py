@@ -49,7 +49,7 @@ class DataOptions:
         "EXTENSION", "Cut a case around each annotation in these files (atr), labelled by it."
     )
     layout: str | None = _option("table|signals", "With signals, each row is one signal.")
-    sheet: str | None = _option("NAME", "The sheet of an Excel file. By default the first.")
+    sheet: str | None = _option("NAME", "The sheet of an Excel file. By default the largest.")
     header: int | None = _option("LINE", "The line with the column names, from 1; 0 for none.")
     decimal: str | None = _option(".|,", "The decimal mark, where the file leaves it open.")
     date_format: str | None = _option("FORMAT", "How dates are written, as in %d/%m/%Y.")

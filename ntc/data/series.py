@@ -122,8 +122,6 @@ def training_windows(
             f"too few rows: {counted(start, 'row')} for training, of which the lags take "
             f"{grid.first} and the horizon {form.horizon}. Give more rows, or fewer --lags"
         )
-    whole = (parts != "test") | (origins + form.horizon <= grid.end)
-    origins, parts = origins[whole], parts[whole]
     cases = grid.cases(origins)
     assert cases.y is not None
     steps = cases.y.reshape(len(cases), form.horizon, -1)

@@ -25,17 +25,14 @@ def is_ucr(table: Table, options: DataOptions) -> bool:
         return options.layout == "signals"
     if table.has_header or options.lags or options.inputs or options.target not in (None, "0"):
         return False
-    path = Path(table.name)
-    wide = path.suffix.lower() == ".tsv" and len(table.names) > LEAST_UCR_LENGTH
-    if not (wide or re.search(r"_(TRAIN|TEST)\b", path.stem)) or len(table.names) < 3:
+    path, first = Path(table.name), table.names[0]
+    named = re.search(r"_(TRAIN|TEST)\b", path.stem) and len(table.names) > 2
+    if not named and not (path.suffix.lower() == ".tsv" and len(table.names) > LEAST_UCR_LENGTH):
         return False
-    first, last = (table.coded(name)[0] for name in (table.names[0], table.names[-1]))
-    whole = table.kind(table.names[0]) == "text" or not (table.numbers(table.names[0]) % 1).any()
-    return (
-        whole
-        and len(first) < len(table)
-        and (not wide or len(first) < max(len(last), 3) or "_T" in path.stem)
-    )
+    if table.kind(first) == "number" and (table.numbers(first) % 1 > 0).any():
+        return False
+    classes, last = (len(table.coded(name)[0]) for name in (first, table.names[-1]))
+    return bool(named) or 2 * classes <= last
 
 
 def signals_from_rows(table: Table, options: DataOptions, length: int | None = None) -> Signals:
@@ -101,9 +98,8 @@ def read_numpy(path: Path, options: DataOptions, notes: list[str]) -> Table | Si
     if "x" not in arrays and {"x_train", "y_train"} <= set(arrays):
         parts = [part for part in ("train", "valid", "val", "test") if f"x_{part}" in arrays]
         with reading(path, "arrays x_train, y_train, x_test and y_test"):
-            x, y = (np.concatenate([arrays[f"{v}_{part}"] for part in parts]) for v in "xy")
-        extra = {"split": np.repeat(parts, [len(arrays[f"x_{part}"]) for part in parts])}
-        return from_arrays(x, y, str(path), options, extra)
+            arrays |= {v: np.concatenate([arrays[f"{v}_{part}"] for part in parts]) for v in "xy"}
+        arrays["split"] = np.repeat(parts, [len(arrays[f"x_{part}"]) for part in parts])
     x, y = (next((arrays[n] for n in names if n in arrays), None) for names in ARRAY_NAMES)
     if x is None and len(arrays) == 1:
         (x,) = arrays.values()

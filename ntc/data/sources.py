@@ -77,7 +77,7 @@ def read_source(
 
 
 def for_test_file(options: DataOptions) -> DataOptions:
-    return replace(options, rows=None, split=None, group=None, target=None, date=None, test=None)
+    return replace(options, rows=None, split=None, target=None, date=None, test=None)
 
 
 def _open(

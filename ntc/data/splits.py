@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ntc.data.cases import Reading, counted, listed
+from ntc.data.cases import Reading, listed
 from ntc.data.options import DataOptions
 from ntc.data.table import Table
 from ntc.diagnostics import InputError
@@ -96,7 +96,7 @@ def _hold_out(
                 "--group leaves too few groups: training, validation and test need one each"
             )
         note = (
-            f"With {counted(1, 'record')} to divide, its later cases are held out: "
+            "With one record to divide, its later cases are held out: "
             "their score says nothing about other records."
         )
         notes += [note] if note not in notes else []

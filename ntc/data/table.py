@@ -58,9 +58,8 @@ class Table:
             else f"It has no header: give a position from 0 to {len(self.names) - 1}"
         )
         hint = suggest(spec, self.names) if self.has_header else ""
-        raise InputError(
-            f"--{option}: {self.name} has no column `{spec}`{f'; {hint}' if hint else '.'} {columns}"
-        )
+        ending = f"; {hint}" if hint else "."
+        raise InputError(f"--{option}: {self.name} has no column `{spec}`{ending} {columns}")
 
     def find_all(self, spec: str | None, option: str) -> list[str]:
         if spec and (name := self.match(spec)):

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ntc.data.cases import counted, listed
-from ntc.data.cells import GAPS, NUMBER_GAPS, is_number, shown_decimal
+from ntc.data.cells import GAPS, NUMBER_GAPS, is_number, plain_text, shown_decimal
 from ntc.data.layout import SPACES, Layout, find_layout, split_lines
 from ntc.data.options import DataOptions
 from ntc.data.table import Table, table_from_frame, unique_names
@@ -73,10 +73,11 @@ def _sheet_as_text(path: Path, sheet: str | None, notes: list[str]) -> str:
     sheets = {page.title: page for page in book.worksheets}
     if sheet is not None and sheet not in sheets:
         raise InputError(f"--sheet: {path} has no sheet `{sheet}`, only {listed(list(sheets))}")
-    filled = [n for n, page in sheets.items() if page.sheet_state == "visible" and page.max_row > 1]
-    name = sheet or (filled or list(sheets))[0]
-    if sheet is None and len(filled) > 1:
-        notes.append(f"Read the sheet `{name}`; --sheet picks one of {listed(filled[1:])}.")
+    shown = [name for name, page in sheets.items() if page.sheet_state == "visible"]
+    name = sheet or max(shown, key=lambda own: sheets[own].max_row * sheets[own].max_column)
+    others = [own for own in shown if own != name and sheets[own].max_row > 1]
+    if sheet is None and others:
+        notes.append(f"Read the largest sheet, `{name}`; --sheet picks one of {listed(others)}.")
     text = io.StringIO()
     rows = sheets[name].iter_rows(values_only=True)
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(rows)
@@ -131,12 +132,12 @@ def _read_text(
     surplus = frame.pop(layout.width).notna().any()
     unused = [at for at, own in enumerate(names) if not own and frame[at].isna().all()]
     frame = frame.drop(columns=unused)
-    frame = _without_blank_rows(frame)
+    frame = _without_blank_rows(frame, opener, layout)
     if frame.empty:
         raise InputError(f"{name} has no rows of data")
     if surplus or frame.iloc[:, -1].isna().any():
         _check_widths(name, opener, layout, frame.columns[-1] + 1)
-    frame.columns = unique_names([" ".join(names[at].split()) for at in frame.columns])
+    frame.columns = unique_names([plain_text(" ".join(names[at].split())) for at in frame.columns])
     frame = _without_total(frame, name, notes)
     if decimal is None:
         cells = (frame[own].dropna().unique() for own in frame.select_dtypes(exclude="number"))
@@ -156,16 +157,20 @@ def _text_positions(layout: Layout) -> list[int]:
     return sorted(positions)
 
 
-def _without_blank_rows(frame: pd.DataFrame) -> pd.DataFrame:
+def _without_blank_rows(
+    frame: pd.DataFrame, opener: Callable[[], IO[str]], layout: Layout
+) -> pd.DataFrame:
+    """A row that spells its gaps out, as NaN, is still a row."""
     blank = np.ones(len(frame), dtype=bool)
     for _, column in frame.items():
         blank &= column.isna().to_numpy()
         if not blank.any():
             return frame
-    # A lone column has no other way to show a gap, so only its blank ends are no rows.
-    if frame.shape[1] == 1:
-        filled = np.flatnonzero(~blank)
-        return frame.iloc[filled[0] : filled[-1] + 1] if len(filled) else frame.iloc[:0]
+    padding = " \t\n" + layout.separator + ('"' if layout.width > 1 else "")
+    with opener() as file:
+        empty = [line for line, text in enumerate(file, 1) if not text.strip(padding)]
+    if len(empty) < blank.sum():
+        blank &= frame.index.isin(empty)
     return frame[~blank]
 
 

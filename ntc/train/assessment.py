@@ -49,16 +49,25 @@ def assess(model: Any, dataset: Dataset, preparation: Preparation) -> Assessment
     """`model` has the `predict`, and for classes the `predict_proba`, of model.py."""
     if len(dataset.test) == 0:
         return Assessment()
-    baselines = baseline_predictions(dataset, dataset.test)
-    return _assess(model, dataset.test, preparation, baselines, dataset.ordered)
+    cases = _scored(dataset.test, preparation)
+    baselines = baseline_predictions(dataset, cases)
+    return _assess(model, cases, preparation, baselines, dataset.ordered)
 
 
 def score_cases(model: Any, cases: Cases, preparation: Preparation) -> Assessment:
     """Empty where the cases have no targets."""
     if cases.y is None:
         return Assessment()
-    cases = cases.take(~pd.isna(cases.y).reshape(len(cases), -1).all(axis=1))
+    cases = _scored(cases, preparation)
     return _assess(model, cases, preparation, naive_forecasts(cases), bool(preparation.forecast))
+
+
+def _scored(cases: Cases, preparation: Preparation) -> Cases:
+    """Those with a target. Origins stop where the horizon meets the end, so steps count alike."""
+    known = ~pd.isna(cases.y).reshape(len(cases), preparation.horizon, -1).all(axis=2)
+    scored = known.any(axis=1)
+    scored[len(cases) - known[::-1, -1].argmax() :] = False
+    return cases if scored.all() else cases.take(scored)
 
 
 def positive_class(labels: tuple[ClassLabel, ...]) -> int:

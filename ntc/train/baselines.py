@@ -37,14 +37,14 @@ def linear_model(dataset: Dataset) -> ModuleType:
     """Least squares on the model's own inputs, rolled forward by the same code."""
     fitted = (dataset.train, dataset.valid)
     preparation = fit_scaling(dataset.form, fitted, "standard")
-    model = wrapper(preparation, lambda x: _with_constant(x) @ weights)
+    prepare = wrapper(preparation).prepare
 
     def blocks() -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for part in fitted:
             y = first_steps(part, preparation) - preparation.target_offset
             y = y / preparation.target_scale
             for batch in part.batches():
-                yield _with_constant(model.prepare(batch)), y[: len(batch)]
+                yield _with_constant(prepare(batch)), y[: len(batch)]
                 y = y[len(batch) :]
 
     size = int(np.prod(preparation.signature.input)) + 1
@@ -53,7 +53,7 @@ def linear_model(dataset: Dataset) -> ModuleType:
         gram += x.T @ x
         moments += x.T @ y
     weights = np.linalg.pinv(gram, rcond=1e-13, hermitian=True) @ moments
-    return model
+    return wrapper(preparation, lambda x: _with_constant(x) @ weights)
 
 
 def _with_constant(x: np.ndarray) -> np.ndarray:

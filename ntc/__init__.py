@@ -1,1 +1,67 @@
-"""A grammar compiler toolkit for neural trees and networks."""
+"""A grammar compiler toolkit for neural trees and networks.
+
+Each name loads its module on first use, so importing ntc is quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ntc.api.architectures import Architecture, bind, check, derive, load_architecture
+    from ntc.api.runs import predict_data, resume_run, search_grammar, train_architecture
+    from ntc.diagnostics import GrammarError, InputError
+    from ntc.estimators import GrammarClassifier, GrammarRegressor
+    from ntc.grammar import Grammar, load_grammar, parse_grammar
+    from ntc.ops import Operator, Parameter, ShapeError, add_operator
+    from ntc.run import Model, Run, open_run
+    from ntc.search import Strategy, Trial
+
+_HOMES = {
+    "api.architectures": ("Architecture", "bind", "check", "derive", "load_architecture"),
+    "api.runs": ("predict_data", "resume_run", "search_grammar", "train_architecture"),
+    "diagnostics": ("GrammarError", "InputError"),
+    "estimators": ("GrammarClassifier", "GrammarRegressor"),
+    "grammar": ("Grammar", "load_grammar", "parse_grammar"),
+    "ops": ("Operator", "Parameter", "ShapeError", "add_operator"),
+    "run": ("Model", "Run", "open_run"),
+    "search": ("Strategy", "Trial"),
+}
+
+__all__ = [
+    "Architecture",
+    "Grammar",
+    "GrammarClassifier",
+    "GrammarError",
+    "GrammarRegressor",
+    "InputError",
+    "Model",
+    "Operator",
+    "Parameter",
+    "Run",
+    "ShapeError",
+    "Strategy",
+    "Trial",
+    "add_operator",
+    "bind",
+    "check",
+    "derive",
+    "load_architecture",
+    "load_grammar",
+    "open_run",
+    "parse_grammar",
+    "predict_data",
+    "resume_run",
+    "search_grammar",
+    "train_architecture",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"ntc.{module}"), name)
+    raise AttributeError(f"module 'ntc' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

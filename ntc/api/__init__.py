@@ -1,0 +1,1 @@
+"""The Python interface. `import ntc` offers its names."""

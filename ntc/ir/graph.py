@@ -54,6 +54,9 @@ class Graph:
         self.scope_rows = scope_rows
         self.operators, self.operands, self.arguments, self.shapes = zip(*rows, strict=True)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Graph, (self.rows, self.owners, self.scope_rows)
+
     @cached_property
     def nodes(self) -> list[Node]:
         return [Node(*row) for row in self.rows]

@@ -1,5 +1,6 @@
 """What a model takes and yields."""
 
+import re
 from dataclasses import dataclass
 
 from ntc.diagnostics import InputError
@@ -12,6 +13,12 @@ class Feature:
 
     name: str
     lag: int | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "Feature":
+        """The reverse of `str`."""
+        lagged = re.fullmatch(r"(.+)\[t([+-]\d+)?\]", text)
+        return cls(lagged[1], -int(lagged[2] or 0)) if lagged else cls(text)
 
     def __str__(self) -> str:
         if self.lag is None:

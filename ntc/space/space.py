@@ -1,12 +1,14 @@
 """A grammar bound to shapes. All that it hands out meets every bound."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
 from functools import cached_property
 from math import inf, prod
 from operator import attrgetter
 from random import Random
 from typing import Any, NamedTuple
+from zlib import crc32
 
 from ntc.diagnostics import Diagnostic, GrammarError, error
 from ntc.grammar import Grammar
@@ -44,9 +46,9 @@ class Candidate(NamedTuple):
     """For each of `graph.owners`, the weights that a parent had there."""
 
     @property
-    def key(self) -> tuple[Any, ...]:
-        """Equal for duplicates."""
-        return self.graph.canonical_hash, *self.settings.values()
+    def key(self) -> int:
+        """Equal for duplicates, in every process."""
+        return hash((self.graph.canonical_hash, crc32(repr(self.settings).encode())))
 
 
 class Parent(NamedTuple):
@@ -147,9 +149,11 @@ class Space:
         rng: Random,
         odds: Odds | None = None,
         pool: Sequence[Weight | None] = (),
+        script: Iterator[Any] | None = None,
     ) -> Candidate:
         """Follow the genes where they are legal and draw the rest, once. May reject."""
         walk = self.program.start_walk(rng)
+        walk.script = script
         odds = odds or self.odds
         if odds.tables:
             walk.odds, walk.frame = odds, Frame.root()
@@ -173,6 +177,15 @@ class Space:
     def decisions(self, derivation: Derivation) -> list[Decision]:
         """Every decision of a derivation, with its context, in order."""
         return self._observe(self.program, derivation, None).decisions or []
+
+    def to_json(self, derivation: Derivation) -> list[int | str]:
+        """The options taken, in order. Unlike genes, they depend on nothing but the grammar."""
+        options = (decision.option for decision in self.decisions(derivation))
+        return [option if type(option) is int else str(option) for option in options]
+
+    def from_json(self, options: Sequence[int | str]) -> Candidate:
+        script = (Fraction(option) if isinstance(option, str) else option for option in options)
+        return self.replay(BLANK, Random(0), script=script)
 
     def architecture(self, derivation: Derivation) -> str:
         """The derivation as a grammar without choices."""

@@ -1,0 +1,3 @@
+from ntc.cli import main
+
+main()

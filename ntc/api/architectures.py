@@ -1,0 +1,140 @@
+"""The stages that need no data: check a grammar, derive from it, compile an architecture."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from random import Random
+from typing import TYPE_CHECKING, TypeAlias
+
+from ntc.diagnostics import GrammarError, InputError, error
+from ntc.grammar import Grammar, load_grammar, parse_grammar
+from ntc.ir import Feature, Graph, Signature, parse_shape
+from ntc.space import Candidate, Space
+from ntc.space.survey import Survey, check_space, survey, survey_unshaped
+
+if TYPE_CHECKING:
+    import torch
+
+GrammarLike: TypeAlias = Grammar | str | Path
+"""A grammar, its text, its file, or the name of a shipped one."""
+ShapeLike: TypeAlias = str | int | Sequence[int]
+
+
+@dataclass(frozen=True, eq=False)
+class Architecture:
+    """One derivation of a grammar, without weights."""
+
+    space: Space = field(repr=False)
+    candidate: Candidate = field(repr=False)
+
+    @cached_property
+    def text(self) -> str:
+        """A grammar without choices, which `load_architecture` and `ntc train` read."""
+        return self.space.architecture(self.candidate.derivation)
+
+    @property
+    def tree(self) -> str:
+        """The parse tree, with each decision's probability."""
+        return self.space.tree(self.candidate.derivation)
+
+    @property
+    def graph(self) -> Graph:
+        return self.candidate.graph
+
+    @property
+    def n_params(self) -> int:
+        return self.graph.params
+
+    def export(self, target: str = "torch") -> str | bytes:
+        """As numpy, torch, onnx, formula or latex."""
+        from ntc.emit import export_onnx
+
+        return export_onnx(self.graph, None, None) if target == "onnx" else self.source(target)
+
+    def source(self, target: str = "torch") -> str:
+        from ntc.emit import emit
+
+        return emit(self.graph, target, signature=self.space.signature)
+
+    def module(self) -> "torch.nn.Module":
+        """A fresh instance of the `Model` that `source` shows."""
+        from ntc.emit import build_module
+
+        return build_module(self.graph)
+
+    def draw(self) -> str:
+        from ntc.emit import draw
+
+        return draw(self.graph, self.space.signature)
+
+    _repr_svg_ = draw
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def as_grammar(grammar: GrammarLike) -> Grammar:
+    if isinstance(grammar, Grammar):
+        return grammar
+    if isinstance(grammar, str) and "=" in grammar and not grammar.endswith(".ntc"):
+        return parse_grammar(grammar)
+    return load_grammar(grammar)
+
+
+def as_signature(input: ShapeLike, outputs: int, names: Sequence[str] = ()) -> Signature:
+    shape = parse_shape(str(input)) if isinstance(input, str | int) else tuple(input)
+    signature = Signature(shape, outputs, tuple(map(Feature.parse, names)))
+    if names and len(names) != shape[0]:
+        raise InputError(f"there are {len(names)} names for {shape[0]} features or channels")
+    return signature
+
+
+def bind(grammar: GrammarLike, input: ShapeLike, outputs: int, names: Sequence[str] = ()) -> Space:
+    """A grammar with its shapes, checked: what a `Strategy` proposes from."""
+    space = Space(as_grammar(grammar), as_signature(input, outputs, names))
+    check_space(space)
+    return space
+
+
+def check(
+    grammar: GrammarLike,
+    input: ShapeLike | None = None,
+    outputs: int = 1,
+    names: Sequence[str] = (),
+) -> Survey:
+    """Raise a `GrammarError` with every error, or say how large the language is."""
+    if input is None:
+        return survey_unshaped(as_grammar(grammar))
+    return survey(Space(as_grammar(grammar), as_signature(input, outputs, names)))
+
+
+def derive(
+    grammar: GrammarLike,
+    input: ShapeLike,
+    outputs: int,
+    count: int = 1,
+    seed: int = 0,
+    names: Sequence[str] = (),
+) -> list[Architecture]:
+    space, rng = bind(grammar, input, outputs, names), Random(seed)
+    return [Architecture(space, space.derive(rng)) for _ in range(count)]
+
+
+def load_architecture(
+    architecture: GrammarLike, input: ShapeLike, outputs: int, names: Sequence[str] = ()
+) -> Architecture:
+    return derive(without_choices(as_grammar(architecture)), input, outputs, names=names)[0]
+
+
+def without_choices(grammar: Grammar) -> Grammar:
+    for expression in grammar.sites:
+        raise GrammarError(
+            error(
+                "choice",
+                "an architecture has no choices, but here is one",
+                expression.span,
+                help="draw an architecture with `ntc derive`, or find one with `ntc search`",
+            )
+        )
+    return grammar

@@ -1,0 +1,101 @@
+"""The settings of a search, as Python and the command line take them and run.json records them."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from ntc.diagnostics import InputError
+from ntc.search import STRATEGIES, Budget
+
+TREE_POPULATION, NETWORK_POPULATION = 200, 16
+TREE_EVALUATIONS, NETWORK_EVALUATIONS = 20_000, 48
+MOST_POPULATION = 100_000
+MOST_JOBS = 512
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
+
+
+def _option(metavar: str, help: str, default: Any = None) -> Any:
+    return field(default=default, metadata={"help": help, "metavar": metavar})
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    """With the grammar, the data and the number of evaluations, these decide the result."""
+
+    strategy: str = _option(
+        "NAME", "; ".join(f"{n}: {d.summary}" for n, d in STRATEGIES.items()) + ".", "gp"
+    )
+    population: int | None = _option(
+        "N",
+        f"Candidates in a generation. By default {TREE_POPULATION} trees "
+        f"or {NETWORK_POPULATION} networks.",
+    )
+    start: str | None = _option("ARCH", "Begin with this architecture among the candidates.")
+
+    def __post_init__(self) -> None:
+        _check_count("population", self.population, 2, MOST_POPULATION)
+
+
+@dataclass(frozen=True)
+class TrainingOptions:
+    seed: int = _option("N", "Decides the split of the data and every draw.", 0)
+    device: str = _option("cpu|cuda", "Where networks train.", "cpu")
+
+    def __post_init__(self) -> None:
+        _check_count("seed", self.seed, 0, 2**32 - 1)
+        if self.device not in ("cpu", "cuda"):
+            raise InputError(f"the device is `cpu` or `cuda`, not `{self.device}`")
+
+
+@dataclass(frozen=True)
+class BudgetOptions:
+    evaluations: int | None = _option(
+        "N",
+        "Stop at this many candidates in all, duplicates included. Without any budget, "
+        f"{TREE_EVALUATIONS:,} trees or {NETWORK_EVALUATIONS} networks.",
+    )
+    generations: int | None = _option("N", "Stop at this many generations in all.")
+    time: str | None = _option("30s|8m|2h", "Start no new candidate after this long from now.")
+
+    def __post_init__(self) -> None:
+        _check_count("evaluations", self.evaluations, 1)
+        _check_count("generations", self.generations, 1)
+        self.budget()
+
+    def budget(self, seconds_spent: float = 0.0) -> Budget:
+        seconds = None if self.time is None else seconds_spent + _seconds(self.time)
+        return Budget(self.evaluations, self.generations, seconds)
+
+
+@dataclass(frozen=True)
+class WorkerOptions:
+    """These never change the result."""
+
+    jobs: int = _option("N", "Worker processes; -1 for one on each core.", 1)
+    cluster: str | None = _option("ADDRESS", "Train on the workers of this Dask scheduler.")
+
+    def __post_init__(self) -> None:
+        if self.jobs != -1:
+            _check_count("jobs", self.jobs, 1, MOST_JOBS)
+
+    @property
+    def processes(self) -> int:
+        if self.jobs != -1:
+            return self.jobs
+        from loky import cpu_count
+
+        return cpu_count()
+
+
+def _check_count(name: str, value: Any, least: int, most: int | None = None) -> None:
+    if value is not None and (type(value) is not int or not least <= value <= (most or value)):
+        span = f"from {least}" + (f" to {most:,}" if most else "")
+        raise InputError(f"`{name}` is a whole number {span}, not {value!r}")
+
+
+def _seconds(time: str | float) -> float:
+    written = re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*([a-z]*)", str(time).strip().lower())
+    if not written or (written[2] or "s") not in _SECONDS or not float(written[1]):
+        raise InputError(f"a time is written like 30s, 8m or 2h, and is above zero, not `{time}`")
+    return float(written[1]) * _SECONDS[written[2] or "s"]

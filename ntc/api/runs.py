@@ -1,0 +1,201 @@
+"""The stages that need data: search, train, resume and predict."""
+
+import logging
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, fields, replace
+from pathlib import Path
+from random import Random
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from ntc.api import options as defaults
+from ntc.api.architectures import Architecture, GrammarLike, as_grammar, without_choices
+from ntc.api.options import BudgetOptions, SearchOptions, TrainingOptions, WorkerOptions
+from ntc.api.session import OnProgress, Session
+from ntc.data import Dataset, load_cases, load_dataset, prediction_table
+from ntc.data.options import DataOptions
+from ntc.diagnostics import InputError, suggest
+from ntc.grammar import format_grammar, parse_grammar
+from ntc.run import Run, open_run
+from ntc.run import folder as files
+from ntc.run.folder import Folder
+from ntc.search import Budget
+from ntc.space import Space
+from ntc.space.survey import check_space
+from ntc.train.assessment import score_cases
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Data: TypeAlias = "str | Path | pd.DataFrame | pd.Series | Dataset"
+"""A file or folder, the name of a shipped set, or a pandas table."""
+
+_FILE_OPTIONS = ("labels", "test")
+
+
+class Predictions(NamedTuple):
+    table: "pd.DataFrame"
+    metrics: dict[str, Any]
+    """As in a run's summary. Its `test` is empty where the data has no targets."""
+    notes: tuple[str, ...]
+
+
+def search_grammar(
+    grammar: GrammarLike,
+    data: Data,
+    output: str | Path | None = None,
+    *,
+    on_progress: OnProgress = lambda progress: None,
+    **options: Any,
+) -> Run:
+    """Search for the best model, and save the run in the folder `output` if one is given.
+
+    `options` are those of `ntc search` under the same names, such as `target="y"`, `lags=3`,
+    `time="10s"`, `strategy="bayes"`, `jobs=2` and `seed=1`.
+    """
+    reading, search, training, budget, workers = _sorted(
+        options, DataOptions, SearchOptions, TrainingOptions, BudgetOptions, WorkerOptions
+    )
+    folder = None if output is None else Folder(output)
+    if folder:
+        folder.refuse_if_taken()
+    grammar = as_grammar(grammar)
+    start = search.start and format_grammar(without_choices(_grammar_of(search.start)))
+    dataset = data if isinstance(data, Dataset) else load_dataset(data, reading, training.seed)
+    space = Space(grammar, dataset.signature)
+    for diagnostic in check_space(space):
+        logging.getLogger("ntc").warning(diagnostic.render())
+
+    is_tree = space.derive(Random(training.seed)).graph.is_tree
+    population = defaults.TREE_POPULATION if is_tree else defaults.NETWORK_POPULATION
+    evaluations = defaults.TREE_EVALUATIONS if is_tree else defaults.NETWORK_EVALUATIONS
+    search = replace(search, start=start, population=search.population or population)
+    limits = budget.budget() if any(budget.budget()) else Budget(evaluations)
+    record = {
+        "status": "running",
+        "settings": {
+            "grammar": grammar.rules["start"].span.source.name,
+            "search": asdict(search),
+            "training": asdict(training),
+            "budget": limits._asdict(),
+        },
+        "data": {"source": _located(data), "options": _stored(reading), "digest": dataset.digest},
+        "versions": {},
+        "summary": {},
+    }
+    session = Session(space, dataset, record, folder)
+    if folder is None:
+        return session.conduct(limits, workers, on_progress)
+    folder.create(record, format_grammar(grammar))
+    with folder.locked():
+        return session.conduct(limits, workers, on_progress)
+
+
+def train_architecture(
+    architecture: GrammarLike | Architecture,
+    data: Data,
+    output: str | Path | None = None,
+    *,
+    on_progress: OnProgress = lambda progress: None,
+    **options: Any,
+) -> Run:
+    """Train one architecture. `options` are the data options, `seed` and `device`."""
+    _sorted(options, DataOptions, TrainingOptions)
+    grammar = without_choices(_grammar_of(architecture))
+    return search_grammar(
+        grammar, data, output, on_progress=on_progress, strategy="random", evaluations=1, **options
+    )
+
+
+def resume_run(
+    path: str | Path,
+    data: "Data | None" = None,
+    *,
+    on_progress: OnProgress = lambda progress: None,
+    **options: Any,
+) -> Run:
+    """Go on with a run, to its own budget or to a new one.
+
+    `data` is needed where it has moved, or was no file. `options` are `evaluations`,
+    `generations`, `time`, `jobs` and `cluster`.
+    """
+    budget, workers = _sorted(options, BudgetOptions, WorkerOptions)
+    folder = Folder(path)
+    folder.read_record()
+    with folder.locked():
+        record = folder.read_record()
+        if record["status"] == "finished" and not any(budget.budget()):
+            return open_run(path)
+        dataset = _same_data(record, data)
+        grammar = parse_grammar(folder.read(files.GRAMMAR), name=str(folder.path / files.GRAMMAR))
+        session = Session(Space(grammar, dataset.signature), dataset, record, folder)
+        session.restore()
+        counts = session.search.counts
+        limits = budget.budget(counts.seconds)
+        if (reason := session.search.reason_to_stop(limits)) in ("evaluations", "generations"):
+            raise InputError(
+                f"the run has {getattr(counts, reason):,} {reason} already: give a larger total"
+            )
+        limits = limits if any(limits) else Budget(**record["settings"]["budget"])
+        return session.conduct(limits, workers, on_progress)
+
+
+def predict_data(
+    run: Run | str | Path,
+    data: "str | Path | pd.DataFrame | pd.Series",
+    pick: int = 0,
+    **options: Any,
+) -> Predictions:
+    """Read data as the run's training data was read, and predict it with a model of its front."""
+    (reading,) = _sorted(options, DataOptions)
+    run = run if isinstance(run, Run) else open_run(run)
+    model = run.pick(pick)
+    cases = load_cases(data, reading, model.preparation)
+    bands = run.summary.get("bands", {}) if pick == 0 else {}
+    table = prediction_table(
+        model.standalone, cases, model.preparation, half_widths=bands.get("half_widths")
+    )
+    metrics = score_cases(model.standalone, cases, model.preparation).to_json()
+    return Predictions(table, metrics, cases.notes)
+
+
+def _sorted(options: Mapping[str, Any], *groups: Any) -> list[Any]:
+    """The options, dealt out to the dataclasses that declare them."""
+    owners = {each.name: group for group in groups for each in fields(group)}
+    for name in options.keys() - owners.keys():
+        raise InputError(f"there is no option `{name}` here. {suggest(name, owners)}".strip())
+    given = {name: value for name, value in options.items() if value is not None}
+    return [group(**{n: v for n, v in given.items() if owners[n] is group}) for group in groups]
+
+
+def _grammar_of(architecture: GrammarLike | Architecture) -> Any:
+    return as_grammar(architecture.text if isinstance(architecture, Architecture) else architecture)
+
+
+def _located(source: object) -> str | None:
+    """Paths are stored whole, so that a run resumes from any folder."""
+    if not isinstance(source, str | os.PathLike):
+        return None
+    return str(Path(source).absolute()) if Path(source).exists() else os.fspath(source)
+
+
+def _stored(reading: DataOptions) -> dict[str, Any]:
+    options = reading.to_json()
+    return options | {name: _located(options[name]) for name in _FILE_OPTIONS if name in options}
+
+
+def _same_data(record: dict[str, Any], data: "Data | None") -> Dataset:
+    stored = record["data"]
+    source = stored["source"] if data is None else data
+    if source is None:
+        raise InputError("this run's data was no file: resume it from Python, with the same `data`")
+    seed = record["settings"]["training"]["seed"]
+    options = DataOptions.from_json(stored["options"])
+    dataset = source if isinstance(source, Dataset) else load_dataset(source, options, seed)
+    if dataset.digest != stored["digest"]:
+        raise InputError(
+            "the data has changed since this run began, so its scores would no longer compare: "
+            "put the original back, or start a new search with `--start` from its architecture"
+        )
+    stored["source"] = _located(source) or stored["source"]
+    return dataset

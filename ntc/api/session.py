@@ -1,0 +1,259 @@
+"""Conducts one stretch of a run: searches, saves as it goes, and scores the result."""
+
+import time
+from collections.abc import Callable
+from importlib.metadata import version
+from math import inf
+from platform import python_version
+from random import Random
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ntc.api.architectures import without_choices
+from ntc.api.options import WorkerOptions
+from ntc.data.dataset import Dataset, class_indices
+from ntc.diagnostics import InputError
+from ntc.grammar import Grammar, format_grammar, parse_grammar
+from ntc.grammar import expressions as ex
+from ntc.ir import Graph, GraphBuilder, Signature
+from ntc.ops import CONCAT, INDEX, PRODUCT, SUM
+from ntc.ops.settings import SETTINGS, setting
+from ntc.run import Model, Run
+from ntc.run import folder as files
+from ntc.run.checkpoint import Checkpoint
+from ntc.run.folder import Folder
+from ntc.run.run import TestCases, save_run
+from ntc.search import Budget, Search, Strategy, Trial, open_pool
+from ntc.search.interrupts import uninterrupted
+from ntc.search.loop import Counts
+from ntc.space import Candidate, Space
+from ntc.space.matching import find_derivation, match_graph
+from ntc.train.assessment import assess
+from ntc.train.evaluator import Evaluator
+
+SAVING_SHARE = 0.03
+"""Of the time, at most. A slow candidate is saved as soon as it is trained."""
+MOST_TEST_CASES = 5_000
+RESTARTS = 20
+"""Of a lone tree, whose training can end in a poor minimum."""
+
+_LIBRARIES = ("neural-tree-compiler", "numpy", "numba", "torch", "pgmpy", "pandas", "lark")
+
+
+class Progress(NamedTuple):
+    counts: Counts
+    budget: Budget
+    best: Trial | None
+    is_finishing: bool = False
+
+    @property
+    def share(self) -> float:
+        """How much of the budget is spent."""
+        spent = (self.counts.evaluations, self.counts.generations, self.counts.seconds)
+        return min(
+            1.0, max(used / (most or inf) for used, most in zip(spent, self.budget, strict=True))
+        )
+
+
+OnProgress = Callable[[Progress], None]
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, after the best model so far has been saved."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+
+
+class Session:
+    def __init__(
+        self, space: Space, dataset: Dataset, record: dict[str, Any], folder: Folder | None
+    ) -> None:
+        self.space = space
+        self.dataset = dataset
+        self.record = record
+        self.folder = folder
+        settings = record["settings"]
+        self.seed = settings["training"]["seed"]
+        prepared = {scale: dataset.prepare(scale) for scale in _scales(space.grammar)}
+        self.evaluator = Evaluator(prepared, settings["training"]["device"])
+        self.probe = space.derive(Random(self.seed))
+        self.evaluator.trainer(self.probe)  # so that a missing GPU is refused before any writing
+        search = settings["search"]
+        self.search = Search(
+            Strategy(search["strategy"], space, search["population"]),
+            self.seed,
+            is_costly=not self.probe.graph.is_tree,
+            starts=self._starts(search["start"]),
+        )
+        self.checkpoint = folder and Checkpoint(folder.path / files.CHECKPOINT, self.search)
+        self._journalled = 0
+
+    def restore(self) -> None:
+        """The journal may have run ahead of the checkpoint, and is cut back to it."""
+        assert self.folder and self.checkpoint
+        if self.checkpoint.path.exists():
+            self.checkpoint.restore()
+        done = self.search.counts.evaluations
+        self.search.journal = [e for e in self.folder.read_journal() if e["evaluations"] <= done]
+        self.folder.write_journal(self.search.journal)
+        self._journalled = len(self.search.journal)
+
+    def conduct(self, budget: Budget, workers: WorkerOptions, on_progress: OnProgress) -> Run:
+        self.record["settings"]["budget"] = budget._asdict()
+        self.record["versions"] = {"python": python_version()} | {n: version(n) for n in _LIBRARIES}
+        self.record["status"] = "running"
+        if self.folder:
+            self.folder.write_record(self.record)
+        try:
+            self._explore(budget, workers, on_progress)
+            reason = self.search.reason_to_stop(budget)
+            on_progress(Progress(self.search.counts, budget, self._best(), is_finishing=True))
+            models = self._models()
+            models[0] = self._finished(self.search.best_trials()[-1])
+        except KeyboardInterrupt:
+            with uninterrupted():
+                self._save_state()
+                run = self._conclude(self._models() if self._best() else [], "interrupted")
+            raise Interrupted(run) from None
+        with uninterrupted():
+            return self._conclude(models, reason or "time")
+
+    def _explore(self, budget: Budget, workers: WorkerOptions, on_progress: OnProgress) -> None:
+        if self.probe.graph.is_tree:
+            self.evaluator(self.probe, self.seed)  # compile the kernel once, and off the clock
+        due = 0.0
+        with open_pool(self.space, self.evaluator, workers.processes, workers.cluster) as pool:
+            for _ in self.search.run(pool, budget):
+                on_progress(Progress(self.search.counts, budget, self._best()))
+                if (began := time.perf_counter()) >= due:
+                    self._save_state()
+                    due = began + (time.perf_counter() - began) / SAVING_SHARE
+        self._save_state()
+
+    def _save_state(self) -> None:
+        if not (self.folder and self.checkpoint):
+            return
+        with uninterrupted():
+            self.folder.extend_journal(self.search.journal[self._journalled :])
+            self._journalled = len(self.search.journal)
+            self.checkpoint.save()
+            if (best := self._best()) and not self.record["summary"]:
+                self.folder.write_models([self._model(best)])  # so that a killed run has a model
+
+    def _best(self) -> Trial | None:
+        trials = [*self.search.front[-1:], *self.search.pending]
+        return min(trials, key=lambda trial: trial[:3], default=None)
+
+    def _models(self) -> list[Model]:
+        if not (trials := self.search.best_trials()):
+            raise InputError(
+                f"all {self.search.counts.trained:,} candidates diverged: lower `lr`, "
+                "or let the data be scaled (`train scale = standard`)"
+            )
+        return [self._model(trial) for trial in reversed(trials)]
+
+    def _model(self, trial: Trial) -> Model:
+        scale = setting(self.space.restore(trial.parent).settings, "scale")
+        weights: Any = trial.weights  # trained, so none of them is None
+        architecture = self.space.architecture(trial.derivation)
+        return Model(architecture, weights, self.evaluator.prepared[scale].preparation, trial.score)
+
+    def _finished(self, trial: Trial) -> Model:
+        candidate = self.space.restore(trial.parent)
+        score, weights = trial.score, self._model(trial).weights
+        if candidate.graph.is_tree and not self.space.grammar.sites:
+            fresh = candidate._replace(inherited=[None] * len(weights))
+            fits = [self.evaluator(fresh, self.seed + restart) for restart in range(RESTARTS)]
+            score, weights = min([(score, weights), *fits], key=lambda fit: fit[0])
+        weights = self.evaluator.finish(candidate, weights, self.seed)
+        return self._model(trial._replace(score=score, weights=weights))
+
+    def _conclude(self, models: list[Model], reason: str) -> Run:
+        search, counts = self.search, self.search.counts
+        teachers = search.strategy.teachers([*search.front, *search.pending])
+        stop = {"event": "stop", "reason": reason, "evaluations": counts.evaluations}
+        if teachers:
+            stop["learned_from"] = [self.space.to_json(derivation) for derivation in teachers]
+        self.record["status"] = "interrupted" if reason == "interrupted" else "finished"
+        run = Run(self.record, format_grammar(self.space.grammar), models, [*search.journal, stop])
+        if models:
+            self.record["summary"] = self._summary(models, reason)
+            run.test_cases = _test_cases(models[0], self.dataset)
+        if self.folder:
+            run.path = self.folder.path
+            if models:
+                save_run(run, self.folder)
+            else:
+                self.folder.write_record(self.record)
+        return run
+
+    def _summary(self, models: list[Model], reason: str) -> dict[str, Any]:
+        best, counts, dataset = models[0], self.search.counts, self.dataset
+        assessment = assess(best.standalone, dataset, best.preparation).to_json()
+        return {
+            "params": best.n_params,
+            "nodes": best.graph.size,
+            "flops": best.graph.flops,
+            "score": best.score,
+            "evaluations": counts.evaluations,
+            "trained": counts.trained,
+            "diverged": counts.diverged,
+            "generations": counts.generations,
+            "seconds": round(counts.seconds, 3),
+            "stopped": reason,
+            **assessment,
+            "parts": {part: len(getattr(dataset, part)) for part in ("train", "valid", "test")},
+            "front": [
+                {"params": model.n_params, "flops": model.graph.flops, "score": model.score}
+                for model in models
+            ],
+            "notes": list(dataset.notes),
+        }
+
+    def _starts(self, architecture: str | None) -> list[Candidate]:
+        """The user's architecture, and the linear model where the grammar can say it."""
+        starts = []
+        if architecture:
+            grammar = without_choices(parse_grammar(architecture, name="--start"))
+            starts.append(find_derivation(self.space, Space(grammar, self.space.signature)))
+        if self.probe.graph.is_tree and self.space.grammar.sites:
+            linear = match_graph(self.space, _linear_graph(self.space.signature))
+            starts += [linear] if linear else []
+        return starts
+
+
+def _scales(grammar: Grammar) -> list[str]:
+    """The values that the setting `scale` may take."""
+    if "scale" not in grammar.settings:
+        return [setting({}, "scale")]
+    written = list(ex.walk(grammar.settings["scale"].body))
+    if not all(isinstance(each, ex.Literal | ex.Choice) for each in written):
+        written = [each for named in grammar.definitions() for each in ex.walk(named.body)]
+    values = {each.value for each in written if isinstance(each, ex.Literal)}
+    return [word for word in SETTINGS["scale"].words if word in values]
+
+
+def _linear_graph(signature: Signature) -> Graph:
+    graph = GraphBuilder(signature.input)
+
+    def output() -> int:
+        terms = [
+            graph.merge(PRODUCT, (graph.weight(), graph.apply(INDEX, 0, (feature,))))
+            for feature in range(signature.input[0])
+        ]
+        return graph.merge(SUM, (*terms, graph.weight()))
+
+    return graph.finish(graph.merge(CONCAT, tuple(output() for _ in range(signature.outputs))))
+
+
+def _test_cases(model: Model, dataset: Dataset) -> TestCases | None:
+    if not len(dataset.test):
+        return None
+    cases = dataset.test.take(slice(None, None, -(-len(dataset.test) // MOST_TEST_CASES)))
+    ids, preparation = [str(each) for each in cases.ids], model.preparation
+    if preparation.labels:
+        return TestCases(class_indices(cases, preparation), cases.apply(model.predict_proba), ids)
+    shape = (len(cases), preparation.horizon, preparation.outputs)
+    return TestCases(np.asarray(cases.y).reshape(shape), cases.apply(model.predict).reshape(shape), ids)

@@ -1,0 +1,48 @@
+"""A bar on a terminal, and a line now and then in a log."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich import progress as bars
+from rich.console import Console
+
+from ntc.api.session import OnProgress, Progress
+from ntc.cli.output import say
+
+LOG_SECONDS = 10
+
+
+@contextmanager
+def progress_display() -> Iterator[OnProgress]:
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        yield _Log()
+        return
+    columns = (
+        bars.SpinnerColumn(),
+        bars.BarColumn(24),
+        bars.TimeElapsedColumn(),
+        "{task.description}",
+    )
+    with bars.Progress(*columns, console=console, transient=True) as bar:
+        task = bar.add_task("Starting", total=1.001)  # a full bar would stop its clock
+        yield lambda now: bar.update(task, completed=now.share, description=_describe(now))
+
+
+class _Log:
+    def __init__(self) -> None:
+        self.due = 0.0
+
+    def __call__(self, progress: Progress) -> None:
+        if progress.is_finishing or time.monotonic() >= self.due:
+            self.due = time.monotonic() + LOG_SECONDS
+            say(f"{progress.share:4.0%} {_describe(progress)}")
+
+
+def _describe(progress: Progress) -> str:
+    if progress.is_finishing:
+        return "Training the best one for keeps"
+    counts, best = progress.counts, progress.best
+    text = f"generation {counts.generations + 1}, {counts.evaluations:,} tried"
+    return text + (f", best {best.score:.4g} with {best.params:,} params" if best else "")

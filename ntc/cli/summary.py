@@ -1,0 +1,95 @@
+"""The closing summary of a run, as lines of text."""
+
+import shlex
+from typing import TYPE_CHECKING, Any
+
+from ntc.cli.output import table
+
+if TYPE_CHECKING:
+    from ntc.run import Run
+
+MOST_FRONT_ROWS = 8
+MOST_STEP_ROWS = 8
+
+_SHOWN_METRICS = ("nmse", "rmse", "mae", "accuracy", "auc", "sensitivity", "specificity")
+
+
+def run_lines(run: "Run") -> list[str]:
+    summary, cases = run.summary, run.summary["parts"]
+    paragraphs = [
+        summary["notes"],
+        _search_lines(run) if run.space.grammar.sites else [],
+        [
+            f"The model has {summary['params']:,} params and {summary['nodes']:,} nodes, and was "
+            f"fitted on {cases['train'] + cases['valid']:,} cases."
+        ],
+        score_lines(summary, f"On {cases['test']:,} test cases")
+        or ["No cases were held out, so there is no test score."],
+        _front_lines(summary["front"]),
+        [
+            f"Saved in {run.path}. Its model.py runs without ntc.",
+            f"  ntc predict {shlex.quote(str(run.path))} DATA",
+        ],
+    ]
+    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines).split("\n")
+
+
+def score_lines(scores: dict[str, Any], heading: str) -> list[str]:
+    if not scores["test"]:
+        return []
+    metrics = [name for name in _SHOWN_METRICS if name in scores["test"]]
+    rows = [["", *metrics]]
+    for name, values in {"model": scores["test"], **scores["baselines"]}.items():
+        rows.append([name.replace("_", " "), *(_number(values[each]) for each in metrics)])
+        if name == "model" and (intervals := scores["intervals"]):
+            ends = ("..".join(f"{end:.3g}" for end in intervals.get(m, ())) for m in metrics)
+            rows.append(["  95% interval", *ends])
+    lines = [f"{heading}:", *table(rows)]
+    if scores["positive"] is not None:
+        lines.append(f"  Sensitivity is that to the label {scores['positive']!r}.")
+    if steps := scores["steps"]:
+        rows = [["step", *(name.replace("_", " ") for name in steps)]]
+        for step in _spread(len(steps["model"]), MOST_STEP_ROWS):
+            rows.append([str(step + 1), *(_number(errors[step]) for errors in steps.values())])
+        lines += ["RMSE by step ahead:", *table(rows)]
+    if (bands := scores["bands"]) and bands["coverage"] is not None:
+        lines.append(f"  {bands['level']:.0%} forecast intervals covered {bands['coverage']:.0%}.")
+    return lines
+
+
+def _search_lines(run: "Run") -> list[str]:
+    summary, settings = run.summary, run.record["settings"]["search"]
+    lines = [
+        f"{settings['strategy']} tried {summary['evaluations']:,} candidates in "
+        f"{summary['seconds']:.1f} s and {summary['generations']:,} whole generations: "
+        f"{summary['trained']:,} trained, {summary['evaluations'] - summary['trained']:,} "
+        f"duplicates, {summary['diverged']:,} diverged."
+    ]
+    if summary["stopped"] == "exhausted":
+        lines.append("It stopped early, since it found nothing new.")
+    if summary["stopped"] == "time":
+        lines.append(
+            f"To repeat it exactly, give --evaluations {summary['evaluations']}, not --time."
+        )
+    return lines
+
+
+def _front_lines(front: list[dict[str, Any]]) -> list[str]:
+    if len(front) < 2:
+        return []
+    rows = [["--pick", "params", "flops", "score"]]
+    for place in _spread(len(front), MOST_FRONT_ROWS):
+        model = front[place]
+        rows.append(
+            [str(place), f"{model['params']:,}", f"{model['flops']:,}", _number(model["score"])]
+        )
+    return ["Smaller models, by the search's own score (lower is better):", *table(rows)]
+
+
+def _spread(count: int, most: int) -> list[int]:
+    """At most `most` positions from the first to the last."""
+    return sorted({round(step * (count - 1) / (most - 1)) for step in range(most)})
+
+
+def _number(value: float | None) -> str:
+    return "-" if value is None else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"

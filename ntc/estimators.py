@@ -1,0 +1,137 @@
+"""scikit-learn estimators over the search."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ntc.api.architectures import GrammarLike
+from ntc.api.runs import search_grammar
+from ntc.data import dataset_from_arrays
+
+TABLE_GRAMMAR, SIGNAL_GRAMMAR, IMAGE_GRAMMAR = "sigma-pi", "signal", "image"
+
+
+class _GrammarEstimator(BaseEstimator):
+    """Searches a grammar for the best model of the data.
+
+    Parameters
+    ----------
+    grammar : a shipped grammar's name, a path, a grammar's text or a `Grammar`. Left at
+        "sigma-pi", it gives way to "signal" for (cases, channels, samples) and "image" for images.
+    max_time : seconds, or text such as "2m".
+    max_evaluations : candidates to try. Unlike `max_time`, it makes `fit` repeatable.
+    n_jobs : worker processes; -1 for one on each core. It never changes the result.
+    random_state : the seed.
+
+    Attributes
+    ----------
+    model_ : the best `ntc.Model`.
+    front_ : that model, then ever smaller ones.
+    n_params_ : its number of trained values.
+    """
+
+    def __init__(
+        self,
+        grammar: GrammarLike = TABLE_GRAMMAR,
+        max_time: float | str | None = None,
+        max_evaluations: int | None = None,
+        n_jobs: int | None = 1,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.grammar = grammar
+        self.max_time = max_time
+        self.max_evaluations = max_evaluations
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def source(self, target: str | None = None) -> str:
+        """A standalone numpy or torch module with `predict(x)`, or a formula, or LaTeX."""
+        check_is_fitted(self)
+        return self.model_.source(target)
+
+    def _search(self, x: Any, y: Any) -> None:
+        state = self.random_state
+        seed = (
+            int(state) if isinstance(state, Integral) else check_random_state(state).randint(2**31)
+        )
+        grammar = self.grammar
+        if grammar == TABLE_GRAMMAR and x.ndim > 2:
+            grammar = SIGNAL_GRAMMAR if x.ndim == 3 else IMAGE_GRAMMAR
+        if hasattr(self, "feature_names_in_"):
+            x = pd.DataFrame(x, columns=self.feature_names_in_).infer_objects()
+        run = search_grammar(
+            grammar,
+            dataset_from_arrays(x, y, classification=is_classifier(self), seed=seed),
+            time=self.max_time,
+            evaluations=self.max_evaluations,
+            jobs=self.n_jobs,
+            seed=seed,
+        )
+        self.model_, self.front_, self.n_params_ = run.model, run.models, run.model.n_params
+
+    def _validated(self, x: Any, *y: Any, **checks: Any) -> Any:
+        """Gaps are filled later, and a DataFrame may have columns of text."""
+        has_text = (
+            isinstance(x, pd.DataFrame) and x.select_dtypes(["number", "bool"]).shape != x.shape
+        )
+        if has_text:
+            x = x.astype(object).where(x.notna(), np.nan)
+        dtype = None if has_text else [np.float64, np.float32]
+        return validate_data(
+            self, x, *y, dtype=dtype, ensure_all_finite="allow-nan", allow_nd=True, **checks
+        )
+
+    def _inputs(self, x: Any) -> Any:
+        check_is_fitted(self)
+        return self._validated(x, reset=False)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.three_d_array = True
+        return tags
+
+
+class GrammarRegressor(RegressorMixin, _GrammarEstimator):
+    __doc__ = _GrammarEstimator.__doc__
+
+    def fit(self, X: Any, y: Any) -> Self:
+        x, targets = self._validated(X, y, multi_output=True, y_numeric=True, ensure_min_samples=2)
+        self._is_column = targets.shape[1:] == (1,)
+        self._search(x, y if isinstance(y, pd.Series | pd.DataFrame) else targets)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        x = self._inputs(X)
+        return self.model_.predict(x)[:, None] if self._is_column else self.model_.predict(x)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+class GrammarClassifier(ClassifierMixin, _GrammarEstimator):
+    __doc__ = _GrammarEstimator.__doc__
+
+    def fit(self, X: Any, y: Any) -> Self:
+        x, labels = self._validated(X, y, ensure_min_samples=2)
+        check_classification_targets(labels)
+        self.classes_ = np.unique(labels)
+        self._search(x, pd.Series(labels, name=getattr(y, "name", None)))
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        x = self._inputs(X)
+        own = self.model_.preparation.labels
+        return self.model_.predict_proba(x)[:, [own.index(each) for each in self.classes_.tolist()]]
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]

@@ -1,0 +1,66 @@
+"""A search's whole state in one file, in terms that depend only on the grammar."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ntc.run.storage import Archive, reading
+from ntc.search import Search, Trial
+from ntc.search.loop import Counts
+from ntc.space import Derivation
+
+
+class Checkpoint:
+    def __init__(self, path: Path, search: Search) -> None:
+        self.path = path
+        self.search = search
+        self._decisions: WeakKeyDictionary[Derivation, list[int | str]] = WeakKeyDictionary()
+
+    def save(self) -> None:
+        search = self.search
+        archive = Archive()
+        archive.content = {"counts": asdict(search.counts)} | {
+            group: [self._store(trial, archive) for trial in trials]
+            for group, trials in self._groups().items()
+        }
+        archive.arrays["seen"] = np.fromiter(search.seen, np.int64)
+        archive.arrays["pending_keys"] = np.array(search.pending_keys, np.int64)
+        archive.write(self.path)
+
+    def restore(self) -> None:
+        search = self.search
+        archive = Archive.read(self.path)
+        with reading(self.path):
+            search.counts = Counts(**archive.content["counts"])
+            for group, trials in self._groups().items():
+                trials[:] = [self._load(record, archive) for record in archive.content[group]]
+            search.seen = dict.fromkeys(archive.arrays["seen"].tolist())
+            search.pending_keys = archive.arrays["pending_keys"].tolist()
+
+    def _groups(self) -> dict[str, list[Trial]]:
+        search = self.search
+        return {
+            "members": search.strategy.members,
+            "front": search.front,
+            "pending": search.pending,
+        }
+
+    def _store(self, trial: Trial, archive: Archive) -> dict[str, Any]:
+        derivation = trial.derivation
+        if derivation not in self._decisions:
+            self._decisions[derivation] = self.search.strategy.space.to_json(derivation)
+        weights: Any = trial.weights  # trained, so none of them is None
+        return {
+            "number": trial.number,
+            "score": trial.score,
+            "decisions": self._decisions[derivation],
+            "layout": archive.put_weights(str(trial.number), weights),
+        }
+
+    def _load(self, record: dict[str, Any], archive: Archive) -> Trial:
+        candidate = self.search.strategy.space.from_json(record["decisions"])
+        weights = archive.get_weights(str(record["number"]), record["layout"])
+        return Trial.of(candidate, record["score"], weights, record["number"])

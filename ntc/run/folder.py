@@ -1,0 +1,147 @@
+"""The run folder on disk. Every write leaves it in a state that opens."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from ntc.diagnostics import InputError
+from ntc.ir.preparation import Preparation
+from ntc.run.model import Model
+from ntc.run.storage import Archive, reading, write_atomically
+
+FORMAT = 1
+
+RECORD = "run.json"
+GRAMMAR = "grammar.ntc"
+LEARNED = "learned.ntc"
+ARCHITECTURE = "architecture.ntc"
+WEIGHTS = "weights.npz"
+SOURCE = "model.py"
+JOURNAL = "journal.jsonl"
+CHECKPOINT = "checkpoint.npz"
+TEST = "test.npz"
+REPORT = "report.html"
+
+
+class Folder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+
+    def refuse_if_taken(self) -> None:
+        path = self.path
+        if (path / RECORD).exists():
+            raise InputError(
+                f"{path} holds a run already: choose another folder, or `ntc resume {path}`"
+            )
+        is_free = path.is_dir() and not path.is_symlink() and not any(path.iterdir())
+        if os.path.lexists(path) and (not is_free or path.samefile(".")):
+            raise InputError(f"{path} exists, and a run never overwrites anything")
+
+    def create(self, record: dict[str, Any], grammar: str) -> None:
+        """The folder appears with its first files in it, or not at all."""
+        self.refuse_if_taken()
+        staging = Folder(self.path.with_name(f".ntc-{uuid4().hex}"))
+        try:
+            staging.path.mkdir(parents=True)
+            staging.write_record(record)
+            staging.write(GRAMMAR, grammar)
+            if self.path.exists():
+                self.path.rmdir()
+            staging.path.rename(self.path)
+        except OSError as failure:
+            self.refuse_if_taken()  # another process was quicker
+            raise InputError(f"cannot make the folder {self.path}: {failure.strerror}") from None
+        finally:
+            shutil.rmtree(staging.path, ignore_errors=True)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system drops the lock when its process dies, however it dies."""
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.path / ".lock", timeout=0)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(f"another process is writing {self.path}") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def write(self, name: str, content: str) -> None:
+        write_atomically(self.path / name, content)
+
+    def read(self, name: str) -> str:
+        with reading(self.path / name):
+            return (self.path / name).read_text(encoding="utf-8")
+
+    def write_record(self, record: dict[str, Any]) -> None:
+        self.write(RECORD, json.dumps({"format": FORMAT} | record, indent=2) + "\n")
+
+    def read_record(self) -> dict[str, Any]:
+        if not (self.path / RECORD).is_file():
+            raise InputError(f"{self.path} is no run: it has no {RECORD}")
+        with reading(self.path / RECORD):
+            record = json.loads(self.read(RECORD))
+            if record["format"] > FORMAT:
+                raise InputError(
+                    f"{self.path} has format {record['format']}, and this ntc reads up to "
+                    f"{FORMAT}: upgrade ntc"
+                )
+            return {
+                part: record[part] for part in ("status", "settings", "data", "versions", "summary")
+            }
+
+    def write_models(self, models: Sequence[Model]) -> None:
+        """One file has each architecture with its weights, so the two can never disagree."""
+        archive = Archive()
+        archive.content = [
+            {
+                "architecture": model.architecture,
+                "score": model.score,
+                "preparation": model.preparation.to_json(),
+                "layout": archive.put_weights(str(place), model.weights),
+            }
+            for place, model in enumerate(models)
+        ]
+        archive.write(self.path / WEIGHTS)
+        self.write(ARCHITECTURE, models[0].architecture)
+
+    def read_models(self) -> list[Model]:
+        archive = Archive.read(self.path / WEIGHTS)
+        with reading(self.path / WEIGHTS):
+            return [
+                Model(
+                    record["architecture"],
+                    archive.get_weights(str(place), record["layout"]),
+                    Preparation.from_json(record["preparation"]),
+                    record["score"],
+                )
+                for place, record in enumerate(archive.content)
+            ]
+
+    def read_journal(self) -> list[dict[str, Any]]:
+        """A last line without its end was cut off by a crash, and is left out."""
+        if not (self.path / JOURNAL).exists():
+            return []
+        with reading(self.path / JOURNAL):
+            return [json.loads(line) for line in self.read(JOURNAL).split("\n")[:-1]]
+
+    def write_journal(self, entries: Sequence[dict[str, Any]]) -> None:
+        self.write(JOURNAL, _lines(entries))
+
+    def extend_journal(self, entries: Sequence[dict[str, Any]]) -> None:
+        with (self.path / JOURNAL).open("ab") as stream:
+            stream.write(_lines(entries).encode())
+            stream.flush()
+            os.fsync(stream.fileno())
+
+
+def _lines(entries: Sequence[dict[str, Any]]) -> str:
+    return "".join(json.dumps(entry) + "\n" for entry in entries)

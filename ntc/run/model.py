@@ -1,0 +1,75 @@
+"""A trained model: an architecture, its weights, and the preparation of its data."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from random import Random
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from ntc import emit
+from ntc.diagnostics import InputError
+from ntc.grammar import parse_grammar
+from ntc.ir import Graph, Weights
+from ntc.ir.preparation import Preparation
+from ntc.space import Space
+
+if TYPE_CHECKING:
+    import numpy as np
+    import torch
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    architecture: str
+    weights: Weights = field(repr=False)
+    preparation: Preparation = field(repr=False)
+    score: float | None = None
+    """What the search ranked it by: an estimate of its loss on unseen cases."""
+
+    @cached_property
+    def graph(self) -> Graph:
+        grammar = parse_grammar(self.architecture, name="architecture.ntc")
+        return Space(grammar, self.preparation.signature).derive(Random(0)).graph
+
+    @property
+    def n_params(self) -> int:
+        return self.graph.params
+
+    @cached_property
+    def standalone(self) -> ModuleType:
+        """The module that `model.py` holds, emitted afresh: no stored file is ever run."""
+        target = emit.default_target(self.graph)
+        text = emit.emit(self.graph, target, weights=self.weights, preparation=self.preparation)
+        return emit.load_source(text)
+
+    def predict(self, x: Any) -> "np.ndarray":
+        """From raw values, a case per row, to the user's units or labels."""
+        return self.standalone.predict(x)
+
+    def predict_proba(self, x: Any) -> "np.ndarray":
+        if not self.preparation.labels:
+            raise InputError("this model predicts numbers, so it has no probabilities")
+        return self.standalone.predict_proba(x)
+
+    def export(self, target: str | None = None) -> str | bytes:
+        """As numpy, torch, onnx, formula or latex, checked against this model."""
+        target = target or emit.default_target(self.graph)
+        return emit.export(self.graph, self.weights, self.preparation, target)
+
+    def source(self, target: str | None = None) -> str:
+        """As `export`, for the targets that are text."""
+        if isinstance(text := self.export(target), bytes):
+            raise InputError(f"`{target}` is not text: use `export`")
+        return text
+
+    def module(self) -> "torch.nn.Module":
+        """The live network, which takes prepared values."""
+        return emit.build_module(self.graph, self.weights).eval()
+
+    def draw(self) -> str:
+        return emit.draw(self.graph, self.preparation.signature, self.weights)
+
+    _repr_svg_ = draw
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.architecture, self.weights, self.preparation, self.score)

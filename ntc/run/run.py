@@ -1,0 +1,125 @@
+"""A run: what was asked, what happened, and the models that came of it."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ntc.diagnostics import InputError
+from ntc.grammar import parse_grammar
+from ntc.run import folder as files
+from ntc.run.folder import Folder
+from ntc.run.model import Model
+from ntc.run.storage import Archive
+from ntc.space import Space
+
+if TYPE_CHECKING:
+    import numpy as np
+    from pgmpy.models import DiscreteBayesianNetwork
+
+    from ntc.search.learning import Learned
+
+
+class TestCases(NamedTuple):
+    """Test cases in their order, thinned evenly where there are many."""
+
+    actual: "np.ndarray"
+    """Targets shaped like `predicted`, or each case's index into the labels."""
+    predicted: "np.ndarray"
+    """(cases, steps, targets) in the user's units, or (cases, labels) of probabilities."""
+    ids: list[str]
+    """Each case's row, date or record."""
+
+
+@dataclass(eq=False)
+class Run:
+    record: dict[str, Any] = field(repr=False)
+    """As in run.json: `status`, `settings`, `data`, `versions` and `summary`."""
+    grammar: str = field(repr=False)
+    models: list[Model] = field(repr=False)
+    """The front of score against size: the best model, then ever smaller ones."""
+    journal: list[dict[str, Any]] = field(repr=False)
+    test_cases: TestCases | None = field(default=None, repr=False)
+    path: Path | None = None
+
+    @property
+    def status(self) -> str:
+        """`finished`, `interrupted`, or `running`, which is also what a killed run says."""
+        return self.record["status"]
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What `--json` prints: the counts, the test metrics and the baselines."""
+        return self.record["summary"]
+
+    @property
+    def model(self) -> Model:
+        return self.pick(0)
+
+    @property
+    def generations(self) -> list[dict[str, Any]]:
+        return [entry for entry in self.journal if entry["event"] == "generation"]
+
+    def pick(self, place: int) -> Model:
+        """A model of the front, with 0 for the best."""
+        if not self.models:
+            raise InputError(f"{self.path} has no model yet: go on with `ntc resume {self.path}`")
+        if not 0 <= place < len(self.models):
+            raise InputError(f"the front has the models 0 to {len(self.models) - 1}, not {place}")
+        return self.models[place]
+
+    @cached_property
+    def space(self) -> Space:
+        grammar = parse_grammar(self.grammar, name=files.GRAMMAR)
+        return Space(grammar, self.model.preparation.signature)
+
+    @cached_property
+    def learned(self) -> "Learned | None":
+        """The networks, learned again from the stored top-ranked derivations."""
+        from ntc.search import STRATEGIES
+
+        max_parents = STRATEGIES[self.record["settings"]["search"]["strategy"]].max_parents
+        top = next((e["learned_from"] for e in reversed(self.journal) if "learned_from" in e), None)
+        if max_parents is None or not top:
+            return None
+        from ntc.search.learning import learn
+
+        return learn(self.space, [self.space.from_json(e).derivation for e in top], max_parents)
+
+    @property
+    def networks(self) -> "dict[str, DiscreteBayesianNetwork]":
+        """Each alternative's pgmpy network. Empty after a strategy that learns none."""
+        return self.learned.networks if self.learned else {}
+
+
+def open_run(path: str | Path) -> Run:
+    folder = Folder(path)
+    record = folder.read_record()
+    is_settled = record["status"] != "running"
+    has_models = bool(record["summary"]) or (folder.path / files.WEIGHTS).exists()
+    models = folder.read_models() if has_models else []
+    if is_settled and models and folder.read(files.ARCHITECTURE) != models[0].architecture:
+        raise InputError(
+            f"{folder.path / files.ARCHITECTURE} was changed, and the weights belong to the "
+            "original: put that back, and train the changed one with `ntc train`"
+        )
+    test_cases = None
+    if (folder.path / files.TEST).exists():
+        stored = Archive.read(folder.path / files.TEST)
+        test_cases = TestCases(**stored.arrays, ids=stored.content)
+    grammar = folder.read(files.GRAMMAR)
+    return Run(record, grammar, models, folder.read_journal(), test_cases, folder.path)
+
+
+def save_run(run: Run, folder: Folder) -> None:
+    """The record goes last: until then the run counts as running, and `resume` ends it again."""
+    source = run.model.source()
+    folder.write_models(run.models)
+    folder.write(files.SOURCE, source)
+    if cases := run.test_cases:
+        arrays = {"actual": cases.actual, "predicted": cases.predicted}
+        Archive(cases.ids, arrays).write(folder.path / files.TEST)
+    if run.learned:
+        folder.write(files.LEARNED, run.learned.text(run.space.grammar))
+    folder.write_journal(run.journal)
+    folder.write_record(run.record)

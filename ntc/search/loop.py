@@ -1,0 +1,186 @@
+"""The search: generations of propose, evaluate and tell, until a budget is spent.
+
+Its state after n candidates depends on the seed and on nothing else: not on the workers, not on
+the budget, and not on whether it was stopped and restored on the way.
+"""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from math import ceil, inf
+from statistics import median
+from typing import Any, Literal, NamedTuple
+
+from ntc.search.batches import Batch, Outcome, rng_for
+from ntc.search.interrupts import uninterrupted
+from ntc.search.strategies import Proposer, Strategy
+from ntc.search.trials import Bar, Trial, front
+from ntc.search.workers import Pool
+from ntc.space import Candidate
+
+MOST_REMEMBERED = 200_000
+DRAWS_PER_PLACE = 20
+"""A generation ends with fewer distinct candidates after this many draws for each place in it."""
+BARREN_GENERATIONS = 3
+LOCAL_BATCH = 16
+
+Reason = Literal["evaluations", "generations", "time", "exhausted", "interrupted"]
+
+
+class Budget(NamedTuple):
+    """The search ends at the first of these that is reached."""
+
+    evaluations: int | None = None
+    generations: int | None = None
+    seconds: float | None = None
+
+
+@dataclass
+class Counts:
+    evaluations: int = 0
+    """Candidates proposed, duplicates included."""
+    trained: int = 0
+    diverged: int = 0
+    generations: int = 0
+    seconds: float = 0.0
+    barren: int = 0
+    """Generations in a row without a new candidate."""
+    generation_start: int = 0
+    trained_before: int = 0
+
+
+@dataclass
+class Search:
+    strategy: Strategy
+    seed: int = 0
+    is_costly: bool = False
+    """Whether a candidate takes so long that each is worth a check for duplicates, and a batch."""
+    starts: Sequence[Candidate] = ()
+    counts: Counts = field(default_factory=Counts)
+    front: list[Trial] = field(default_factory=list)
+    pending: list[Trial] = field(default_factory=list)
+    """From the generation under way. The strategy hears of them when that is complete."""
+    pending_keys: list[int] = field(default_factory=list)
+    seen: dict[int, None] = field(default_factory=dict)
+    journal: list[dict[str, Any]] = field(default_factory=list)
+
+    def best_trials(self) -> list[Trial]:
+        """The front of score against size so far, from the smallest to the best."""
+        return front([*self.front, *self.pending])
+
+    def run(self, pool: Pool, budget: Budget) -> Iterator[None]:
+        """Search, pausing after each batch, when the state is whole and may be saved."""
+        began = time.perf_counter() - self.counts.seconds
+        deadline = began + (budget.seconds or inf)
+        while not self.reason_to_stop(budget):
+            for outcome in pool.run(self._batches(pool, budget.evaluations or inf, deadline)):
+                with uninterrupted():
+                    self.counts.seconds = time.perf_counter() - began
+                    self._absorb(outcome)
+                yield
+            self.counts.seconds = time.perf_counter() - began
+
+    def reason_to_stop(self, budget: Budget) -> Reason | None:
+        counts = self.counts
+        if counts.evaluations >= (budget.evaluations or inf):
+            return "evaluations"
+        if counts.generations >= (budget.generations or inf):
+            return "generations"
+        if counts.barren >= BARREN_GENERATIONS:
+            return "exhausted"
+        return "time" if counts.evaluations and counts.seconds >= (budget.seconds or inf) else None
+
+    def _batches(self, pool: Pool, most: float, deadline: float) -> Iterator[Batch]:
+        """What is left of the generation under way, as far as the budget goes."""
+        proposer = self.strategy.proposer()
+        population = self.strategy.population
+        size = LOCAL_BATCH if pool.is_local else ceil(population / pool.capacity / 2)
+        sizes, scores = [trial.params for trial in self.front], [t.score for t in self.front]
+        bar = Bar(self.strategy.cutoff, sizes, scores)
+        first = self.counts.evaluations
+        if proposer.parents and not self.is_costly:
+            plan = self._bred(proposer, first, most, size)
+        else:
+            plan = self._drawn(proposer, first, most, 1 if self.is_costly else size)
+        for stop, candidates, ends_generation in plan:
+            if first and time.perf_counter() >= deadline:
+                return
+            yield Batch(self.seed, first, stop, candidates, bar, ends_generation)
+            first = stop
+
+    def _bred(
+        self, proposer: Proposer, first: int, most: float, size: int
+    ) -> Iterator[tuple[int, Any, bool]]:
+        """Children train on from inherited weights, so workers can breed them unchecked."""
+        end = self.counts.generation_start + self.strategy.population
+        last = int(min(end, most))
+        for start in range(first, last, size):
+            stop = min(start + size, last)
+            yield stop, proposer, stop == end
+
+    def _drawn(
+        self, proposer: Proposer, first: int, most: float, size: int
+    ) -> Iterator[tuple[int, Any, bool]]:
+        """Candidates are proposed here until enough are distinct, and only those go out."""
+        population, start = self.strategy.population, self.counts.generation_start
+        end = start + population * DRAWS_PER_PLACE
+        distinct: set[int] = set()
+        chosen: list[tuple[int, Candidate]] = []
+        for number in range(start, end):
+            if number < len(self.starts):
+                candidate = self.starts[number]
+            else:
+                candidate = proposer.propose(self.strategy.space, rng_for(self.seed, number))
+            if (key := candidate.key) not in self.seen and key not in distinct:
+                distinct.add(key)
+                if number >= first:
+                    chosen.append((number, candidate))
+            is_complete = len(distinct) == population or number + 1 == end
+            if is_complete or number + 1 >= most or len(chosen) == size:
+                yield number + 1, chosen, is_complete
+                if is_complete or number + 1 >= most:
+                    return
+                chosen = []
+
+    def _absorb(self, outcome: Outcome) -> None:
+        counts = self.counts
+        counts.evaluations = outcome.stop
+        counts.trained += outcome.trained
+        counts.diverged += outcome.diverged
+        self.pending += outcome.trials
+        self.pending_keys += outcome.keys
+        if outcome.ends_generation:
+            self._end_generation()
+
+    def _end_generation(self) -> None:
+        counts = self.counts
+        is_barren = all(key in self.seen for key in self.pending_keys)
+        self.seen.update(dict.fromkeys(self.pending_keys))
+        if len(self.seen) > MOST_REMEMBERED:
+            self.seen = dict.fromkeys(islice(self.seen, MOST_REMEMBERED // 4, None))
+        self.front = self.best_trials()
+        learned = self.strategy.learned()  # what this generation was drawn from
+        self.strategy.tell(self.pending)
+        members = self.strategy.members
+        counts.generations += 1
+        self.journal.append(
+            {
+                "event": "generation",
+                "generation": counts.generations,
+                "evaluations": counts.evaluations,
+                "trained": counts.trained - counts.trained_before,
+                "seconds": round(counts.seconds, 3),
+                "score": self.front[-1].score if self.front else None,
+                "params": self.front[-1].params if self.front else None,
+                "median_score": median(each.score for each in members) if members else None,
+                "median_params": median(each.params for each in members) if members else None,
+                "networks": len(learned.networks) if learned else 0,
+                "edges": sum(len(n.edges) for n in learned.networks.values()) if learned else 0,
+            }
+        )
+        counts.barren = counts.barren + 1 if is_barren else 0
+        if is_barren and (counts.barren == 1 or not self.strategy.design.breeds):
+            self.strategy.members = []  # it has settled in one corner: look at the rest again
+        counts.generation_start, counts.trained_before = counts.evaluations, counts.trained
+        self.pending, self.pending_keys = [], []

@@ -1,0 +1,78 @@
+"""Evaluated candidates, and the ways to keep the best of them."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Sequence
+from math import inf
+from typing import NamedTuple, TypeAlias
+
+from ntc.ir import Weight
+from ntc.space import Candidate, Derivation, Parent
+from ntc.train.trainer import Fit
+
+Evaluate: TypeAlias = Callable[[Candidate, int], Fit]
+"""Scores a candidate, given a seed. Lower is better."""
+
+
+class Trial(NamedTuple):
+    """Trials rank by their first three fields: a smaller model wins a tie, then an earlier one."""
+
+    score: float
+    params: int
+    number: int
+    """How many candidates were proposed before it."""
+    key: int
+    derivation: Derivation
+    weights: Sequence[Weight | None]
+
+    @classmethod
+    def of(
+        cls,
+        candidate: Candidate,
+        score: float,
+        weights: Sequence[Weight | None] = (),
+        number: int = 0,
+    ) -> "Trial":
+        """A score that is not a number ranks last. Without weights, children inherit none."""
+        return cls(
+            score if score < inf else inf,
+            candidate.graph.params,
+            number,
+            candidate.key,
+            candidate.derivation,
+            weights or candidate.inherited,
+        )
+
+    @property
+    def parent(self) -> Parent:
+        return Parent(self.derivation, self.weights)
+
+
+def ranked(trials: Iterable[Trial]) -> list[Trial]:
+    """Best first, with only the best of each set of duplicates."""
+    best: dict[int, Trial] = {}
+    for trial in sorted(trials, key=lambda trial: trial[:3]):
+        best.setdefault(trial.key, trial)
+    return list(best.values())
+
+
+def front(trials: Iterable[Trial]) -> list[Trial]:
+    """Those that no smaller one matches, from the smallest to the best."""
+    kept: list[Trial] = []
+    for trial in ranked(trials):
+        if trial.score < inf and (not kept or trial.params < kept[-1].params):
+            kept.append(trial)
+    return kept[::-1]
+
+
+class Bar(NamedTuple):
+    """What a trial must beat to be of any use. Workers send back no others."""
+
+    cutoff: float
+    front_sizes: Sequence[int]
+    front_scores: Sequence[float]
+
+    def is_cleared(self, score: float, params: int) -> bool:
+        if score <= self.cutoff:
+            return True
+        place = bisect_right(self.front_sizes, params)
+        return score < (self.front_scores[place - 1] if place else inf)

@@ -1,0 +1,216 @@
+"""Where batches run: in this process, in local workers, or on a Dask cluster."""
+
+import io
+import os
+import pickle
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import contextmanager
+from typing import Any, Protocol
+from uuid import uuid4
+
+from ntc.diagnostics import InputError
+from ntc.ops import BUILT_IN, OPERATORS, Operator
+from ntc.search.batches import Batch, Outcome, run_batch
+from ntc.search.interrupts import deaf_children
+from ntc.search.trials import Evaluate
+from ntc.space import Space
+
+WORKER_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    # glibc would hand every large tensor back to the system, and fault it in again at each step.
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 30),
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 31),
+}
+MOST_RESTARTS = 3
+CONNECT_SECONDS = 10
+
+
+class Pool(Protocol):
+    capacity: int
+    """How many batches can run at once."""
+    is_local: bool
+
+    def run(self, batches: Iterator[Batch]) -> Iterator[Outcome]:
+        """The outcomes in the batches' order. A batch is taken only when it can start."""
+
+
+@contextmanager
+def open_pool(
+    space: Space, evaluate: Evaluate, jobs: int = 1, cluster: str | None = None
+) -> Iterator[Pool]:
+    if jobs == 1 and not cluster:
+        yield _InProcess(space, evaluate)
+        return
+    job = _pack(space, evaluate)
+    pool = _Cluster(job, cluster) if cluster else _Processes(job, jobs)
+    try:
+        yield pool
+    finally:
+        pool.close()
+
+
+class _InProcess:
+    capacity = 1
+    is_local = True
+
+    def __init__(self, space: Space, evaluate: Evaluate) -> None:
+        self.space = space
+        self.evaluate = evaluate
+
+    def run(self, batches: Iterator[Batch]) -> Iterator[Outcome]:
+        return (run_batch(self.space, self.evaluate, batch) for batch in batches)
+
+
+class _Remote:
+    capacity = 1
+    is_local = False
+
+    def submit(self, batch: Batch) -> Future[Outcome]:
+        raise NotImplementedError
+
+    def restart(self) -> None:
+        raise NotImplementedError
+
+    def run(self, batches: Iterator[Batch]) -> Iterator[Outcome]:
+        flying: deque[tuple[Batch, Future[Outcome]]] = deque()
+        while True:
+            running = [future for _, future in flying if not future.done()]
+            while len(running) < self.capacity and (batch := next(batches, None)):
+                running.append(self.submit(batch))
+                flying.append((batch, running[-1]))
+            if not flying:
+                return
+            if not flying[0][1].done():
+                wait(running, return_when=FIRST_COMPLETED)
+            elif isinstance(flying[0][1].exception(), BrokenExecutor):
+                self.restart()
+                flying = deque((batch, self.submit(batch)) for batch, _ in flying)
+            else:
+                yield flying.popleft()[1].result()
+
+
+class _Processes(_Remote):
+    def __init__(self, job: bytes, jobs: int) -> None:
+        self.capacity = jobs
+        self.job = job
+        self.token = uuid4().hex
+        self.restarts = 0
+        self._start()
+
+    def _start(self) -> None:
+        from loky import ProcessPoolExecutor
+
+        self.executor = ProcessPoolExecutor(
+            self.capacity,
+            initializer=_start_worker,
+            initargs=(os.getpid(), self.token, self.job),
+            env=WORKER_ENVIRONMENT,
+        )
+
+    def submit(self, batch: Batch) -> Future[Outcome]:
+        try:
+            with deaf_children():
+                return self.executor.submit(_work, self.token, b"", pickle.dumps(batch))
+        except BrokenExecutor as failure:
+            failed: Future[Outcome] = Future()
+            failed.set_exception(failure)
+            return failed
+
+    def restart(self) -> None:
+        self.close()
+        self.restarts += 1
+        if self.restarts > MOST_RESTARTS:
+            raise InputError(
+                "the workers keep dying, most likely for lack of memory: "
+                "lower --jobs, or bound `params` or `flops`"
+            )
+        self._start()
+
+    def close(self) -> None:
+        self.executor.shutdown(kill_workers=True)
+
+
+class _Cluster(_Remote):
+    """Dask itself runs a dead worker's batches again elsewhere."""
+
+    def __init__(self, job: bytes, address: str) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise InputError(
+                '--cluster needs Dask: in a clone, `pip install ".[cluster]"`'
+            ) from None
+        try:
+            self.client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as failure:
+            raise InputError(f"cannot reach a Dask scheduler at {address}: {failure}") from None
+        self.token = uuid4().hex
+        # As a task's result the job reaches each worker once, and outlives any one of them.
+        self.job = self.client.submit(bytes, job, key=f"ntc-job-{self.token}")
+        self.executor = self.client.get_executor(pure=False)
+
+    def run(self, batches: Iterator[Batch]) -> Iterator[Outcome]:
+        self.capacity = max(1, len(self.client.nthreads()))
+        return super().run(batches)
+
+    def submit(self, batch: Batch) -> Future[Outcome]:
+        return self.executor.submit(_work, self.token, self.job, pickle.dumps(batch))
+
+    def close(self) -> None:
+        self.executor.shutdown(wait=False)
+        self.client.close()
+
+
+def _pack(space: Space, evaluate: Evaluate) -> bytes:
+    """The user's operators go first and whole: all else refers to operators by name."""
+    import cloudpickle
+
+    class WholeOperators(cloudpickle.Pickler):
+        def reducer_override(self, value: Any) -> Any:
+            if isinstance(value, Operator):
+                return _operator, (vars(value),)
+            return super().reducer_override(value)
+
+    stream = io.BytesIO()
+    added = {name: each for name, each in OPERATORS.items() if BUILT_IN.get(name) is not each}
+    WholeOperators(stream).dump(added)
+    cloudpickle.dump((space, evaluate), stream)
+    return stream.getvalue()
+
+
+def _operator(fields: dict[str, Any]) -> Operator:
+    return Operator(**fields)
+
+
+_loaded: dict[str, tuple[Space, Evaluate]] = {}
+_one_at_a_time = threading.Lock()  # torch's random state belongs to the whole process
+
+
+def _load(token: str, job: bytes) -> tuple[Space, Evaluate]:
+    if token not in _loaded:
+        stream = io.BytesIO(job)
+        OPERATORS.update(pickle.load(stream))
+        _loaded.clear()
+        _loaded[token] = pickle.load(stream)
+    return _loaded[token]
+
+
+def _work(token: str, job: bytes, batch: bytes) -> Outcome:
+    with _one_at_a_time:
+        return run_batch(*_load(token, job), pickle.loads(batch))
+
+
+def _start_worker(parent: int, token: str, job: bytes) -> None:
+    def die_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=die_with_parent, daemon=True).start()
+    _load(token, job)

@@ -1,18 +1,20 @@
 """A graph as two flat arrays. This runs for every candidate, so every loop is inside C."""
 
-from itertools import chain
-from struct import pack
+from array import array
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 
 from ntc.diagnostics import InputError
 from ntc.ir import Graph
 from ntc.ops import CONCAT, CONSTANT, INDEX, INPUT, PRODUCT, SUM, WEIGHT, Operator
-from ntc.train.trees.operators import compile_expression
+from ntc.train.trees.operators import Compiled, compile_expression
 
 IS_INPUT, IS_FEATURE, IS_CONSTANT, IS_WEIGHT, IS_SUM, IS_PRODUCT, IS_OUTPUT = range(7)
 """The codes of the structural nodes. Any other node's code is the address of its function."""
 
+_COMPILED: dict[Operator, Compiled] = {}  # keeps the code behind the addresses alive
 _STEPS: set[Operator] = set()
 
 
@@ -23,7 +25,9 @@ class _Codes(dict[Operator, int]):
                 f"`{operator.name}` cannot be trained in a tree of scalars, which takes only sums, "
                 "products and elementwise operators: give it an `expression`"
             )
-        compiled = compile_expression(operator.expression, operator.merges)
+        compiled = _COMPILED.setdefault(
+            operator, compile_expression(operator.expression, operator.merges)
+        )
         if compiled.is_step:
             _STEPS.add(operator)
         return self.setdefault(operator, compiled.address)
@@ -45,16 +49,11 @@ _code_of = _Codes(
 def encode(graph: Graph) -> tuple[np.ndarray, np.ndarray]:
     """The nodes (their count, codes, numbers of operands, and operands), and their arguments."""
     operands = graph.operands
-    nodes = [
-        len(operands),
-        *map(_code_of, graph.operators),
-        *map(len, operands),
-        *chain.from_iterable(filter(None, operands)),
-    ]
-    return (
-        np.frombuffer(pack(f"{len(nodes)}q", *nodes), np.int64),
-        np.fromiter(chain.from_iterable(filter(None, graph.arguments)), np.float64),
-    )
+    head = [len(operands), *map(_code_of, graph.operators), *map(len, operands)]
+    nodes = reduce(iadd, filter(None, operands), head)
+    arguments: list[float] = reduce(iadd, filter(None, graph.arguments), [])
+    # An unsigned `array` reads a list of integers faster than numpy does.
+    return np.frombuffer(array("Q", nodes), np.int64), np.array(arguments, np.float64)
 
 
 def has_steps(graph: Graph) -> bool:

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -53,7 +53,6 @@ def entry(function: Any) -> Any:
     return dispatcher
 
 
-def prepare(dispatcher: Any, signature: tuple[Any, ...], message: str) -> None:
-    """Load an entry from the cache, or else log `message` and compile it."""
-    with event.install_listener("numba:compile", _Announcer(dispatcher, message)):
-        dispatcher.compile(signature)
+def announcing(dispatcher: Any, message: str) -> AbstractContextManager[Any]:
+    """Within it, `message` is logged if the entry has to be compiled."""
+    return event.install_listener("numba:compile", _Announcer(dispatcher, message))

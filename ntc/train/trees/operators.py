@@ -5,12 +5,13 @@ interpreter as it is. The function works on three rows: it finds `x` in the firs
 third, and leaves the value in the first and, if asked, the slopes by `x` and `y` in the others.
 """
 
-from functools import cache, partial, reduce
+from functools import partial, reduce
 from operator import add
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from llvmlite import binding, ir
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 
 from ntc.ops.primitives import fold_expression
 from ntc.train.trees.lanes import LANES, OPERATOR_TYPE
@@ -18,8 +19,6 @@ from ntc.train.trees.primitives import TABLE, Vector
 
 VALUE, X_SLOPE, Y_SLOPE = range(3)
 OPERATOR_ROWS = 3
-_PIECE = ir.VectorType(ir.FloatType(), 32)  # a whole block's polynomials would spill registers
-_PIECES = LANES // _PIECE.count
 
 
 class Compiled(NamedTuple):
@@ -48,32 +47,30 @@ def _chain_rule(primitive: str, *operands: _Dual) -> _Dual:
     return _Dual(result, {row: reduce(add, terms) for row, terms in parts.items()})
 
 
-def _write_loop(builder: ir.IRBuilder, expression: str, binary: bool, with_slopes: bool) -> _Dual:
-    rows = builder.bitcast(builder.function.args[0], _PIECE.as_pointer())
-    with cgutils.for_range(builder, ir.IntType(64)(_PIECES)) as piece:
+def _write_body(builder: ir.IRBuilder, expression: str, binary: bool, with_slopes: bool) -> _Dual:
+    first = builder.bitcast(
+        builder.function.args[0], ir.VectorType(ir.FloatType(), LANES).as_pointer()
+    )
+    rows = [builder.gep(first, [cgutils.int32_t(row)]) for row in range(OPERATOR_ROWS)]
 
-        def place(row: int) -> Any:
-            return builder.gep(rows, [builder.add(piece.index, piece.index.type(row * _PIECES))])
+    def variable(row: int, slope_row: int) -> _Dual:
+        value = Vector(builder, builder.load(rows[row], align=4))
+        return _Dual(value, {slope_row: value.like(1)})
 
-        def variable(row: int, slope_row: int) -> _Dual:
-            value = Vector(builder, builder.load(place(row), align=4))
-            return _Dual(value, {slope_row: value.like(1)})
-
-        x = variable(VALUE, X_SLOPE)
-        result = fold_expression(
-            expression,
-            {"x": x, "y": variable(Y_SLOPE, Y_SLOPE)} if binary else {"x": x},
-            lambda number: _Dual(x.value.like(number), {}),
-            {name: partial(_chain_rule, name) for name in TABLE},
-        )
-        builder.store(result.value.value, place(VALUE), align=4)
-        if with_slopes:
-            for row in (X_SLOPE, Y_SLOPE)[: 1 + binary]:
-                builder.store(result.slopes.get(row, x.value.like(0)).value, place(row), align=4)
+    x = variable(VALUE, X_SLOPE)
+    result = fold_expression(
+        expression,
+        {"x": x, "y": variable(Y_SLOPE, Y_SLOPE)} if binary else {"x": x},
+        lambda number: _Dual(x.value.like(number), {}),
+        {name: partial(_chain_rule, name) for name in TABLE},
+    )
+    builder.store(result.value.value, rows[VALUE], align=4)
+    if with_slopes:
+        for row in (X_SLOPE, Y_SLOPE)[: 1 + binary]:
+            builder.store(result.slopes.get(row, x.value.like(0)).value, rows[row], align=4)
     return result
 
 
-@cache
 def compile_expression(expression: str, binary: bool) -> Compiled:
     module = ir.Module()
     function = ir.Function(module, OPERATOR_TYPE, "operator")
@@ -81,13 +78,13 @@ def compile_expression(expression: str, binary: bool) -> Compiled:
     with builder.if_else(cgutils.as_bool_bit(builder, function.args[1])) as branches:
         for branch, with_slopes in zip(branches, (True, False), strict=True):
             with branch:
-                result = _write_loop(builder, expression, binary, with_slopes)
+                result = _write_body(builder, expression, binary, with_slopes)
     builder.ret_void()
 
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
-        binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten(), jit=True
+        binding.get_host_cpu_name(), get_host_cpu_features(), jit=True
     )
     # A context of its own, since numba may be compiling in the global one on another thread.
     parsed = binding.parse_assembly(str(module), binding.create_context())

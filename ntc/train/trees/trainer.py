@@ -1,21 +1,19 @@
 """Trains and scores trees."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from math import exp, inf, log1p
 
 import numpy as np
-from numba import typeof
 
 from ntc.data.prepared import Prepared
-from ntc.ir import Graph, Weight, Weights
+from ntc.ir import Graph, GraphBuilder, Weight, Weights
+from ntc.ops import CONCAT
 from ntc.ops.settings import Settings, setting
 from ntc.train.trainer import Fit
 from ntc.train.trees import kernel
 from ntc.train.trees.blocks import count_blocks, to_blocks
 from ntc.train.trees.encoding import encode, has_steps
-from ntc.train.trees.jit import prepare
+from ntc.train.trees.jit import announcing
 
 FITTED_ROWS = 4096
 """A candidate is fitted on at most this many rows, a whole number of blocks."""
@@ -23,9 +21,10 @@ SCORED_ROWS = 32768
 """It is scored on at most this many, the fitted ones included."""
 
 _PROBES = 256
-_PROBE_STRETCH = 1.25
-_PROBE_NOISE = 0.1
+_PROBE_STRETCH = 1.25  # of the distance from the mean
+_PROBE_NOISE = 0.1  # of a feature's standard deviation
 _EXACT = 1e-12  # of the variance: below it, float32 cannot tell one fit from another
+_TOLERANCE, _FINISHING_TOLERANCE = 1e-3, 1e-8
 _FINISHING_ROUNDS = 30
 _FINISHING_STEPS = 8
 
@@ -54,12 +53,22 @@ class TreeTrainer:
             low, high = targets.min(axis=0).astype(float), targets.max(axis=0).astype(float)
             margin = np.where(high > low, high - low, 1.0) / 2
             self._bounds = np.stack([low - margin, high + margin], axis=1)
+        self._load_kernel()
+
+    def _load_kernel(self) -> None:
+        """Now, so that compiling is not charged to the first candidate of a timed search."""
+        builder = GraphBuilder(self._shape[0])
+        graph = builder.finish(builder.merge(CONCAT, (builder.constant(0),) * self._shape[1]))
+        message = "Compiling the tree kernel. That takes some seconds, once on this machine."
+        with announcing(kernel.fit, message):
+            self.train(graph, {}, [], 0)
 
     def train(
         self, graph: Graph, settings: Settings, inherited: Sequence[Weight | None], seed: int
     ) -> Fit:
         rows = min(self._rows, FITTED_ROWS), min(self._rows, SCORED_ROWS)
-        return self._fit(graph, settings, inherited, seed, *rows, setting(settings, "steps"), 1e-3)
+        steps = setting(settings, "steps")
+        return self._fit(graph, settings, inherited, seed, *rows, steps, _TOLERANCE)
 
     def finish(self, graph: Graph, settings: Settings, weights: Weights, seed: int) -> Weights:
         """Train on all rows in rounds, for as long as that improves the score."""
@@ -67,7 +76,13 @@ class TreeTrainer:
         best = self._fit(graph, settings, weights, seed, *rows, 0, 0.0, climbs=False)
         for round_ in range(_FINISHING_ROUNDS):
             fit = self._fit(
-                graph, settings, best.weights, seed + round_, *rows, _FINISHING_STEPS, 1e-8
+                graph,
+                settings,
+                best.weights,
+                seed + round_,
+                *rows,
+                _FINISHING_STEPS,
+                _FINISHING_TOLERANCE,
             )
             if not fit.score < best.score:
                 break
@@ -96,7 +111,7 @@ class TreeTrainer:
         is_scaled = setting(settings, "scale") != "none"
         weights = np.array(inherited, np.float64)
         blocks = count_blocks(scored_rows)
-        arguments = (
+        loss, overshoot, terms = kernel.fit(
             *encoded,
             weights,
             seed & (2**63 - 1),
@@ -114,10 +129,6 @@ class TreeTrainer:
             tolerance,
             unseen,
         )
-        if not kernel.fit.overloads:
-            message = "Compiling the tree kernel. That takes some seconds, once on this machine."
-            prepare(kernel.fit, tuple(map(typeof, arguments)), message)
-        loss, overshoot, terms = kernel.fit(*arguments)
 
         score = loss / scored_rows / (2 if self._has_classes else shape[1])
         if unseen:

@@ -96,7 +96,8 @@ class Body:
             return literal(apply(operator, constants))
         if not operator.expression:
             return self._joined(index, values)
-        if self.backend.text(operator):
+        # Trees keep to the primitives, which ONNX runtimes also have in float64.
+        if shape and self.backend.text(operator):
             return self._from_text(index, values)
         return elementwise(operator, values, self.backend, self.helpers)
 

@@ -1,6 +1,7 @@
 """Python expressions as text, with only the parentheses that they need."""
 
 import ast
+from collections.abc import Callable
 from math import isfinite
 from typing import NamedTuple
 
@@ -55,7 +56,7 @@ def negate(operand: Code) -> Code:
     return Code(text[1:] if text.startswith("-") else f"-{text}", PRODUCT)
 
 
-ARITHMETIC = {
+ARITHMETIC: dict[str, Callable[..., Code]] = {
     "add": add,
     "sub": lambda left, right: add(left, negate(right)),
     "mul": multiply,

@@ -1,16 +1,19 @@
 """What a picture of a graph shows: boxes of operators, and labelled arrows between them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from itertools import zip_longest
+from typing import NamedTuple
 
 from ntc import ops
 from ntc.emit.layout import printable
 from ntc.emit.outline import Outline, operator_name, stem
 from ntc.ir import Graph, Signature, Weights
-from ntc.ops import format_shape
+from ntc.ops import Shape, format_shape
 
 MOST_LINES = 4
 LONGEST_NAME = 40
+ORDERED = (ops.SUBTRACT, ops.DIVIDE)
 
 
 @dataclass
@@ -80,7 +83,7 @@ class Diagram:
             operands = tuple(others)
         rule = stem(home.rule) if home else ""
         made = Box([line], kind if index else "input", "" if rule == "start" else rule)
-        self._sources[index] = self._box(made, operands), ""
+        self._sources[index] = self._box(made, operands, "ab" * (operator in ORDERED)), ""
 
     def _continues(self, index: int, operand: int) -> bool:
         if operand == 0 or operand not in self._sources or self.outline.uses[operand] > 1:
@@ -97,12 +100,17 @@ class Diagram:
         self.boxes.append(Box([self._label(index)], "plain" if self._is_number(index) else "input"))
         return len(self.boxes) - 1, ""
 
-    def _box(self, box: Box, operands: Any) -> int:
-        sources = [self._source(each) for each in operands]
-        for operand, (source, factor) in zip(operands, sources, strict=True):
-            shape = self.graph.shapes[operand]
-            label = format_shape(shape) if shape else ""
-            self.arrows.append(Arrow(source, len(self.boxes), factor, label))
+    def _box(self, box: Box, operands: Sequence[int], roles: str = "") -> int:
+        """Add a box, with one arrow from each box that feeds it, however often."""
+        ways: dict[tuple[int, Shape], list[str]] = {}
+        for operand, role in zip_longest(operands, roles):
+            source, factor = self._source(operand)
+            label = f"{factor} ({role})".lstrip() if role else factor
+            ways.setdefault((source, self.graph.shapes[operand]), []).append(label)
+        for (source, shape), labels in ways.items():
+            label = ", ".join(each or "1" for each in labels) if labels[1:] else labels[0]
+            shown = format_shape(shape) if shape else ""
+            self.arrows.append(Arrow(source, len(self.boxes), label, shown))
         self.boxes.append(box)
         return len(self.boxes) - 1
 
@@ -113,6 +121,8 @@ class Diagram:
             return "w" if self.weights is None else f"{trained:.3g}"
         if operator is ops.CONSTANT:
             return f"{float(arguments[0]):.3g}"
+        if operator in ORDERED:
+            return f"a {operator.name} b"
         if operator is ops.INDEX:
             named = self.features and operands == (0,)
             name = printable(str(self.features[arguments[0]])) if named else f"x[{arguments[0]}]"

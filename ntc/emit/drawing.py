@@ -42,7 +42,7 @@ class _Picture:
         edges += [(end, len(self.sizes)) for end in ends]  # the layout needs one last node
         breadths = [across for _, across in self.sizes]
         self.layout = lay_out([*breadths, 0], edges, 8 if self.sideways else 22)
-        layers, gap = self.layout.layers[:-1], 104 if self.sideways else 46
+        layers, gap = self.layout.layers[:-1], 112 if self.sideways else 46
         lengths = [max(self._extent(place) for place in layer) for layer in layers]
         starts = accumulate((length + gap for length in lengths), initial=0.0)
         self.bands = {
@@ -93,7 +93,7 @@ class _Picture:
     def _arrow(self, arrow: Arrow, route: list[int]) -> str:
         path = f"M{self._at(self._span(arrow.source)[1], arrow.source)}"
         for source, target in pairwise(route):
-            leave = self.bands[source][1] + (44 if self.sideways else 16)
+            leave = self.bands[source][1] + (56 if self.sideways else 16)
             enter = self.bands[target][0] - 5
             middle = (leave + enter) / 2
             path += f" L{self._at(leave, source)} C{self._at(middle, source)} "
@@ -111,7 +111,7 @@ class _Picture:
             along = self._span(arrow.source)[1] + 10
             labels.append(_tag(arrow.shape, self._point(along, across[arrow.source]), FAINT))
         if arrow.weight:
-            point = (leave + 30, across[arrow.source])
+            point = (leave + 10 + _width(arrow.weight, 10) / 2, across[arrow.source])
             if not self.sideways or self.leaving[arrow.source] > 1:
                 middle = (leave + self.bands[route[1]][0]) / 2 + (20 if self.sideways else 4)
                 point = (middle, (across[arrow.source] + across[route[1]]) / 2)
@@ -135,7 +135,7 @@ class _Picture:
 
 
 def _colour(arrow: Arrow, neutral: str) -> str:
-    if arrow.weight in ("", "w"):
+    if not arrow.weight.lstrip("-")[:1].isdigit():
         return neutral
     return NEGATIVE if arrow.weight.startswith("-") else POSITIVE
 

@@ -7,7 +7,7 @@ import numpy as np
 from ntc.diagnostics import InputError
 from ntc.emit.loading import load_source
 from ntc.emit.notation import evaluate_formulas
-from ntc.emit.probe import Probe
+from ntc.emit.probe import ExportError, Probe
 from ntc.emit.targets import TEXT_TARGETS, check_trained, emit
 from ntc.ir import Graph, Weights
 from ntc.ir.preparation import Preparation
@@ -46,12 +46,16 @@ def export_onnx(graph: Graph, weights: Weights | None, preparation: Preparation 
 
     from ntc.emit.onnx_model import onnx_bytes, onnx_dtype
 
-    data = onnx_bytes(graph, weights, preparation)
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level, options.intra_op_num_threads = 3, 1
-    session = onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
     probe = Probe(graph, weights, preparation, single=not graph.is_tree)
-    [y] = session.run(None, {"x": probe.raw.astype(onnx_dtype(graph))})
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 4, 1
+    try:
+        data = onnx_bytes(graph, weights, preparation)
+        session = onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
+        [y] = session.run(None, {"x": probe.raw.astype(onnx_dtype(graph))})
+    except Exception as error:  # the errors of the two libraries share no other base
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise ExportError(f"ONNX cannot run this model ({cause}): compile it to torch") from error
     probe.compare("onnx", y, probe.as_predicted)
     return data
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from functools import partial
 from itertools import chain
+from math import isfinite
 from typing import Any
 
 import sympy
@@ -12,7 +13,7 @@ from sympy.printing.latex import LatexPrinter
 from sympy.printing.str import StrPrinter
 
 from ntc.diagnostics import InputError
-from ntc.emit.evaluation import NUMBERS, apply, walk_tree, without_formula
+from ntc.emit.evaluation import NUMBERS, Primitives, apply, walk_tree, without_formula
 from ntc.emit.layout import quoted
 from ntc.emit.notation import FUNCTIONS, latex_name, latex_text, plain_name
 from ntc.emit.scaling import input_scaling, target_scaling
@@ -57,6 +58,8 @@ def _remarks(preparation: Preparation | None) -> list[str]:
 
 
 def _number(value: float) -> Expr:
+    if not isfinite(value):
+        raise InputError("the model holds a number that is not finite: train it again")
     return Integer(int(value)) if value in (-1, 0, 1) else Float(float(value))
 
 
@@ -77,7 +80,7 @@ class _Algebra:
         self._uses = Counter(chain.from_iterable(graph.operands))
         scalings = zip(*input_scaling(graph, preparation), strict=True)
         self.features = [self._feature(at, *scaling) for at, scaling in enumerate(scalings)]
-        self._primitives = {
+        self._primitives: Primitives = {
             **{name: partial(self._function, name) for name in FUNCTIONS},
             **{name: NUMBERS[name] for name in ("add", "sub", "neg")},
             "mul": self._times,

@@ -5,6 +5,8 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -41,12 +43,34 @@ def _standardised(x: torch.Tensor) -> torch.Tensor:
     return (values / spread.masked_fill(spread == 0, 1.0)).reshape(x.shape)
 
 
+def _onnx_gru(gru: Any, x: torch.Tensor) -> torch.Tensor:
+    """ONNX's own GRU. The exporter would trace every sample, which takes minutes."""
+    n = gru.hidden_size
+
+    def gates(*names: str) -> torch.Tensor:
+        split = [getattr(gru, name).split(n) for name in names]
+        return torch.cat([gate for reset, keep, new in split for gate in (keep, reset, new)])[None]
+
+    weights = gates("weight_ih_l0"), gates("weight_hh_l0"), gates("bias_ih_l0", "bias_hh_l0")
+    states = torch.onnx.ops.symbolic(
+        "GRU",
+        (x.permute(2, 0, 1), *weights),
+        {"hidden_size": n, "linear_before_reset": 1},
+        dtype=x.dtype,
+        shape=(x.shape[2], 1, x.shape[0], n),
+    )
+    return states[:, 0].permute(1, 2, 0)
+
+
 def onnx_dtype(graph: Graph) -> type:
     return np.float64 if graph.is_tree else np.float32
 
 
 def onnx_bytes(graph: Graph, weights: Weights | None, preparation: Preparation | None) -> bytes:
     module = seeded_module(graph, weights)
+    for layer in module.modules():
+        if type(layer).__name__ == "ChannelsFirstGRU":
+            layer.forward = partial(_onnx_gru, layer)
     if preparation:
         module = _InUserUnits(module, graph, preparation).eval()
     example = torch.from_numpy(np.zeros((2, *graph.shapes[0]), onnx_dtype(graph)))

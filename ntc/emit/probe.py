@@ -47,7 +47,7 @@ class Probe:
         # Subtracting a large offset costs digits, which the inputs' nudge has to cover.
         self._input_nudge = self.nudge + self.rounding / 8 * np.abs(offset) / np.fmax(scale, 1e-300)
         with np.errstate(all="ignore"):
-            self._outputs = self._reference(weights)
+            self._outputs = self._reference(weights, single)
 
     def in_units(self, y: np.ndarray) -> np.ndarray:
         offset, scale = target_scaling(self.graph, self.preparation)
@@ -84,7 +84,7 @@ class Probe:
                 "check that its texts mean the same; else choose another target"
             )
 
-    def _reference(self, weights: Weights | None) -> list[np.ndarray]:
+    def _reference(self, weights: Weights | None, single: bool) -> list[np.ndarray]:
         """The outputs, and then the outputs under each nudge."""
         x, normal = self.prepared, self._rng.normal
         inputs = [x, *(x + self._input_nudge * normal(size=x.shape) for _ in range(NUDGES))]
@@ -95,5 +95,6 @@ class Probe:
             return [evaluate_tree(self.graph, cast(Weights, w), each) for w, each in runs]
         import torch
 
-        module = seeded_module(self.graph, weights).double()
-        return [module(torch.tensor(each)).numpy() for each in inputs]
+        dtype = torch.float32 if single else torch.float64
+        module = seeded_module(self.graph, weights).to(dtype)
+        return [module(torch.tensor(each, dtype=dtype)).double().numpy() for each in inputs]

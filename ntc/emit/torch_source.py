@@ -21,7 +21,8 @@ METHOD = 2 * INDENT
 TRAINED = """\
 @cache
 def trained():
-    return Model().requires_grad_(False)"""
+    with torch.random.fork_rng(devices=[]):  # making layers draws random numbers
+        return Model().requires_grad_(False)"""
 
 
 class Place(NamedTuple):
@@ -102,6 +103,7 @@ class TorchWriter:
         self.model = _Use(self, self.outline.whole(self.outline.repeated_blocks()))
         places = dict(self.model.places())
         self.places = [places[owner] for owner in self.outline.graph.owners]
+        self.stored = () if weights is None else tuple(self._stored(weights))
 
     def program(self) -> Program:
         *blocks, model = self.classes.values()
@@ -121,7 +123,7 @@ class TorchWriter:
         ]
         definitions += [TRAINED, chunked_forward(self.graph, step)]
         usage = f"Model() is trained. It maps {shapes}, as forward(x) does in numpy."
-        return Program(definitions, self.helpers, usage, tuple(self._stored(self.weights)))
+        return Program(definitions, self.helpers, usage, self.stored)
 
     def _class(self, name: str, summary: str, uses: list[_Use]) -> str:
         first, is_model = uses[0], uses[0] is self.model
@@ -131,7 +133,7 @@ class TorchWriter:
             setup.append(f"{METHOD}self.w = nn.Parameter(0.5 * torch.randn({len(first.scalars)}))")
         for member, constructor in zip(first.members, constructors, strict=True):
             setup += layout.statement(f"self.{member.name} = ", constructor, METHOD)
-        if is_model and self.weights is not None and self.graph.owners:
+        if is_model and self.stored:
             load = "self.load_state_dict({key: torch.tensor(a) for key, a in WEIGHTS.items()})"
             steps = [*["self.double()"] * self.graph.is_tree, load, "self.eval()"]
             setup += [METHOD + step for step in steps]

@@ -1,0 +1,50 @@
+"""Keeps the tables of docs/operators.md true. Run this file to rewrite them."""
+
+import re
+from pathlib import Path
+
+from ntc.ops import DIVIDE, OPERATORS, SUBTRACT
+
+PAGE = Path(__file__).resolve().parents[2] / "docs" / "operators.md"
+
+
+def usage(operator):
+    if operator in (SUBTRACT, DIVIDE):
+        return f"x {operator.name} y"
+    forms = {None: "{0.name}", 0: "[{0.name}]"}
+    names = [forms.get(p.default, "{0.name}={0.default}").format(p) for p in operator.parameters]
+    arguments = "a, b, ..." if operator.merges else ", ".join(names)
+    return f"{operator.name}({arguments})" if arguments else operator.name
+
+
+def section_of(operator):
+    if operator.merges:
+        return "Merges"
+    if operator.expression:
+        return "Elementwise"
+    if operator.training_only:
+        return "During training only"
+    return "Layers with weights" if operator.layer else "Changing the length"
+
+
+def current_page():
+    sections = {}
+    for operator in (*OPERATORS.values(), SUBTRACT, DIVIDE):
+        formula = f": `{operator.expression}`" if operator.expression else ""
+        row = f"| `{usage(operator)}` | {operator.summary}{formula} |"
+        sections.setdefault(section_of(operator), []).append(row)
+    tables = [
+        "\n".join([f"## {title}", "", "| Operator | Meaning |", "|---|---|", *rows])
+        for title, rows in sections.items()
+    ]
+    generated = "\n\n".join(["<!-- generated -->", *tables, "<!-- end -->"])
+    page = PAGE.read_text(encoding="utf-8")
+    return re.sub("<!-- generated -->.*<!-- end -->", lambda _: generated, page, flags=re.DOTALL)
+
+
+def test_the_tables_are_current():
+    assert PAGE.read_text(encoding="utf-8") == current_page(), f"run: python {__file__}"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(current_page(), encoding="utf-8")

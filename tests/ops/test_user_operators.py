@@ -1,0 +1,116 @@
+import re
+from pathlib import Path
+from random import Random
+
+import numpy as np
+import pytest
+import torch
+
+from ntc.diagnostics import InputError
+from ntc.emit import (
+    ExportError,
+    build_module,
+    default_target,
+    emit,
+    export,
+    load_source,
+    read_weights,
+)
+from ntc.grammar import parse_grammar
+from ntc.ir import Signature
+from ntc.ops import OPERATORS, Operator, Parameter, Tensor, add_operator
+from ntc.space import Space
+
+PAGE = Path(__file__).resolve().parents[2] / "docs" / "operators.md"
+
+
+@pytest.fixture(autouse=True)
+def documented_operators():
+    before = dict(OPERATORS)
+    for example in re.findall(r"```python\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL):
+        exec(example, {})
+    yield
+    OPERATORS.clear()
+    OPERATORS.update(before)
+
+
+def trained(text, shape):
+    graph = Space(parse_grammar(text), Signature(shape, 1)).derive(Random(0)).graph
+    return graph, read_weights(graph, build_module(graph))
+
+
+def test_an_expression_reaches_every_text_target():
+    graph, _ = trained("start = w * x[0] -> snake", (1,))
+    x = np.array([[0.3], [-2.0]])
+    for target in ("numpy", "torch"):
+        y = load_source(export(graph, [2.0], None, target)).forward(x)
+        np.testing.assert_allclose(y, 2 * x + np.sin(2 * x) ** 2)
+    assert export(graph, [2.0], None, "formula") == "y[0] = 2*x[0] + sin(2*x[0])**2\n"
+    assert default_target(graph) == "numpy"
+
+
+def test_a_torch_layer_is_counted_trained_and_stored():
+    graph, weights = trained("start = deconv(4) -> global_avg -> dense(1)", (3, 7))
+    assert graph.params == 3 * 4 * 2 + 4 + 5
+    module = build_module(graph, weights)
+    x = torch.ones(2, 3, 7)
+    module(x).sum().backward()
+    torch.optim.SGD(module.parameters(), 0.1).step()
+    after = read_weights(graph, module)
+    assert not np.array_equal(after[0]["weight"], weights[0]["weight"])
+    source = load_source(export(graph, after, None, default_target(graph)))
+    np.testing.assert_allclose(source.forward(x.numpy()), module(x).detach(), rtol=1e-6)
+    for target in ("numpy", "formula"):
+        with pytest.raises(InputError, match="`deconv`"):
+            emit(graph, target, weights=after)
+
+
+@pytest.mark.parametrize(
+    ("texts", "params"),
+    [
+        ({"layer": "nn.Softplus()"}, 0),
+        ({"layer": "nn.BatchNorm1d($in_channels)"}, 2),
+        ({"torch": "$x if self.training else $x + 0.0"}, 0),
+        ({"torch": "twice($x)", "torch_helpers": "    def twice(x):\n        return 2 * x"}, 0),
+    ],
+)
+def test_other_forms_of_torch_text_export(texts, params):
+    add_operator(Operator("mine", **texts))
+    graph, weights = trained("start = 3 * mine", (1,))
+    assert graph.params == params
+    expected = build_module(graph, weights).eval()(torch.ones(2, 1)).detach()
+    source = load_source(export(graph, weights, None, "torch"))
+    np.testing.assert_allclose(source.forward(np.ones((2, 1))), expected)
+
+
+@pytest.mark.parametrize("name", ["forward", "lambda", "np", "relu", "len", "Model"])
+def test_an_operator_may_have_a_name_that_the_source_uses(name):
+    add_operator(Operator(name, expression="relu(x) + x"))
+    graph, _ = trained(f"start = x[0] -> {name}", (1,))
+    for target in ("numpy", "torch"):
+        assert load_source(export(graph, [], None, target)).forward(np.ones((1, 1))) == 2
+
+
+def test_numpy_text_that_means_something_else_is_caught():
+    add_operator(Operator("soft", torch="F.softplus($x)", numpy="np.maximum($x, 0.0)"))
+    graph, weights = trained("start = soft -> dense(1)", (3,))
+    with pytest.raises(ExportError, match="the numpy export gives"):
+        export(graph, weights, None, "numpy")
+
+
+@pytest.mark.parametrize(
+    ("operator", "message"),
+    [
+        (Operator("my op", torch="$x"), "could not name"),
+        (Operator("empty"), "has no meaning"),
+        (Operator("a", expression="erf(x)"), r"`erf\(x\)` is not built from the primitives"),
+        (Operator("a", expression="x +"), "expression of `a` is wrong"),
+        (Operator("a", "", (Parameter("n"),), expression="x"), "takes no parameters"),
+        (Operator("a", torch="$x * $size"), "unknown field"),
+        (Operator("a", torch="$x", weights=lambda _: {"v": Tensor(())}), "needs a `layer`"),
+    ],
+    ids=repr,
+)
+def test_a_faulty_operator_is_refused_at_once(operator, message):
+    with pytest.raises(InputError, match=message):
+        add_operator(operator)

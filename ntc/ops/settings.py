@@ -36,6 +36,9 @@ SETTINGS = {
     "lr": Setting("Networks: the peak learning rate", 0.01, "positive"),
     "weight_decay": Setting("Networks: the weight decay", 0.01, "share"),
     "momentum": Setting("Networks: the momentum of `sgd`", 0.9, "share"),
+    "smoothing": Setting(
+        "Networks: the share of each label that is spread over the classes", 0, "share"
+    ),
     "schedule": Setting(
         "Networks: how the learning rate moves", "one_cycle", "word", ("one_cycle", "constant")
     ),

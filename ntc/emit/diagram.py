@@ -108,7 +108,9 @@ class Diagram:
             label = f"{factor} ({role})".lstrip() if role else factor
             ways.setdefault((source, self.graph.shapes[operand]), []).append(label)
         for (source, shape), labels in ways.items():
-            label = ", ".join(each or "1" for each in labels) if labels[1:] else labels[0]
+            label = ", ".join(each or "1" for each in labels)
+            if not any(labels):
+                label = f"({len(labels)} times)" if labels[1:] else ""
             shown = format_shape(shape) if shape else ""
             self.arrows.append(Arrow(source, len(self.boxes), label, shown))
         self.boxes.append(box)

@@ -127,7 +127,7 @@ def read_inputs(
     table: Table, inputs: tuple[Column, ...]
 ) -> tuple[np.ndarray, dict[int, np.ndarray]]:
     """The columns side by side, and the words of those that hold indices."""
-    values, words = np.empty((len(table), len(inputs))), {}
+    values, words = np.empty((len(table), len(inputs)), order="F"), {}
     for at, column in enumerate(inputs):
         if column.categories:
             words[at], codes = table.coded(column.name)

@@ -121,6 +121,10 @@ def _find_header(name: str, rows: list[Row], width: int) -> tuple[int | None, in
         labelled = filled[1:] if len(filled) > 1 else filled
         return all(at < len(row) and row[at] for at in labelled) and any(row)
 
+    def repeats_a_word(row: Row, later: list[Row]) -> bool:
+        texts = [at for at in filled if at not in tests and at < len(row) and row[at]]
+        return any(row[at] in other[at : at + 1] for other in later for at in texts)
+
     top = rows[:LONGEST_PREAMBLE]
     first = next((at for at, row in enumerate(rows) if any(row)), 0)
     rows_of_data = 0
@@ -139,6 +143,8 @@ def _find_header(name: str, rows: list[Row], width: int) -> tuple[int | None, in
         if not candidates and names_all(row) and _is_numbered_header(row, words(row), body):
             candidates.append(at)
         elif values(row) and (candidates or (len(row) >= width and values(row) > words(row))):
+            break
+        elif candidates and repeats_a_word(row, rows[at + 1 :]):
             break
         elif names_all(row) and words(row):
             candidates.append(at)

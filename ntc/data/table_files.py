@@ -22,8 +22,6 @@ from ntc.diagnostics import InputError
 
 SAMPLE_LINES = 200
 SAMPLE_CHARACTERS = 300_000
-EXACT_BYTES = 50_000_000
-"""Larger files use pandas' quick conversion, which may be off in the last of 17 digits."""
 TOTAL = re.compile(r"(grand )?totals?:?|sum:?|average|mean", re.IGNORECASE)
 
 
@@ -52,16 +50,24 @@ def read_table(path: Path, options: DataOptions, notes: list[str], *, text: bool
     suffix = path.suffix.lower()
     if suffix in (".parquet", ".pq"):
         with reading(path, "Parquet"):
-            return table_from_frame(pd.read_parquet(path), str(path))
+            return table_from_frame(_read_parquet(path), str(path))
     if suffix in (".xls", ".ods", ".gz", ".zip", ".json", ".mat", ".edf", ".pkl"):
         raise InputError(f"{path}: {suffix} files are not read. Save the data as .csv or .xlsx")
     if suffix in (".xlsx", ".xlsm"):
         with reading(path, "an Excel workbook"):
             sheet = _sheet_as_text(path, options.sheet, notes)
-            return _read_text(str(path), lambda: io.StringIO(sheet), options, notes, text, True)
+            return _read_text(str(path), lambda: io.StringIO(sheet), options, notes, text)
     with reading(path, "a table"):
-        exact = path.stat().st_size < EXACT_BYTES
-        return _read_text(str(path), lambda: open_text(path, options), options, notes, text, exact)
+        return _read_text(str(path), lambda: open_text(path, options), options, notes, text)
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    """Arrow's pool would hold on to as much memory again as the table takes."""
+    import pyarrow
+
+    frame = pd.read_parquet(path, pre_buffer=False, use_threads=False)
+    pyarrow.default_memory_pool().release_unused()
+    return frame
 
 
 def _sheet_as_text(path: Path, sheet: str | None, notes: list[str]) -> str:
@@ -90,7 +96,6 @@ def _read_text(
     options: DataOptions,
     notes: list[str],
     text: bool,
-    exact: bool,
 ) -> Table:
     with opener() as file:
         lines = list(islice(file, 20))
@@ -122,7 +127,6 @@ def _read_text(
                 na_values=sorted(GAPS),
                 dtype=dict.fromkeys(wordy, "str"),
                 decimal=decimal or ".",
-                float_precision="round_trip" if exact and decimal != "," else None,
             )
         except (pd.errors.ParserError, pd.errors.ParserWarning):
             _check_widths(name, opener, layout, layout.width)
@@ -135,6 +139,8 @@ def _read_text(
     frame = _without_blank_rows(frame, opener, layout)
     if frame.empty:
         raise InputError(f"{name} has no rows of data")
+    if frame.shape[1] == 1 and (blank := frame.index[-1] - frame.index[0] + 1 - len(frame)):
+        notes.append(f"Skipped {counted(blank, 'blank line')} in {name}; write NaN for a gap.")
     if surplus or frame.iloc[:, -1].isna().any():
         _check_widths(name, opener, layout, frame.columns[-1] + 1)
     frame.columns = unique_names([plain_text(" ".join(names[at].split())) for at in frame.columns])

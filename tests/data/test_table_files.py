@@ -1,0 +1,127 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from ntc.data.cells import is_date, read_number
+from ntc.data.options import DataOptions
+from ntc.data.table_files import read_table
+from ntc.diagnostics import InputError
+
+VALUES = [[1234.5, -2.0], [0.25, 3.0], [7.0, 12000.0], [-1.5, 4.0]]
+CLEAN = "a,b\n1234.5,-2\n0.25,3\n7,12000\n-1.5,4\n"
+SPELLINGS = {
+    "clean": CLEAN,
+    "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "spaces": CLEAN.replace(",", "   "),
+    "space after comma": CLEAN.replace(",", ", "),
+    "numpy header": "# " + CLEAN.replace(",", " "),
+    "decimal comma": "a;b\n1.234,5;-2\n0,25;3\n7;12.000\n-1,5;4\n",
+    "decimal comma and spaces": "a b\n1234,5 -2\n0,25 3\n7 12000\n-1,5 4\n",
+    "thousands": 'a,b\n"1,234.5",-2\n0.25,3\n7,"12,000"\n-1.5,4\n',
+    "accounts": "a;b\n1 234.5;(2)\n$0.25;3\n7;12'000\n1.5-;4\n",
+    "title": "Results, spring\n\n" + CLEAN,
+    "export details": "Exported by,me\nRows,4\n\n" + CLEAN,
+    "sep line": "sep=|\n" + CLEAN.replace(",", "|"),
+    "blank rows": CLEAN.replace("3\n", "3\n\n,\n   \n") + "\n,\n",
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "units": CLEAN.replace("b\n", "b\n(kg),[m]\n"),
+    "total": CLEAN + "Total,12005\n",
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, **options):
+        path = tmp_path / "table.csv"
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_table(path, DataOptions(**options), [])
+
+    return read
+
+
+def numbers(table):
+    return np.column_stack([table.numbers(name) for name in table.names]).tolist()
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_every_spelling_gives_the_clean_table(read, spelling):
+    table = read(SPELLINGS[spelling])
+    assert (table.names, numbers(table)) == (["a", "b"], VALUES)
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "values"),
+    [
+        ("1,2\n3,4\n", ["x0", "x1"], [[1, 2], [3, 4]]),
+        ("0,1\n1,5\n2,6\n", ["x0", "x1"], [[0, 1], [1, 5], [2, 6]]),
+        ("0,1\n1.5,5.5\n2.5,6.5\n", ["0", "1"], [[1.5, 5.5], [2.5, 6.5]]),
+        ("76 832 777\n75 811 778\n", ["x0", "x1", "x2"], [[76, 832, 777], [75, 811, 778]]),
+        ("Sun spots\n5\n\n11\n16\n", ["Sun spots"], [[5], [11], [16]]),
+        ("level\n1,5\n2,25\n", ["level"], [[1.5], [2.25]]),
+        ("a,a\n1,2\n3,4\n", ["a", "a (2)"], [[1, 2], [3, 4]]),
+        ("n,2019,2020\n1,2,3\n4,5,6\n", ["n", "2019", "2020"], [[1, 2, 3], [4, 5, 6]]),
+    ],
+)
+def test_headers_and_lone_columns(read, text, names, values):
+    table = read(text)
+    assert (table.names, numbers(table)) == (names, values)
+
+
+def test_a_row_of_spelled_gaps_stays_a_row(read):
+    np.testing.assert_equal(read('v\n1\nNaN\n\n""\n4\n').numbers("v"), [1, np.nan, np.nan, 4])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("a,b\n", "no rows of data"),
+        ("a,b\n1,2\n\n3,oops\n5,6\n7,8\n", "line 4, column `b`: `oops` is no number"),
+        ("v\n1\n2\n\noops\n3\n4\n5\n", "line 5, column `v`: `oops` is no number"),
+        ("a,b\n1,2\n3,inf\n5,6\n", "line 3, column `b`"),
+        ("a b c\n1 2 3\n4 5\n6 7 8\n9 1 2\n", "line 3: 2 cells where the table has 3"),
+        ("a,b\n1,2\n3,4,5\n6,7\n8,9\n", "line 3: 3 cells"),
+        ("a,b\n1,2,3,4\n3,4\n6,7\n8,9\n", "line 2: 4 cells"),
+        ("a;b\n1.234;1\n2.500;2\n", "line 2, column `a`: .* Give --decimal"),
+        ("a,b\nkg,m\n1,2\n3,4\n5,6\n", "lines 1 and 2 could both be the header"),
+        ("ä,b\n1,2\n".encode("cp1252"), "--encoding"),
+        (CLEAN.encode("utf-16-le"), "--encoding"),
+    ],
+)
+def test_faults_are_named(read, text, message):
+    with pytest.raises(InputError, match=message):
+        numbers(read(text))
+
+
+def test_options_settle_what_is_ambiguous(read):
+    assert numbers(read("a;b\n1.234;1\n", decimal=",")) == [[1234, 1]]
+    assert numbers(read("a;b\n1.234;1\n", decimal=".")) == [[1.234, 1]]
+    assert read("A,B\na,b\n1,2\n", header=2).names == ["a", "b"]
+    assert numbers(read(CLEAN.encode("utf-16"), encoding="utf-16")) == VALUES
+
+
+def test_words_keep_their_spelling(read):
+    table = read("code,flag\n007,true\n010,false\n")
+    assert [list(table.words(name)) for name in table.names] == [["007", "010"], ["true", "false"]]
+
+
+def test_excel_and_parquet(tmp_path):
+    frame = pd.DataFrame(VALUES, columns=["a", "b"])
+    frame.to_parquet(tmp_path / "t.parquet")
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"about": ["a cover"]}).to_excel(book, sheet_name="cover", index=False)
+        frame.to_excel(book, sheet_name="data", index=False, startrow=2, startcol=1)
+    for name in ("t.parquet", "t.xlsx"):
+        table = read_table(tmp_path / name, DataOptions(), [])
+        assert (table.names, numbers(table)) == (["a", "b"], VALUES)
+        (tmp_path / name).write_bytes(b"damaged")
+        with pytest.raises(InputError, match="cannot read"):
+            read_table(tmp_path / name, DataOptions(), [])
+
+
+def test_cells():
+    assert read_number("12,34,567", ".") == 1234567
+    assert [read_number(cell, ".") for cell in ("1,23", "1_000", "1.2.3", "e5")] == [None] * 4
+    assert not any(map(is_date, ["may", "market 12", "1.234.567", "10-20", "3.14"]))

@@ -11,13 +11,12 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from ntc.ir import Graph, GraphBuilder, Weights
-from ntc.ops import OPERATORS, SUM, Operator, Tensor
+from ntc.ops import BUILT_IN, SUM, Operator, Tensor
 
 WIDEST = 64 * 64
 """Channels in times channels out. Torch's own kernels are made for wider layers."""
 
-# Taken on import, so that a user's operator of the same name is not mistaken for one of these.
-CONV, BATCHNORM, RELU, MAXPOOL = (OPERATORS[n] for n in ("conv", "batchnorm", "relu", "maxpool"))
+CONV, BATCHNORM, RELU, MAXPOOL = (BUILT_IN[n] for n in ("conv", "batchnorm", "relu", "maxpool"))
 
 _HELPER = """
 def fused_unit(*fields):

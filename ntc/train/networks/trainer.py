@@ -1,16 +1,19 @@
 """The trainer of networks."""
 
 from collections.abc import Sequence
-from math import inf, isfinite, prod
+from math import inf, isfinite, nan, prod
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from torch import Tensor, nn
 
 from ntc.data.prepared import Prepared
 from ntc.emit import build_module, read_weights
 from ntc.ir import Graph, Weight, Weights
+from ntc.ops import BUILT_IN
 from ntc.ops.settings import Settings, setting
+from ntc.train.networks.calibration import best_factor, can_rescale, matching_factor, rescaled
 from ntc.train.networks.descent import descend
 from ntc.train.networks.process import borrowed_torch, find_device
 from ntc.train.networks.rewrites import Fusion
@@ -25,6 +28,7 @@ SCORED_VALUES = 2**20
 class NetworkTrainer:
     def __init__(self, prepared: Prepared, device: str = "cpu") -> None:
         self.device = find_device(device)
+        self.classes = len(prepared.preparation.labels)
         train, valid = prepared.train, prepared.valid
         with borrowed_torch(self.device, 0):
             self.x = torch.from_numpy(np.concatenate([train.x, valid.x])).to(self.device)
@@ -35,56 +39,82 @@ class NetworkTrainer:
     def train(
         self, graph: Graph, settings: Settings, inherited: Sequence[Weight | None], seed: int
     ) -> Fit:
-        """Fit on the training cases, and score on the validation cases if there are any."""
+        """Fit on the training cases. Calibrate and score on the validation cases, if any."""
         with borrowed_torch(self.device, seed):
             weights = self._fit(graph, settings, inherited, self.fitted)
             scored = self.held_out if len(self.held_out) else self.fitted
-            return Fit(self._score(graph, weights, scored), weights)
+            outputs = self._outputs(graph, weights, scored)
+            if self._calibrates(graph):
+                factor = best_factor(outputs, self.y[scored])
+                weights, outputs = rescaled(weights, factor), factor * outputs
+            return Fit(self._score(outputs, scored), weights)
 
     def finish(self, graph: Graph, settings: Settings, weights: Weights, seed: int) -> Weights:
         """Go on gently with all cases, and keep the result only if it fits them better."""
         gentler = {**settings, "lr": REFIT_RATE * setting(settings, "lr")}
         with borrowed_torch(self.device, seed):
             refitted = self._fit(graph, gentler, weights, self.cases)
-            return min(weights, refitted, key=lambda each: self._score(graph, each, self.cases))
+            old, new = (self._outputs(graph, each, self.cases) for each in (weights, refitted))
+            if self._calibrates(graph):
+                # No case is held out any more, so the confidence that was earned is carried over.
+                factor = matching_factor(new[self.fitted], old[self.fitted])
+                refitted, new = rescaled(refitted, factor), factor * new
+            is_better = self._score(new, self.cases) < self._score(old, self.cases)
+            return refitted if is_better else weights
+
+    def _calibrates(self, graph: Graph) -> bool:
+        return bool(self.classes and len(self.held_out)) and can_rescale(graph)
 
     def _fit(
-        self, graph: Graph, settings: Settings, start: Sequence[Weight | None], cases: torch.Tensor
+        self, graph: Graph, settings: Settings, start: Sequence[Weight | None], cases: Tensor
     ) -> Weights:
-        if self.device.type != "cpu":
+        if self.device.type != "cpu" or not _takes_any_layout(graph):
             return self._descend(graph, settings, start, cases)
         fusion = Fusion(graph)
         joined = fusion.join(read_weights(graph, build_module(graph, start)))
         return fusion.split(self._descend(fusion.graph, settings, joined, cases))
 
     def _descend(
-        self, graph: Graph, settings: Settings, start: Sequence[Weight | None], cases: torch.Tensor
+        self, graph: Graph, settings: Settings, start: Sequence[Weight | None], cases: Tensor
     ) -> Weights:
-        module = self._module(graph, start)
-        smoothing = float(settings.get("smoothing", 0))
-        descend(module, lambda batch: self._loss(module, batch, smoothing), cases, settings)
+        module, targets = self._module(graph, start), self._targets(settings, cases)
+        channels_last = self.x.ndim == 4 and _takes_any_layout(graph)
+
+        def loss_of(batch: Tensor) -> Tensor:
+            x = self.x.index_select(0, batch)
+            x = x.contiguous(memory_format=torch.channels_last) if channels_last else x
+            return self._loss(module(x), targets[batch])
+
+        descend(module, loss_of, cases, settings)
         return read_weights(graph, module)
 
-    def _score(self, graph: Graph, weights: Weights, cases: torch.Tensor) -> float:
-        """The mean loss of the graph's own source, without rewrites."""
+    def _targets(self, settings: Settings, cases: Tensor) -> Tensor:
+        """Labels are smoothed towards the classes' shares, so that a rare class stays rare."""
+        if not (self.classes and (smoothing := float(setting(settings, "smoothing")))):
+            return self.y
+        targets = F.one_hot(self.y, self.classes).float()
+        return targets.lerp(targets[cases].mean(0), smoothing)
+
+    def _outputs(self, graph: Graph, weights: Weights, cases: Tensor) -> Tensor:
+        """By the graph's own source, without rewrites. Weights that overflowed give NaN."""
         module = self._module(graph, weights).eval()
-        if not all(each.isfinite().all() for each in module.state_dict().values()):
-            return inf
         chunks = cases.split(max(1, SCORED_VALUES // max(map(prod, graph.shapes))))
         with torch.no_grad():
-            total = sum(len(chunk) * self._loss(module, chunk).item() for chunk in chunks)
-        return total / len(cases) if isfinite(total) else inf
+            outputs = torch.cat([module(self.x[chunk]) for chunk in chunks])
+        is_sound = all(each.isfinite().all() for each in module.state_dict().values())
+        return outputs if is_sound else outputs * nan
 
-    def _module(self, graph: Graph, weights: Sequence[Weight | None]) -> torch.nn.Module:
+    def _module(self, graph: Graph, weights: Sequence[Weight | None]) -> nn.Module:
         return build_module(graph, weights).to(self.device, torch.float32)
 
-    def _loss(
-        self, module: torch.nn.Module, cases: torch.Tensor, smoothing: float = 0.0
-    ) -> torch.Tensor:
-        x, y = self.x.index_select(0, cases), self.y.index_select(0, cases)
-        outputs = module(x.contiguous(memory_format=torch.channels_last) if x.ndim == 4 else x)
-        return (
-            F.mse_loss(outputs, y)
-            if y.is_floating_point()
-            else F.cross_entropy(outputs, y, label_smoothing=smoothing)
-        )
+    def _loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return (F.cross_entropy if self.classes else F.mse_loss)(outputs, targets)
+
+    def _score(self, outputs: Tensor, cases: Tensor) -> float:
+        score = self._loss(outputs, self.y[cases]).item()
+        return score if isfinite(score) else inf
+
+
+def _takes_any_layout(graph: Graph) -> bool:
+    """A user's torch text may call `view`, which needs the usual order of memory."""
+    return all(BUILT_IN.get(op.name) is op for op in graph.operators if op.torch or op.layer)

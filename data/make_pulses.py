@@ -25,7 +25,7 @@ def signal(kind: str, random: np.random.Generator) -> np.ndarray:
     clean = sum(pulse(kind, (time - centre) / width) for centre in centres)
     gains = random.uniform(0.6, 1.4, (2, 1)) * random.choice([-1, 1], (2, 1))
     drift = np.sin(time / random.uniform(15, 40, (2, 1)) + random.uniform(0, 2 * np.pi, (2, 1)))
-    return gains * clean + 0.5 * drift + random.normal(0, 0.4, (2, SAMPLES))
+    return gains * clean + 0.5 * drift + random.normal(0, 0.25, (2, SAMPLES))
 
 
 def make_pulses() -> dict[str, np.ndarray]:

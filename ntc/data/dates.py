@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from ntc.data.cells import MONTH, TIME, WEEKDAY, read_number, spell
+from ntc.data.cells import MONTH, NUMBER_GAPS, TIME, WEEKDAY, read_number, spell
 from ntc.data.table import Table
 from ntc.diagnostics import InputError
 
@@ -64,7 +64,7 @@ def clock_columns(table: Table, name: str) -> list[str]:
 def read_clock(table: Table, name: str, date_format: str | None) -> pd.Index:
     """Dates, or plain numbers such as years."""
     column, parts = table.frame[name], clock_columns(table, name)
-    if (gaps := table.words(name) == "").any():
+    if (gaps := pd.Index(table.words(name)).isin(NUMBER_GAPS)).any():
         raise InputError(f"{table.where(int(gaps.argmax()), name)}: the date is missing")
     if isinstance(column.dtype, pd.PeriodDtype):
         return pd.PeriodIndex(column).to_timestamp()

@@ -142,9 +142,9 @@ def _find_header(name: str, rows: list[Row], width: int) -> tuple[int | None, in
             return at, at + 1
         if not candidates and names_all(row) and _is_numbered_header(row, words(row), body):
             candidates.append(at)
-        elif values(row) and (candidates or (len(row) >= width and values(row) > words(row))):
-            break
-        elif candidates and repeats_a_word(row, rows[at + 1 :]):
+        elif (values(row) and (candidates or (len(row) >= width and values(row) > words(row)))) or (
+            candidates and repeats_a_word(row, rows[at + 1 :])
+        ):
             break
         elif names_all(row) and words(row):
             candidates.append(at)

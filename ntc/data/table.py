@@ -14,6 +14,7 @@ from ntc.diagnostics import InputError, suggest
 
 Kind = Literal["number", "text", "date", "empty"]
 KIND_SAMPLE = 2000
+LARGEST = 1e100
 
 
 @dataclass(frozen=True)
@@ -80,9 +81,9 @@ class Table:
             codes, cells = pd.factorize(column)
             read = [self._number(str(cell), name, codes, at) for at, cell in enumerate(cells)]
             values = np.array([*read, np.nan])[codes]
-        if (infinite := np.isinf(values)).any():
-            place = self.where(int(infinite.argmax()), name)
-            raise InputError(f"{place}: the value is infinite. Correct it, or leave the cell empty")
+        if (huge := np.abs(values) > LARGEST).any():
+            place = self.where(int(huge.argmax()), name)
+            raise InputError(f"{place}: the value is beyond {LARGEST:g}. Correct or delete it")
         return values
 
     def _number(self, cell: str, name: str, codes: np.ndarray, code: int) -> float:

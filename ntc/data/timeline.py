@@ -22,7 +22,7 @@ class Timeline:
     def labels(self, count: int) -> np.ndarray:
         times = self.time_at(np.arange(count))
         if not isinstance(times, pd.DatetimeIndex):
-            whole = (times == np.round(times)).all()
+            whole = ((times == np.round(times)) & (abs(times) < 2**62)).all()
             return np.asarray(times, dtype=np.int64) if whole else np.round(np.asarray(times), 9)
         if times.tz is not None:
             return np.datetime_as_string(times.tz_convert(None).to_numpy(), "s", "UTC")

@@ -79,7 +79,8 @@ class Session:
         prepared = {scale: dataset.prepare(scale) for scale in _scales(space.grammar)}
         self.evaluator = Evaluator(prepared, settings["training"]["device"])
         self.probe = space.derive(Random(self.seed))
-        self.evaluator.trainer(self.probe)  # so that a missing GPU is refused before any writing
+        # Kernels compile here, once and off the clock, and a missing GPU is refused unsaved.
+        self.evaluator.trainer(self.probe)
         search = settings["search"]
         self.search = Search(
             Strategy(search["strategy"], space, search["population"]),
@@ -121,8 +122,6 @@ class Session:
             return self._conclude(models, reason or "time")
 
     def _explore(self, budget: Budget, workers: WorkerOptions, on_progress: OnProgress) -> None:
-        if self.probe.graph.is_tree:
-            self.evaluator(self.probe, self.seed)  # compile the kernel once, and off the clock
         due = 0.0
         with open_pool(self.space, self.evaluator, workers.processes, workers.cluster) as pool:
             for _ in self.search.run(pool, budget):
@@ -256,4 +255,6 @@ def _test_cases(model: Model, dataset: Dataset) -> TestCases | None:
     if preparation.labels:
         return TestCases(class_indices(cases, preparation), cases.apply(model.predict_proba), ids)
     shape = (len(cases), preparation.horizon, preparation.outputs)
-    return TestCases(np.asarray(cases.y).reshape(shape), cases.apply(model.predict).reshape(shape), ids)
+    return TestCases(
+        np.asarray(cases.y).reshape(shape), cases.apply(model.predict).reshape(shape), ids
+    )

@@ -6,7 +6,7 @@ from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from zlib import crc32
 
-from ntc.ops import CONCAT, PRODUCT, SUM, WEIGHT, Operator, Shape
+from ntc.ops import CONCAT, CONSTANT, INDEX, INPUT, PRODUCT, SUM, WEIGHT, Operator, Shape
 
 if TYPE_CHECKING:
     import numpy as np
@@ -19,6 +19,9 @@ Weights: TypeAlias = Sequence[Weight]
 
 NodeRow: TypeAlias = tuple[Operator, tuple[int, ...], tuple[Any, ...], Shape]
 ScopeRow: TypeAlias = tuple[str, int, int, int, int]
+
+
+_STRUCTURAL = frozenset((INPUT, INDEX, CONSTANT, WEIGHT, SUM, PRODUCT, CONCAT))
 
 
 class Node(NamedTuple):
@@ -66,15 +69,16 @@ class Graph:
         """Uses of rules, each listed after those inside it."""
         return [Scope(*row) for row in self.scope_rows]
 
-    @property
+    @cached_property
     def is_tree(self) -> bool:
-        """Whether all between a vector of features and the outputs is scalar."""
+        """Whether all between a vector of features and the outputs is a formula of scalars."""
         inner = self.shapes[1:-1]
         return (
             len(self.shapes[0]) == 1
             and self.operators[-1] is CONCAT
             and inner.count(()) == len(inner)
             and 0 not in self.operands[-1]
+            and all(each.expression or each in _STRUCTURAL for each in set(self.operators))
         )
 
     def incoming(self, index: int) -> Any:
@@ -124,13 +128,16 @@ class Graph:
 
         It is the same in every process: Python seeds only the hashes of text.
         """
+        codes = {operator: crc32(operator.name.encode()) for operator in set(self.operators)}
         hashes: list[int] = []
         hash_of = hashes.__getitem__
         for operator, operands, arguments, _ in self.rows:
-            parts = map(hash_of, operands)
-            joined = sum(parts) if operator is SUM or operator is PRODUCT else tuple(parts)
-            # Python hashes -1 and -2 alike, so constants go in as text.
-            numbers = arguments if operands or not arguments else crc32(b"%r" % arguments)
-            hashes.append(hash((crc32(operator.name.encode()), numbers, joined)))
+            if operator is SUM or operator is PRODUCT:
+                value = hash((codes[operator], sum(map(hash_of, operands))))
+            elif operands:
+                value = hash((codes[operator], arguments, *map(hash_of, operands)))
+            else:  # Python hashes -1 and -2 alike, so a constant goes in as text
+                value = crc32(b"%r" % arguments) if arguments else codes[operator]
+            hashes.append(value)
         # The sum tells a value that is used twice from two values that are built alike.
         return hash((self.shapes[0], hashes[-1], sum(hashes)))

@@ -3,6 +3,7 @@
 So neither the size of a batch nor the worker that runs it can change a result.
 """
 
+import gc
 from collections.abc import Iterator, Sequence
 from math import inf
 from random import Random
@@ -41,6 +42,16 @@ def rng_for(seed: int, number: int) -> Random:
 
 
 def run_batch(space: Space, evaluate: Evaluate, batch: Batch) -> Outcome:
+    if not (isinstance(batch.candidates, Proposer) and gc.isenabled()):
+        return _run(space, evaluate, batch)
+    gc.disable()  # breeding makes many small tuples and no cycles: collecting is a third of it
+    try:
+        return _run(space, evaluate, batch)
+    finally:
+        gc.enable()
+
+
+def _run(space: Space, evaluate: Evaluate, batch: Batch) -> Outcome:
     trials, keys = [], []
     trained = diverged = 0
     is_bred = isinstance(batch.candidates, Proposer)

@@ -16,8 +16,8 @@ from ntc.ops import (
     SUM,
     Operator,
     ShapeError,
-    format_shape,
 )
+from ntc.ops.shapes import describe
 from ntc.space.genes import take
 from ntc.space.walk import Block, Env, Genes, RejectionError, Run, Walk, reject
 
@@ -32,8 +32,7 @@ def constant(number: Run) -> Run:
 
 def weight(kind: int) -> Run:
     def run(walk: Walk, x: int, env: Env, old: Genes, new: Genes) -> int:
-        new.append((kind, len(walk.origins), ()))
-        walk.origins.append(take(old, kind)[1])
+        walk.tag(kind, old, new)
         return walk.weight()
 
     return run
@@ -45,8 +44,7 @@ def apply(
     def run(walk: Walk, x: int, env: Env, old: Genes, new: Genes) -> int:
         values = tuple([each(walk, x, env, old, new) for each in arguments]) if arguments else ()
         if operator.weights:
-            new.append((kind, len(walk.origins), ()))
-            walk.origins.append(take(old, kind)[1])
+            walk.tag(kind, old, new)
         try:
             return walk.apply(operator, x, values)
         except ShapeError as failure:
@@ -179,13 +177,15 @@ def use(value_of: Run, kind: int) -> Run:
             return walk.constant(float(block))
         if not block.is_decided:
             return block.build(walk, x)
-        # The block's genes hold the slots of its first use, so later uses keep their own.
-        first = len(walk.origins)
+        # The block's genes hold the tags of its first use, so later uses keep their own.
+        first = len(walk.tags)
         result = block.build(walk, x)
-        slots = range(first, len(walk.origins))
-        inherited = take(old, kind)[1] or ()
-        walk.origins[first:] = inherited if len(inherited) == len(slots) else [None] * len(slots)
-        new.append((kind, slots, ()))
+        tags = take(old, kind)[1] or ()
+        if len(tags) != (count := len(walk.tags) - first):
+            tags = tuple(range(walk.next_tag, walk.next_tag + count))
+            walk.next_tag += count
+        walk.tags[first:] = tags
+        new.append((kind, tags, ()))
         return result
 
     return run
@@ -200,7 +200,7 @@ def _mismatch(
     items: Sequence[ex.Expression],
 ) -> RejectionError:
     labels = tuple(
-        Label(items[place].span, f"this is {format_shape(walk.rows[operands[place]][3])}")
+        Label(items[place].span, f"this is {describe(walk.rows[operands[place]][3])}")
         for place in failure.operands
     )
     help = "match them with `conv(channels, 1)`, `resize(length)` or `dense(n)`"

@@ -8,6 +8,7 @@ from ntc.grammar.demands import checked_count
 from ntc.grammar.limits import MAX_COPIES
 from ntc.grammar.model import Site
 from ntc.grammar.recursion import may_be_zero
+from ntc.space.built import Built
 from ntc.space.context import COUNT
 from ntc.space.genes import CAN_GROW, CAN_SHRINK, IS_STEPPED, Other, is_own_group, take
 from ntc.space.menus import Menu
@@ -73,20 +74,32 @@ def call(
     rule = expression.name
 
     def enter(walk: Walk, x: int, env: Env, old: Genes, new: Genes) -> Any:
+        gene = take(old, kind)
+        depth = walk.depth
+        is_plain = not (x or arguments or walk.frame)
+        built = gene[1]
+        if built and is_plain and built.depth is depth and built.lets == walk.lets:
+            new.append(gene)
+            return built.copy_into(walk)
+
         body, terms = bodies[rule]
+        terms_before = walk.terms_left
         walk.terms_left -= terms
         if walk.terms_left < 0:
             raise too_large(expression.span)
-        depth = walk.depth
         if is_bounded:
             walk.depth = depth.inside[rule]
-        first = len(walk.rows)
+        first_row, first_owner = len(walk.rows), len(walk.owners)
         genes: Genes = []
-        result = body(walk, x, env, [*take(old, kind)[2][::-1]], genes)
+        result = body(walk, x, env, [*gene[2][::-1]], genes)
         walk.depth = depth
+        built = None
         if is_block:
-            walk.scopes.append((rule, first, len(walk.rows), x, result))
-        new.append((kind, None, tuple(genes)))
+            walk.scopes.append((rule, first_row, len(walk.rows), x, result))
+            # A copy has no scopes. A network's source needs them, while a tree's is made later.
+            if is_plain and not walk.rows[result][3]:
+                built = Built(walk, first_row, first_owner, result, terms_before - walk.terms_left)
+        new.append((kind, built, tuple(genes)))
         return result
 
     def run(walk: Walk, x: int, env: Env, old: Genes, new: Genes) -> Any:

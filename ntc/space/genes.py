@@ -1,9 +1,10 @@
 """How a derivation is stored: nested tuples of decisions, never computed values."""
 
 import pickle
+from collections import OrderedDict
 from collections.abc import Sequence
 from enum import Enum, auto
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 from ntc.grammar import expressions as ex
@@ -22,7 +23,7 @@ IS_STEPPED = 4
 
 class Role(Enum):
     CALL = auto()
-    """One use of a rule."""
+    """One use of a rule. The value may be the `Built` nodes that it made."""
     DECISION = auto()
     """The value is the index of a choice's alternative, or a range's number."""
     REPEAT = auto()
@@ -30,9 +31,9 @@ class Role(Enum):
     GROUP = auto()
     """One copy, or the block that an argument or a `let` stands for."""
     WEIGHT = auto()
-    """The value is a slot: the position of these weights among those of the derivation."""
+    """The value is a tag, which these weights keep from parent to child."""
     REUSE = auto()
-    """A later use of an argument or a `let`. The value is the range of its slots."""
+    """A later use of an argument or a `let`. The value has the tags of its weights."""
 
 
 class Other(NamedTuple):
@@ -96,28 +97,31 @@ def take(old: list[Gene], kind: int) -> Gene:
 class Derivation:
     """The decisions behind one candidate. They mean something only to the space that made them."""
 
-    def __init__(self, root: Gene, live_slots: Sequence[bool] | None = None) -> None:
-        self._content = root, live_slots
-        self.points: Any = None
-        """Breeding keeps its index of the genes here."""
+    lowered: Any = None
+    """What this process lowered it to, if it has."""
+    points: Any = None
+    """Breeding keeps its index of the genes here."""
+
+    def __init__(self, root: Gene, tags: Sequence[int]) -> None:
+        self._content = root, tags
 
     @property
     def root(self) -> Gene:
+        """Its value is the first tag that no gene inside has."""
         return self._content[0]
 
-    def by_slot(self, weights: Sequence[Any]) -> list[Any]:
-        """Spread a graph's weights over the slots, of which some may have fed nothing."""
-        live_slots = self._content[1]
-        if live_slots is None:
-            return list(weights)
-        remaining = iter(weights)
-        return [next(remaining) if live else None for live in live_slots]
+    def by_tag(self, weights: Sequence[Any]) -> dict[int, Any]:
+        return dict(zip(self._content[1], weights, strict=True))
+
+    def adopt(self, other: "Derivation") -> None:
+        """Take over what lowering left in an equal derivation."""
+        self._content, self.lowered = other._content, other.lowered
 
     # A population travels to the workers and back in every generation. As bytes it is only
     # copied, and each process unpacks just the derivations that it breeds from, once.
 
     @cached_property
-    def _content(self) -> tuple[Gene, Sequence[bool] | None]:
+    def _content(self) -> tuple[Gene, Sequence[int]]:
         return pickle.loads(self._packed)
 
     @cached_property
@@ -125,12 +129,24 @@ class Derivation:
         return pickle.dumps(self._content)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        _remember(self)
         return _unpack, (self._packed,)
 
 
-@lru_cache(maxsize=1024)
-def _unpack(packed: bytes) -> Derivation:
-    derivation = Derivation.__new__(Derivation)
-    derivation._packed = packed
-    derivation.points = None
+_travelled: OrderedDict[bytes, Derivation] = OrderedDict()
+_MOST_TRAVELLED = 1024
+
+
+def _remember(derivation: Derivation) -> Derivation:
+    _travelled.setdefault(derivation._packed, derivation)
+    _travelled.move_to_end(derivation._packed)
+    if len(_travelled) > _MOST_TRAVELLED:
+        _travelled.popitem(last=False)
     return derivation
+
+
+def _unpack(packed: bytes) -> Derivation:
+    if (derivation := _travelled.get(packed)) is None:
+        derivation = Derivation.__new__(Derivation)
+        derivation._packed = packed
+    return _remember(derivation)

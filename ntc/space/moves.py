@@ -1,12 +1,13 @@
 """Crossover and mutations as edits of genes. Replay then mends whatever an edit has broken."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
+from itertools import chain
 from random import Random
-from typing import NamedTuple
+from typing import TypeAlias
 
 from ntc.grammar import expressions as ex
+from ntc.space.built import Built
 from ntc.space.genes import (
     CAN_GROW,
     CAN_SHRINK,
@@ -22,57 +23,45 @@ from ntc.space.program import Program
 MUTATIONS = ("redraw", "change", "insert", "delete", "wrap", "hoist")
 
 
-class Point(NamedTuple):
-    """A gene and the way back to the root."""
+Point: TypeAlias = tuple[Gene, "Point | None", int]
+"""A gene, the point of the gene around it, and its position there."""
 
-    gene: Gene
-    parent: "Point | None"
-    position: int
 
-    def replaced(self, gene: Gene) -> Gene:
-        """The root, with `gene` at this point."""
-        point = self
-        while (parent := point.parent) is not None:
-            kind, value, inside = parent.gene
-            gene = kind, value, (*inside[: point.position], gene, *inside[point.position + 1 :])
-            point = parent
-        return gene
+def replaced(point: Point, gene: Gene) -> Gene:
+    """The root, with `gene` at this point."""
+    _, parent, position = point
+    while parent is not None:
+        kind, value, inside = parent[0]
+        value = None if type(value) is Built else value
+        gene = kind, value, (*inside[:position], gene, *inside[position + 1 :])
+        _, parent, position = parent
+    return gene
 
 
 class Points:
     """The points of one derivation at which each move applies."""
 
     def __init__(self, root: Gene, roles: list[Role], recursive: set[int]) -> None:
-        self.subtrees: list[Point] = []
-        self.by_kind: dict[int, list[Gene]] = defaultdict(list)
-        self.decisions: list[Point] = []
-        self.growing: list[Point] = []
-        self.shrinking: list[Point] = []
-        self.recursive: list[Point] = []
-        pending = [Point(root, None, 0)]
+        pending: list[Point] = [(root, None, 0)]
+        by_kind: list[list[Point]] = [[] for _ in roles]
         for parent in pending:
-            for position, gene in enumerate(parent.gene[2]):
-                kind, value, inside = gene
-                role = roles[kind]
-                if role is Role.WEIGHT or role is Role.REUSE:
-                    continue
-                point = Point(gene, parent, position)
-                if role is Role.DECISION:
-                    self.decisions.append(point)
-                elif role is Role.REPEAT:
-                    if value & CAN_GROW:
-                        self.growing.append(point)
-                    if value & CAN_SHRINK:
-                        self.shrinking.append(point)
-                    if value == IS_STEPPED:
-                        self.decisions.append(point)
-                elif kind in recursive:
-                    self.recursive.append(point)
-                if role is not Role.REPEAT:
-                    self.subtrees.append(point)
-                    self.by_kind[kind].append(gene)
-                if inside:
+            for position, gene in enumerate(parent[0][2]):
+                point = gene, parent, position
+                by_kind[gene[0]].append(point)
+                if gene[2]:
                     pending.append(point)
+
+        def of(*wanted: Role) -> list[Point]:
+            groups = zip(by_kind, roles, strict=True)
+            return list(chain.from_iterable(each for each, role in groups if role in wanted))
+
+        repeats = of(Role.REPEAT)
+        self.by_kind = by_kind
+        self.subtrees = of(Role.CALL, Role.DECISION, Role.GROUP)
+        self.decisions = of(Role.DECISION) + [each for each in repeats if each[0][1] == IS_STEPPED]
+        self.growing = [each for each in repeats if each[0][1] & CAN_GROW]
+        self.shrinking = [each for each in repeats if each[0][1] & CAN_SHRINK]
+        self.recursive = [each for kind in sorted(recursive) for each in by_kind[kind]]
 
 
 class Moves:
@@ -94,78 +83,90 @@ class Moves:
         return getattr(self, name)
 
     def cross(
-        self, mother: Derivation, father: Derivation, offset: int, rng: Random
-    ) -> Gene | None:
-        """Put a part of the father into the mother. His slots come after her `offset` ones."""
+        self, mother: Derivation, father: Derivation, rng: Random
+    ) -> tuple[Gene, dict[int, int]] | None:
+        """Put a part of the father into the mother. Also gives his tag for each new one."""
         if not (subtrees := self._points(mother).subtrees):
             return None
         point = rng.choice(subtrees)
-        donors = self._points(father).by_kind.get(point.gene[0])
-        return point.replaced(self._shifted(rng.choice(donors), offset)) if donors else None
+        if not (donors := self._points(father).by_kind[point[0][0]]):
+            return None
+        his_tags: dict[int, int] = {}
+        first_tag = mother.root[1]
+        kind, _, inside = replaced(
+            point, self._retagged(rng.choice(donors)[0], first_tag, his_tags)
+        )
+        return (kind, first_tag + len(his_tags), inside), his_tags
 
     def redraw(self, parent: Derivation, rng: Random) -> Gene | None:
         if not (subtrees := self._points(parent).subtrees):
             return None
         point = rng.choice(subtrees)
-        return point.replaced((point.gene[0], None, ()))
+        return replaced(point, (point[0][0], None, ()))
 
     def change(self, parent: Derivation, rng: Random) -> Gene | None:
         """Change one decision and keep what is below it."""
         if not (decisions := self._points(parent).decisions):
             return None
         point = rng.choice(decisions)
-        kind, option, inside = point.gene
-        return point.replaced((kind, Other(option), inside))
+        kind, option, inside = point[0]
+        return replaced(point, (kind, Other(option), inside))
 
     def insert(self, parent: Derivation, rng: Random) -> Gene | None:
         if not (growing := self._points(parent).growing):
             return None
         point = rng.choice(growing)
-        kind, flags, copies = point.gene
+        kind, flags, copies = point[0]
         place = rng.randint(0, len(copies))
         fresh = (copies[0][0] if copies else -1, None, ())
-        return point.replaced((kind, flags, (*copies[:place], fresh, *copies[place:])))
+        return replaced(point, (kind, flags, (*copies[:place], fresh, *copies[place:])))
 
     def delete(self, parent: Derivation, rng: Random) -> Gene | None:
         if not (shrinking := self._points(parent).shrinking):
             return None
         point = rng.choice(shrinking)
-        kind, flags, copies = point.gene
+        kind, flags, copies = point[0]
         place = rng.randrange(len(copies))
-        return point.replaced((kind, flags, copies[:place] + copies[place + 1 :]))
+        return replaced(point, (kind, flags, copies[:place] + copies[place + 1 :]))
 
     def wrap(self, parent: Derivation, rng: Random) -> Gene | None:
         """Put a use of a recursive rule inside a new use of it."""
         if not (recursive := self._points(parent).recursive):
             return None
         point = rng.choice(recursive)
-        kind = point.gene[0]
+        kind = point[0][0]
         rule = self.grammar.rules[self.kinds.names[kind]]
-        return point.replaced((kind, None, self._around(rule.body, rule.name, point.gene, rng)))
+        return replaced(point, (kind, None, self._around(rule.body, rule.name, point[0], rng)))
 
     def hoist(self, parent: Derivation, rng: Random) -> Gene | None:
         """Put a use of a recursive rule in the place of the one around it."""
         if not (recursive := self._points(parent).recursive):
             return None
         point = rng.choice(recursive)
-        outer = point.parent
-        while outer is not None and outer.gene[0] != point.gene[0]:
-            outer = outer.parent
-        return outer and outer.replaced(point.gene)
+        gene, outer, _ = point
+        while outer is not None and outer[0][0] != gene[0]:
+            outer = outer[1]
+        return replaced(outer, gene) if outer else None
 
     def _points(self, derivation: Derivation) -> Points:
         if derivation.points is None:
             derivation.points = Points(derivation.root, self.kinds.roles, self.recursive)
         return derivation.points
 
-    def _shifted(self, gene: Gene, offset: int) -> Gene:
+    def _retagged(self, gene: Gene, first_tag: int, his_tags: dict[int, int]) -> Gene:
+        def new_tag(tag: int) -> int:
+            his_tags[fresh := first_tag + len(his_tags)] = tag
+            return fresh
+
         kind, value, inside = gene
-        role = self.kinds.roles[kind]
-        if role is Role.WEIGHT:
-            return kind, value + offset, ()
-        if role is Role.REUSE:
-            return kind, range(value.start + offset, value.stop + offset), ()
-        return kind, value, tuple([self._shifted(each, offset) for each in inside])
+        match self.kinds.roles[kind]:
+            case Role.WEIGHT:
+                value = new_tag(value)
+            case Role.REUSE:
+                value = tuple(map(new_tag, value))
+            case Role.CALL:
+                value = None
+        return kind, value, tuple([self._retagged(each, first_tag, his_tags) for each in inside])
 
     def _around(
         self, expression: ex.Expression, rule: str, gene: Gene, rng: Random

@@ -14,7 +14,7 @@ from ntc.grammar.recursion import Uses
 from ntc.grammar.sites import option_name
 from ntc.ir import Signature
 from ntc.ops import CONCAT, NEGATE
-from ntc.ops.settings import SETTINGS, Settings
+from ntc.ops.settings import Settings
 from ntc.space import blocks, control, values
 from ntc.space.control import Argument
 from ntc.space.depths import Depths
@@ -32,7 +32,7 @@ class Program:
     def __init__(self, grammar: Grammar, signature: Signature) -> None:
         self.grammar = grammar
         self.signature = signature
-        self._start_call = ex.Call(grammar.rules[START].span, (), START, ())
+        self._start_call = ex.Call(grammar.start.span, (), START, ())
         self.kinds = Kinds()
         self.uses = Uses(grammar)
         self.is_fixed = cache(self._is_fixed)
@@ -61,6 +61,7 @@ class Program:
     def lower(self, walk: Walk, root: Gene) -> Lowered:
         old: Genes = [*root[2][::-1]]
         new: Genes = []
+        walk.next_tag = root[1] or 0
         for name, let in self._lets.items():
             value = walk.lets[name] = let.bind(walk, 0, (), old, new)
             if walk.frame is not None and let.expression not in self.grammar.sites:
@@ -70,7 +71,7 @@ class Program:
         output = self._outputs(walk, old, new)
         if self._lets:
             control.keep_blocks(list(self._lets.values()), list(walk.lets.values()), new)
-        return Lowered((-1, None, tuple(new)), output, settings)
+        return Lowered((-1, walk.next_tag, tuple(new)), output, settings)
 
     def limit(self, bound: Bound) -> float:
         """A bound's limit, which must be known before deriving."""
@@ -165,11 +166,7 @@ class Program:
         return Argument(run, expression, kind, self._terms(expression))
 
     def _setting(self, setting: Definition) -> Run:
-        run = self._compile(setting.body, 0)
-        record = SETTINGS[setting.name]
-        if record.words:
-            return values.one_of(run, record.words, f"`{setting.name}`", setting.body)
-        return values.checked(run, record.kind, f"`{setting.name}`", setting.body)
+        return values.setting(self._compile(setting.body, 0), setting.name, setting.body)
 
     def _compile(self, expression: ex.Expression, slots: int) -> Run:
         """`slots` counts the locals that are in scope."""

@@ -38,6 +38,10 @@ _MEASURES = {
 }
 
 
+Pool = Mapping[int, Weight | None]
+"""The weights that a child can inherit, by tag."""
+
+
 class Candidate(NamedTuple):
     derivation: Derivation
     graph: Graph
@@ -104,8 +108,7 @@ class Space:
             if nearest and attempt >= PLAIN_DRAWS and attempt % 10:
                 root = self.moves.mutation(rng.choice(MUTATIONS))(nearest.derivation, rng)
             try:
-                candidate = self.replay(root or BLANK, rng, odds)
-                return candidate._replace(inherited=[None] * len(candidate.inherited))
+                return self.replay(root or BLANK, rng, odds)
             except MissError as miss:
                 nearest = miss if not nearest or miss.excess <= nearest.excess else nearest
             except RejectionError as rejection:
@@ -118,7 +121,7 @@ class Space:
         self, parent: Parent, rng: Random, shares: Mapping[str, float], odds: Odds | None = None
     ) -> Candidate | None:
         """A child that differs by one of `MUTATIONS`, drawn by `shares`, if one is found."""
-        pool = parent.derivation.by_slot(parent.weights)
+        pool = self._pool(parent)
         names, weights = list(shares), list(shares.values())
         for _ in range(BREEDING_TRIES):
             root = self.moves.mutation(rng.choices(names, weights)[0])(parent.derivation, rng)
@@ -129,26 +132,26 @@ class Space:
     def cross(
         self, mother: Parent, father: Parent, rng: Random, odds: Odds | None = None
     ) -> Candidate | None:
-        pool = mother.derivation.by_slot(mother.weights)
-        offset = len(pool)
-        pool += father.derivation.by_slot(father.weights)
+        hers, his = self._pool(mother), self._pool(father)
         for _ in range(BREEDING_TRIES):
-            root = self.moves.cross(mother.derivation, father.derivation, offset, rng)
-            if child := self._child(root, mother, pool, rng, odds):
-                return child
+            if crossed := self.moves.cross(mother.derivation, father.derivation, rng):
+                root, his_tags = crossed
+                pool = hers | {tag: his.get(old_tag) for tag, old_tag in his_tags.items()}
+                if child := self._child(root, mother, pool, rng, odds):
+                    return child
         return None
 
     def restore(self, parent: Parent) -> Candidate:
         """The candidate of a derivation, holding its own weights."""
         derivation = parent.derivation
-        return self.replay(derivation.root, Random(0), pool=derivation.by_slot(parent.weights))
+        return self.replay(derivation.root, Random(0), pool=derivation.by_tag(parent.weights))
 
     def replay(
         self,
         root: Gene,
         rng: Random,
         odds: Odds | None = None,
-        pool: Sequence[Weight | None] = (),
+        pool: Pool | None = None,
         script: Iterator[Any] | None = None,
     ) -> Candidate:
         """Follow the genes where they are legal and draw the rest, once. May reject."""
@@ -164,14 +167,14 @@ class Space:
         finally:
             self.terms_spent += MAX_TERMS - max(walk.terms_left, 0)
         graph = walk.finish(output)
-        origins, live_slots = walk.origins, None
-        if len(graph.owners) < len(origins):
+        tags = walk.tags
+        if len(graph.owners) < len(tags):
             live = walk.live_nodes(output)
-            live_slots = [live[owner] for owner in walk.owners]
-            origins = [slot for slot, kept in zip(origins, live_slots, strict=True) if kept]
-        derivation = Derivation(root, live_slots)
+            tags = [tag for tag, owner in zip(tags, walk.owners, strict=True) if live[owner]]
+        derivation = Derivation(root, tags)
+        derivation.lowered = graph.rows, settings
         self._check_size(graph, derivation)
-        inherited = [None if slot is None or not pool else pool[slot] for slot in origins]
+        inherited = list(map(pool.get, tags)) if pool else [None] * len(tags)
         return Candidate(derivation, graph, settings, inherited)
 
     def decisions(self, derivation: Derivation) -> list[Decision]:
@@ -189,16 +192,22 @@ class Space:
 
     def architecture(self, derivation: Derivation) -> str:
         """The derivation as a grammar without choices."""
-        return format_architecture(self.grammar, self._steps(derivation))
+        return format_architecture(self.grammar, self.steps(derivation))
 
     def tree(self, derivation: Derivation) -> str:
-        return format_tree(self._steps(derivation))
+        return format_tree(self.steps(derivation))
+
+    def _pool(self, parent: Parent) -> dict[int, Weight | None]:
+        derivation = parent.derivation
+        if derivation.lowered is None:  # it came from another process
+            derivation.adopt(self.replay(derivation.root, Random(0)).derivation)
+        return derivation.by_tag(parent.weights)
 
     def _child(
         self,
         root: Gene | None,
         parent: Parent,
-        pool: Sequence[Weight | None],
+        pool: Pool,
         rng: Random,
         odds: Odds | None,
     ) -> Candidate | None:
@@ -208,12 +217,12 @@ class Space:
             child = self.replay(root, rng, odds, pool)
         except RejectionError:
             return None
-        return child if child.derivation.root != parent.derivation.root else None
+        return child if child.derivation.lowered != parent.derivation.lowered else None
 
     def _check_size(self, graph: Graph, derivation: Derivation) -> None:
         if not graph.is_tree and max(graph.params, *map(prod, graph.shapes)) > MAX_VALUES:
             message = f"this model has more than {MAX_VALUES:,} weights, or values in one layer"
-            raise reject("limit", message, self.grammar.rules[START].span)
+            raise reject("size", message, self.grammar.rules[START].span)
         worst = None
         excess = 1.0
         for bound, measure, holds, limit in self._bounds:
@@ -229,7 +238,7 @@ class Space:
     def _tracing(self) -> TracingProgram:
         return TracingProgram(self.grammar, self.signature)
 
-    def _steps(self, derivation: Derivation) -> list[Step]:
+    def steps(self, derivation: Derivation) -> list[Step]:
         return self._observe(self._tracing, derivation, self.odds).steps
 
     def _observe(self, program: Program, derivation: Derivation, odds: Odds | None) -> Walk:

@@ -12,7 +12,7 @@ from ntc.ir import GraphBuilder
 from ntc.ops import Shape
 from ntc.space.context import Decision, Frame, Odds
 from ntc.space.depths import Depth
-from ntc.space.genes import Gene, Other
+from ntc.space.genes import Gene, Other, take
 from ntc.space.menus import Menu
 
 Env: TypeAlias = tuple[Any, ...]
@@ -38,11 +38,12 @@ class Walk(GraphBuilder):
         "let_names",
         "lets",
         "odds",
-        "origins",
+        "next_tag",
         "reusing",
         "rng",
         "script",
         "steps",
+        "tags",
         "terms_left",
     )
 
@@ -54,8 +55,9 @@ class Walk(GraphBuilder):
         self.rng = rng
         self.let_names = let_names
         self.lets: dict[str, Any] = {}
-        self.origins: list[int | None] = []
-        """For each slot, the slot of the replayed derivation that it continues."""
+        self.tags: list[int] = []
+        """One for each of `owners`."""
+        self.next_tag = 0
         self.terms_left = MAX_TERMS
         self.reusing: Span | None = None
         """Set while a block is used again, which must repeat the decisions of its first use."""
@@ -84,6 +86,15 @@ class Walk(GraphBuilder):
                 self.decisions.append(Decision(site, menu, option, frame.lets | frame.seen))
             frame.record(site, menu.name(option), self.let_names)
         return option
+
+    def tag(self, kind: int, old: Genes, new: Genes) -> None:
+        """Tag the weights of the node that comes next, as before or else afresh."""
+        gene = take(old, kind)
+        if gene[1] is None:
+            gene = kind, self.next_tag, ()
+            self.next_tag += 1
+        self.tags.append(gene[1])
+        new.append(gene)
 
     def _draw(self, menu: Menu, unwanted: Any) -> Any:
         if self.script is None:

@@ -1,0 +1,45 @@
+from random import Random
+
+import pytest
+
+from ntc.grammar import parse_grammar
+from ntc.ir import Feature, Signature
+from ntc.space import Space
+
+
+def graph(body, shape=(3,)):
+    return Space(parse_grammar(f"start = {body}"), Signature(shape, 1)).derive(Random(0)).graph
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "equal"),
+    [
+        ("x[0] + w * x[1]", "x[1] * w + x[0]", True),
+        ("x[0] + x[1]", "f + x[1]\nf = x[0]", True),
+        ("x[0] - x[1]", "x[1] - x[0]", False),
+        ("x[0] + x[1]", "x[0] * x[1]", False),
+        ("x[0] * -1", "x[0] * -2", False),
+        ("w * x[0] -> x * x", "(w * x[0]) * (w * x[0])", False),
+        ("dense(4) -> dense(1)", "dense(5) -> dense(1)", False),
+    ],
+)
+def test_the_canonical_hash(left, right, equal):
+    assert (graph(left).canonical_hash == graph(right).canonical_hash) is equal
+
+
+@pytest.mark.parametrize(
+    ("body", "nodes", "params"),
+    [("w * x[0]", 1, 1), ("w * x[0] + w", 3, 2), ("w * x[0] * x[1]", 3, 1), ("dense(1)", 1, 4)],
+)
+def test_sizes(body, nodes, params):
+    assert (graph(body).size, graph(body).params) == (nodes, params)
+
+
+def test_only_formulas_of_scalars_are_trees():
+    assert graph("sin(w * x[0]) / x[1]").is_tree
+    assert not graph("dense(1)").is_tree
+
+
+@pytest.mark.parametrize("feature", [Feature("a"), Feature("a b", 12), Feature("a", 0)])
+def test_a_feature_reads_back(feature):
+    assert Feature.parse(str(feature)) == feature

@@ -1,0 +1,157 @@
+"""What holds for every derivation, crossover and mutation of every shipped grammar."""
+
+import pickle
+from collections import Counter
+from functools import cache
+from random import Random
+
+import numpy as np
+import pytest
+import torch
+
+from ntc.emit import build_module, emit, load_source, read_weights
+from ntc.grammar import format_grammar, load_grammar, parse_grammar, shipped_grammars
+from ntc.grammar.numbers import COMPARISONS
+from ntc.ir import Signature
+from ntc.space import MUTATIONS, Parent, Space
+from ntc.train.trees.evaluate import jacobian, outputs
+
+TREES = ["sigma-pi", "neural-tree", "symbolic", "formula"]
+NETWORKS = ["lfe", "signal", "resnet", "unet", "densenet", "image"]
+ALL = TREES + NETWORKS
+
+
+def test_every_shipped_grammar_is_covered():
+    assert set(shipped_grammars()) == {*ALL, "blocks"}
+
+
+@cache
+def family(name):
+    """Derivations, and children two generations down by every move."""
+    shape = (4,) if name in TREES else (1, 9, 11) if name == "image" else (2, 131)
+    space = Space(load_grammar(name), Signature(shape, 2))
+    rng = Random(1)
+    parents = candidates = [space.derive(rng) for _ in range(12 if name in TREES else 2)]
+    for _ in range(2):
+        pool = [Parent(each.derivation, each.inherited) for each in parents]
+        children = [space.cross(mother, rng.choice(pool), rng) for mother in pool]
+        for move in MUTATIONS:
+            children += [space.mutate(each, rng, {move: 1}) for each in pool[: len(pool) // 2]]
+        children = [child for child in children if child]
+        candidates = candidates + children
+        parents = rng.sample(children, min(len(children), len(parents)))
+    return space, candidates
+
+
+def cases(graph, count=5):
+    return np.random.default_rng(0).normal(size=(count, *graph.shapes[0]))
+
+
+def nesting(steps, depths):
+    """The deepest nesting of each rule, from the record of what was evaluated."""
+    deepest = Counter(depths)
+    for step in steps:
+        is_call = type(step.expression).__name__ == "Call"
+        inside = depths + Counter([step.expression.name]) if is_call else depths
+        deepest |= nesting(step.inside, inside)
+    return deepest
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_bounds_hold(name):
+    space, candidates = family(name)
+    assert len({candidate.key for candidate in candidates}) > 4
+    for candidate in candidates:
+        graph = candidate.graph
+        depths = nesting(space.steps(candidate.derivation), Counter())
+        sizes = {"params": graph.params, "nodes": graph.size, "flops": graph.flops}
+        for bound in space.grammar.bounds:
+            measured = depths[bound.rule] if bound.rule else sizes[bound.measure]
+            assert COMPARISONS[bound.comparison](measured, space.program.limit(bound))
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_shapes_parameters_and_values_agree_with_torch(name):
+    for seed, candidate in enumerate(family(name)[1]):
+        graph = candidate.graph
+        torch.manual_seed(seed)
+        module = build_module(graph).double().eval()
+        x = cases(graph)
+        expected = module(torch.from_numpy(x)).detach().numpy()
+        assert expected.shape == (len(x), *graph.shapes[-1])
+        assert sum(each.numel() for each in module.parameters()) == graph.params
+        source = load_source(emit(graph, "numpy", weights=read_weights(graph, module)))
+        np.testing.assert_allclose(source.forward(x), expected, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_every_layer_has_its_static_shape(name):
+    for candidate in family(name)[1]:
+        graph, seen = candidate.graph, []
+        module = build_module(graph).eval()
+        for layer in module.modules():
+            if list(layer.parameters(recurse=False)):
+                layer.register_forward_hook(lambda _, x, y, seen=seen: seen.append(y.shape[1:]))
+        module(torch.from_numpy(cases(graph)).float())
+        assert [tuple(shape) for shape in seen] == [graph.shapes[each] for each in graph.owners]
+
+
+@pytest.mark.parametrize("name", TREES)
+def test_the_kernel_and_its_jacobian_agree_with_autograd(name):
+    compared = 0
+    for seed, candidate in enumerate(family(name)[1]):
+        graph = candidate.graph
+        weights = np.random.default_rng(seed).uniform(-1, 1, graph.params).tolist()
+        module = build_module(graph, weights)
+        x = cases(graph, 3)
+        y, slopes = values_and_slopes(graph, module, x)
+        # The kernel works in float32, so ill-conditioned points cannot be compared.
+        nearby, nearby_slopes = values_and_slopes(graph, module, x * (1 + 1e-6))
+        if not np.allclose(slopes, nearby_slopes, 3e-4, 3e-4) or not np.allclose(y, nearby, 3e-4):
+            continue
+        compared += 1
+        np.testing.assert_allclose(outputs(graph, weights, x), y, rtol=2e-3, atol=2e-4)
+        np.testing.assert_allclose(jacobian(graph, weights, x), slopes, rtol=2e-3, atol=2e-3)
+    assert compared > 0.8 * len(family(name)[1])
+
+
+def values_and_slopes(graph, module, x):
+    """Slopes in the order of the graph's weights, found by each weight's own value."""
+    y = module(torch.from_numpy(x))
+    parameters = list(module.parameters())
+    values = torch.cat([each.detach().ravel() for each in parameters]).tolist()
+    order = [values.index(weight) for weight in read_weights(graph, module)]
+    rows = [
+        torch.autograd.grad(value, parameters, retain_graph=True, materialize_grads=True)
+        for value in y.ravel() + 0 * parameters[0].sum()
+    ]
+    slopes = torch.stack([torch.cat([part.ravel() for part in row]) for row in rows])
+    return y.detach().numpy(), slopes[:, order].reshape(*y.shape, -1).numpy()
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_printing_and_parsing_change_nothing(name):
+    space, candidates = family(name)
+    printed = format_grammar(space.grammar)
+    twin = Space(parse_grammar(printed), space.signature)
+    assert format_grammar(twin.grammar) == printed
+    assert twin.derive(Random(5)).graph.rows == space.derive(Random(5)).graph.rows
+    for candidate in candidates:
+        text = space.architecture(candidate.derivation)
+        again = Space(parse_grammar(text), space.signature)
+        copy = again.derive(Random(0))
+        assert not again.grammar.sites
+        assert (copy.graph.rows, copy.settings) == (candidate.graph.rows, candidate.settings)
+        assert again.architecture(copy.derivation) == text
+        if name in NETWORKS:
+            assert emit(copy.graph, "torch") == emit(candidate.graph, "torch")
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_a_derivation_survives_storage_and_travel(name):
+    space, candidates = family(name)
+    twin = pickle.loads(pickle.dumps(space))
+    for candidate in candidates:
+        assert twin.from_json(space.to_json(candidate.derivation)).key == candidate.key
+        root = pickle.loads(pickle.dumps(candidate.derivation.root))
+        assert twin.replay(root, Random(0)).graph.rows == candidate.graph.rows

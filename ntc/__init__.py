@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ntc.api.architectures import Architecture, bind, check, derive, load_architecture
+    from ntc.api.optimise import minimise
     from ntc.api.runs import predict_data, resume_run, search_grammar, train_architecture
     from ntc.diagnostics import GrammarError, InputError
     from ntc.estimators import GrammarClassifier, GrammarRegressor
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "api.architectures": ("Architecture", "bind", "check", "derive", "load_architecture"),
+    "api.optimise": ("minimise",),
     "api.runs": ("predict_data", "resume_run", "search_grammar", "train_architecture"),
     "diagnostics": ("GrammarError", "InputError"),
     "estimators": ("GrammarClassifier", "GrammarRegressor"),
@@ -47,6 +49,7 @@ __all__ = [
     "derive",
     "load_architecture",
     "load_grammar",
+    "minimise",
     "open_run",
     "parse_grammar",
     "predict_data",

@@ -1,0 +1,138 @@
+import io
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from ntc.cli.app import app
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def ntc(*arguments, status=0):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def standalone(folder, x, call="predict"):
+    """Runs model.py in a Python in which importing ntc fails."""
+    np.save("x.npy", x)
+    script = (
+        f"import sys; sys.modules['ntc'] = None; sys.path.insert(0, {str(folder)!r})\n"
+        f"import model, numpy; numpy.save('y.npy', model.{call}(numpy.load('x.npy')))"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
+    return np.load("y.npy")
+
+
+def test_derived_architectures_compile_draw_and_train(table_file):
+    shapes = ("--input", "3", "--outputs", "1")
+    ntc("derive", "sigma-pi", *shapes, "-n", "2", "--tree", "-o", "drawn")
+    assert "class Model" in ntc("compile", "drawn/2.ntc", *shapes, "--to", "torch").stdout
+    assert "def init" in ntc("compile", "drawn/2.ntc", *shapes, "--to", "numpy").stdout
+    assert "<svg" in ntc("draw", "drawn/2.ntc", *shapes).stdout
+    drawn = json.loads(ntc("derive", "sigma-pi", *shapes, "-n", "2", "--json").stdout)
+    trained = json.loads(ntc("train", "drawn/2.ntc", table_file, "--json").stdout)
+    assert trained["params"] == drawn["architectures"][1]["params"]
+    assert trained["run"] == "runs/2-1"
+
+
+def test_pins_and_bounds_apply():
+    flags = ("--input", "3", "--set", "d=1", "--require", "params >= 4", "-n", "5", "--json")
+    drawn = json.loads(ntc("derive", "neural-tree", *flags).stdout)["architectures"]
+    assert [each["params"] for each in drawn] == [4] * 5
+
+
+def test_a_tables_model_runs_alone_as_predict_does(table_file):
+    flags = ("--evaluations", "300", "--jobs", "1", "-o", "run", "--json")
+    summary = json.loads(ntc("search", "sigma-pi", table_file, *flags).stdout)
+    assert {"params", "evaluations", "trained", "seconds", "test", "baselines"} <= summary.keys()
+    predicted = ntc("predict", "run", table_file)
+    assert "nmse" in predicted.stderr
+    expected = standalone("run", pd.read_csv(table_file).to_numpy()[:, :3])
+    np.testing.assert_allclose(pd.read_csv(io.StringIO(predicted.stdout)).prediction, expected)
+    assert ntc("compile", "run", "--to", "formula").stdout.startswith("y = ")
+    smaller = json.loads(ntc("compile", "run", "--pick", "1", "--json").stdout)
+    assert smaller["params"] == summary["front"][1]["params"] < summary["params"]
+
+
+def test_heart_rate_beats_persistence(shared_data):
+    data = shared_data / "santa-fe-b" / "b1.txt"
+    flags = ("--target", "0", "--lags", "3", "--rows", "0:1000")
+    budget = ("--test", "0.5", "--evaluations", "1000", "--jobs", "1", "-o", "run")
+    printed = ntc("search", "sigma-pi", data, *flags, *budget).stdout
+    assert "Left unused: `x1`, `x2`" in printed
+    summary = json.loads(ntc("resume", "run", "--json").stdout)
+    assert summary["test"]["nmse"] < summary["baselines"]["persistence"]["nmse"]
+    rate = np.loadtxt(data)[:1000, 0]
+    lags = np.column_stack([rate[2:], rate[1:-1], rate[:-2]])
+    predicted = pd.read_csv(io.StringIO(ntc("predict", "run", data, *flags).stdout))
+    np.testing.assert_allclose(predicted.prediction, standalone("run", lags))
+
+
+def test_a_networks_model_runs_alone_as_predict_does(shared_data):
+    wfdb = pytest.importorskip("wfdb")
+    folder = shared_data / "vt-alarms"
+    pd.read_csv(folder / "splits.csv", dtype=str).head(40).to_csv("few.csv", index=False)
+    flags = ("--labels", "few.csv", "--target", "alarm", "--split", "split0", "--channels", "0")
+    budget = ("--evaluations", "1", "--epochs", "1", "--jobs", "1", "-o", "run")
+    assert "majority" in ntc("search", "lfe", folder, *flags, *budget).stdout
+    ntc("predict", "run", folder, *flags, "-o", "out.csv")
+    table = pd.read_csv("out.csv", dtype={"prediction": str})
+    records = [wfdb.read_record(folder / name, layout="uniform") for name in table.record]
+    x = np.stack([record.samples[:, :1].T for record in records])
+    np.testing.assert_allclose(table.p_true, standalone("run", x, "predict_proba")[:, 1], 1e-5)
+    assert set(table.prediction) <= {"true", "false"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("check sigmapi", "did you mean `sigma-pi`"),
+        ("check bad.ntc", "bad.ntc:1:9"),
+        ("derive lfe --input 3x", "no shape"),
+        ("derive lfe --input 1x99 --set c", "name=value"),
+        ("derive lfe --input 1x99 --require params<5", "params < 5"),
+        ("compile sigma-pi --input 3", "has no choices"),
+        ("compile good.ntc", "--input"),
+        ("compile good.ntc --input 3 --to c", "no target"),
+        ("compile good.ntc --input 3 -o bad.ntc", "exists"),
+        ("draw good.ntc --input 3 -o x.png", ".svg"),
+        ("search sigma-pi nothing.csv", "no file"),
+        ("search lfe sunspots --lags 3", "conv"),
+        ("predict . sunspots", "is no run"),
+        ("resume nowhere", "is no run"),
+    ],
+)
+def test_bad_input_exits_with_2_and_names_the_cause(tmp_path, arguments, message):
+    (tmp_path / "bad.ntc").write_text("start = nothing")
+    (tmp_path / "good.ntc").write_text("start = w * x[0]")
+    result = ntc(*arguments.split(), "--json", status=2)
+    assert message in result.stderr
+    assert message in json.loads(result.stdout)["error"]
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["bad.ntc", "good.ntc"]
+
+
+def test_commands_without_data_load_no_heavy_library():
+    script = """
+import sys
+from ntc.cli.app import app
+shapes = ["--input", "1x100", "--outputs", "2"]
+for arguments in (
+    ["check", "lfe", *shapes],
+    ["derive", "lfe", *shapes, "-o", "drawn"],
+    ["compile", "drawn/1.ntc", *shapes, "--to", "torch"],
+    ["compile", "drawn/1.ntc", *shapes, "--to", "numpy"],
+):
+    assert not app(arguments, standalone_mode=False)
+assert not {"torch", "numba", "pandas", "pgmpy", "sympy", "scipy"} & sys.modules.keys()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, stdout=subprocess.DEVNULL)

@@ -1,0 +1,64 @@
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import ntc
+from ntc.emit import load_source
+
+
+@parametrize_with_checks(
+    [
+        ntc.GrammarRegressor(max_evaluations=20),
+        ntc.GrammarClassifier(max_evaluations=20),
+    ]
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_names_and_text_columns_are_kept_through_a_pickle(table_file):
+    frame = pd.read_csv(table_file).assign(kind=["p", "q"] * 100)
+    x, y = frame[["a", "kind"]], (frame.a + 3 * (frame.kind == "q")).rename("load")
+    model = pickle.loads(pickle.dumps(ntc.GrammarRegressor(max_evaluations=50).fit(x, y)))
+    assert model.score(x, y) > 0.999
+    assert model.source("formula").startswith("load = ")
+    np.testing.assert_array_equal(load_source(model.source("numpy")).predict(x), model.predict(x))
+
+
+def test_a_pipeline_cross_validates(table_file):
+    frame = pd.read_csv(table_file)
+    pipeline = make_pipeline(StandardScaler(), ntc.GrammarClassifier(max_evaluations=100))
+    labels = np.where(frame.a > frame.b, "up", "down")
+    assert cross_val_score(pipeline, frame[["a", "b", "c"]], labels, cv=3).min() > 0.9
+
+
+def test_signals_get_the_signal_grammar():
+    rng = np.random.default_rng(0)
+    y = np.arange(40) % 2
+    x = np.sin(np.arange(32) * (0.3 + y[:, None, None]) + rng.uniform(0, 6, (40, 1, 1)))
+    model = ntc.GrammarClassifier(max_evaluations=1).fit(x, y)
+    assert "conv" in model.model_.architecture
+    assert model.score(x, y) > 0.9
+
+
+def test_importing_is_silent_light_and_leaves_the_seeds_alone():
+    script = """
+import random, sys
+state = random.getstate()
+import ntc
+assert not {"numpy", "lark", "torch"} & sys.modules.keys()
+import numpy
+drawn = numpy.random.get_state()[1].copy()
+for name in ntc.__all__:
+    getattr(ntc, name)
+assert random.getstate() == state and (numpy.random.get_state()[1] == drawn).all()
+"""
+    done = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+    assert done.stdout + done.stderr == b""

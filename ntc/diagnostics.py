@@ -7,6 +7,7 @@ from typing import Literal
 
 SHOWN_WIDTH = 110
 TAB_WIDTH = 4
+MOST_SHOWN = 30
 
 
 class InputError(ValueError):
@@ -109,16 +110,23 @@ def error(code: str, message: str, span: Span, label: str = "", help: str = "") 
 
 
 def in_order(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
-    """Each once, by file as first met and then by place."""
+    """Each once, by file as first met and then by place. Past `MOST_SHOWN`, a note counts them."""
     unique = list(dict.fromkeys(diagnostics))
     files = list(dict.fromkeys(each.span.source.name for each in unique))
-    return sorted(unique, key=lambda each: (files.index(each.span.source.name), each.span.start))
+    unique.sort(key=lambda each: (files.index(each.span.source.name), each.span.start))
+    if len(unique) > MOST_SHOWN + 1:
+        message = f"{len(unique) - MOST_SHOWN:,} more from here on are not shown"
+        unique[MOST_SHOWN:] = [
+            Diagnostic("more", message, unique[MOST_SHOWN].labels[:1], "", "note")
+        ]
+    return unique
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
     """A question that offers the known names nearest to `name`, or nothing."""
     spellings = {candidate.lower(): candidate for candidate in sorted(known)}
-    near = difflib.get_close_matches(name.lower(), spellings, n=2, cutoff=0.65)
+    near = difflib.get_close_matches(name.lower(), spellings, n=2, cutoff=0.7)
+    near = near[:1] if name.lower() in spellings else near
     return f"did you mean {' or '.join(f'`{spellings[n]}`' for n in near)}?" if near else ""
 
 

@@ -1,6 +1,9 @@
 """What each place demands of the numbers that reach it. Deriving and checking share these."""
 
+import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 from ntc.diagnostics import Diagnostic, Span, error, suggest
@@ -8,6 +11,7 @@ from ntc.grammar import expressions as ex
 from ntc.grammar.limits import MAX_COPIES, MAX_OPTIONS
 from ntc.grammar.numbers import ARITHMETIC, FUNCTIONS, Number, NumberError, exact, format_number
 from ntc.ops import Shape
+from ntc.ops.settings import SETTINGS
 from ntc.ops.shapes import describe
 
 _ROUNDING = "round it with `floor(...)` or `ceil(...)`"
@@ -32,11 +36,13 @@ def reject(code: str, message: str, span: Span, help: str = "") -> RejectionErro
     return RejectionError(error(code, message, span, help=help))
 
 
+@dataclass(frozen=True)
 class Steps(Sequence[Number]):
     """The values of a range, each worked out when it is asked for."""
 
-    def __init__(self, low: Number, step: Number, length: int) -> None:
-        self.low, self.step, self.places = low, step, range(length)
+    low: Number
+    step: Number
+    places: range
 
     def __len__(self) -> int:
         return len(self.places)
@@ -46,6 +52,8 @@ class Steps(Sequence[Number]):
         return value.numerator if value.denominator == 1 else value
 
     def __contains__(self, value: Any) -> bool:
+        if not isinstance(value, int | Fraction):
+            return False
         place, rest = divmod(value - self.low, self.step)
         return not rest and 0 <= place < len(self)
 
@@ -66,7 +74,7 @@ def range_of(expression: ex.Range, ends: Sequence[Number]) -> Steps:
     if len(ends) == 2 and (high - low) % 1:
         message = f"steps of 1 do not lead to the end of {written}"
         raise reject("range", message, expression.span, "give a step, as in `0..0.5 by 0.1`")
-    return Steps(low, step, count)
+    return Steps(low, step, range(count))
 
 
 def computed(expression: ex.Expression, operands: Sequence[Number]) -> Number:
@@ -102,7 +110,25 @@ def checked_number(value: Number, kind: str, role: str, span: Span) -> int | flo
     message = f"{role} must be {wanted}, not {format_number(value)}"
     if is_whole and type(value) is not int:
         raise reject("fraction", message, span, _ROUNDING)
-    raise reject("number", message, span)
+    is_meant_as_range = re.fullmatch(r"\d+-\d+", span.text)
+    help = f"a range is written `{span.text.replace('-', '..')}`" if is_meant_as_range else ""
+    raise reject("number", message, span, help)
+
+
+def checked_argument(apply: ex.Apply, position: int, value: Number) -> int | float:
+    name = apply.parameters[position]
+    kind = next(each.kind for each in apply.operator.parameters if each.name == name)
+    return checked_number(value, kind, f"`{name}` of `{apply.name}`", apply.items[position].span)
+
+
+def checked_setting(name: str, span: Span, value: Any) -> int | float | str:
+    setting = SETTINGS[name]
+    if not setting.words:
+        return checked_number(value, setting.kind, f"`{name}`", span)
+    if value not in setting.words:
+        help = suggest(value, setting.words) or f"choose from {', '.join(setting.words)}"
+        raise reject("setting", f"`{name}` cannot be `{value}`", span, help)
+    return value
 
 
 def checked_count(repeat: ex.Repeat, value: Number) -> int:
@@ -118,13 +144,6 @@ def checked_position(pick: ex.Pick, position: Number) -> int:
         help = 'write `x["rate", lag=2]`; to pick several features, write `concat(x[0], x[1])`'
         raise reject("argument", "a lag goes with a column's name", pick.lag.span, help)
     return int(checked_number(position, "whole", "a position", pick.position.span))
-
-
-def checked_word(value: str, words: Sequence[str], role: str, span: Span) -> str:
-    if value not in words:
-        help = suggest(value, words) or f"choose from {', '.join(words)}"
-        raise reject("setting", f"{role} cannot be `{value}`", span, help)
-    return value
 
 
 def no_branches(merge: ex.Merge) -> RejectionError:

@@ -104,6 +104,11 @@ class Series(Compound):
 
 
 @dataclass(frozen=True, eq=False)
+class Piped(Series):
+    """A series of two that is written like a call: `sin(e)`."""
+
+
+@dataclass(frozen=True, eq=False)
 class Merge(Compound):
     operator: Operator
 

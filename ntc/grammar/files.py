@@ -76,6 +76,7 @@ def read_files(source: Source, path: Path | None, errors: list[Diagnostic]) -> l
                 file.uses.append(files.get(key) or visit(read_source(used), used, (*chain, key)))
             except InputError as failure:
                 errors.append(error("use", str(failure), span_of(source, name)))
+                file.parsed.doubt(source.text)
         return file
 
     visit(source, path, (path.resolve() if path else None,))

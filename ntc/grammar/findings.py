@@ -1,19 +1,22 @@
 """What exploring a grammar finds: mistakes in numbers, and alternatives that never occur."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from fractions import Fraction
+from functools import partial, reduce
+from operator import or_
 
 from ntc.diagnostics import Diagnostic, Label
-from ntc.grammar.exploration import Exploration, Known, Place, World
-from ntc.grammar.model import START
+from ntc.grammar.demands import checked_setting
+from ntc.grammar.exploration import Exploration, Known, Place
+from ntc.grammar.outcomes import World, is_number
 from ntc.grammar.printer import format_option
 from ntc.grammar.recursion import Nestings, Uses
+from ntc.ops.settings import SETTINGS
 
 NUMBER_WIDTH = 64
 NUMBER_STEPS = 30_000
-FIT_EFFORTS = ((8, 5_000), (1_000, 40_000))
+FIT_EFFORTS = ((2, 10_000), (1_000, 50_000))
 """Widths and steps. A narrow look shows that every alternative fits in most grammars."""
 
 
@@ -26,7 +29,7 @@ def nestings_without_data(uses: Uses, unsound: Collection[str]) -> Nestings:
             deepest = 1
             with suppress(RecursionError):
                 (limit, _), *others = fixed.outcomes(bound.limit, Place())
-                if isinstance(limit, int | Fraction) and not others:
+                if is_number(limit) and not others:
                     deepest = bound.deepest(limit)
             limits[bound.rule] = min(deepest, limits.get(bound.rule, deepest))
     return Nestings(uses, limits)
@@ -35,7 +38,7 @@ def nestings_without_data(uses: Uses, unsound: Collection[str]) -> Nestings:
 def number_findings(nestings: Nestings, known: Known) -> list[Diagnostic]:
     """Errors for numbers that are wrong in some derivation, whatever its shapes are.
 
-    Warns of the alternatives that the depth bounds leave no room for.
+    With the sizes of the data, also warnings and notes on what can never be drawn.
     """
     exploration = Exploration(nestings, known._replace(shape=None), NUMBER_WIDTH, NUMBER_STEPS)
     grammar = exploration.grammar
@@ -43,24 +46,44 @@ def number_findings(nestings: Nestings, known: Known) -> list[Diagnostic]:
         exploration.models()
         for name in grammar.lets:
             exploration.use(name, Place())
+        for name, setting in grammar.settings.items():
+            is_of_kind = (
+                (lambda value: isinstance(value, str)) if SETTINGS[name].words else is_number
+            )
+            values = exploration.outcomes(setting.body, Place())
+            typed = {key: used for key, used in values.items() if is_of_kind(key[0])}
+            exploration.mapped(typed, partial(checked_setting, name, setting.body.span))
         for bound in grammar.bounds:
             exploration.outcomes(bound.limit, Place())
     except RecursionError:
         exploration.is_complete = False
     found = [_when(*mistake) for mistake in exploration.mistakes.values()]
-    if START not in nestings.blocked(()):
-        found += [
-            Diagnostic(
-                "unreachable",
-                "the depth bounds leave no room for this alternative",
-                (Label(item.span),),
-                "raise the bound; a rule's outermost use has depth 1",
-                "warning",
-            )
-            for item in exploration.masked
-            if item not in exploration.bits and known.sizes and exploration.steps_left >= 0
-        ]
+    if known.sizes and exploration.steps_left >= 0:
+        found += [*_too_deep(exploration), *_stale_options(exploration)]
     return found
+
+
+def _too_deep(exploration: Exploration) -> Iterator[Diagnostic]:
+    for item in exploration.masked:
+        if item not in exploration.bits:
+            message = "the depth bounds leave no room for this alternative"
+            help = "raise the bound; a rule's outermost use has depth 1"
+            yield Diagnostic("unreachable", message, (Label(item.span),), help, "warning")
+
+
+def _stale_options(exploration: Exploration) -> Iterator[Diagnostic]:
+    grammar = exploration.grammar
+    for expression, ranges in exploration.ranges.items():
+        path = grammar.sites[expression].path
+        named = {option for line in grammar.tables.get(path, ()) for option in line.weights}
+        if None not in ranges and (
+            stale := [each for each in sorted(named) if not any(each in one for one in ranges)]
+        ):
+            options = ", ".join(map(format_option, stale[:10])) + ", ..." * (len(stale) > 10)
+            message = f"`weights {path}` names options that do not exist on this data: {options}"
+            yield Diagnostic(
+                "weights", message, (Label(expression.span),), "they are ignored", "note"
+            )
 
 
 def fit_findings(nestings: Nestings, known: Known) -> list[Diagnostic] | None:
@@ -73,29 +96,31 @@ def fit_findings(nestings: Nestings, known: Known) -> list[Diagnostic] | None:
         try:
             models = exploration.models()
         except RecursionError:
-            return []
-        fits = [used for (each, _), used in models.items() if not isinstance(each, Diagnostic)]
-        causes = [
-            (each, used) for (each, _), used in models.items() if isinstance(each, Diagnostic)
-        ]
-        explained = 0
-        for used in fits:
-            explained |= used
-        found = []
-        for item, bit in exploration.bits.items():
-            cause = None if bit & explained else _nearest(bit, causes)
-            if cause:
-                explained |= exploration.inside[item]
-                labels = (Label(item.span), Label(cause.span, cause.message))
-                if cause.span == item.span:
-                    labels = labels[1:]
-                message = "this alternative can never fit"
-                found.append(Diagnostic("shape", message, labels, cause.help))
+            break
+        causes = [(each, n) for (each, _), n in models.items() if isinstance(each, Diagnostic)]
+        fits = [n for (each, _), n in models.items() if not isinstance(each, Diagnostic)]
+        fitting = reduce(or_, fits, 0)
         if exploration.is_complete:
-            return found if fits else None
-        if not found and exploration.steps_left >= 0:
+            return list(_misfits(exploration, fitting, causes)) if fits else None
+        if (
+            fits
+            and fitting == reduce(or_, exploration.bits.values(), 0)
+            and exploration.steps_left >= 0
+        ):
             break
     return []
+
+
+def _misfits(
+    exploration: Exploration, explained: int, causes: list[tuple[Diagnostic, int]]
+) -> Iterator[Diagnostic]:
+    for item, bit in exploration.bits.items():
+        if not bit & explained and (cause := _nearest(bit, causes)):
+            explained |= exploration.inside[item]
+            labels = [Label(item.span)] * (cause.span != item.span) + [
+                Label(cause.span, cause.message)
+            ]
+            yield Diagnostic("shape", "this alternative can never fit", tuple(labels), cause.help)
 
 
 def _nearest(bit: int, causes: list[tuple[Diagnostic, int]]) -> Diagnostic | None:

@@ -1,7 +1,7 @@
 """Infers whether each expression is a number, text or a block, and checks each is in its place."""
 
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 from ntc.diagnostics import Diagnostic, Label, error
 from ntc.grammar import expressions as ex
@@ -14,10 +14,9 @@ Origins = dict[Hashable, dict[Kind, ex.Expression]]
 
 def infer_kinds(grammar: Grammar, errors: list[Diagnostic]) -> dict[ex.Expression, Kind]:
     """A mix of numbers and blocks is a block. Parameters of unused rules stay unknown."""
-    bodies = [definition.body for definition in grammar.definitions()]
-    bodies += [bound.limit for bound in grammar.bounds]
-    expressions = [each for body in bodies for each in ex.walk(body)]
+    expressions = list(grammar.expressions())
     origins = _propagate(grammar, expressions)
+    errors += _mistaken_arguments(expressions, origins)
     reported = set()
     for expression, allowed, role in _demands(grammar, expressions, origins):
         for kind, origin in origins[expression].items():
@@ -43,9 +42,25 @@ def _own_kind(expression: ex.Expression) -> Kind | None:
     return None
 
 
-def value_flows(
-    grammar: Grammar, expressions: list[ex.Expression]
-) -> dict[Hashable, list[Hashable]]:
+def feeding(grammar: Grammar, sinks: Iterable[ex.Expression]) -> set[Hashable]:
+    """The sinks, and every expression, definition and parameter whose value can reach one."""
+    expressions = list(grammar.expressions())
+    sources: dict[Hashable, list[Hashable]] = defaultdict(list)
+    for source, targets in _flows(grammar, expressions).items():
+        for target in targets:
+            sources[target].append(source)
+    for each in expressions:
+        sources[each] += each.items if isinstance(each, ex.Function | ex.Range) else ()
+    found = set()
+    pending: list[Hashable] = list(sinks)
+    while pending:
+        if (holder := pending.pop()) not in found:
+            found.add(holder)
+            pending += sources[holder]
+    return found
+
+
+def _flows(grammar: Grammar, expressions: list[ex.Expression]) -> dict[Hashable, list[Hashable]]:
     """For an expression, definition or parameter: those that take their kind from it."""
     flows: dict[Hashable, list[Hashable]] = defaultdict(list)
     for name, definition in (*grammar.rules.items(), *grammar.lets.items()):
@@ -67,7 +82,7 @@ def value_flows(
 
 
 def _propagate(grammar: Grammar, expressions: list[ex.Expression]) -> Origins:
-    flows = value_flows(grammar, expressions)
+    flows = _flows(grammar, expressions)
     origins: Origins = defaultdict(dict)
     pending: deque[tuple[Hashable, Kind, ex.Expression]] = deque(
         (each, kind, each) for each in expressions if (kind := _own_kind(each))
@@ -94,8 +109,6 @@ def _demands(
         )
         return _BLOCK if may_be_block else ("block",)
 
-    if start := grammar.rules.get(START):
-        yield start.body, true_block(start.body), "the model"
     for name, setting in grammar.settings.items():
         yield setting.body, ("text",) if SETTINGS[name].words else _NUMBER, f"`{name}`"
     for bound in grammar.bounds:
@@ -119,6 +132,19 @@ def _demands(
                     yield item, true_block(item) if position else _BLOCK, "a step in a series"
             case ex.Merge() | ex.Arithmetic() | ex.Negate():
                 yield from ((item, _BLOCK, "an operand") for item in expression.items)
+    if start := grammar.rules.get(START):
+        yield start.body, true_block(start.body), "the model"
+
+
+def _mistaken_arguments(expressions: list[ex.Expression], origins: Origins) -> Iterator[Diagnostic]:
+    """`sin(2)` is a constant, but in `batchnorm(8)` the number is meant as an argument."""
+    for each in expressions:
+        if isinstance(each, ex.Piped) and list(origins[each.items[0]]) == ["number"]:
+            number, block = each.items
+            if not (isinstance(block, ex.Apply) and block.operator.expression):
+                name = block.span.text
+                help = f"`{name}(e)` only means `e -> {name}`"
+                yield error("argument", f"`{name}` takes no arguments", number.span, help=help)
 
 
 def _misplaced(
@@ -133,7 +159,8 @@ def _misplaced(
     }
     message = f"{role} must be {nouns[wanted]}, but this is {nouns[found]}"
     help = helps.get((found, wanted), "")
-    if origin is place or origin in ex.walk(place):
+    inner, outer = origin.span, place.span
+    if inner.source is outer.source and outer.start <= inner.start < outer.stop:
         return error("kind", message, origin.span, help=help)
     labels = (Label(origin.span), Label(place.span, f"used here as {nouns[wanted]}"))
     return Diagnostic("kind", message, labels, help)

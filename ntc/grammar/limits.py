@@ -6,6 +6,7 @@ MAX_FILE_BYTES = 256_000
 MAX_FILES = 50
 MAX_BRACKETS = 100
 """Brackets open at once."""
+MAX_PARAMETERS = 100
 MAX_RULE_NESTING = 500
 """Uses of rules inside one another, in one derivation."""
 MAX_COPIES = 10_000

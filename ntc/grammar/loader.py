@@ -23,7 +23,7 @@ from ntc.grammar.kinds import infer_kinds
 from ntc.grammar.limits import allow_deepest_nesting
 from ntc.grammar.model import MEASURES, START, Bound, Definition, Grammar, Line
 from ntc.grammar.parser import parse
-from ntc.grammar.recursion import Uses
+from ntc.grammar.recursion import Uses, names_in
 from ntc.grammar.resolver import Resolver
 from ntc.grammar.scopes import build_scopes, duplicate
 from ntc.grammar.sites import name_sites
@@ -61,6 +61,8 @@ class _Loader:
         self.is_whole = not self.errors
         """Whether every statement was read. If not, what is missing may be in the others."""
         self.top = self.files[0]
+        self.pinned: set[str] = set()
+        self.unread = {name for each in self.files for name in each.parsed.unread_names}
         self.scopes = build_scopes(self.files, self.errors)
         self.resolvers = {file: self._resolver(file, file.parsed.source) for file in self.files}
 
@@ -77,17 +79,18 @@ class _Loader:
         problems = list(uses.problems())
         self.errors += problems if self.is_whole else []
         unsound = uses.cycles if problems else ()
-        self.errors += number_findings(nestings_without_data(uses, unsound), Known())
+        nestings = nestings_without_data(uses, unsound)
+        problem = None if problems else nestings.problem()
+        self.errors += [problem] if problem else number_findings(nestings, Known())
         if not self.errors:
             gone = written - {definition.name for definition in grammar.definitions()}
-            grammar = replace(grammar, tables=self._tables(grammar, gone | pins.keys()))
+            grammar = replace(grammar, tables=self._tables(grammar, gone | self.pinned))
         if self.errors:
             raise GrammarError(*in_order(self.errors))
         return grammar
 
     def _resolver(self, file: File, source: Source) -> Resolver:
-        unread = {name for each in self.files for name in each.parsed.unread_names}
-        return Resolver(source, self.scopes[file], unread, self.errors)
+        return Resolver(source, self.scopes[file], self.unread, self.errors)
 
     def _statements(self, form: str, files: Sequence[File]) -> Iterator[tuple[Any, Resolver]]:
         for file in files:
@@ -129,18 +132,21 @@ class _Loader:
 
     def _pinned(self, grammar: Grammar, pins: Mapping[str, object]) -> Grammar:
         lets, settings = dict(grammar.lets), dict(grammar.settings)
-        for name, value in pins.items():
-            if name not in lets and name not in SETTINGS:
+        declared = {name: each.name for name, each in self.scopes[self.top].items() if each.is_let}
+        for written, value in pins.items():
+            if written not in declared and written not in SETTINGS:
                 if not self.is_whole:
                     continue
-                known = [*lets, *SETTINGS]
-                help = suggest(name, known) or f"those are {', '.join(known)}"
-                raise InputError(f"cannot set `{name}`, which is no `let` or setting: {help}")
-            statement, resolver = self._option("--set", "let", f"{name} = {value}")
-            words = () if name in lets else SETTINGS[name].words
+                known = [*declared, *SETTINGS]
+                help = suggest(written, known) or f"those are {', '.join(known)}"
+                raise InputError(f"cannot set `{written}`, which is no `let` or setting: {help}")
+            statement, resolver = self._option("--set", "let", f"{written} = {value}")
+            words = () if written in declared else SETTINGS[written].words
             body = resolver.resolve(statement.children[1], words=words)
+            name = declared.get(written, written)
             pinned = Definition(name, resolver.span(statement.children[0]), body)
-            (lets if name in lets else settings)[name] = pinned
+            (lets if written in declared else settings)[name] = pinned
+            self.pinned.add(name)
         return replace(grammar, lets=lets, settings=settings)
 
     def _bounds(self, grammar: Grammar, extra: Sequence[str]) -> tuple[Bound, ...]:
@@ -185,40 +191,43 @@ class _Loader:
         return None
 
     def _check_start(self, grammar: Grammar) -> None:
-        start = self.scopes[self.top].get(START)
-        if start and (start.is_let or start.parameters):
-            message = "`start` must be a rule without parameters"
-            self.errors.append(error("start", message, start.span))
-        elif not start and self.is_whole:
-            first = next((each for each in self.scopes[self.top].values()), None)
-            near = suggest(START, self.scopes[self.top]).replace("did you mean", "rename")
-            own = first.span if first and first.file is self.top else None
-            self.errors.append(
-                error(
-                    "start",
-                    "there is no rule named `start`",
-                    own or Span(self.top.parsed.source, 0, 0),
-                    help=near.rstrip("?") or "derivation begins there: add `start = ...`",
-                )
-            )
+        """A library needs none. It has a rule that takes arguments and that nothing calls."""
+        scope = self.scopes[self.top]
+        if start := scope.get(START):
+            if start.is_let or start.parameters:
+                message = "`start` must be a rule without parameters"
+                self.errors.append(error("start", message, start.span))
+            return
+        called = {name for each in grammar.definitions() for name in names_in(each.body)}
+        own = {name: each for name, each in scope.items() if each.file is self.top}
+        roots = [each for each in own.values() if each.name not in called and not each.is_let]
+        misspelt = [each for each in roots if suggest(each.span.text, [START])]
+        if self.is_whole and (misspelt or not any(each.parameters for each in roots)):
+            root = next(iter(misspelt or roots or own.values()), None)
+            span = root.span if root else Span(self.top.parsed.source, 0, 0)
+            fix = f"rename `{span.text}` to `start`" if roots else "add `start = ...`"
+            help = f"every model is derived from it: {fix}"
+            self.errors.append(error("start", "there is no rule named `start`", span, help=help))
 
     def _without_unused(self, grammar: Grammar) -> Grammar:
         """Other files' unused definitions are dropped; the top file's are kept, with a warning."""
         uses = Uses(grammar)
         own = {each.name for each in self.scopes[self.top].values() if each.file is self.top}
         used, kept = uses.reachable(), uses.reachable(own)
-        warnings = tuple(
-            Diagnostic("unused", f"`{name}` is never used", (Label(each.span),), "", "warning")
+        warnings = [
+            Diagnostic(
+                "unused", f"`{each.span.text}` is never used", (Label(each.span),), "", "warning"
+            )
             for name, each in uses.definitions.items()
-            if name in own and name not in used
-        )
-        in_order = [name for group in uses.components for name in group if name in kept]
+            if name in own and name not in used and not grammar.is_library
+        ]
+        ordered = [name for group in uses.components for name in group if name in kept]
         return replace(
             grammar,
             rules={name: rule for name, rule in grammar.rules.items() if name in kept},
-            lets={name: grammar.lets[name] for name in in_order if name in grammar.lets},
+            lets={name: grammar.lets[name] for name in ordered if name in grammar.lets},
             bounds=tuple(each for each in grammar.bounds if not each.rule or each.rule in kept),
-            warnings=warnings,
+            warnings=tuple(in_order(warnings)),
         )
 
     def _tables(self, grammar: Grammar, gone: set[str]) -> dict[str, tuple[Line, ...]]:

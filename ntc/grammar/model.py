@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
-from ntc.diagnostics import Diagnostic, Span
-from ntc.grammar.expressions import Expression, Value
+from ntc.diagnostics import Diagnostic, GrammarError, Span, error
+from ntc.grammar.expressions import Expression, Value, walk
 from ntc.grammar.numbers import Number
 
 Kind: TypeAlias = Literal["number", "text", "block"]
@@ -97,7 +97,24 @@ class Grammar:
     sites: Mapping[Expression, Site] = field(default_factory=dict, repr=False)
     warnings: tuple[Diagnostic, ...] = ()
 
+    @property
+    def is_library(self) -> bool:
+        return START not in self.rules
+
+    @property
+    def start(self) -> Definition:
+        if self.is_library:
+            span = next(iter(self.rules.values())).span
+            message = "this is a library: it has no `start` to derive from"
+            help = "write `use` and its name in a grammar of your own, and call its rules there"
+            raise GrammarError(error("start", message, span, help=help))
+        return self.rules[START]
+
     def definitions(self) -> Iterator[Definition]:
         yield from self.lets.values()
         yield from self.settings.values()
         yield from self.rules.values()
+
+    def expressions(self) -> Iterator[Expression]:
+        bodies = [each.body for each in self.definitions()] + [each.limit for each in self.bounds]
+        return (each for body in bodies for each in walk(body))

@@ -31,13 +31,16 @@ class ParsedFile:
     unread_names: set[str] = field(default_factory=set)
     """The names in statements that did not parse. Any of them may be defined or used there."""
 
+    def doubt(self, text: str) -> None:
+        self.unread_names.update(_NAME.findall(text))
+
 
 def parse(source: Source) -> ParsedFile:
     parsed = ParsedFile(source)
     whole = Span(source, 0, len(source.text))
     if too_deep := _too_deep(whole):
         parsed.errors.append(too_deep)
-        parsed.unread_names.update(_NAME.findall(source.text))
+        parsed.doubt(source.text)
         return parsed
     try:
         parsed.statements = _parse(whole)
@@ -47,7 +50,7 @@ def parse(source: Source) -> ParsedFile:
             try:
                 parsed.statements += _parse(piece)
             except UnexpectedInput as failure:
-                parsed.unread_names.update(_NAME.findall(piece.text))
+                parsed.doubt(piece.text)
                 if len(parsed.errors) < MAX_SYNTAX_ERRORS:
                     parsed.errors.append(explain(failure, piece))
     return parsed

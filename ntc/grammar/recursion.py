@@ -2,13 +2,15 @@
 
 from collections import OrderedDict
 from collections.abc import Collection, Iterator, Mapping
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
+from operator import or_
 from typing import TypeAlias
 
 import networkx as nx
 
 from ntc.diagnostics import Diagnostic, error
 from ntc.grammar import expressions as ex
+from ntc.grammar.limits import MAX_RULE_NESTING
 from ntc.grammar.model import START, Grammar
 
 Nesting: TypeAlias = tuple[tuple[str, int], ...]
@@ -42,6 +44,31 @@ class Uses:
             if len(group) > 1 or self.graph.has_edge(group[0], group[0])
         ]
         return {name: group for group in groups for name in sorted(group)}
+
+    @cached_property
+    def drawn(self) -> set[str]:
+        """The definitions that make a decision, or use one that does."""
+        deciding = [
+            name
+            for name, definition in self.definitions.items()
+            if any(isinstance(each, ex.Choice | ex.Range) for each in ex.walk(definition.body))
+        ]
+        users = self.graph.reverse(copy=False)
+        return {name for layer in nx.bfs_layers(users, deciding) for name in layer}
+
+    def reads(self, name: str, let: str) -> bool:
+        """Whether a definition is that `let`, or leads to it."""
+        return bool(self._let_bits[0][name] & self._let_bits[1][let])
+
+    @cached_property
+    def _let_bits(self) -> tuple[dict[str, int], dict[str, int]]:
+        own = {name: 1 << place for place, name in enumerate(self.grammar.lets)}
+        read: dict[str, int] = {}
+        for group in self.components:
+            bits = [own.get(name, 0) for name in group]
+            bits += [read.get(used, 0) for name in group for used in self.graph[name]]
+            read.update(dict.fromkeys(group, reduce(or_, bits)))
+        return read, own
 
     def reachable(self, also_from: Collection[str] = ()) -> set[str]:
         outside = [each.body for each in self.grammar.settings.values()]
@@ -121,6 +148,34 @@ class Nestings:
     def blocked(self, nesting: Nesting) -> frozenset[str]:
         """The definitions that cannot finish, of those that can be met at this nesting."""
         return self._blocked_by(tuple([r for r, depth in nesting if depth >= self.limits[r]]))
+
+    def problem(self) -> Diagnostic | None:
+        """Whether the depth bounds admit nothing, or more than the limit."""
+        grammar = self.uses.grammar
+        bounds = [bound for bound in grammar.bounds if bound.rule]
+        if not self._always_blocked.isdisjoint([START, *grammar.lets]):
+            for bound in bounds:
+                if bound.rule in self._forbidden:
+                    message = f"no derivation can do without `{bound.rule}`"
+                    return error("bound", message, bound.span, help="its outermost use has depth 1")
+        for name, nesting in self._deepest_nesting():
+            if nesting > MAX_RULE_NESTING:
+                spans = [bound.span for bound in bounds if bound.rule == name]
+                message = f"rules can nest more than {MAX_RULE_NESTING} deep here"
+                return error("limit", message, (*spans, self.uses.definitions[name].span)[0])
+        return None
+
+    def _deepest_nesting(self) -> Iterator[tuple[str, int]]:
+        """For each definition, at most how many uses of rules can be open inside it."""
+        deepest: dict[str, int] = {}
+        for group in self.uses.components:
+            own = 1
+            if group[0] in self.uses.cycles:
+                laps = sum(self.limits.get(name, 0) for name in group)
+                own = laps * (1 + sum(name not in self.limits for name in group))
+            below = [deepest.get(used, 0) for name in group for used in self.uses.graph[name]]
+            deepest.update(dict.fromkeys(group, own + max(below, default=0)))
+            yield from ((name, deepest[name]) for name in group)
 
     def _allows(self, expression: ex.Expression, nesting: Nesting) -> bool:
         return can_finish(expression, self.blocked(nesting))

@@ -3,13 +3,26 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ntc.diagnostics import Diagnostic, InputError, Source, Span, error, suggest
+from ntc.diagnostics import MOST_SHOWN, Diagnostic, InputError, Source, Span, error, suggest
 from ntc.grammar import expressions as ex
-from ntc.grammar.files import text_of
+from ntc.grammar.files import shipped_grammars, text_of
 from ntc.grammar.numbers import FUNCTIONS, Number, NumberError, parse_number
 from ntc.grammar.parser import span_of
-from ntc.grammar.scopes import Declaration, Scope
+from ntc.grammar.scopes import BUILT_INS, Declaration, Scope
 from ntc.ops import OPERATORS
+
+_ELSEWHERE = {
+    name: help
+    for names, help in {
+        "linear fc": "a linear layer is `dense(n)`",
+        "conv1d conv2d": "write `conv(channels, size)`, for signals and images alike",
+        "softmax": "leave it out: for classes, `start` yields logits",
+        "identity id skip none input": "`x` passes on whatever flows in",
+        "i": "name the index in the braces, as in `e{i: 3}`",
+    }.items()
+    for name in names.split()
+}
+"""Help for the names that other libraries use."""
 
 
 class _MistakeError(Exception):
@@ -107,6 +120,7 @@ class Resolver:
 
     def _choice(self, span: Span, options: list[Any]) -> ex.Expression:
         labels: list[str | None] = []
+        taken = set()
         items, priors = [], []
         for option in options:
             label, item, weight = None, option, None
@@ -114,9 +128,10 @@ class Resolver:
                 label, item, weight = option.children
             elif option.data == "weighted":
                 item, weight = option.children
-            if label and label in labels:
+            if label and label in taken:
                 message = f"two alternatives are labelled `{label}`"
                 self.errors.append(error("duplicate", message, self.span(label)))
+            taken.add(label)
             labels.append(label and str(label))
             items.append(item)
             priors.append(self.weight(weight))
@@ -192,7 +207,7 @@ class Resolver:
         if len(arguments) > 1 or arguments[0].data in ("keyword", "repeat"):
             help = f"`{name}(e)` only means `e -> {name}`"
             raise _mistake("argument", f"`{name}` takes no arguments", span, help)
-        return ex.Series(span, (*self._each(arguments), block))
+        return ex.Piped(span, (*self._each(arguments), block))
 
     def _repeatable(self, arguments: list[Any]) -> tuple[ex.Expression, ...]:
         return tuple(
@@ -239,14 +254,21 @@ class Resolver:
         return {each: given[each] for each in parameters if each in given}
 
     def _undefined(self, token: Any) -> _MistakeError:
-        known = [*self.scope, *(name for name, _ in self.locals), *ex.SIZES, *FUNCTIONS, "seq"]
-        # Finding near names takes long in a large grammar, and the first few are enough.
-        help = suggest(token, [*known, *OPERATORS, "x", "w"]) if len(self.errors) < 50 else ""
         if self.words:
             help = suggest(token, self.words) or f"choose from {', '.join(self.words)}"
         elif token[0] in "xw" and token[1:].isdecimal():
             help = f"did you mean `x[{token[1:]}]`?" if token[0] == "x" else "write plain `w`"
+        elif not (help := _ELSEWHERE.get(token.lower(), "")) and len(self.errors) < MOST_SHOWN:
+            known = [*self.scope, *(name for name, _ in self.locals), *BUILT_INS, *OPERATORS]
+            help = suggest(token, known) or _in_library(token)
+            if self.source.text[token.start_pos - 2 : token.start_pos] == "x[":
+                help = help or f'a column\'s name goes in quotes: `x["{token}"]`'
         return _mistake("undefined", f"`{token}` is not defined", self.span(token), help)
+
+
+def _in_library(name: str) -> str:
+    library = shipped_grammars()["blocks"].read_text(encoding="utf-8")
+    return "the shipped library has it: add `use blocks`" if f"\n{name}(" in library else ""
 
 
 def _mistake(code: str, message: str, span: Span, help: str = "") -> _MistakeError:

@@ -4,16 +4,23 @@ A file sees its own definitions, then those of the files that it uses, then the 
 that the files can be written out as one, definitions whose names would clash there are renamed.
 """
 
-from collections.abc import Container
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
 from lark import Token, Tree
 
-from ntc.diagnostics import Diagnostic, Label, Span, error
+from ntc.diagnostics import Diagnostic, GrammarError, Label, Span, error
+from ntc.grammar.expressions import SIZES
 from ntc.grammar.files import File
+from ntc.grammar.limits import MAX_PARAMETERS
+from ntc.grammar.model import START
+from ntc.grammar.numbers import FUNCTIONS
 from ntc.grammar.parser import span_of
+from ntc.ops import OPERATORS
+
+BUILT_INS = ("x", "w", "seq", *SIZES, *FUNCTIONS)
+"""The names that the language gives a meaning, besides the operators."""
 
 
 @dataclass(eq=False)
@@ -30,11 +37,6 @@ class Declaration:
 Scope = dict[str, Declaration]
 
 
-def unused_name(name: str, taken: Container[str]) -> str:
-    numbered = (f"{name}_{number}" for number in count(2))
-    return name if name not in taken else next(each for each in numbered if each not in taken)
-
-
 def build_scopes(files: list[File], errors: list[Diagnostic]) -> dict[File, Scope]:
     own = {file: _declarations(file, errors) for file in files}
     scopes: dict[File, Scope] = {}
@@ -42,14 +44,14 @@ def build_scopes(files: list[File], errors: list[Diagnostic]) -> dict[File, Scop
     def scope_of(file: File) -> Scope:
         if file not in scopes:
             used = {name: each for use in file.uses for name, each in scope_of(use).items()}
-            used.pop("start", None)
+            used.pop(START, None)
             scopes[file] = used | own[file]
         return scopes[file]
 
-    mentioned = {file: _mentioned_names(file) for file in files}
-    built_ins = {name for file in files for name in mentioned[file] - scope_of(file).keys()}
+    free = {name for file in files for name in _mentioned_names(file) - scope_of(file).keys()}
     if len(files) > 1:
-        _rename_clashes(own, built_ins)
+        built_ins = free & {*BUILT_INS, *OPERATORS}
+        _rename_clashes(own, built_ins | ({START} - own[files[0]].keys()), free)
     return scopes
 
 
@@ -68,6 +70,9 @@ def _declarations(file: File, errors: list[Diagnostic]) -> Scope:
         name, *middle, body = children
         span = span_of(source, name)
         parameters = middle[0].children if middle and middle[0] else []
+        if len(parameters) > MAX_PARAMETERS:
+            message = f"a rule may have at most {MAX_PARAMETERS} parameters"
+            raise GrammarError(error("limit", message, span))
         for position, parameter in enumerate(parameters):
             if parameter in parameters[:position]:
                 message = f"`{name}` has two parameters named `{parameter}`"
@@ -93,10 +98,15 @@ def _mentioned_names(file: File) -> set[str]:
     }
 
 
-def _rename_clashes(own: dict[File, Scope], taken: set[str]) -> None:
-    written = {name for scope in own.values() for name in scope}
+def _rename_clashes(own: dict[File, Scope], taken: set[str], free: set[str]) -> None:
+    written = free.union(*own.values())
+    written.update(
+        name for scope in own.values() for each in scope.values() for name in each.parameters
+    )
     for scope in own.values():
         for declaration in scope.values():
             if declaration.name in taken:
-                declaration.name = unused_name(declaration.name, taken | written)
+                numbered = (f"{declaration.name}_{number}" for number in count(2))
+                declaration.name = next(name for name in numbered if name not in written)
+                written.add(declaration.name)
             taken.add(declaration.name)

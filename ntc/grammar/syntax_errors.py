@@ -3,18 +3,19 @@
 import re
 from collections.abc import Iterator
 
-from lark import UnexpectedInput, UnexpectedToken
+from lark import Token, UnexpectedInput, UnexpectedToken
 
 from ntc.diagnostics import Diagnostic, Label, Span, error, suggest
 
 KEYWORDS = ("let", "train", "require", "use", "weights", "by", "else")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
-_BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*"|#[^\n]*|[()\[\]{}]')
+_BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*"?|#[^\n]*|[()\[\]{}]')
 
 _FOREIGN = {
-    r"::=|:=|<-": "define a rule with `=`",
+    r"(<[\w-]+>\s*)?::=": "this is not BNF: write a rule as `name = a | b`",
+    r":=|<-": "define a rule with `=`",
     r"==": "define with `=`, and bound with `<=` or `>=`",
-    r"<\w+>": "write a rule's name without angle brackets",
+    r"<[\w-]+>": "write a rule's name without angle brackets",
     r";": "nothing ends a statement: drop the `;`",
     r"//|/\*|%": "a comment starts with `#`",
     r"=>|>>|\|>|-->|- >|[→⟶]": "join blocks in series with `->`",
@@ -26,17 +27,30 @@ _FOREIGN = {
     r"\?": "an optional block is a choice with the input itself: `(block | x)`",
     r"[\u00d7\u00b7]": "multiply with `*`",
     r"[\u2212\u2013\u2014]": "use the ASCII `-`",
+    r"\b\d+[kKM]\b": "write the number out, as in `10_000`",
+    r"\b(import|include|from)\b": 'take in another file with `use blocks` or `use "mine.ntc"`',
     r"[≤≥]": "compare with `<=` or `>=`",
 }
 """Spellings from other languages, by pattern."""
 
-_STRAY = {
-    "{": "`e{n}` stands only in a list of arguments, as in `sum(e{3})` or `seq(e{3})`",
-    "[": "a choice is written `a | b`, and only `x` takes `[...]`",
-    ",": "separate alternatives with `|`; write large numbers as `100_000`",
-    "@": "a weight is one number after its alternative, as in `a @3 | b`",
-    '"': "this text lacks its closing quote",
+_HINTS = {
+    r"^use\s+\w+ [./-]": 'a path goes in quotes: `use "mine.ntc"`',
+    r"^require\b.*\d ,": "write large numbers as `100_000`",
+    r"^require\b": "a bound is written like `require params <= 5000` or `require depth(rule) <= 4`",
+    r"^(let|train)\s+\w+ [^=]*$": "write `let name = ...`, or `train name = ...`",
+    r"^weights\b": "a line is written like `depth >= 2, position = 1 : leaf @9 | split @1`",
+    r"(@ \S+| @)$": "a weight is one number after its alternative, as in `a @3 | b`",
+    r"[\w)][*+] (->|[|),]|)$": "repeat with a count, as in `seq(e{1..3})`",
+    r"(\{\d+ ,|\d :)$": "a range is written `1..4`, and includes both ends",
+    r" \{$": "`e{n}` stands only in a list of arguments, as in `sum(e{3})` or `seq(e{3})`",
+    r" \[$": "a choice is written `a | b`, and only `x` takes `[...]`",
+    r"[=(] \|$|\| $": "`|` stands only between two alternatives",
+    r" ,$": "join blocks in series with `->`, and alternatives with `|`",
+    r' "$': "this text lacks its closing quote",
 }
+"""By a pattern of the statement so far, then a space, then what the parser stopped at."""
+
+_NEAR = 100
 
 
 def open_brackets(span: Span) -> Iterator[list[int]]:
@@ -55,18 +69,23 @@ def explain(failure: UnexpectedInput, statement: Span) -> Diagnostic:
     start = failure.pos_in_stream or 0
     if isinstance(failure, UnexpectedToken):
         found = Span(source, start, failure.token.end_pos or start)
-        if failure.token.type == "$END":
-            return _cut_short(found, statement)
-        expected = failure.expected
+        expected, has_ended = failure.expected, failure.token.type == "$END"
     else:
-        found, expected = Span(source, start, start + 1), set()
-    before = source.text[statement.start : found.start]
-    return (
+        found, expected, has_ended = Span(source, start, start + 1), set(), False
+    mistake = (
         _foreign(found, statement)
-        or _bad_head(found, statement, before)
-        or _bad_closer(found, statement, expected)
-        or _missing_join(found, statement, before, expected)
-        or error("syntax", f"unexpected `{found.text}`", found, help=_hint(found, before, expected))
+        or _keyword_as_name(found, statement)
+        or _bad_head(failure, found, statement, has_ended)
+    )
+    if mistake or has_ended:
+        return mistake or _cut_short(found, statement)
+    if found.text[:1].isalnum() and "_CLOSE" in expected and _unclosed(statement, found.start):
+        return _join_help(found)
+    help = _hint(statement, found.start, found.text)
+    if not help and "NUMBER" in expected:
+        help = "a number, a name or `(` belongs here"
+    return _bad_closer(found, statement) or error(
+        "syntax", f"unexpected `{found.text}`", found, help=help
     )
 
 
@@ -76,56 +95,62 @@ def _unclosed(statement: Span, stop: int) -> Span | None:
 
 
 def _cut_short(last: Span, statement: Span) -> Diagnostic:
-    if foreign := _foreign(last, statement):
-        return foreign
     if bracket := _unclosed(statement, statement.stop):
-        return error(
-            "syntax",
-            f"this `{bracket.text}` is never closed",
-            bracket,
-            help=f"add `{_CLOSERS[bracket.text]}`",
-        )
-    before = statement.source.text[statement.start : last.start]
-    if last.text.isidentifier() and "=" in before:
-        return _join_help(last)
-    help = "repeat with a count, as in `seq(e{1..3})`" if last.text in "*+" else ""
+        help = f"add `{_CLOSERS[bracket.text]}`"
+        return error("syntax", f"this `{bracket.text}` is never closed", bracket, help=help)
+    help = _hint(statement, last.stop, "")
     return error("syntax", f"something is missing after `{last.text}`", last, help=help)
 
 
 def _foreign(found: Span, statement: Span) -> Diagnostic | None:
     """The parser may stop on a foreign spelling, inside it, or one token after it."""
     text = statement.source.text
+    window = max(statement.start, found.start - _NEAR), min(statement.stop, found.stop + _NEAR)
     for pattern, help in _FOREIGN.items():
-        nearby = re.compile(pattern).finditer(text, statement.start, statement.stop)
-        for match in nearby:
-            between = text[match.end() : found.start].strip()
-            is_word = match[0].isalpha()
-            if match.start() <= found.start and (
-                found.start < match.end() or (is_word and not between)
-            ):
+        for match in re.compile(pattern).finditer(text, *window):
+            is_just_before = match[0].isalnum() and not text[match.end() : found.start].strip()
+            if match.start() <= found.start and (found.start < match.end() or is_just_before):
                 span = Span(found.source, *match.span())
                 return error("syntax", f"`{span.text}` is not in the language", span, help=help)
     return None
 
 
-def _bad_head(found: Span, statement: Span, before: str) -> Diagnostic | None:
-    words = re.sub(r"#.*", "", before).split()
-    if found.text == "=" and words[-1:] and words[-1] in KEYWORDS:
-        start = statement.start + before.rindex(words[-1])
-        found = Span(found.source, start, start + len(words[-1]))
-    elif found.text not in KEYWORDS or found.text == "by":
-        if len(words) != 1 or not words[0].isidentifier() or words[0] in KEYWORDS:
-            return None
-        return error(
-            "syntax",
-            f"expected `=` after `{words[0]}`, found `{found.text}`",
-            found,
-            help=suggest(words[0], KEYWORDS) or "a rule is written `name = ...`",
-        )
+def _keyword_as_name(found: Span, statement: Span) -> Diagnostic | None:
+    start = max(statement.start, found.start - _NEAR)
+    word = re.compile(r"(\w+)\s*$").search(found.source.text, start, found.start)
+    if found.text == "=" and word and word[1] in KEYWORDS:
+        found = Span(found.source, *word.span(1))
+    if found.text not in KEYWORDS or found.text == "by":
+        return None
     return error("syntax", f"`{found.text}` is a keyword", found, help="choose another name")
 
 
-def _bad_closer(found: Span, statement: Span, expected: set[str]) -> Diagnostic | None:
+def _bad_head(
+    failure: UnexpectedInput, found: Span, statement: Span, has_ended: bool
+) -> Diagnostic | None:
+    """After a whole expression, the parser takes any name to begin the next rule."""
+    stack = getattr(getattr(failure, "state", None), "value_stack", [])
+    tokens = [each for each in stack if isinstance(each, Token)]
+    if not tokens or tokens[0].type != "NAME" or "=" in tokens:
+        return None
+    text = statement.source.text
+    name = Span(statement.source, tokens[0].start_pos or 0, tokens[0].end_pos or 0)
+    if stack[0] is not tokens[0] and text[name.start - 1 : name.start] != "\n":
+        return _join_help(name)
+    if not has_ended and found.text[0] in "<>":
+        return error("syntax", "a bound starts with `require`", name)
+    help = suggest(name.text, KEYWORDS) or "a rule is written `name = ...`"
+    if has_ended or (found.text.isidentifier() and len(tokens) == 1):
+        return error("syntax", f"`{name.text}` begins no statement", name, help=help)
+    if "(" in tokens and ")" not in tokens:
+        help = "a rule's parameters are plain names, without types or defaults"
+        return error("syntax", f"unexpected `{found.text}`", found, help=help)
+    help = "join the words of a name with `_`" if found.text == "-" else help
+    message = f"expected `=` after `{name.text}`, found `{found.text}`"
+    return error("syntax", message, found, help=help)
+
+
+def _bad_closer(found: Span, statement: Span) -> Diagnostic | None:
     if found.text not in _CLOSERS.values():
         return None
     bracket = _unclosed(statement, found.start)
@@ -140,21 +165,6 @@ def _bad_closer(found: Span, statement: Span, expected: set[str]) -> Diagnostic 
     )
 
 
-def _missing_join(
-    found: Span, statement: Span, before: str, expected: set[str]
-) -> Diagnostic | None:
-    """After a whole expression, the parser takes a name to begin the next rule."""
-    if _unclosed(statement, found.start):
-        starts_value = found.text[:1].isalnum() and "_CLOSE" in expected
-        return _join_help(found) if starts_value else None
-    stray = re.search(r"(\w+)\s*(\((?:[\w\s]*,)*\s*\w*\s*\)?)?\s*$", before)
-    began_rule = "_ARROW" not in expected and expected & {"_EQUALS", "NAME", "_COMMA"}
-    if stray and began_rule and "=" in before and stray[1] not in KEYWORDS:
-        start = statement.start + stray.start()
-        return _join_help(Span(found.source, start, start + len(stray[1])))
-    return None
-
-
 def _join_help(span: Span) -> Diagnostic:
     return error(
         "syntax",
@@ -164,13 +174,8 @@ def _join_help(span: Span) -> Diagnostic:
     )
 
 
-def _hint(found: Span, before: str, expected: set[str]) -> str:
-    if "COMPARISON" in expected:
-        return "a bound is written like `require params <= 5000` or `require depth(rule) <= 4`"
-    if before.rstrip().endswith("@"):
-        return _STRAY["@"]
-    if found.text in _STRAY:
-        return _STRAY[found.text]
-    if "NUMBER" in expected:
-        return "a number, a name or `(` belongs here"
-    return ""
+def _hint(statement: Span, stop: int, found: str) -> str:
+    so_far = re.sub(r"#.*", "", statement.source.text[statement.start : stop]).strip()
+    so_far = so_far if len(so_far) < 2 * _NEAR else f"{so_far[:_NEAR]} {so_far[-_NEAR:]}"
+    hints = (h for pattern, h in _HINTS.items() if re.search(pattern, f"{so_far} {found}", re.S))
+    return next(hints, "")

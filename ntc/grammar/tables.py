@@ -49,9 +49,12 @@ class TableReader:
         return site.path, tuple(lines)
 
     def _path(self, tree: Any) -> str:
-        head, *rest = map(str, tree.children)
-        declaration = self.resolver.scope.get(head)
-        return ".".join([declaration.name if declaration else head, *rest])
+        """Rules that were renamed to keep files apart are renamed in paths too."""
+        scope = self.resolver.scope
+        head, *rest = (scope[part].name if part in scope else str(part) for part in tree.children)
+        renamed = ".".join([head, *rest])
+        is_known = renamed in self.sites or renamed in self.alternatives
+        return renamed if is_known else ".".join([head, *tree.children[1:]])
 
     def _site(self, tree: Any, also: Collection[str] = ()) -> Site:
         path = self._path(tree)
@@ -61,7 +64,7 @@ class TableReader:
             raise _GoneError
         inside = [each for each in self.sites if each.startswith(f"{path}.")]
         help = f"inside it are {', '.join(inside)}" if inside else ""
-        help = help or suggest(path, [*self.sites, *also]) or "`ntc check --sites` lists them"
+        help = help or suggest(path, [*self.sites, *also]) or "`ntc derive --tree` shows the names"
         raise self._fail(tree, f"no decision is named `{path}`", help)
 
     def _condition(self, tree: Any, own: Site) -> Condition:

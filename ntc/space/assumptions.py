@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from ntc.diagnostics import Diagnostic, Span
 from ntc.grammar import Grammar
 from ntc.grammar import expressions as ex
-from ntc.grammar.exploration import Exploration, Known
-from ntc.grammar.findings import NUMBER_STEPS, NUMBER_WIDTH, nestings_without_data
+from ntc.grammar.exploration import Known
+from ntc.grammar.findings import nestings_without_data, number_findings
+from ntc.grammar.kinds import feeding
 from ntc.grammar.recursion import Uses
 from ntc.ir import Feature, Signature
 from ntc.ops import ShapeError
@@ -18,7 +19,7 @@ TABLE, SIGNAL, IMAGE = (8,), (3, 256), (3, 32, 32)
 def assumed_signatures(grammar: Grammar) -> Iterator[Signature]:
     """A table, a signal and an image, the likeliest first. Each has the columns that are named."""
     columns = _named_columns(grammar)
-    expressions = list(_expressions(grammar))
+    expressions = list(grammar.expressions())
     picked = [each.position for each in expressions if isinstance(each, ex.Pick)]
     positions = [
         each.value + 1
@@ -39,20 +40,17 @@ def describe_signature(signature: Signature) -> str:
 
 
 def depends_on_data(grammar: Grammar, diagnostic: Diagnostic) -> bool:
-    """Whether an error might go away on other data."""
-    if diagnostic.code == "bound":
-        bounds = [each for each in grammar.bounds if diagnostic.span == each.span]
-        return any(not each.rule for each in bounds) or (bool(bounds) and _reads_sizes(grammar))
-    return diagnostic.code != "limit" or "terms" not in diagnostic.message or _reads_sizes(grammar)
-
-
-def _reads_sizes(grammar: Grammar) -> bool:
-    return any(isinstance(each, ex.Size) for each in _expressions(grammar))
-
-
-def _expressions(grammar: Grammar) -> Iterator[ex.Expression]:
-    bodies = [each.body for each in grammar.definitions()] + [each.limit for each in grammar.bounds]
-    return (each for body in bodies for each in ex.walk(body))
+    """Whether an error that came up under an assumed shape might go away on other data."""
+    if any(diagnostic.span == bound.limit.span for bound in grammar.bounds):
+        return diagnostic.code != "bound"  # which says that the limit is no fixed number
+    depths = [bound for bound in grammar.bounds if bound.rule]
+    if diagnostic.code != "limit" and all(diagnostic.span != bound.span for bound in depths):
+        return True
+    sinks = [each.count for each in grammar.expressions() if isinstance(each, ex.Repeat)]
+    sinks += [each for each in grammar.expressions() if each.span == diagnostic.span]
+    sources = feeding(grammar, sinks + [bound.limit for bound in depths])
+    # One output is assumed, and no data has fewer.
+    return any(isinstance(each, ex.Size) and each.name != "outputs" for each in sources)
 
 
 def _named_columns(grammar: Grammar) -> list[Feature]:
@@ -62,8 +60,9 @@ def _named_columns(grammar: Grammar) -> list[Feature]:
         columns[Feature(name, lag)] = None
         return 0
 
-    nestings = nestings_without_data(Uses(grammar), ())
-    Exploration(nestings, Known(column=note), 100 * NUMBER_WIDTH, NUMBER_STEPS).models()
+    literals = (each for each in grammar.expressions() if isinstance(each, ex.Literal))
+    if any(isinstance(each.value, str) for each in literals):
+        number_findings(nestings_without_data(Uses(grammar), ()), Known(column=note))
     return list(columns)
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ntc.grammar import expressions as ex
 from ntc.grammar.demands import RejectionError, checked_count, computed, range_of
-from ntc.grammar.kinds import value_flows
+from ntc.grammar.kinds import feeding
 from ntc.grammar.model import START, Grammar
 from ntc.grammar.recursion import Nesting, Nestings, may_be_zero
 from ntc.ir import Signature
@@ -150,7 +150,7 @@ class _Counter:
                 return self._range(expression, env, nesting)
             case ex.Arithmetic() | ex.Negate() | ex.Function() if expression in self.steering:
                 operands = self._jointly(expression.parts, env, nesting)
-                return [(_known(computed, expression, each), *rest) for each, *rest in operands]
+                return [(_known(computed, expression, v), used, n) for v, used, n in operands]
         ways = _ONE_WAY
         for part in expression.parts:
             ways = self._both(ways, self._ways(part, env, nesting))
@@ -275,20 +275,8 @@ def _known(compute: Any, expression: ex.Expression, operands: tuple[Any, ...]) -
 
 def _steering(grammar: Grammar) -> set[Hashable]:
     """All whose value can reach the end of a range, or a count."""
-    expressions = [each for one in grammar.definitions() for each in ex.walk(one.body)]
-    sources: dict[Hashable, list[Hashable]] = defaultdict(list)
-    for source, targets in value_flows(grammar, expressions).items():
-        for target in targets:
-            sources[target].append(source)
-    pending: list[Hashable] = []
-    for each in expressions:
-        if isinstance(each, ex.Function):
-            sources[each] += each.items
-        pending += each.items if isinstance(each, ex.Range) else ()
-        pending += [each.count] if isinstance(each, ex.Repeat) else ()
-    steering = set()
-    while pending:
-        if (holder := pending.pop()) not in steering:
-            steering.add(holder)
-            pending += sources[holder]
-    return steering
+    sinks: list[ex.Expression] = []
+    for each in grammar.expressions():
+        sinks += each.items if isinstance(each, ex.Range) else ()
+        sinks += [each.count] if isinstance(each, ex.Repeat) else ()
+    return feeding(grammar, sinks)

@@ -50,18 +50,6 @@ class Depths:
         inner = self.nestings.entering(nesting, rule)
         return self._at(inner, dict(inner)[rule])
 
-    def deepest_nesting(self) -> dict[str, int]:
-        """For each definition, at most how many uses of rules can be open inside it."""
-        deepest: dict[str, int] = {}
-        for group in self.uses.components:
-            own = 1
-            if group[0] in self.uses.cycles:
-                laps = sum(self.limits.get(name, 0) for name in group)
-                own = laps * (1 + sum(name not in self.limits for name in group))
-            below = [deepest.get(used, 0) for name in group for used in self.uses.graph[name]]
-            deepest.update(dict.fromkeys(group, own + max(below, default=0)))
-        return deepest
-
     def _menu(self, choice: ex.Choice, options: tuple[int, ...]) -> Menu:
         names = self.uses.grammar.sites[choice].options
         priors = [float(choice.priors[option]) for option in options]

@@ -1,13 +1,16 @@
 """The options that are open at one decision, and drawing from them."""
 
 from bisect import bisect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from random import Random
 from typing import Any
 
+from ntc.grammar.demands import Steps
 from ntc.grammar.expressions import Value
 from ntc.grammar.numbers import Number
+
+LONGEST_LISTED = 256
 
 
 class Menu:
@@ -21,7 +24,7 @@ class Menu:
         self.options = options
         self.names = names
         self.weights = weights
-        self.allowed = {option: position for position, option in enumerate(options)}
+        self.allowed: Mapping[Any, int] = {option: place for place, option in enumerate(options)}
         total = sum(weights)
         self._bounds = [running / total for running in accumulate(weights[:-1])]
 
@@ -45,3 +48,38 @@ class Menu:
 
     def probability(self, option: Any) -> float:
         return self.weights[self.allowed[option]] / sum(self.weights)
+
+
+def range_menu(values: Steps) -> Menu:
+    if len(values) > LONGEST_LISTED:
+        return _LongRange(values)
+    listed = list(values)
+    return Menu(listed, listed, [1.0] * len(listed))
+
+
+class _LongRange(Menu):
+    """Takes no time or memory for each value, until some are weighted or left out."""
+
+    def __init__(self, values: Steps) -> None:
+        self.options = self.names = values
+        self.weights = Steps(1, 0, values.places)  # type: ignore[assignment]
+        self.allowed = _Positions(values)
+
+    def draw(self, rng: Random) -> Any:
+        return self.options[int(rng.random() * len(self.options))]
+
+
+class _Positions(Mapping[Any, int]):
+    def __init__(self, values: Steps) -> None:
+        self.steps = values
+
+    def __getitem__(self, value: Any) -> int:
+        if value not in self.steps:
+            raise KeyError(value)
+        return (value - self.steps.low) // self.steps.step
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.steps)
+
+    def __len__(self) -> int:
+        return len(self.steps)

@@ -8,7 +8,6 @@ from ntc.diagnostics import GrammarError, error
 from ntc.grammar import Grammar
 from ntc.grammar import expressions as ex
 from ntc.grammar.demands import check_output
-from ntc.grammar.limits import MAX_RULE_NESTING
 from ntc.grammar.model import START, Bound, Definition, Variable
 from ntc.grammar.recursion import Uses
 from ntc.grammar.sites import option_name
@@ -40,7 +39,8 @@ class Program:
         self._bodies: dict[str, tuple[Run, int]] = {}
         self.depths = Depths(self.uses, {})  # working out the limits takes a walk
         self.depths = Depths(self.uses, self._depth_limits())
-        self._check_depths()
+        if problem := self.depths.nestings.problem():
+            raise GrammarError(problem)
 
         reachable = self.uses.reachable()
         self._lets = {
@@ -111,21 +111,6 @@ class Program:
                 deepest = bound.deepest(self.limit(bound))
                 limits[bound.rule] = min(deepest, limits.get(bound.rule, deepest))
         return limits
-
-    def _check_depths(self) -> None:
-        grammar = self.grammar
-        stuck = not self.depths.nestings.blocked(()).isdisjoint([START, *grammar.lets])
-        for bound in grammar.bounds:
-            if stuck and bound.rule and self.depths.limits[bound.rule] < 1:
-                message = f"no derivation can do without `{bound.rule}`"
-                help = "its outermost use has depth 1"
-                raise GrammarError(error("bound", message, bound.span, help=help))
-        for name, nesting in self.depths.deepest_nesting().items():
-            if nesting > MAX_RULE_NESTING:
-                bounds = [bound.span for bound in grammar.bounds if bound.rule == name]
-                message = f"rules can nest more than {MAX_RULE_NESTING} deep here"
-                span = bounds[0] if bounds else self.uses.definitions[name].span
-                raise GrammarError(error("limit", message, span))
 
     def _is_fixed(self, expression: ex.Expression) -> bool:
         """Whether it has one value in all derivations, at all places."""

@@ -13,8 +13,6 @@ from ntc.grammar import Grammar
 from ntc.grammar.demands import RejectionError
 from ntc.grammar.exploration import Known
 from ntc.grammar.findings import fit_findings, number_findings
-from ntc.grammar.limits import MAX_TERMS
-from ntc.grammar.model import START
 from ntc.grammar.printer import format_bound
 from ntc.ir import Graph, Signature
 from ntc.ops import format_shape
@@ -25,7 +23,7 @@ from ntc.space.genes import BLANK
 from ntc.space.space import MissError, Space
 
 DRAWS = 1_000
-DRAWN_TERMS = MAX_TERMS * 3 // 4
+DRAWN_TERMS = 60_000
 """Large derivations are drawn less often."""
 MENDED = 5
 """The derivations to look for where every plain draw is rejected."""
@@ -156,8 +154,8 @@ def survey(space: Space, seed: int = 0) -> Survey:
 
 def survey_unshaped(grammar: Grammar) -> Survey:
     """Survey under the first assumed shape that fits. That none does is only a warning."""
-    if START not in grammar.rules:
-        remark = f"a library without `start`; `use` it for {', '.join(grammar.rules)}"
+    if grammar.is_library:
+        remark = f"a library without `start`; `use` it to call {', '.join(grammar.rules)}"
         return Survey(grammar.warnings, remark=remark)
     failures = []
     for signature in assumed_signatures(grammar):
@@ -194,7 +192,7 @@ def _causes(rejections: Iterable[RejectionError], draws: int) -> tuple[Cause, ..
     for key, number in counts.most_common():
         example, share = examples[key], number / draws
         message = f"{_percent(share)} of draws are rejected: {example.message}"
-        by = "bounds" if example.code in ("bound", "limit") else "shapes"
+        by = "bounds" if example.code in ("bound", "limit", "size") else "shapes"
         causes.append(Cause(by, share, replace(example, message=message, severity="warning")))
     return tuple(causes)
 

@@ -7,8 +7,8 @@ from typing import Any
 from ntc.grammar import demands
 from ntc.grammar import expressions as ex
 from ntc.grammar.numbers import Number
-from ntc.space.menus import Menu
-from ntc.space.walk import Env, Genes, Run
+from ntc.space import menus
+from ntc.space.walk import Run
 
 
 def fixed(value: Any) -> Run:
@@ -35,9 +35,8 @@ def computed(expression: ex.Expression, operands: Sequence[Run]) -> Run:
 
 def range_menu(expression: ex.Range, ends: Sequence[Run]) -> Run:
     @lru_cache(maxsize=64)
-    def menu(*numbers: Number) -> Menu:
-        values = list(demands.range_of(expression, numbers))
-        return Menu(values, values, [1.0] * len(values))
+    def menu(*numbers: Number) -> menus.Menu:
+        return menus.range_menu(demands.range_of(expression, numbers))
 
     return lambda walk, x, env, old, new: menu(*[end(walk, x, env, old, new) for end in ends])
 
@@ -48,7 +47,7 @@ def checked(run: Run, kind: str, role: str, expression: ex.Expression) -> Run:
     )
 
 
-def one_of(run: Run, words: Sequence[str], role: str, expression: ex.Expression) -> Run:
-    return lambda walk, x, env, old, new: demands.checked_word(
-        run(walk, x, env, old, new), words, role, expression.span
+def setting(run: Run, name: str, expression: ex.Expression) -> Run:
+    return lambda walk, x, env, old, new: demands.checked_setting(
+        name, expression.span, run(walk, x, env, old, new)
     )

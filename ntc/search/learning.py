@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,12 +29,24 @@ PRIOR_DERIVATIONS = 4
 """With few derivations to learn from, the prior weighs more: this over their number."""
 
 
+class Situation(NamedTuple):
+    """What was learned of one variable, at one state of its parents."""
+
+    column: Column
+    given: tuple[tuple[Column, Value], ...]
+    counts: dict[Value, int]
+    """The rows that took each option."""
+    shares: dict[Value, float]
+
+
 @dataclass
 class Learned:
     networks: dict[str, DiscreteBayesianNetwork] = field(default_factory=dict)
     """By the alternative that owns each. Context variables are named in parentheses."""
     tables: dict[str, tuple[Line, ...]] = field(default_factory=dict)
     """The grammar's own lines follow the learned ones, for situations that were not seen."""
+    situations: dict[str, list[Situation]] = field(default_factory=dict)
+    """Those that were seen, for each network."""
 
     def text(self, grammar: Grammar) -> str:
         """The grammar with these probabilities, which draws as the networks do."""
@@ -48,6 +61,7 @@ def learn(space: Space, derivations: Sequence[Derivation], max_parents: int) -> 
         if any(column.rows for column in columns):
             learner = _Learner(columns, pseudo_count)
             learned.networks[caller] = learner.fit(max_parents)
+            learned.situations[caller] = learner.situations
             for path, line in learner.lines:
                 lines[path].append(line)
     for path, own in space.grammar.tables.items():
@@ -70,6 +84,7 @@ class _Learner:
         }
         self.states = [list(codes) for codes in self.codes]
         self.lines: list[tuple[str, Line]] = []
+        self.situations: list[Situation] = []
 
     def fit(self, max_parents: int) -> DiscreteBayesianNetwork:
         edges = search_edges(self.rows, [max(1, len(each)) for each in self.states], max_parents)
@@ -151,10 +166,15 @@ class _Learner:
                 self.states[place][option]: parse_number(f"{shares[option] * total:.6g}")
                 for option, _ in counts.most_common()
             }
-            tests = tuple(
-                Condition(self.columns[parent].variable, "=", self.states[parent][code])
+            given = tuple(
+                (self.columns[parent], self.states[parent][code])
                 for parent, code in zip(parents, situation, strict=True)
             )
+            options = self.states[place]
+            counted = {options[option]: count for option, count in counts.items()}
+            by_option = dict(zip(options, shares.tolist(), strict=True))
+            self.situations.append(Situation(column, given, counted, by_option))
+            tests = tuple(Condition(parent.variable, "=", state) for parent, state in given)
             likeliest = int(shares.argmax())
             remark = (
                 f"{counts.total()} row{'s' * (counts.total() > 1)}; "

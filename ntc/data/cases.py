@@ -27,6 +27,8 @@ class Cases:
     ahead: tuple[str, ...] = ()
     """Where the last case forecasts past the known targets, the date or row of each step."""
     notes: tuple[str, ...] = ()
+    weights: np.ndarray | None = None
+    """How much each case counts, where they do not all count alike."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -51,6 +53,7 @@ class Cases:
             y=None if self.y is None else self.y[rows],
             ids=self.ids[rows],
             groups=None if self.groups is None else self.groups[rows],
+            weights=None if self.weights is None else self.weights[rows],
             naive={name: forecast[rows] for name, forecast in self.naive.items()},
         )
 

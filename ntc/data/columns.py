@@ -32,10 +32,12 @@ def assign_roles(table: Table, options: DataOptions, notes: list[str]) -> Roles:
         return table.find_all(getattr(options, option), option)
 
     targets, inputs, known, texts = map(named, ("target", "inputs", "known", "categories"))
+    weights = named("weights")
     aside = [name for option in ("drop", "split", "group", "date") for name in named(option)]
+    aside += weights
     if clash := [
         name for name in targets + known if name in aside or name in set(targets) & set(known)
-    ]:
+    ] + [name for name in weights if name in inputs]:
         raise InputError(f"{listed(clash[:1])} has two roles: name it in one option only")
     free = [name for name in table.names if name not in aside]
     date = next(iter(named("date")), None)

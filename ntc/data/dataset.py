@@ -1,13 +1,13 @@
 """Cases in three parts, and their preparation for a trainer."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from ntc.data.cases import Cases
-from ntc.data.fitting import first_steps, fit_scaling, wrapper
+from ntc.data.fitting import first_steps, fit_rolling, fit_scaling, wrapper
 from ntc.data.prepared import Part, Prepared
 from ntc.data.targets import has_target
 from ntc.diagnostics import InputError
@@ -30,6 +30,12 @@ class Dataset:
     def signature(self) -> Signature:
         return self.form.signature
 
+    @property
+    def weights(self) -> np.ndarray | None:
+        """Those of the training cases, then those of the validation cases."""
+        given = [part.weights for part in (self.train, self.valid) if part.weights is not None]
+        return np.concatenate(given) if given else None
+
     @cached_property
     def digest(self) -> str:
         """A hash of the values as read and split, whatever the file's name or spelling."""
@@ -41,6 +47,7 @@ class Dataset:
             digest.update(np.ascontiguousarray(part.values).data)
             y = part.y
             digest.update(repr(y.tolist()).encode() if y.dtype == object else y.tobytes())
+            digest.update(b"" if part.weights is None else part.weights.tobytes())
         return digest.hexdigest()
 
     def prepare(self, scale: str = "standard") -> Prepared:
@@ -48,6 +55,9 @@ class Dataset:
             raise InputError(f"`scale` is one of {', '.join(words)}, not `{scale}`")
         preparation = fit_scaling(self.form, (self.train, self.valid), scale)
         train, valid = (prepared_part(part, preparation) for part in (self.train, self.valid))
+        if (weights := self.weights) is not None:
+            relative = np.split((weights / weights.mean()).astype(np.float32), [len(train)])
+            train, valid = replace(train, weights=relative[0]), replace(valid, weights=relative[1])
         return Prepared(preparation, train, valid, self.ordered)
 
     def with_test_rows(self, preparation: Preparation) -> Prepared:
@@ -57,7 +67,8 @@ class Dataset:
             parts.append(self.test.take(has_target(first_steps(self.test, preparation))))
         *earlier, last = (prepared_part(part, preparation) for part in parts)
         train = Part(np.concatenate([p.x for p in earlier]), np.concatenate([p.y for p in earlier]))
-        return Prepared(preparation, train, last, self.ordered)
+        rolling = fit_rolling(preparation, np.concatenate([part.values for part in parts]))
+        return Prepared(rolling, train, last, self.ordered)
 
 
 def prepared_part(cases: Cases, preparation: Preparation) -> Part:

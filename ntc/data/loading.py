@@ -116,6 +116,7 @@ def _refuse_changes(options: DataOptions, preparation: Preparation) -> None:
     if (forecast := preparation.forecast) is None:
         options.refuse("lags horizon known", "is for forecasts, and this model makes none")
         return
+    options.refuse("weights", "does not go with a forecast")
     spellings = {",".join(map(str, forecast.lags))}
     if forecast.lags == tuple(range(1, len(forecast.lags) + 1)):
         spellings.add(str(len(forecast.lags)))
@@ -126,7 +127,7 @@ def _refuse_changes(options: DataOptions, preparation: Preparation) -> None:
 
 
 def _usable(reading: Reading, notes: list[str]) -> Reading:
-    """Without the cases that have no target, or that the split column leaves out."""
+    """Without the cases that have no target or weight, or that the split column leaves out."""
     cases, parts = reading.cases, reading.parts
     assert cases.y is not None
     if reading.form.forecast:
@@ -134,6 +135,9 @@ def _usable(reading: Reading, notes: list[str]) -> Reading:
         usable |= (parts == "test") & ~np.isnan(cases.y).reshape(len(cases), -1).all(axis=1)
     elif not (usable := has_target(cases.y)).all():
         notes.append(f"Skipped {counted(int((~usable).sum()), 'case')} without a target.")
+    if cases.weights is not None and (weightless := usable & (cases.weights == 0)).any():
+        notes.append(f"Skipped {counted(int(weightless.sum()), 'case')} with a weight of 0.")
+        usable &= ~weightless
     if parts is not None and (unassigned := usable & (parts == "")).any():
         notes.append(f"Skipped {counted(int(unassigned.sum()), 'case')} with an empty split.")
         usable &= ~unassigned

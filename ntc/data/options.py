@@ -35,6 +35,7 @@ class DataOptions:
     )
     split: str | None = _option("COLUMN", "A column that says train, valid or test for each row.")
     group: str | None = _option("COLUMN", "Keep rows that agree here on one side of every split.")
+    weights: str | None = _option("COLUMN", "How much each row counts, in training and in scores.")
     lags: str | None = _option("N|LIST", "Forecast from the last N values, or from lags 1,2,12.")
     horizon: int | None = _option("H", "Forecast H steps ahead. By default 1.")
     date: str | None = _option("COLUMN", "The column that orders the rows in time.")

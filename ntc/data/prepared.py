@@ -13,6 +13,8 @@ class Part:
     """float32, (cases, *signature.input), in C order."""
     y: np.ndarray
     """Scaled targets as float32 (cases, outputs), or class indices as int64 (cases,)."""
+    weights: np.ndarray | None = None
+    """float32 (cases,), with a mean of 1 over both parts. None where all cases count alike."""
 
     def __len__(self) -> int:
         return len(self.x)
@@ -27,3 +29,9 @@ class Prepared:
     valid: Part
     ordered: bool = False
     """Whether the cases are in time order, with `valid` after `train`."""
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        """Those of `train`, then those of `valid`."""
+        given = [part.weights for part in (self.train, self.valid) if part.weights is not None]
+        return np.concatenate(given) if given else None

@@ -32,6 +32,7 @@ class Series:
 
 def forecast_form(table: Table, roles: Roles, options: DataOptions) -> Preparation:
     options.refuse("group", "does not go with --lags: a forecast is fitted to one series")
+    options.refuse("weights", "does not go with --lags: to favour recent rows, use --rows")
     if options.task == "classification":
         raise InputError("--lags forecasts numbers, so it does not go with --task classification")
     entries = items(options.lags)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ntc.data.cases import counted, listed
 from ntc.data.options import DataOptions, items
-from ntc.data.signals import Signals, read_labels, window_within
+from ntc.data.signals import LABEL_OPTIONS, Signals, read_labels, window_within
 from ntc.data.table import Table, table_from_frame
 from ntc.data.table_files import open_text, reading
 from ntc.diagnostics import InputError
@@ -38,7 +38,7 @@ def is_ucr(table: Table, options: DataOptions) -> bool:
 def signals_from_rows(table: Table, options: DataOptions, length: int | None = None) -> Signals:
     """A signal per row. Rows of just a model's `length` have no label."""
     target = table.find(options.target or ("-1" if table.has_header else "0"), "target")
-    aside = [n for o in ("split", "group", "drop") for n in table.find_all(getattr(options, o), o)]
+    aside = [n for o in (*LABEL_OPTIONS, "drop") for n in table.find_all(getattr(options, o), o)]
     unlabelled = len(table.names) - len(aside) == length
     names = [name for name in table.names if name not in aside and (unlabelled or name != target)]
     if not names:
@@ -110,7 +110,8 @@ def read_numpy(path: Path, options: DataOptions, notes: list[str]) -> Table | Si
     extra = {
         n: a for n, a in arrays.items() if a is not x and a is not y and a.shape == x.shape[:1]
     }
-    extra = {n: a for n, a in extra.items() if n in (options.split, options.group) or n == "split"}
+    named = {"split", *(getattr(options, option) for option in LABEL_OPTIONS)}
+    extra = {n: a for n, a in extra.items() if n in named}
     if (labels := read_labels(options, notes)) is None:
         return from_arrays(x, y, str(path), options, extra)
     if len(labels) != len(x):

@@ -11,11 +11,13 @@ from ntc.data.options import DataOptions
 from ntc.data.splits import is_split_column, read_groups, read_parts
 from ntc.data.table import Table
 from ntc.data.table_files import read_table
-from ntc.data.targets import are_classes, read_targets
+from ntc.data.targets import are_classes, read_targets, read_weights
 from ntc.diagnostics import InputError
 from ntc.ir.preparation import Column, Preparation, Signal
 
 SECONDS = {"ms": 0.001, "s": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0}
+LABEL_OPTIONS = ("split", "group", "weights")
+"""They name the columns that stand beside a signal's label."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ def label_columns(table: Table, options: DataOptions, like: Preparation | None) 
         return table.find_all(options.target, "target")
     if like and all(found := [table.match(name) or "" for name in like.targets]):
         return found
-    aside = table.find_all(options.group, "group") + table.find_all(options.split, "split")
+    aside = [n for o in LABEL_OPTIONS for n in table.find_all(getattr(options, o), o)]
     spare = [name for name in table.names if name not in aside and not is_split_column(table, name)]
     spare = [name for name in spare if name != record_column(table) or len(table.names) == 1]
     if not spare and not like:
@@ -116,18 +118,22 @@ def read_signals(
         else:
             classes = are_classes(table, names, options.task, notes)
         y = read_targets(table, names, classes, like, notes)
+    weights = None
     if table is not None:
+        if set(names) & set(table.find_all(options.weights, "weights")):
+            raise InputError(f"`{options.weights}` has two roles: name it in one option only")
+        weights = read_weights(table, options, y)
         parts = read_parts(table, options)
         groups = read_groups(table, options) if options.group else groups
     elif like:
-        options.refuse("split", "needs --labels, the table that has this column")
+        options.refuse("split weights", "needs --labels, the table that has this column")
     else:
         raise InputError("the signals have no labels: give --labels with a table of them")
     signal = Signal(values.shape[2:], signals.rate, uneven)
     form = Preparation(signals.channels, tuple(names), signal=signal)
     if signals.channel_spec:
         form = replace(form, reading={"channels": signals.channel_spec})
-    cases = Cases(values, y, signals.ids, signals.id_name, groups)
+    cases = Cases(values, y, signals.ids, signals.id_name, groups, weights=weights)
     return Reading(cases, like or form, classes, parts, starts=signals.starts)
 
 

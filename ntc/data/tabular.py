@@ -8,7 +8,7 @@ from ntc.data.dates import read_clock
 from ntc.data.options import DataOptions
 from ntc.data.splits import read_groups, read_parts
 from ntc.data.table import Table
-from ntc.data.targets import are_classes, read_targets
+from ntc.data.targets import are_classes, read_targets, read_weights
 from ntc.ir.preparation import Preparation
 
 
@@ -26,6 +26,7 @@ def read_rows(
     values, words = read_inputs(table, roles.inputs)
     record = roles.date or roles.record
     ids = table.words(record) if record else ids
-    cases = Cases(values, y, ids, record or "row", read_groups(table, options), words)
+    groups, weights = read_groups(table, options), read_weights(table, options, y)
+    cases = Cases(values, y, ids, record or "row", groups, words, weights=weights)
     form = like or Preparation(roles.inputs, tuple(roles.targets), file_columns=tuple(table.names))
     return Reading(cases, form, classes, read_parts(table, options), ordered=bool(roles.date))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ntc.data.cases import listed
+from ntc.data.options import DataOptions
 from ntc.data.table import Table
 from ntc.diagnostics import InputError
 from ntc.ir.preparation import ClassLabel, Preparation
@@ -79,6 +80,23 @@ def _labels(
         notes.append(f"Read {listed(merged)} as the same label in another letter case.")
     usual |= {key(label): label for label in known}
     return [usual[key(word)] for word in words]
+
+
+def read_weights(table: Table, options: DataOptions, y: np.ndarray | None) -> np.ndarray | None:
+    """Only a case with a target needs a weight."""
+    if options.weights is None or y is None:
+        return None
+    weights = table.numbers(name := table.find(options.weights, "weights"))
+    weights = np.where(has_target(y), weights, 0.0)
+    for faulty, fault in ((np.isnan(weights), "missing"), (weights < 0, "negative")):
+        if faulty.any():
+            raise InputError(
+                f"{table.where(int(faulty.argmax()), name)}: the weight is {fault}. "
+                "Give a positive number, or 0 to leave the row out"
+            )
+    if has_target(y).any() and not weights.any():
+        raise InputError(f"--weights: every weight in `{name}` is 0, so no row would count")
+    return weights
 
 
 def has_target(y: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -65,7 +66,7 @@ def score_cases(model: Any, cases: Cases, preparation: Preparation) -> Assessmen
 def _scored(cases: Cases, preparation: Preparation) -> Cases:
     """Those with a target. Origins stop where the horizon meets the end, so steps count alike."""
     known = ~pd.isna(cases.y).reshape(len(cases), preparation.horizon, -1).all(axis=2)
-    scored = known.any(axis=1)
+    scored = known.any(axis=1) & (True if cases.weights is None else cases.weights > 0)
     scored[len(cases) - known[::-1, -1].argmax() :] = False
     return cases if scored.all() else cases.take(scored)
 
@@ -81,19 +82,21 @@ def _assess(
 ) -> Assessment:
     assert cases.y is not None
     details: dict[str, Any] = {}
+
+    def score(actual: np.ndarray, predicted: np.ndarray, rows: Any = slice(None)) -> Metrics:
+        weights = None if cases.weights is None else cases.weights[rows]
+        return metrics(actual[rows], predicted[rows], weights=weights)
+
     if labels := preparation.labels:
         actual, positive = class_indices(cases, preparation), positive_class(labels)
         predicted = cases.apply(model.predict_proba)
-
-        def score(actual: np.ndarray, predicted: np.ndarray) -> Metrics:
-            return classification_metrics(actual, predicted, positive)
-
+        metrics: Callable[..., Metrics] = partial(classification_metrics, positive=positive)
         pairs = (actual * len(labels) + predicted.argmax(axis=1))[actual >= 0]
         counts = np.bincount(pairs, minlength=len(labels) ** 2).reshape(len(labels), -1)
         details["confusion"] = counts.tolist()
         details["positive"] = labels[positive] if len(labels) == 2 else None
     else:
-        score = regression_metrics
+        metrics = regression_metrics
         shape = (len(cases), preparation.horizon, preparation.outputs)
         actual, predicted = cases.y.reshape(shape), cases.apply(model.predict).reshape(shape)
         others = {name: values.reshape(shape) for name, values in others.items()}
@@ -114,7 +117,7 @@ def _assess(
         len(cases),
         score(actual, predicted),
         {name: score(actual, values) for name, values in others.items()},
-        _bootstrap(lambda rows: score(actual[rows], predicted[rows]), cases, block, predicted.size),
+        _bootstrap(partial(score, actual, predicted), cases, block, predicted.size),
         **details,
     )
 

@@ -17,11 +17,12 @@ def baseline_predictions(dataset: Dataset, cases: Cases) -> dict[str, np.ndarray
     form, fitted = dataset.form, (dataset.train, dataset.valid)
     if form.labels:
         indices = np.concatenate([class_indices(part, form) for part in fitted])
-        shares = np.bincount(indices, minlength=form.outputs) / len(indices)
-        return {"majority": np.tile(shares, (len(cases), 1))}
+        shares = np.bincount(indices, dataset.weights, form.outputs)
+        return {"majority": np.tile(shares / shares.sum(), (len(cases), 1))}
     predictions = naive_forecasts(cases)
     if not form.forecast:
-        mean = np.concatenate([first_steps(part, form) for part in fitted]).mean(axis=0)
+        targets = np.concatenate([first_steps(part, form) for part in fitted])
+        mean = np.average(targets, axis=0, weights=dataset.weights)
         predictions["mean"] = np.tile(mean, (len(cases), 1))
     if np.prod(form.signature.input) <= MOST_LINEAR_INPUTS:
         predictions["linear"] = cases.apply(linear_model(dataset).predict)
@@ -43,9 +44,11 @@ def linear_model(dataset: Dataset) -> ModuleType:
         for part in fitted:
             y = first_steps(part, preparation) - preparation.target_offset
             y = y / preparation.target_scale
+            roots = np.ones(len(y)) if part.weights is None else np.sqrt(part.weights)
             for batch in part.batches():
-                yield _with_constant(prepare(batch)), y[: len(batch)]
-                y = y[len(batch) :]
+                own = roots[: len(batch), None]
+                yield own * _with_constant(prepare(batch)), own * y[: len(batch)]
+                y, roots = y[len(batch) :], roots[len(batch) :]
 
     size = int(np.prod(preparation.signature.input)) + 1
     gram, moments = np.zeros((size, size)), np.zeros((size, preparation.outputs))

@@ -21,7 +21,10 @@ _LEAST_PROBABILITY = 1e-20
 class Cases(NamedTuple):
     x: np.ndarray
     y: np.ndarray
-    """A column for each output (one-hot for classes), then one that is 0 in rows of padding."""
+    """A column for each output (one-hot for classes), then the root of the row's weight.
+
+    That is 0 in rows of padding.
+    """
     has_classes: bool
 
 
@@ -85,7 +88,7 @@ def block_loss(
         odds += load(misses, output)
     for output in range(outputs):
         store(misses, output, maximum(load(misses, output) / odds, _LEAST_PROBABILITY))
-    return 2 * total((loss + log(odds)) * present)
+    return 2 * total((loss + log(odds)) * present * present)
 
 
 @internal
@@ -115,7 +118,7 @@ def _fill_panel(program: Program, work: Work, cases: Cases, block: int) -> None:
                 store(registers.seeds, each, load(misses, each) * present)
         elif cases.has_classes:
             root = sqrt(load(misses, output))
-            residual, seed = target(cases, block, output) / root - root, root * present
+            residual, seed = (target(cases, block, output) / root - root) * present, root * present
         else:
             residual = load(misses, output)
         store(registers.seeds, output, seed)

@@ -49,9 +49,10 @@ def leave_one_out(program: Program, work: Work, cases: Cases) -> float:
         for output in range(outputs):
             is_true = target(cases, block, output)
             store(seeds, output, is_true - (1 - is_true) * load(misses, output) / wrong)
-        pull = wrong * _influence(program, work, cases, block, outputs)
+        weight = present * present
+        pull = weight * wrong * _influence(program, work, cases, block, outputs)
         shift = minimum(pull / maximum(1 - right * pull, _LEAST_FREEDOM), _LARGEST_SHIFT)
-        result += loss + 2 * total(log(right + wrong * exp(shift)) * present)
+        result += loss + 2 * total(log(right + wrong * exp(shift)) * weight)
     return result
 
 

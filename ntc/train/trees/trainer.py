@@ -43,7 +43,7 @@ class TreeTrainer:
         order = chance.permutation(self._rows) if self._rows > FITTED_ROWS else None
 
         self._x = to_blocks(*(part.x for part in parts), order=order)
-        self._y = _target_blocks(targets, classes, order)
+        self._y = _target_blocks(targets, classes, prepared.weights, order)
         self._probes = _probes(self._x, chance)
         if classes:
             self._variance = 1.0
@@ -138,11 +138,12 @@ class TreeTrainer:
         return Fit(score if score < inf else inf, weights.tolist())
 
 
-def _target_blocks(targets: np.ndarray, classes: int, order: np.ndarray | None) -> np.ndarray:
+def _target_blocks(
+    targets: np.ndarray, classes: int, weights: np.ndarray | None, order: np.ndarray | None
+) -> np.ndarray:
     columns = targets[:, None] == np.arange(classes) if classes else targets
-    blocks = to_blocks(
-        np.column_stack([columns, np.ones(len(targets), columns.dtype)]), order=order
-    )
+    presence = np.ones(len(targets), columns.dtype) if weights is None else np.sqrt(weights)
+    blocks = to_blocks(np.column_stack([columns, presence]), order=order)
     padding = blocks[:, -1].size - len(targets)
     blocks[-1, -1, blocks.shape[2] - padding :] = 0
     return blocks

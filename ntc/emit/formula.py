@@ -184,7 +184,9 @@ class _Plain(_Printer, StrPrinter):
         if preparation.labels:
             label = preparation.labels[at]
             return f"logit[{quoted(label) if isinstance(label, str) else label}]"
-        return plain_name(_target(at, preparation), "y")
+        target = _target(at, preparation)
+        # `y` is otherwise the table of the targets whose names cannot stand bare.
+        return str(target) if preparation.targets == ("y",) else plain_name(target, "y")
 
     def document(self, remarks: list[str], equations: list[tuple[str, str]]) -> str:
         lines = [f"# {remark}" for remark in remarks] + [" = ".join(each) for each in equations]

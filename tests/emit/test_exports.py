@@ -55,7 +55,7 @@ def test_wrong_scaling_in_predict_is_caught(derive, monkeypatch):
 
 def test_a_model_that_magnifies_rounding_still_exports(derive):
     graph, weights = derive("start = sin(w * exp(40 * x[0] + w) * (w * x[1] + w)) + x[2]")
-    assert export(graph, weights, TABLE, "formula").startswith('y["y"] = ')
+    assert export(graph, weights, TABLE, "formula").startswith("y = ")
 
 
 def test_exporting_leaves_the_global_generator_alone(derive):

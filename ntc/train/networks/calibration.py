@@ -1,11 +1,10 @@
 """Temperature scaling of a classifier, folded into its last dense layer."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import cast
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 
 from ntc.ir import Graph, Weights
 from ntc.ops import BUILT_IN
@@ -19,14 +18,9 @@ def can_rescale(graph: Graph) -> bool:
     return graph.operators[-1] is BUILT_IN["dense"]
 
 
-def best_factor(logits: torch.Tensor, classes: torch.Tensor) -> float:
-    """The most probable factor on the logits of held-out cases."""
-
-    def surprise(factor: float) -> float:
-        loss = F.cross_entropy(factor * logits, classes, reduction="sum").item()
-        return loss + (np.log(factor) / SPREAD) ** 2 / 2
-
-    return min(FACTORS, key=surprise)
+def best_factor(loss: Callable[[float], float]) -> float:
+    """The most probable factor on the logits, given the summed log-loss of held-out cases."""
+    return min(FACTORS, key=lambda factor: loss(factor) + (np.log(factor) / SPREAD) ** 2 / 2)
 
 
 def matching_factor(logits: torch.Tensor, wanted: torch.Tensor) -> float:

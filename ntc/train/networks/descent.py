@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from math import ceil
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,47 +16,44 @@ WARM_UP = 0.2
 """The share of a cycle in which the learning rate rises."""
 
 
-def batches_per_epoch(settings: Settings, cases: int) -> int:
-    """Batches are of even size, and never of one case, on which batch norm fails."""
-    return max(1, min(ceil(cases / setting(settings, "batch")), cases // 2))
-
-
-def count_epochs(settings: Settings, cases: int) -> int:
-    """What `epochs` comes to for this many training cases."""
-    if epochs := setting(settings, "epochs"):
-        return epochs
-    return max(
-        FEWEST_EPOCHS, ceil(setting(settings, "updates") / batches_per_epoch(settings, cases))
-    )
-
-
 def descend(
     module: nn.Module, loss_of: Callable[[Tensor], Tensor], cases: Tensor, settings: Settings
 ) -> None:
-    """Lower `loss_of(batch)` over batches of `cases`. It stops after an epoch that diverged."""
+    """Lower `loss_of(batch)` over batches of `cases`, and stop early if it diverges."""
     parameters = [each for each in module.parameters() if each.requires_grad]
     if not parameters:
         return
     step = _optimiser(parameters, settings)
-    norms = [each for each in module.modules() if hasattr(each, "running_mean")]
-    epochs, batches = count_epochs(settings, len(cases)), batches_per_epoch(settings, len(cases))
-    rates = _rates(settings, epochs * batches)
-    cases = cases.repeat(2) if len(cases) == 1 else cases
-    for epoch in range(epochs):
-        order = cases[torch.randperm(len(cases), device=cases.device)]
-        for done, batch in enumerate(order.tensor_split(batches), epoch * batches):
-            # A plain mean at first, so that a short training keeps nothing of the starting values.
-            for norm in norms if done < 10 else ():
-                norm.momentum = 1 / (done + 1)  # type: ignore[assignment]
-            loss = loss_of(batch)
-            if not loss.requires_grad:
-                return
-            gradients = torch.autograd.grad(loss, parameters, materialize_grads=True)
-            with torch.no_grad():
-                # The fused steps read each gradient in its parameter's order of memory.
-                step([each.contiguous() for each in gradients], next(rates))
-        if not loss.isfinite():
+    norms: list[Any] = [each for each in module.modules() if hasattr(each, "running_mean")]
+    size = max(2, min(setting(settings, "batch"), len(cases)))  # batch norm needs two
+    steps = ceil((setting(settings, "epochs") or FEWEST_EPOCHS) * len(cases) / size)
+    if not setting(settings, "epochs"):
+        steps = max(steps, setting(settings, "updates"))
+    for done, (rate, batch) in enumerate(
+        zip(_rates(settings, steps), _batches(cases, size), strict=False)
+    ):
+        # A plain mean at first, so that a short training keeps nothing of the starting values.
+        for norm in norms if done < 10 else ():
+            norm.momentum = 1 / (done + 1)
+        loss = loss_of(batch)
+        if not loss.requires_grad:
             return
+        gradients = torch.autograd.grad(loss, parameters, materialize_grads=True)
+        with torch.no_grad():
+            # The fused steps read each gradient in its parameter's order of memory.
+            step([each.contiguous() for each in gradients], rate)
+        if done % 16 == 0 and not loss.isfinite():  # seldom, since it waits for a GPU
+            return
+
+
+def _batches(cases: Tensor, size: int) -> Iterator[Tensor]:
+    """Shuffled epochs, end to end. All batches are full, so none gives batch norm a lone case."""
+    waiting = cases[:0]
+    while True:
+        while len(waiting) < size:
+            waiting = torch.cat([waiting, cases[torch.randperm(len(cases), device=cases.device)]])
+        yield waiting[:size]
+        waiting = waiting[size:]
 
 
 def _rates(settings: Settings, steps: int) -> Iterator[float]:

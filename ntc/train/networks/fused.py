@@ -27,7 +27,7 @@ class FusedUnit(nn.Module):
         super().__init__()
         self.unit = Unit(*fields)
         self.momentum = 0.1
-        self.passes: dict[tuple[int, int], _Passes] = {}
+        self.passes: _Passes | None = None
         for name, (shape, trained, _) in self.unit.tensors().items():
             if trained:
                 self.register_parameter(name, nn.Parameter(torch.zeros(shape)))
@@ -41,9 +41,9 @@ class FusedUnit(nn.Module):
         else:
             shifts = unit.shifts()
         cases, channels, length = x.shape
-        if (cases, length) not in self.passes:
-            self.passes[cases, length] = _Passes(unit, shifts, channels, length, cases)
-        passes = self.passes[cases, length]
+        if not self.passes or self.passes.shape != (channels, length, cases):
+            self.passes = _Passes(unit, shifts, channels, length, cases)
+        passes = self.passes
         affine = (self.scale, self.shift) if unit.normalises else ()
         y = _Function.apply(passes, x, weight, self.bias, *affine)
         if unit.normalises:

@@ -18,6 +18,12 @@ WIDEST = 64 * 64
 
 CONV, BATCHNORM, RELU, MAXPOOL = (BUILT_IN[n] for n in ("conv", "batchnorm", "relu", "maxpool"))
 
+_ALONG_MEMORY = {
+    BUILT_IN[name]: Operator(name, torch=f"$x.permute(1, 2, 0).{method}(dim=1).T")
+    for name, method in (("global_avg", "mean"), ("global_max", "amax"))
+}
+"""Global pools of a unit's result. Torch reduces it several times faster in this order."""
+
 _HELPER = """
 def fused_unit(*fields):
     from ntc.train.networks.fused import FusedUnit
@@ -92,6 +98,8 @@ class Fusion:
                 continue
             if match := matches.get(index):
                 operator, operands, arguments = _operator(match.unit), (match.source,), ()
+            elif operator in _ALONG_MEMORY and operands[0] in matches:
+                operator = _ALONG_MEMORY[operator]
             moved[index] = len(builder.rows)
             builder.rows.append((operator, tuple(moved[n] for n in operands), arguments, shape))
             if operator.weights:

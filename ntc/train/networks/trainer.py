@@ -19,8 +19,6 @@ from ntc.train.networks.process import borrowed_torch, find_device
 from ntc.train.networks.rewrites import Fusion
 from ntc.train.trainer import Fit
 
-REFIT_RATE = 0.3
-"""The share of the learning rate with which `finish` goes on."""
 SCORED_VALUES = 2**20
 """Cases are scored in chunks that make about this many values in the largest layer."""
 
@@ -33,6 +31,8 @@ class NetworkTrainer:
         with borrowed_torch(self.device, 0):
             self.x = torch.from_numpy(np.concatenate([train.x, valid.x])).to(self.device)
             self.y = torch.from_numpy(np.concatenate([train.y, valid.y])).to(self.device)
+            weights = prepared.weights
+            self.shares = None if weights is None else torch.from_numpy(weights).to(self.device)
             self.cases = torch.arange(len(self.x), device=self.device)
         self.fitted, self.held_out = self.cases[: len(train)], self.cases[len(train) :]
 
@@ -45,15 +45,14 @@ class NetworkTrainer:
             scored = self.held_out if len(self.held_out) else self.fitted
             outputs = self._outputs(graph, weights, scored)
             if self._calibrates(graph):
-                factor = best_factor(outputs, self.y[scored])
+                factor = best_factor(lambda f: self._score(f * outputs, scored) * len(scored))
                 weights, outputs = rescaled(weights, factor), factor * outputs
             return Fit(self._score(outputs, scored), weights)
 
     def finish(self, graph: Graph, settings: Settings, weights: Weights, seed: int) -> Weights:
-        """Go on gently with all cases, and keep the result only if it fits them better."""
-        gentler = {**settings, "lr": REFIT_RATE * setting(settings, "lr")}
+        """Train once more, on all cases, and keep the result only if it fits them better."""
         with borrowed_torch(self.device, seed):
-            refitted = self._fit(graph, gentler, weights, self.cases)
+            refitted = self._fit(graph, settings, weights, self.cases)
             old, new = (self._outputs(graph, each, self.cases) for each in (weights, refitted))
             if self._calibrates(graph):
                 # No case is held out any more, so the confidence that was earned is carried over.
@@ -83,7 +82,7 @@ class NetworkTrainer:
         def loss_of(batch: Tensor) -> Tensor:
             x = self.x.index_select(0, batch)
             x = x.contiguous(memory_format=torch.channels_last) if channels_last else x
-            return self._loss(module(x), targets[batch])
+            return self._loss(module(x), targets[batch], batch)
 
         descend(module, loss_of, cases, settings)
         return read_weights(graph, module)
@@ -107,11 +106,15 @@ class NetworkTrainer:
     def _module(self, graph: Graph, weights: Sequence[Weight | None]) -> nn.Module:
         return build_module(graph, weights).to(self.device, torch.float32)
 
-    def _loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        return (F.cross_entropy if self.classes else F.mse_loss)(outputs, targets)
+    def _loss(self, outputs: Tensor, targets: Tensor, cases: Tensor) -> Tensor:
+        loss = F.cross_entropy if self.classes else F.mse_loss
+        if self.shares is None:
+            return loss(outputs, targets)
+        losses = loss(outputs, targets, reduction="none").reshape(len(cases), -1)
+        return (self.shares[cases, None] * losses).mean()
 
     def _score(self, outputs: Tensor, cases: Tensor) -> float:
-        score = self._loss(outputs, self.y[cases]).item()
+        score = self._loss(outputs, self.y[cases], cases).item()
         return score if isfinite(score) else inf
 
 

@@ -59,6 +59,7 @@ def assert_same_training(graph):
         ("conv(8, 15, stride=4) -> maxpool(2)", 1),
         ("conv(8, 3) -> conv(5, 2, stride=5)", 2),
         ("conv(8, 3) -> batchnorm -> conv(5, 6, stride=3)", 3),
+        ("conv(4, 3) -> concat(global_avg, global_max)", 4),
         ("conv(4, 3) -> x + brc(4, 3) -> maxpool(2)", 4),
         ("conv(4, 3) -> batchnorm -> (x * (relu -> conv(4, 3)))", 4),
         ("conv(4, 3) -> sum(brc(4, 3), conv(4, 5))", 4),

@@ -1,13 +1,14 @@
 """Where batches run: in this process, in local workers, or on a Dask cluster."""
 
 import io
+import logging
 import os
 import pickle
 import threading
 import time
 from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
 from contextlib import contextmanager
 from typing import Any, Protocol
 from uuid import uuid4
@@ -156,8 +157,17 @@ class _Cluster(_Remote):
         self.executor = self.client.get_executor(pure=False)
 
     def run(self, batches: Iterator[Batch]) -> Iterator[Outcome]:
-        self.capacity = max(1, len(self.client.nthreads()))
-        return super().run(batches)
+        from distributed import KilledWorker
+
+        try:
+            if not (workers := len(self.client.nthreads())):
+                logging.getLogger("ntc").info("Waiting for the cluster's first worker.")
+            self.capacity = max(1, workers)
+            yield from super().run(batches)
+        except (KilledWorker, CancelledError, OSError) as failure:
+            raise ConnectionError(
+                f"the cluster failed ({failure!r}); `ntc resume` goes on from the last checkpoint"
+            ) from None
 
     def submit(self, batch: Batch) -> Future[Outcome]:
         return self.executor.submit(_work, self.token, self.job, pickle.dumps(batch))

@@ -88,7 +88,7 @@ def test_a_networks_model_runs_alone_as_predict_does(shared_data):
     ntc("predict", "run", folder, *flags, "-o", "out.csv")
     table = pd.read_csv("out.csv", dtype={"prediction": str})
     records = [wfdb.read_record(folder / name, layout="uniform") for name in table.record]
-    x = np.stack([record.samples[:, :1].T for record in records])
+    x = np.stack([record.signals[:, :1].T for record in records])
     np.testing.assert_allclose(table.p_true, standalone("run", x, "predict_proba")[:, 1], 1e-5)
     assert set(table.prediction) <= {"true", "false"}
 

@@ -66,7 +66,7 @@ class Diagnostic:
 
     def render(self) -> str:
         gutter = " " * max(len(str(label.span.line)) for label in self.labels)
-        lines = [f"{self.severity}[{self.code}]: {self.message}"]
+        lines = [f"{self.severity}[{self.code}]: {_printable(self.message)}"]
         shown = None
         for index, label in enumerate(self.labels):
             span = label.span
@@ -76,10 +76,10 @@ class Diagnostic:
             if shown is None or (shown.source, shown.line) != (span.source, span.line):
                 lines.append(f"{span.line:>{len(gutter)}} | {text}".rstrip())
             underline = ("-" if index else "^") * width
-            lines.append(f"{gutter} | {' ' * indent}{underline} {label.text}".rstrip())
+            lines.append(f"{gutter} | {' ' * indent}{underline} {_printable(label.text)}".rstrip())
             shown = span
         if self.help:
-            lines.append(f"{gutter} = help: {self.help}")
+            lines.append(f"{gutter} = help: {_printable(self.help)}")
         return "\n".join(lines)
 
     def to_json(self) -> dict[str, object]:

@@ -69,7 +69,7 @@ class Exploration(Combiner):
         self._known_uses: dict[str, dict[Place, Outcomes]] = defaultdict(dict)
 
     def models(self) -> Outcomes:
-        if self.grammar.is_library:
+        if self.grammar.is_library or self.grammar.start.parameters:
             return {}
         return self.mapped(self.use(START, Place(self._input)), self._output)
 

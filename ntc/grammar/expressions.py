@@ -1,7 +1,7 @@
 """Expressions with their names resolved. They compare by identity, so analyses can key on them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from ntc.diagnostics import Span
@@ -170,3 +170,12 @@ def walk(expression: Expression) -> Iterator[Expression]:
         expression = pending.pop()
         yield expression
         pending += reversed(expression.parts)
+
+
+def renamed(expression: Expression, names: Mapping[str, str]) -> Expression:
+    """An architecture's expression, with the rules that it uses under new names."""
+    if isinstance(expression, Call):
+        return replace(expression, name=names[expression.name])
+    if isinstance(expression, Compound):
+        return replace(expression, items=tuple([renamed(i, names) for i in expression.items]))
+    return expression

@@ -35,7 +35,9 @@ def nestings_without_data(uses: Uses, unsound: Collection[str]) -> Nestings:
     return Nestings(uses, limits)
 
 
-def number_findings(nestings: Nestings, known: Known) -> list[Diagnostic]:
+def number_findings(
+    nestings: Nestings, known: Known, with_unused: bool = False
+) -> list[Diagnostic]:
     """Errors for numbers that are wrong in some derivation, whatever its shapes are.
 
     With the sizes of the data, also warnings and notes on what can never be drawn.
@@ -44,8 +46,10 @@ def number_findings(nestings: Nestings, known: Known) -> list[Diagnostic]:
     grammar = exploration.grammar
     try:
         exploration.models()
-        for name in grammar.lets:
-            exploration.use(name, Place())
+        used = nestings.uses.reachable()
+        for name, definition in nestings.uses.definitions.items():
+            if name in grammar.lets if name in used else with_unused:
+                exploration.use(name, Place(env=(None,) * len(definition.parameters)))
         for name, setting in grammar.settings.items():
             is_of_kind = (
                 (lambda value: isinstance(value, str)) if SETTINGS[name].words else is_number

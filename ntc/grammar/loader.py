@@ -50,7 +50,8 @@ def parse_grammar(
     name: str = "<grammar>",
 ) -> Grammar:
     """As `load_grammar`, from text."""
-    return _Loader(Source(name, text.replace("\r\n", "\n")), None).load(pins or {}, bounds)
+    source = Source(name, text.removeprefix("\ufeff").replace("\r\n", "\n"))
+    return _Loader(source, None).load(pins or {}, bounds)
 
 
 class _Loader:
@@ -81,7 +82,9 @@ class _Loader:
         unsound = uses.cycles if problems else ()
         nestings = nestings_without_data(uses, unsound)
         problem = None if problems else nestings.problem()
-        self.errors += [problem] if problem else number_findings(nestings, Known())
+        # What looks unused may only be so for a misspelling, or because this is a library.
+        with_unused = bool(self.errors) or grammar.is_library
+        self.errors += [problem] if problem else number_findings(nestings, Known(), with_unused)
         if not self.errors:
             gone = written - {definition.name for definition in grammar.definitions()}
             grammar = replace(grammar, tables=self._tables(grammar, gone | self.pinned))

@@ -16,7 +16,7 @@ from ntc.grammar.syntax_errors import explain, open_brackets
 MAX_SYNTAX_ERRORS = 20
 
 _HEAD = re.compile(
-    r"^(?P<indent>[ \t]*)(?:(?:require|use|weights)[ \t]+[\w\"]"
+    r"^(?P<indent>[ \t]*)(?:(?:let|train|require|use|weights)[ \t]+[\w\"]"
     r"|(?:(?P<word>\w+)[ \t]+)?<?(?P<name>\w+)>?[ \t]*(?:\([\w, \t]*\)[ \t]*)?:{0,2}=)",
     re.MULTILINE,
 )

@@ -64,7 +64,7 @@ class TableReader:
             raise _GoneError
         inside = [each for each in self.sites if each.startswith(f"{path}.")]
         help = f"inside it are {', '.join(inside)}" if inside else ""
-        help = help or suggest(path, [*self.sites, *also]) or "`ntc derive --tree` shows the names"
+        help = help or suggest(path, [*self.sites, *also]) or "`ntc check --sites` lists them"
         raise self._fail(tree, f"no decision is named `{path}`", help)
 
     def _condition(self, tree: Any, own: Site) -> Condition:

@@ -49,8 +49,9 @@ def depends_on_data(grammar: Grammar, diagnostic: Diagnostic) -> bool:
     sinks = [each.count for each in grammar.expressions() if isinstance(each, ex.Repeat)]
     sinks += [each for each in grammar.expressions() if each.span == diagnostic.span]
     sources = feeding(grammar, sinks + [bound.limit for bound in depths])
-    # One output is assumed, and no data has fewer.
-    return any(isinstance(each, ex.Size) and each.name != "outputs" for each in sources)
+    sizes = {each.name for each in sources if isinstance(each, ex.Size)}
+    # One output is assumed, and more make nothing smaller.
+    return bool(sizes - {"outputs"} if diagnostic.code == "limit" else sizes)
 
 
 def _named_columns(grammar: Grammar) -> list[Feature]:

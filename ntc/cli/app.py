@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ntc.cli import grammars, models, runs
+from ntc.cli import grammars, models, reports, runs
 from ntc.cli.output import print_json, say
 from ntc.diagnostics import GrammarError, InputError
 
@@ -57,6 +57,8 @@ for _command in (
     runs.resume,
     models.predict,
     models.draw,
+    reports.report,
+    reports.compare,
 ):
     app.command()(_guarded(_command))
 

@@ -1,0 +1,88 @@
+"""The commands that tell how runs went."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ntc.cli import arguments as shared
+from ntc.cli.output import print_json, refuse_existing, say, table, write_new
+from ntc.diagnostics import InputError
+
+if TYPE_CHECKING:
+    from ntc.run.comparison import Comparison, Spread
+
+
+def report(run: shared.RunPath, json: shared.Json = False) -> None:
+    """Write a run's report.html again, and print its path. This needs no data.
+
+    Example: ntc report runs/sunspots
+    """
+    from ntc.run import open_run
+    from ntc.run.folder import REPORT, Folder
+    from ntc.run.report import run_page
+
+    folder = Folder(run)
+    folder.read_record()  # so that no lock is left in a folder that is no run
+    with folder.locked():
+        folder.write(REPORT, run_page(open_run(run)))
+    if json:
+        return print_json({"output": str(run / REPORT)})
+    print(run / REPORT)
+
+
+def compare(
+    runs: Annotated[
+        list[Path], typer.Argument(metavar="RUN...", help="Runs, or folders that hold runs.")
+    ],
+    output: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", metavar="FILE.html", help="Draw them in this new page."),
+    ] = None,
+    force: shared.Force = False,
+    json: shared.Json = False,
+) -> None:
+    """Group runs that differ only by seed, and give medians, spreads and best-so-far curves.
+
+    Example: ntc compare runs/gp runs/bayes -o strategies.html
+    """
+    from ntc.run.comparison import compare_runs
+    from ntc.run.report import comparison_page
+
+    if output and output.suffix.lower() != ".html":
+        raise InputError(f"the page is HTML, so its name must end in .html, unlike {output}")
+    refuse_existing(output, force)
+    comparison = compare_runs(runs)
+    if output:
+        write_new(output, comparison_page(comparison), force)
+        say(f"Wrote {output}")
+    if json:
+        return print_json(comparison.to_json() | ({"output": str(output)} if output else {}))
+    print("\n".join(_comparison_lines(comparison)))
+
+
+def _comparison_lines(comparison: "Comparison") -> list[str]:
+    from ntc.run.report.words import number
+
+    def rows(label: str, spreads: "list[Spread | None]") -> list[list[str]]:
+        ranges = ["..".join(number(q, 3) for q in s.quartiles) if s else "" for s in spreads]
+        medians = [label, *(number(s.median if s else None) for s in spreads)]
+        has_spread = any(len(spread.values) > 1 for spread in spreads if spread)
+        return [medians, ["  quartiles", *ranges]] if has_spread else [medians]
+
+    headline, checkpoints = comparison.headline, comparison.checkpoints
+    results, curves = [["", *headline]], [["evaluations", *map(number, checkpoints)]]
+    for group in comparison.groups:
+        label = f"{group.label} ({len(group.runs)})"
+        results += rows(label, [group.measures.get(name) for name in headline])
+        curves += rows(label, [group.best_after(count) for count in checkpoints])
+    common = ", ".join(f"{name} {value}" for name, value in comparison.shared.items())
+    return [
+        *([f"All have {common}.", ""] if common else []),
+        "Medians of the test metrics and of the search's own score, with the number of runs:",
+        *table(results),
+        "",
+        "Best score so far (lower is better):",
+        *table(curves),
+        *(["", *comparison.notes] if comparison.notes else []),
+    ]

@@ -1,0 +1,231 @@
+"""Sets runs side by side, in groups that differ only by their seeds."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ntc.diagnostics import InputError
+from ntc.run import folder as files
+from ntc.run.folder import Folder
+from ntc.run.storage import reading
+
+SHARES = (0.1, 0.25, 0.5, 0.75, 1.0)
+"""Of the longest run's evaluations, so that each is the same count for every group."""
+FEWEST_RUNS = 5
+
+_HEADLINE = ("nmse", "accuracy", "auc", "score", "params", "seconds")
+_NAMED = ("population", "committee", "start")
+"""Their values do not speak for themselves in a label."""
+_COUNTED = ("score", "params", "evaluations", "seconds")
+
+
+class Spread(NamedTuple):
+    median: float
+    quartiles: tuple[float, float]
+    values: tuple[float, ...]
+
+    @classmethod
+    def of(cls, values: list[float | None]) -> "Spread | None":
+        """Undefined unless every run has a value, since the others alone would flatter."""
+        known = [value for value in values if value is not None]
+        if len(known) < len(values):
+            return None
+        low, median, high = np.quantile(known, [0.25, 0.5, 0.75]).tolist()
+        return cls(median, (low, high), tuple(known))
+
+
+class Result(NamedTuple):
+    """What a comparison needs of a finished run."""
+
+    path: Path
+    seed: int
+    settings: dict[str, tuple[str, Any]]
+    """For each, how it is shown and what tells it from another that is shown alike."""
+    data: dict[str, Any]
+    measures: dict[str, float | None]
+    curve: list[tuple[int, float | None]]
+    """The best score after so many evaluations."""
+
+    def best_after(self, evaluations: int) -> float | None:
+        place = bisect_right(self.curve, evaluations, key=lambda point: point[0])
+        return self.curve[place - 1][1] if place else None
+
+
+@dataclass
+class Group:
+    label: str
+    settings: dict[str, str]
+    """Those in which the groups differ."""
+    runs: list[Result]
+
+    @cached_property
+    def measures(self) -> dict[str, Spread]:
+        """The test metrics, then `score`, `params`, `evaluations` and `seconds`."""
+        names = self.runs[0].measures
+        spreads = {name: Spread.of([run.measures.get(name) for run in self.runs]) for name in names}
+        return {name: spread for name, spread in spreads.items() if spread}
+
+    def best_after(self, evaluations: int) -> Spread | None:
+        return Spread.of([run.best_after(evaluations) for run in self.runs])
+
+
+@dataclass
+class Comparison:
+    groups: list[Group]
+    shared: dict[str, str]
+    notes: list[str]
+
+    @property
+    def headline(self) -> list[str]:
+        return [name for name in _HEADLINE if any(name in each.measures for each in self.groups)]
+
+    @property
+    def checkpoints(self) -> list[int]:
+        most = max(max(group.measures["evaluations"].values) for group in self.groups)
+        return sorted({ceil(round(share * most, 6)) for share in SHARES})
+
+    def to_json(self) -> dict[str, Any]:
+        checkpoints = self.checkpoints
+        groups = [
+            {
+                "label": group.label,
+                "settings": group.settings,
+                "runs": [str(run.path) for run in group.runs],
+                "seeds": [run.seed for run in group.runs],
+                "measures": {name: spread._asdict() for name, spread in group.measures.items()},
+                "best_so_far": [s and s._asdict() for s in map(group.best_after, checkpoints)],
+            }
+            for group in self.groups
+        ]
+        rest = {"shared": self.shared, "checkpoints": checkpoints, "notes": self.notes}
+        return {"groups": groups} | rest
+
+
+def compare_runs(paths: Iterable[str | Path]) -> Comparison:
+    """A folder that holds runs, at any depth, stands for them."""
+    folders = {each.resolve(): each for path in paths for each in _run_folders(Path(path))}
+    read = {path: _read(Folder(path)) for path in folders.values()}
+    if not (results := [result for result in read.values() if result]):
+        raise InputError("none of these runs has finished: go on with `ntc resume RUN`")
+    notes = [f"{path} is left out, since it has not finished." for path in read if not read[path]]
+    columns = {"data": _numbered(_data_settings(results))} | {
+        name: _numbered([result.settings[name] for result in results])
+        for name in results[0].settings
+    }
+    differing = [name for name, column in columns.items() if len(set(column)) > 1]
+    groups: dict[tuple[str, ...], Group] = {}
+    for place, result in enumerate(results):
+        own = {name: columns[name][place] for name in differing}
+        words = [f"{name} {value}" if name in _NAMED else value for name, value in own.items()]
+        label = ", ".join(words) or columns["strategy"][place]
+        groups.setdefault(tuple(own.values()), Group(label, own, [])).runs.append(result)
+    if "data" in differing:
+        notes.append("The runs' data differ, so scores compare only between groups of equal data.")
+    if any(result.data["source"] is None for result in results):
+        notes.append("Some data was no file, so it can be told apart only at equal seeds.")
+    shared = {n: c[0] for n, c in columns.items() if n not in differing and c[0] != "none"}
+    return Comparison(list(groups.values()), shared, [*notes, *_cautions(groups.values())])
+
+
+def _run_folders(path: Path) -> list[Path]:
+    if (path / files.RECORD).is_file():
+        return [path]
+    found = [record.parent for record in path.rglob(files.RECORD)]
+    if not (found := sorted(folder for folder in found if (folder / files.GRAMMAR).is_file())):
+        raise InputError(f"{path} is no run, and holds none")
+    return found
+
+
+def _read(folder: Folder) -> Result | None:
+    record = folder.read_record()
+    if record["status"] != "finished":
+        return None
+    with reading(folder.path / files.RECORD):
+        settings, summary = record["settings"], record["summary"]
+        search, budget = settings["search"], settings["budget"]
+        limits = [f"{most:,.10g} {name}" for name, most in budget.items() if most]
+        plain = {
+            "strategy": search["strategy"],
+            "population": str(search["population"]),
+            "committee": str(search.get("committee") or "none"),
+            "budget": " or ".join(limits),
+            "device": settings["training"]["device"],
+        }
+        shown = {
+            "grammar": (settings["grammar"], folder.read(files.GRAMMAR)),
+            **{name: (value, value) for name, value in plain.items()},
+            "start": ("given" if search["start"] else "none", search["start"]),
+        }
+        # The summary's score is no point of the curve: a horizon ranks by another measure.
+        ends = [entry for entry in folder.read_journal() if "score" in entry]
+        return Result(
+            folder.path,
+            settings["training"]["seed"],
+            shown,
+            record["data"] | {"cases": sum(summary["parts"].values())},
+            summary["test"] | {name: summary[name] for name in _COUNTED},
+            [(entry["evaluations"], entry["score"]) for entry in ends],
+        )
+
+
+def _data_settings(results: list[Result]) -> list[tuple[str, int]]:
+    """Each run's data as shown, and the place of its kind among the kinds of data."""
+    kinds: list[list[Result]] = []
+    places = []
+    for result in results:
+        matching = (at for at, kind in enumerate(kinds) if _has_same_data(result, kind))
+        places.append(place := next(matching, len(kinds)))
+        if place == len(kinds):
+            kinds.append([])
+        kinds[place].append(result)
+    data = [kind[0].data for kind in kinds]
+    shown = []
+    for each in data:
+        others = [other["options"] for other in data if other["source"] == each["source"]]
+        options = [
+            f"--{name.replace('_', '-')} {value}"
+            for name, value in each["options"].items()
+            if len(data) == 1 or any(other.get(name) != value for other in others)
+        ]
+        shown.append(" ".join([Path(each["source"] or "data").name, *options]))
+    return [(shown[place], place) for place in places]
+
+
+def _has_same_data(result: Result, others: list[Result]) -> bool:
+    """The seed decides a random split, so unequal digests prove a difference only at one seed."""
+    if any(other.data["digest"] == result.data["digest"] for other in others):
+        return True
+    return all(other.seed != result.seed for other in others) and any(
+        all(other.data[key] == result.data[key] for key in ("source", "options", "cases"))
+        for other in others
+    )
+
+
+def _numbered(settings: Iterable[tuple[str, Any]]) -> list[str]:
+    """Equal things get one name, and unequal things of one name are numbered."""
+    names: dict[Any, str] = {}
+    claims: dict[str, int] = {}
+    column = []
+    for name, identity in settings:
+        if identity not in names:
+            claims[name] = claims.get(name, 0) + 1
+            names[identity] = name if claims[name] == 1 else f"{name} #{claims[name]}"
+        column.append(names[identity])
+    return column
+
+
+def _cautions(groups: Iterable[Group]) -> Iterator[str]:
+    fewest = FEWEST_RUNS
+    for group in groups:
+        seeds = {run.seed for run in group.runs}
+        fewest = min(fewest, len(seeds))
+        if len(seeds) < len(group.runs):
+            yield f"Runs of {group.label} repeat a seed, so their spread is too narrow."
+    if fewest < FEWEST_RUNS:
+        yield f"With fewer than {FEWEST_RUNS} seeds in a group, a difference may well be chance."

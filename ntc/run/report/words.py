@@ -1,0 +1,23 @@
+"""Numbers and names as a reader wants them."""
+
+_ACRONYMS = {"nmse": "NMSE", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "auc": "AUC"}
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e12 else f"{value:.{digits}g}"
+
+
+def percent(share: float) -> str:
+    """Rounding never turns a chance into a certainty, or into none."""
+    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def spoken(name: str) -> str:
+    """Of a metric, a baseline or a setting."""
+    return _ACRONYMS.get(name, name.replace("_", " "))

@@ -57,6 +57,10 @@ class Cases:
             naive={name: forecast[rows] for name, forecast in self.naive.items()},
         )
 
+    def thinned(self, most: int) -> "Cases":
+        """At most so many, evenly spaced."""
+        return self.take(slice(None, None, -(-len(self) // most) or 1))
+
     def keep_positions(self, positions: list[int]) -> "Cases":
         words = {new: self.words[old] for new, old in enumerate(positions) if old in self.words}
         return replace(self, values=self.values[:, positions], words=words)

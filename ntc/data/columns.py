@@ -14,7 +14,9 @@ from ntc.diagnostics import InputError
 from ntc.ir.preparation import Column, Preparation
 
 MOST_CATEGORIES = 100
-RECORD_NAME = re.compile(r"(?:.*[ _.])?id|index|row|record|no\.?|nr\.?|#|unnamed: 0", re.IGNORECASE)
+RECORD_NAME = re.compile(
+    r"(?:.*[ _.])?id|index|row|record|no\.?|nr\.?|#|unnamed: 0|__index_level_0__", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,12 @@ DATE_NAME = re.compile(r"(?:.*[ _])?(?:date|datetime|timestamp)|datum", re.IGNOR
 CLOCK_NAME = re.compile(
     rf"{DATE_NAME.pattern}|time|t|year|yr|quarter|month|week|day|period|step", re.IGNORECASE
 )
+DAY_WORD = re.compile(
+    r"(?<![a-z])(?:date|datum)(?![a-z])|(?-i:[a-z]Date\b)|^(?:day|week|month|quarter|when)$|_at$",
+    re.IGNORECASE,
+)
+"""Under such a name, numbers in `SPREADSHEET_DAYS` are no quantity."""
+LEAST_MONTHS = 8
 SPREADSHEET_EPOCH = "1899-12-30"
 SPREADSHEET_DAYS = (10_000, 70_000)
 
@@ -27,7 +33,28 @@ def holds_dates(table: Table, name: str) -> bool:
     """Whether a column has dates, be they text, or numbers such as 19580329."""
     if table.kind(name) != "number":
         return table.kind(name) == "date"
-    return bool(DATE_NAME.fullmatch(name)) or _holds_digit_dates(table, name)
+    is_named = bool(DATE_NAME.fullmatch(name))
+    return is_named or _holds_digit_dates(table, name) or _holds_day_numbers(table, name)
+
+
+def _holds_day_numbers(table: Table, name: str) -> bool:
+    """A price could be 45123 too, so the name must tell, or all must begin or end a month."""
+    cells = table.frame[name].dropna()
+    if not pd.api.types.is_numeric_dtype(cells):
+        cells = pd.Series([read_number(str(c), table.decimal or ".") for c in cells.unique()])
+    days = cells.astype(float).dropna()
+    if days.empty or not days.between(*SPREADSHEET_DAYS).all():
+        return False
+    if DATE_NAME.fullmatch(name) or DAY_WORD.search(name):
+        return True
+    dates = _from_day_numbers(days.drop_duplicates())
+    is_monthly = dates.is_month_start.all() or dates.is_month_end.all()
+    return bool(is_monthly and dates.is_normalized and len(dates) >= LEAST_MONTHS)
+
+
+def _from_day_numbers(days: pd.Series) -> pd.DatetimeIndex:
+    seconds = (days * 86_400).round()
+    return pd.DatetimeIndex(pd.to_datetime(seconds, unit="s", origin=SPREADSHEET_EPOCH))
 
 
 def _holds_digit_dates(table: Table, name: str) -> bool:
@@ -84,9 +111,8 @@ def read_clock(table: Table, name: str, date_format: str | None) -> pd.Index:
             return _complete(table, name, dates)
     if len(parts) == 1 and table.kind(name) == "number":
         numbers = pd.Series(table.numbers(name))
-        if DATE_NAME.fullmatch(name) and numbers.between(*SPREADSHEET_DAYS).all():
-            seconds = (numbers * 86_400).round()
-            return pd.DatetimeIndex(pd.to_datetime(seconds, unit="s", origin=SPREADSHEET_EPOCH))
+        if _holds_day_numbers(table, name):
+            return _from_day_numbers(numbers)
         if not _holds_digit_dates(table, name):
             return pd.Index(numbers)
         cells = numbers.map(spell)

@@ -16,7 +16,10 @@ from ntc.diagnostics import InputError
 from ntc.ir.preparation import Column
 
 LEAST_UCR_LENGTH = 16
-ARRAY_NAMES = (("x", "data", "signals", "arr_0"), ("y", "labels", "target", "arr_1"))
+ARRAY_NAMES = (
+    ("x", "data", "signals", "arr_0"),
+    ("y", "label", "labels", "target", "targets", "arr_1"),
+)
 
 
 def is_ucr(table: Table, options: DataOptions) -> bool:
@@ -90,11 +93,13 @@ def _ts_case(channels: list[str], place: str) -> np.ndarray:
     return np.array([np.pad(row, (0, length - len(row)), constant_values=np.nan) for row in rows])
 
 
-def read_numpy(path: Path, options: DataOptions, notes: list[str]) -> Table | Signals:
+def read_numpy(
+    path: Path, options: DataOptions, notes: list[str], needs_targets: bool
+) -> Table | Signals:
     with reading(path, "numpy arrays of numbers or text, without pickles"), path.open("rb") as file:
         loaded = np.load(file, allow_pickle=False)
         arrays = {"x": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
-    arrays = {name.lower(): array for name, array in arrays.items()}
+    arrays = {n.lower(): a.astype(a.dtype.newbyteorder("="), copy=False) for n, a in arrays.items()}
     if "x" not in arrays and {"x_train", "y_train"} <= set(arrays):
         parts = [part for part in ("train", "valid", "val", "test") if f"x_{part}" in arrays]
         with reading(path, "arrays x_train, y_train, x_test and y_test"):
@@ -111,7 +116,12 @@ def read_numpy(path: Path, options: DataOptions, notes: list[str]) -> Table | Si
         n: a for n, a in arrays.items() if a is not x and a is not y and a.shape == x.shape[:1]
     }
     named = {"split", *(getattr(options, option) for option in LABEL_OPTIONS)}
+    strays = [name for name in extra if name not in named]
+    if needs_targets and strays and y is None and not (options.labels or options.lags):
+        raise InputError(f"{path} has no `y`: if {listed(strays[:1])} is the target, call it y")
     extra = {n: a for n, a in extra.items() if n in named}
+    if x.ndim > 2 and x.shape[1] > x.shape[-1]:
+        notes.append(f"Read {x.shape[1]} channels: they are the second axis of x, not the last.")
     if (labels := read_labels(options, notes)) is None:
         return from_arrays(x, y, str(path), options, extra)
     if len(labels) != len(x):
@@ -130,6 +140,8 @@ def from_arrays(
         raise InputError(f"{name} has no cases")
     columns = dict(extra)
     if y is not None:
+        if y.dtype.kind == "c":
+            raise InputError(f"{name} has complex targets: give two columns of real numbers")
         if y.ndim not in (1, 2) or len(y) != len(x):
             raise InputError(
                 f"{name} has {counted(len(x), 'case')}, but targets of shape {y.shape}"

@@ -96,7 +96,7 @@ def _open(
             return read_folder(path, options, like, notes)
         if suffix in (".npy", ".npz"):
             layout = "signals" if like and like.signal else options.layout
-            content = read_numpy(path, replace(options, layout=layout), notes)
+            content = read_numpy(path, replace(options, layout=layout), notes, like is None)
         else:
             content = (
                 read_ts(path, options) if suffix == ".ts" else read_table(path, options, notes)

@@ -1,6 +1,7 @@
 """A table whose columns are found by name or position, and read as numbers or as words."""
 
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -125,12 +126,28 @@ def table_from_frame(frame: pd.DataFrame | pd.Series, name: str = "the table") -
     names = [str(own).strip() if has_header else "" for own in frame.columns]
     index = frame.index
     frame = frame.set_axis(unique_names(names), axis=1).reset_index(drop=True)
-    dated = isinstance(index, pd.DatetimeIndex | pd.PeriodIndex)
-    if dated or index.name is not None:
-        title = "date" if index.name is None else str(index.name)
-        if title not in frame.columns:
-            frame.insert(0, title, index)
+    for at in reversed(range(index.nlevels)):
+        level = index.get_level_values(at)
+        if isinstance(level, pd.DatetimeIndex | pd.PeriodIndex) or level.name is not None:
+            title = "date" if level.name is None else str(level.name)
+            if title not in frame.columns:
+                frame.insert(0, title, level)
+    for own, dtype in frame.dtypes.items():
+        if dtype.kind == "c":
+            raise InputError(f"{name}: `{own}` is complex. Give it as two columns of real numbers")
+        if dtype.kind in "mOS":
+            frame[own] = _plain_cells(frame[own])
     return Table(name, frame, has_header=has_header)
+
+
+def _plain_cells(column: pd.Series) -> pd.Series:
+    """Durations become seconds, and bytes, lists and records become text."""
+    if column.dtype.kind == "m":
+        return column.dt.total_seconds()
+    first = next(iter(column.dropna()), None)
+    if isinstance(first, bytes):
+        return column.astype(object).str.decode("utf-8", "backslashreplace")
+    return column if isinstance(first, Hashable) else column.map(str, na_action="ignore")
 
 
 def unique_names(names: list[str]) -> list[str]:

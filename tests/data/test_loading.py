@@ -224,3 +224,41 @@ def test_all_real_files_load(shared_data):
         dataset = load(path, test=str(path).replace("_TRAIN", "_TEST"))
         assert len(dataset.signature.input) == 2
         assert set(dataset.test.y) == set(dataset.form.labels)
+
+
+@pytest.mark.parametrize(
+    ("name", "step", "is_date"),
+    [
+        *((name, "D", True) for name in ("Day", "OrderDate", "date of sale", "created_at")),
+        ("billed", "MS", True),
+        *((name, "D", False) for name in ("price", "time", "updates")),
+    ],
+)
+def test_day_numbers_are_dates_where_that_is_sure(frame, name, step, is_date):
+    days = (pd.date_range("2010-01-01", periods=120, freq=step) - pd.Timestamp("1899-12-30")).days
+    frame.insert(0, name, days)
+    assert (name not in names(load(frame))) == is_date
+    if is_date:
+        assert load(frame, lags=1).train.ids[0] == ("2010-01-02" if step == "D" else "2010-02-01")
+
+
+def test_parquet_keeps_index_levels_durations_and_bytes(frame, tmp_path):
+    saved = frame.assign(
+        b=pd.to_timedelta(frame.b, unit="s"),
+        colour=frame.colour.str.encode("utf-8"),
+        tags=[[at] for at in range(120)],
+    )
+    saved.set_index(["a", "colour"]).to_parquet(tmp_path / "table.parquet")
+    read, plain = load(tmp_path / "table.parquet", target="y"), load(frame)
+    assert names(read) == names(plain)
+    np.testing.assert_allclose(read.train.values, plain.train.values, atol=1e-8)
+
+
+def test_numpy_files_are_not_misread(tmp_path):
+    path, x, y = tmp_path / "arrays.npz", np.arange(60.0).reshape(20, 3), np.arange(20) % 2
+    np.savez(path, x=x[:, None].astype(">f4"), label=y.astype(">i4"))
+    assert load(path).form.labels == (0, 1)
+    for arrays, message in (({"x": x, "sick": y}, "`sick`"), ({"x": x * 1j, "y": y}, "complex")):
+        np.savez(path, **arrays)
+        with pytest.raises(InputError, match=message):
+            load(path)

@@ -11,6 +11,7 @@ TREE_POPULATION, NETWORK_POPULATION = 200, 16
 TREE_EVALUATIONS, NETWORK_EVALUATIONS = 20_000, 48
 MOST_POPULATION = 100_000
 MOST_JOBS = 512
+MOST_COMMITTEE = 32
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 
@@ -32,9 +33,11 @@ class SearchOptions:
         f"or {NETWORK_POPULATION} networks.",
     )
     start: str | None = _option("ARCH", "Begin with this architecture among the candidates.")
+    committee: int | None = _option("N", "Make the model the mean of the N best distinct trees.")
 
     def __post_init__(self) -> None:
         _check_count("population", self.population, 2, MOST_POPULATION)
+        _check_count("committee", self.committee, 2, MOST_COMMITTEE)
 
 
 @dataclass(frozen=True)

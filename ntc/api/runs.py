@@ -12,11 +12,11 @@ from ntc.api import options as defaults
 from ntc.api.architectures import Architecture, GrammarLike, as_grammar, without_choices
 from ntc.api.options import BudgetOptions, SearchOptions, TrainingOptions, WorkerOptions
 from ntc.api.session import OnProgress, Session
-from ntc.data import Dataset, load_cases, load_dataset, prediction_table
+from ntc.data import Cases, Dataset, load_cases, load_dataset, prediction_table
 from ntc.data.options import DataOptions
 from ntc.diagnostics import InputError, suggest
 from ntc.grammar import format_grammar, parse_grammar
-from ntc.run import Run, open_run
+from ntc.run import Model, Run, open_run
 from ntc.run import folder as files
 from ntc.run.folder import Folder
 from ntc.search import Budget
@@ -67,6 +67,9 @@ def search_grammar(
         logging.getLogger("ntc").warning(diagnostic.render())
 
     is_tree = space.derive(Random(training.seed)).graph.is_tree
+    if search.committee and not (is_tree and grammar.sites):
+        what = "no choices, so it has one model only" if is_tree else "networks"
+        raise InputError(f"--committee averages trees, and this grammar has {what}: leave it out")
     population = defaults.TREE_POPULATION if is_tree else defaults.NETWORK_POPULATION
     evaluations = defaults.TREE_EVALUATIONS if is_tree else defaults.NETWORK_EVALUATIONS
     search = replace(search, start=start, population=search.population or population)
@@ -153,10 +156,28 @@ def predict_data(
     cases = load_cases(data, reading, model.preparation)
     bands = run.summary.get("bands", {}) if pick == 0 else {}
     table = prediction_table(
-        model.standalone, cases, model.preparation, half_widths=bands.get("half_widths")
+        model.standalone,
+        cases,
+        model.preparation,
+        half_widths=bands.get("half_widths"),
+        refitted=model.refitted and model.refitted.standalone,
     )
     metrics = score_cases(model.standalone, cases, model.preparation).to_json()
-    return Predictions(table, metrics, cases.notes)
+    return Predictions(table, metrics, (*cases.notes, *_whose_forecasts(run, model, cases)))
+
+
+def _whose_forecasts(run: Run, model: Model, cases: Cases) -> list[str]:
+    if not cases.ahead or not run.summary:
+        return []
+    ahead = f"Forecasts past the end, from {cases.id_name} {cases.ahead[0]} on, use weights"
+    if model.refitted:
+        return [
+            f"{ahead} refitted on all rows of the run's data ({files.REFITTED}). Earlier rows and "
+            f"the scores use those that never saw the test rows ({files.SOURCE})."
+        ]
+    if run.summary["parts"]["test"]:
+        return [f"{ahead} that never saw the test rows: only a finished run's best is refitted."]
+    return [f"{ahead} fitted on all rows of the run's data, as none was held out."]
 
 
 def _sorted(options: Mapping[str, Any], *groups: Any) -> list[Any]:

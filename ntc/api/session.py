@@ -1,4 +1,4 @@
-"""Conducts one stretch of a run: searches, saves as it goes, and scores the result."""
+"""Conducts one stretch of a run: searches, and saves as it goes and at the end."""
 
 import time
 from collections.abc import Callable
@@ -8,12 +8,11 @@ from platform import python_version
 from random import Random
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ntc.api.architectures import without_choices
+from ntc.api.finishing import Finisher
 from ntc.api.options import WorkerOptions
-from ntc.data.dataset import Dataset, class_indices
-from ntc.diagnostics import InputError
+from ntc.api.summary import sample_test_cases, summarise
+from ntc.data.dataset import Dataset
 from ntc.grammar import Grammar, format_grammar, parse_grammar
 from ntc.grammar import expressions as ex
 from ntc.ir import Graph, GraphBuilder, Signature
@@ -23,20 +22,16 @@ from ntc.run import Model, Run
 from ntc.run import folder as files
 from ntc.run.checkpoint import Checkpoint
 from ntc.run.folder import Folder
-from ntc.run.run import TestCases, save_run
+from ntc.run.run import save_run
 from ntc.search import Budget, Search, Strategy, Trial, open_pool
 from ntc.search.interrupts import uninterrupted
 from ntc.search.loop import Counts
 from ntc.space import Candidate, Space
 from ntc.space.matching import find_derivation, match_graph
-from ntc.train.assessment import assess
 from ntc.train.evaluator import Evaluator
 
 SAVING_SHARE = 0.03
 """Of the time, at most. A slow candidate is saved as soon as it is trained."""
-MOST_TEST_CASES = 5_000
-RESTARTS = 20
-"""Of a lone tree, whose training can end in a poor minimum."""
 
 _LIBRARIES = ("neural-tree-compiler", "numpy", "numba", "torch", "pgmpy", "pandas", "lark")
 
@@ -81,6 +76,10 @@ class Session:
         self.probe = space.derive(Random(self.seed))
         # Kernels compile here, once and off the clock, and a missing GPU is refused unsaved.
         self.evaluator.trainer(self.probe)
+        self.linear = None
+        if self.probe.graph.is_tree and space.grammar.sites:
+            self.linear = match_graph(space, _linear_graph(space.signature))
+        self.finisher = Finisher(space, dataset, self.evaluator, self.seed, self.linear)
         search = settings["search"]
         self.search = Search(
             Strategy(search["strategy"], space, search["population"]),
@@ -111,15 +110,15 @@ class Session:
             self._explore(budget, workers, on_progress)
             reason = self.search.reason_to_stop(budget)
             on_progress(Progress(self.search.counts, budget, self._best(), is_finishing=True))
-            models = self._models()
-            models[0] = self._finished(self.search.best_trials()[-1])
+            size = self.record["settings"]["search"].get("committee") or 1
+            models = self.finisher.final_models(self.search, size)
         except KeyboardInterrupt:
             with uninterrupted():
                 self._save_state()
-                run = self._conclude(self._models() if self._best() else [], "interrupted")
+                run = self._conclude(self.finisher.front(self.search), "interrupted", [])
             raise Interrupted(run) from None
         with uninterrupted():
-            return self._conclude(models, reason or "time")
+            return self._conclude(models, reason or "time", self.finisher.notes)
 
     def _explore(self, budget: Budget, workers: WorkerOptions, on_progress: OnProgress) -> None:
         due = 0.0
@@ -139,37 +138,14 @@ class Session:
             self._journalled = len(self.search.journal)
             self.checkpoint.save()
             if (best := self._best()) and not self.record["summary"]:
-                self.folder.write_models([self._model(best)])  # so that a killed run has a model
+                # So that a killed run has a model.
+                self.folder.write_models([self.finisher.model(best)])
 
     def _best(self) -> Trial | None:
         trials = [*self.search.front[-1:], *self.search.pending]
         return min(trials, key=lambda trial: trial[:3], default=None)
 
-    def _models(self) -> list[Model]:
-        if not (trials := self.search.best_trials()):
-            raise InputError(
-                f"all {self.search.counts.trained:,} candidates diverged: lower `lr`, "
-                "or let the data be scaled (`train scale = standard`)"
-            )
-        return [self._model(trial) for trial in reversed(trials)]
-
-    def _model(self, trial: Trial) -> Model:
-        scale = setting(self.space.restore(trial.parent).settings, "scale")
-        weights: Any = trial.weights  # trained, so none of them is None
-        architecture = self.space.architecture(trial.derivation)
-        return Model(architecture, weights, self.evaluator.prepared[scale].preparation, trial.score)
-
-    def _finished(self, trial: Trial) -> Model:
-        candidate = self.space.restore(trial.parent)
-        score, weights = trial.score, self._model(trial).weights
-        if candidate.graph.is_tree and not self.space.grammar.sites:
-            fresh = candidate._replace(inherited=[None] * len(weights))
-            fits = [self.evaluator(fresh, self.seed + restart) for restart in range(RESTARTS)]
-            score, weights = min([(score, weights), *fits], key=lambda fit: fit[0])
-        weights = self.evaluator.finish(candidate, weights, self.seed)
-        return self._model(trial._replace(score=score, weights=weights))
-
-    def _conclude(self, models: list[Model], reason: str) -> Run:
+    def _conclude(self, models: list[Model], reason: str, notes: list[str]) -> Run:
         search, counts = self.search, self.search.counts
         teachers = search.strategy.teachers([*search.front, *search.pending])
         stop = {"event": "stop", "reason": reason, "evaluations": counts.evaluations}
@@ -178,8 +154,8 @@ class Session:
         self.record["status"] = "interrupted" if reason == "interrupted" else "finished"
         run = Run(self.record, format_grammar(self.space.grammar), models, [*search.journal, stop])
         if models:
-            self.record["summary"] = self._summary(models, reason)
-            run.test_cases = _test_cases(models[0], self.dataset)
+            self.record["summary"] = summarise(models, self.dataset, counts, reason, notes)
+            run.test_cases = sample_test_cases(models[0], self.dataset)
         if self.folder:
             run.path = self.folder.path
             if models:
@@ -188,39 +164,13 @@ class Session:
                 self.folder.write_record(self.record)
         return run
 
-    def _summary(self, models: list[Model], reason: str) -> dict[str, Any]:
-        best, counts, dataset = models[0], self.search.counts, self.dataset
-        assessment = assess(best.standalone, dataset, best.preparation).to_json()
-        return {
-            "params": best.n_params,
-            "nodes": best.graph.size,
-            "flops": best.graph.flops,
-            "score": best.score,
-            "evaluations": counts.evaluations,
-            "trained": counts.trained,
-            "diverged": counts.diverged,
-            "generations": counts.generations,
-            "seconds": round(counts.seconds, 3),
-            "stopped": reason,
-            **assessment,
-            "parts": {part: len(getattr(dataset, part)) for part in ("train", "valid", "test")},
-            "front": [
-                {"params": model.n_params, "flops": model.graph.flops, "score": model.score}
-                for model in models
-            ],
-            "notes": list(dataset.notes),
-        }
-
     def _starts(self, architecture: str | None) -> list[Candidate]:
         """The user's architecture, and the linear model where the grammar can say it."""
         starts = []
         if architecture:
             grammar = without_choices(parse_grammar(architecture, name="--start"))
             starts.append(find_derivation(self.space, Space(grammar, self.space.signature)))
-        if self.probe.graph.is_tree and self.space.grammar.sites:
-            linear = match_graph(self.space, _linear_graph(self.space.signature))
-            starts += [linear] if linear else []
-        return starts
+        return [*starts, self.linear] if self.linear else starts
 
 
 def _scales(grammar: Grammar) -> list[str]:
@@ -245,16 +195,3 @@ def _linear_graph(signature: Signature) -> Graph:
         return graph.merge(SUM, (*terms, graph.weight()))
 
     return graph.finish(graph.merge(CONCAT, tuple(output() for _ in range(signature.outputs))))
-
-
-def _test_cases(model: Model, dataset: Dataset) -> TestCases | None:
-    if not len(dataset.test):
-        return None
-    cases = dataset.test.take(slice(None, None, -(-len(dataset.test) // MOST_TEST_CASES)))
-    ids, preparation = [str(each) for each in cases.ids], model.preparation
-    if preparation.labels:
-        return TestCases(class_indices(cases, preparation), cases.apply(model.predict_proba), ids)
-    shape = (len(cases), preparation.horizon, preparation.outputs)
-    return TestCases(
-        np.asarray(cases.y).reshape(shape), cases.apply(model.predict).reshape(shape), ids
-    )

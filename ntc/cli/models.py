@@ -27,6 +27,9 @@ def compile(
     outputs: shared.Outputs = 1,
     names: shared.Names = "",
     pick: shared.Pick = 0,
+    refitted: Annotated[
+        bool, typer.Option("--refitted", help="A forecast's model as refitted on all rows.")
+    ] = False,
     output: shared.OutputFile = None,
     force: shared.Force = False,
     pins: shared.Pins = None,
@@ -40,7 +43,7 @@ def compile(
     if to == "onnx" and not output:
         raise InputError("ONNX is not text: name a file with -o")
     refuse_existing(output, force)
-    opened = _open(model, input, outputs, names, pick, pins, bounds)
+    opened = _open(model, input, outputs, names, pick, pins, bounds, refitted)
     content = opened.export(to) if to else opened.export()
     deliver(content, output, force, json, params=opened.n_params, flops=opened.graph.flops)
 
@@ -107,6 +110,7 @@ def _open(
     pick: int,
     pins: list[str] | None,
     bounds: list[str] | None,
+    refitted: bool = False,
 ) -> Any:
     """A run's `Model` or an `Architecture`, which export and draw alike."""
     if Path(name).is_dir():
@@ -114,10 +118,12 @@ def _open(
 
         if input or names or pins or bounds:
             raise InputError("--input, --names, --set and --require are for an architecture")
-        return open_run(name).pick(pick)
+        if refitted and pick:
+            raise InputError("only the best model is refitted: leave out --pick or --refitted")
+        return open_run(name).refitted if refitted else open_run(name).pick(pick)
     grammar = shared.grammar_from(name, pins, bounds)
-    if pick:
-        raise InputError("--pick is for a run")
+    if pick or refitted:
+        raise InputError("--pick and --refitted are for a run")
     if input is None:
         raise InputError("an architecture needs its shapes: add --input SHAPE --outputs N")
     return load_architecture(grammar, input, outputs, shared.names_from(names))

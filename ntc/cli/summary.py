@@ -25,6 +25,12 @@ def run_lines(run: "Run") -> list[str]:
         ],
         score_lines(summary, f"On {cases['test']:,} test cases")
         or ["No cases were held out, so there is no test score."],
+        [
+            "These scores are of model.py, which never saw the test rows. Forecasts past the end",
+            "use model_refitted.py: the same architecture, refitted on all rows.",
+        ]
+        if summary.get("refitted")
+        else [],
         _front_lines(summary["front"]),
         [
             f"Saved in {run.path}. Its model.py runs without ntc.",
@@ -83,7 +89,7 @@ def _front_lines(front: list[dict[str, Any]]) -> list[str]:
         rows.append(
             [str(place), f"{model['params']:,}", f"{model['flops']:,}", _number(model["score"])]
         )
-    return ["Smaller models, by the search's own score (lower is better):", *table(rows)]
+    return ["Smaller models, by the score that ranked them (lower is better):", *table(rows)]
 
 
 def _spread(count: int, most: int) -> list[int]:

@@ -22,6 +22,7 @@ LEARNED = "learned.ntc"
 ARCHITECTURE = "architecture.ntc"
 WEIGHTS = "weights.npz"
 SOURCE = "model.py"
+REFITTED = "model_refitted.py"
 JOURNAL = "journal.jsonl"
 CHECKPOINT = "checkpoint.npz"
 TEST = "test.npz"
@@ -101,30 +102,14 @@ class Folder:
     def write_models(self, models: Sequence[Model]) -> None:
         """One file has each architecture with its weights, so the two can never disagree."""
         archive = Archive()
-        archive.content = [
-            {
-                "architecture": model.architecture,
-                "score": model.score,
-                "preparation": model.preparation.to_json(),
-                "layout": archive.put_weights(str(place), model.weights),
-            }
-            for place, model in enumerate(models)
-        ]
+        archive.content = [_store(model, str(at), archive) for at, model in enumerate(models)]
         archive.write(self.path / WEIGHTS)
         self.write(ARCHITECTURE, models[0].architecture)
 
     def read_models(self) -> list[Model]:
         archive = Archive.read(self.path / WEIGHTS)
         with reading(self.path / WEIGHTS):
-            return [
-                Model(
-                    record["architecture"],
-                    archive.get_weights(str(place), record["layout"]),
-                    Preparation.from_json(record["preparation"]),
-                    record["score"],
-                )
-                for place, record in enumerate(archive.content)
-            ]
+            return [_load(record, str(at), archive) for at, record in enumerate(archive.content)]
 
     def read_journal(self) -> list[dict[str, Any]]:
         """A last line without its end was cut off by a crash, and is left out."""
@@ -141,6 +126,26 @@ class Folder:
             stream.write(_lines(entries).encode())
             stream.flush()
             os.fsync(stream.fileno())
+
+
+def _store(model: Model, name: str, archive: Archive) -> dict[str, Any]:
+    return {
+        "architecture": model.architecture,
+        "score": model.score,
+        "preparation": model.preparation.to_json(),
+        "layout": archive.put_weights(name, model.weights),
+        "refitted": model.refitted and _store(model.refitted, f"{name}/refitted", archive),
+    }
+
+
+def _load(record: dict[str, Any], name: str, archive: Archive) -> Model:
+    return Model(
+        record["architecture"],
+        archive.get_weights(name, record["layout"]),
+        Preparation.from_json(record["preparation"]),
+        record["score"],
+        _load(record["refitted"], f"{name}/refitted", archive) if record.get("refitted") else None,
+    )
 
 
 def _lines(entries: Sequence[dict[str, Any]]) -> str:

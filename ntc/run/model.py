@@ -25,6 +25,8 @@ class Model:
     preparation: Preparation = field(repr=False)
     score: float | None = None
     """What the search ranked it by: an estimate of its loss on unseen cases."""
+    refitted: "Model | None" = field(default=None, repr=False)
+    """For a forecast: the same architecture, fitted on the test rows too. It has no test score."""
 
     @cached_property
     def graph(self) -> Graph:
@@ -72,4 +74,4 @@ class Model:
     _repr_svg_ = draw
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.architecture, self.weights, self.preparation, self.score)
+        return Model, (self.architecture, self.weights, self.preparation, self.score, self.refitted)

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
     from ntc.search.learning import Learned
 
+REFITTED_REMARK = "# Fitted on all rows, the test rows included. The test score is model.py's.\n"
+
 
 class TestCases(NamedTuple):
     """Test cases in their order, thinned evenly where there are many."""
@@ -55,6 +57,17 @@ class Run:
     @property
     def model(self) -> Model:
         return self.pick(0)
+
+    @property
+    def refitted(self) -> Model:
+        """The best model fitted on all rows, which makes the forecasts past the end."""
+        if not self.model.preparation.forecast:
+            raise InputError("only a forecast is refitted: to fit on all rows, train with --test 0")
+        if self.model.refitted:
+            return self.model.refitted
+        if self.status != "finished":
+            raise InputError(f"the refit comes last: finish the run with `ntc resume {self.path}`")
+        return self.model  # no row was held out
 
     @property
     def generations(self) -> list[dict[str, Any]]:
@@ -114,8 +127,12 @@ def open_run(path: str | Path) -> Run:
 def save_run(run: Run, folder: Folder) -> None:
     """The record goes last: until then the run counts as running, and `resume` ends it again."""
     source = run.model.source()
+    refitted = run.model.refitted and REFITTED_REMARK + run.model.refitted.source()
+    (folder.path / files.REFITTED).unlink(missing_ok=True)  # it may be an earlier model's
     folder.write_models(run.models)
     folder.write(files.SOURCE, source)
+    if refitted:
+        folder.write(files.REFITTED, refitted)
     if cases := run.test_cases:
         arrays = {"actual": cases.actual, "predicted": cases.predicted}
         Archive(cases.ids, arrays).write(folder.path / files.TEST)
@@ -123,3 +140,6 @@ def save_run(run: Run, folder: Folder) -> None:
         folder.write(files.LEARNED, run.learned.text(run.space.grammar))
     folder.write_journal(run.journal)
     folder.write_record(run.record)
+    from ntc.run.report import save_report
+
+    save_report(run, folder)

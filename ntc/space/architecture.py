@@ -70,7 +70,7 @@ class _Writer:
             final[provisional] = rule.name if rule.name in plain else next(unused)
             taken.add(final[provisional])
         return {
-            name: Definition(name, rule.span, _renamed(rule.body, final))
+            name: Definition(name, rule.span, ex.renamed(rule.body, final))
             for name, rule in [(START, start), *((final[key], found[key]) for key in found)]
         }
 
@@ -131,14 +131,6 @@ class _Writer:
 
 def _calls(body: ex.Expression) -> Iterator[ex.Call]:
     return (each for each in ex.walk(body) if isinstance(each, ex.Call))
-
-
-def _renamed(expression: ex.Expression, names: dict[str, str]) -> ex.Expression:
-    if isinstance(expression, ex.Call):
-        return replace(expression, name=names[expression.name])
-    if isinstance(expression, ex.Compound):
-        return replace(expression, items=tuple([_renamed(i, names) for i in expression.items]))
-    return expression
 
 
 _Branch = tuple[str, list["_Branch"]]

@@ -75,7 +75,10 @@ def test_heart_rate_beats_persistence(shared_data):
     rate = np.loadtxt(data)[:1000, 0]
     lags = np.column_stack([rate[2:], rate[1:-1], rate[:-2]])
     predicted = pd.read_csv(io.StringIO(ntc("predict", "run", data, *flags).stdout))
-    np.testing.assert_allclose(predicted.prediction, standalone("run", lags))
+    np.testing.assert_allclose(predicted.prediction[:-1], standalone("run", lags)[:-1])
+    assert "model_refitted.py" in printed
+    ntc("compile", "run", "--refitted", "-o", "refit/model.py")
+    assert predicted.prediction.iloc[-1] == pytest.approx(standalone("refit", lags)[-1])
 
 
 def test_a_networks_model_runs_alone_as_predict_does(shared_data):
@@ -88,7 +91,7 @@ def test_a_networks_model_runs_alone_as_predict_does(shared_data):
     ntc("predict", "run", folder, *flags, "-o", "out.csv")
     table = pd.read_csv("out.csv", dtype={"prediction": str})
     records = [wfdb.read_record(folder / name, layout="uniform") for name in table.record]
-    x = np.stack([record.signals[:, :1].T for record in records])
+    x = np.stack([record.signals.values[:, :1].T for record in records])
     np.testing.assert_allclose(table.p_true, standalone("run", x, "predict_proba")[:, 1], 1e-5)
     assert set(table.prediction) <= {"true", "false"}
 

@@ -7,6 +7,10 @@ from typing import Any, Literal, TypeAlias
 Settings: TypeAlias = Mapping[str, Any]
 """The settings that a derivation made. Read them with `setting`, which knows the defaults."""
 
+BAR = "score to reach"
+"""A setting that the search adds, and no grammar can. A trainer may give up on a candidate that
+will not reach this score, which for a regression is a share of the targets' variance."""
+
 
 @dataclass(frozen=True)
 class Setting:
@@ -42,7 +46,7 @@ SETTINGS = {
     "schedule": Setting(
         "Networks: how the learning rate moves", "one_cycle", "word", ("one_cycle", "constant")
     ),
-    "steps": Setting("Trees: Levenberg-Marquardt steps for each candidate", 4, "count"),
+    "steps": Setting("Trees: the most Levenberg-Marquardt steps for a candidate", 16, "count"),
     "fit": Setting(
         "Trees: Levenberg-Marquardt, after a hill climb where the tree has `threshold` units, "
         "or the hill climb alone",
@@ -60,7 +64,7 @@ SETTINGS = {
     ),
     "shrinkage": Setting("Trees: the pull of the weights towards zero", 1, "positive"),
     "parsimony": Setting(
-        "Trees: each term must lower the loss by this many rows' share of it", 2, "positive"
+        "Trees: each term must lower the loss by this many rows' share of it", 2.5, "positive"
     ),
 }
 

@@ -9,6 +9,7 @@ from math import inf
 from random import Random
 from typing import NamedTuple
 
+from ntc.ops.settings import BAR
 from ntc.search.strategies import Proposer
 from ntc.search.trials import Bar, Evaluate, Trial
 from ntc.space import Candidate, Space
@@ -55,12 +56,16 @@ def _run(space: Space, evaluate: Evaluate, batch: Batch) -> Outcome:
     trials, keys = [], []
     trained = diverged = 0
     is_bred = isinstance(batch.candidates, Proposer)
-    for number, candidate in _candidates(space, batch):
-        score, weights = evaluate(candidate, hash((batch.seed, number)) % 2**63)
+    for number, candidate, mother in _candidates(space, batch):
+        bar = batch.bar.height(candidate.graph.params, mother)
+        told = (
+            candidate._replace(settings={**candidate.settings, BAR: bar}) if is_bred else candidate
+        )
+        score, weights = evaluate(told, hash((batch.seed, number)) % 2**63)
         trained += 1
         if not score < inf:
             diverged += 1
-        elif batch.bar.is_cleared(score, candidate.graph.params):
+        elif score <= bar:
             trials.append(Trial.of(candidate, score, weights, number))
         elif is_bred and number % _NOVELTY_SAMPLE:
             continue
@@ -68,9 +73,10 @@ def _run(space: Space, evaluate: Evaluate, batch: Batch) -> Outcome:
     return Outcome(batch.stop, batch.ends_generation, trials, keys, trained, diverged)
 
 
-def _candidates(space: Space, batch: Batch) -> Iterator[tuple[int, Candidate]]:
+def _candidates(space: Space, batch: Batch) -> Iterator[tuple[int, Candidate, float]]:
+    """Each with its number and its mother's score."""
     if not isinstance(batch.candidates, Proposer):
-        yield from batch.candidates
+        yield from ((number, candidate, inf) for number, candidate in batch.candidates)
         return
     for number in range(batch.first, batch.stop):
-        yield number, batch.candidates.propose(space, rng_for(batch.seed, number))
+        yield number, *batch.candidates.breed(space, rng_for(batch.seed, number))

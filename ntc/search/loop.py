@@ -24,6 +24,9 @@ DRAWS_PER_PLACE = 20
 """A generation ends with fewer distinct candidates after this many draws for each place in it."""
 BARREN_GENERATIONS = 3
 LOCAL_BATCH = 16
+BROOD_GROWTH, LARGEST_BROOD = 2_000, 12
+"""Good children get rare, so workers can meet less often: after each so many candidates, a bred
+generation has one more population's worth of children, up to that many."""
 
 Reason = Literal["evaluations", "generations", "time", "exhausted", "interrupted"]
 
@@ -94,13 +97,16 @@ class Search:
     def _batches(self, pool: Pool, most: float, deadline: float) -> Iterator[Batch]:
         """What is left of the generation under way, as far as the budget goes."""
         proposer = self.strategy.proposer()
-        population = self.strategy.population
-        size = LOCAL_BATCH if pool.is_local else ceil(population / pool.capacity / 2)
+        is_bred = proposer.parents and not self.is_costly
+        places = self.strategy.population
+        if is_bred:
+            places *= min(1 + self.counts.generation_start // BROOD_GROWTH, LARGEST_BROOD)
+        size = LOCAL_BATCH if pool.is_local else ceil(places / pool.capacity / 2)
         sizes, scores = [trial.params for trial in self.front], [t.score for t in self.front]
         bar = Bar(self.strategy.cutoff, sizes, scores)
         first = self.counts.evaluations
-        if proposer.parents and not self.is_costly:
-            plan = self._bred(proposer, first, most, size)
+        if is_bred:
+            plan = self._bred(proposer, first, most, size, places)
         else:
             plan = self._drawn(proposer, first, most, 1 if self.is_costly else size)
         for stop, candidates, ends_generation in plan:
@@ -110,10 +116,10 @@ class Search:
             first = stop
 
     def _bred(
-        self, proposer: Proposer, first: int, most: float, size: int
+        self, proposer: Proposer, first: int, most: float, size: int, places: int
     ) -> Iterator[tuple[int, Any, bool]]:
         """Children train on from inherited weights, so workers can breed them unchecked."""
-        end = self.counts.generation_start + self.strategy.population
+        end = self.counts.generation_start + places
         last = int(min(end, most))
         for start in range(first, last, size):
             stop = min(start + size, last)

@@ -6,7 +6,7 @@ from random import Random
 from typing import TYPE_CHECKING, NamedTuple
 
 from ntc.diagnostics import InputError, suggest
-from ntc.search.trials import Trial, ranked
+from ntc.search.trials import Trial, ranked, survivors
 from ntc.space import Candidate, Derivation, Odds, Parent, Space
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 CROSSOVER_SHARE = 0.2
 MUTATION_SHARES = {"redraw": 3, "change": 3, "insert": 6, "delete": 3, "wrap": 2, "hoist": 1}
-TOURNAMENT = 5
+TOURNAMENT = 8
 MAX_PARENTS = 3
 LEARNED_SHARE = 0.1
 FEWEST_LEARNED = 6
@@ -43,22 +43,26 @@ class Proposer(NamedTuple):
 
     parents: Sequence[Parent]
     """Best first. Without any, candidates are drawn afresh."""
+    scores: Sequence[float]
     odds: Odds | None
 
     def propose(self, space: Space, rng: Random) -> Candidate:
         if not self.parents:
             return space.derive(rng, self.odds, _PATIENCE)
-        mother = self._winner(rng)
-        child = None
-        if rng.random() < CROSSOVER_SHARE:
-            child = space.cross(mother, self._winner(rng), rng, self.odds)
-        child = child or space.mutate(mother, rng, MUTATION_SHARES, self.odds)
-        return child or space.restore(mother)
+        return self.breed(space, rng)[0]
 
-    def _winner(self, rng: Random) -> Parent:
-        """The best of a tournament, in one draw: the least of k uniform numbers."""
-        place = 1 - (1 - rng.random()) ** (1 / TOURNAMENT)
-        return self.parents[int(place * len(self.parents))]
+    def breed(self, space: Space, rng: Random) -> tuple[Candidate, float]:
+        """A child, and its mother's score."""
+        place = self._winner(rng)
+        mother, child = self.parents[place], None
+        if rng.random() < CROSSOVER_SHARE:
+            child = space.cross(mother, self.parents[self._winner(rng)], rng, self.odds)
+        child = child or space.mutate(mother, rng, MUTATION_SHARES, self.odds)
+        return child or space.restore(mother), self.scores[place]
+
+    def _winner(self, rng: Random) -> int:
+        """The best place of a tournament, in one draw: the least of k uniform numbers."""
+        return int((1 - (1 - rng.random()) ** (1 / TOURNAMENT)) * len(self.parents))
 
 
 class Strategy:
@@ -72,7 +76,7 @@ class Strategy:
         self.space = space
         self.population = population
         self.members: list[Trial] = []
-        """The best distinct trials so far, best first."""
+        """The distinct trials that survive, the fittest first."""
         self._top = max(FEWEST_LEARNED, round(LEARNED_SHARE * population))
         self._capacity = population if self.design.breeds else self._top
         self._learned: tuple[list[Derivation], Learned] | None = None
@@ -84,12 +88,19 @@ class Strategy:
     def tell(self, trials: Iterable[Trial]) -> None:
         """Report one generation."""
         finite = (trial for trial in trials if trial.score < inf)
-        self.members = ranked([*self.members, *finite])[: self._capacity]
+        known = [*self.members, *finite]
+        self.members = (
+            survivors(known, self._capacity) if self.design.breeds else ranked(known)[: self._top]
+        )
 
     def proposer(self) -> Proposer:
         learned = self.learned()
-        parents = [member.parent for member in self.members] if self.design.breeds else []
-        return Proposer(parents, Odds(learned.tables) if learned else None)
+        parents = self.members if self.design.breeds else []
+        return Proposer(
+            [member.parent for member in parents],
+            [member.score for member in parents],
+            Odds(learned.tables) if learned else None,
+        )
 
     def teachers(self, also: Iterable[Trial] = ()) -> list[Derivation]:
         """The top-ranked derivations, if this strategy learns from any."""
@@ -109,4 +120,5 @@ class Strategy:
     @property
     def cutoff(self) -> float:
         """A trial that scores worse than this cannot become a member."""
-        return self.members[-1].score if len(self.members) == self._capacity else inf
+        is_full = len(self.members) == self._capacity
+        return max(member.score for member in self.members) if is_full else inf

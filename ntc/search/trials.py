@@ -1,6 +1,7 @@
 """Evaluated candidates, and the ways to keep the best of them."""
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from math import inf
 from typing import NamedTuple, TypeAlias
@@ -8,6 +9,8 @@ from typing import NamedTuple, TypeAlias
 from ntc.ir import Weight
 from ntc.space import Candidate, Derivation, Parent
 from ntc.train.trainer import Fit
+
+PLACES_PER_SIZE = 2
 
 Evaluate: TypeAlias = Callable[[Candidate, int], Fit]
 """Scores a candidate, given a seed. Lower is better."""
@@ -55,6 +58,17 @@ def ranked(trials: Iterable[Trial]) -> list[Trial]:
     return list(best.values())
 
 
+def survivors(trials: Iterable[Trial], count: int) -> list[Trial]:
+    """As `ranked`, but all beyond the best few of one size come last, so no family takes over."""
+    sizes: Counter[int] = Counter()
+
+    def is_crowded(trial: Trial) -> bool:
+        sizes[trial.params] += 1
+        return sizes[trial.params] > PLACES_PER_SIZE
+
+    return sorted(ranked(trials), key=is_crowded)[:count]
+
+
 def front(trials: Iterable[Trial]) -> list[Trial]:
     """Those that no smaller one matches, from the smallest to the best."""
     kept: list[Trial] = []
@@ -71,8 +85,7 @@ class Bar(NamedTuple):
     front_sizes: Sequence[int]
     front_scores: Sequence[float]
 
-    def is_cleared(self, score: float, params: int) -> bool:
-        if score <= self.cutoff:
-            return True
+    def height(self, params: int, mother: float) -> float:
+        """The worst score that joins the front, or the members if it is no worse than `mother`."""
         place = bisect_right(self.front_sizes, params)
-        return score < (self.front_scores[place - 1] if place else inf)
+        return max(min(self.cutoff, mother), self.front_scores[place - 1]) if place else inf

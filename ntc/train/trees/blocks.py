@@ -27,6 +27,16 @@ def to_blocks(*parts: np.ndarray, order: np.ndarray | None = None) -> np.ndarray
     return blocks
 
 
+def from_blocks(blocks: np.ndarray) -> np.ndarray:
+    """As float64 rows, the padding included."""
+    return np.concatenate(blocks.transpose(0, 2, 1), dtype=np.float64)
+
+
+def joined(*parts: np.ndarray) -> np.ndarray:
+    blocks = _aligned((sum(map(len, parts)), parts[0].shape[1], LANES))
+    return np.concatenate(parts, out=blocks)
+
+
 def _aligned(shape: tuple[int, int, int]) -> np.ndarray:
     size = 4 * int(np.prod(shape))
     memory = np.empty(size + _CACHE_LINE, np.uint8)

@@ -5,10 +5,16 @@ import numpy as np
 from ntc.train.trees.jit import entry
 from ntc.train.trees.lanes import LANES
 from ntc.train.trees.loss import Cases, make_work, measure
-from ntc.train.trees.optimise import Plan, climb, descend
+from ntc.train.trees.optimise import GIVEN_UP, TRAINED, Plan, climb, descend
 from ntc.train.trees.program import fuse
-from ntc.train.trees.score import leave_one_out, overshoot
+from ntc.train.trees.score import leave_one_out, overshoot, priced_terms
 from ntc.train.trees.start import start_weights
+
+HOPELESS = 1e100
+"""Finite, because such a tree has not diverged."""
+
+_EXACT = 1e-12  # of the variance: below it, float32 cannot tell one fit from another
+_MOST_PRICE = 100.0
 
 
 @entry
@@ -30,15 +36,18 @@ def fit(
     steps: int,
     tolerance: float,
     unseen: bool,
-) -> tuple[float, float, int]:
+    price: float,
+    bar: float,
+) -> float:
     """Fit the first rows, and write the weights over `inherited`, where NaN marks a fresh one.
 
-    Returns the loss summed over all rows, the overshoot on the probes, and the number of terms.
-    With `unseen`, the fitted rows count as if each had been left out.
+    Returns the loss summed over all rows. With `unseen`, the fitted rows count as if each had
+    been left out, and the penalties apply. A tree that will not get below `bar` gives `HOPELESS`.
     """
     program = fuse(encoded, arguments)
     split = -(-fitted_rows // LANES)
     fitted = Cases(x[:split], y[:split], has_classes)
+    others = Cases(x[split:], y[split:], has_classes)
     work = make_work(program, fitted)
     values = work.registers.values
     state = np.empty(1, np.uint64)
@@ -47,14 +56,20 @@ def fit(
     weights = start_weights(program, inherited, values, state)
     if climbs and len(weights):
         climb(program, work, fitted, weights, climbs, state)
-    plan = Plan(float(fitted_rows), variance, is_scaled, shrinkage, steps, tolerance)
-    is_finite = descend(program, work, fitted, weights, plan)
+    rows = len(x) * LANES
+    penalty = np.exp(min(price * priced_terms(program), _MOST_PRICE))
+    # Leaving a row out costs about twice this share, unless weights are redundant.
+    optimism = min(len(weights) / rows, 0.5) * unseen
+    needed = bar / penalty * (1 - optimism)
+    plan = Plan(float(fitted_rows), variance, is_scaled, shrinkage, steps, tolerance, needed)
+    outcome = descend(program, work, fitted, others, weights, plan)
     for index in range(len(weights)):
         inherited[program.weights[index].owner] = weights[index]
-    if not is_finite:
-        return np.inf, 0.0, 0
+    if outcome != TRAINED:
+        return HOPELESS if outcome == GIVEN_UP else np.inf
+    if not unseen:
+        return measure(program, values, work.misses, Cases(x, y, has_classes), np.inf)
 
-    loss = leave_one_out(program, work, fitted) if unseen else 0.0
-    start = split if unseen else 0
-    loss += measure(program, values, work.misses, Cases(x[start:], y[start:], has_classes), np.inf)
-    return loss, overshoot(program, values, probes, bounds), len(program.terms)
+    loss = leave_one_out(program, work, fitted) + _EXACT * variance * rows
+    loss += measure(program, values, work.misses, others, np.inf)
+    return loss * penalty * (1 + np.log1p(overshoot(program, values, probes, bounds)))

@@ -13,6 +13,10 @@ from ntc.train.trees.program import Program, set_weights
 CLIMB_RANGE, CLIMB_SLOPE = 2.0, 3.0
 """R and K in equation 8 of Zhang and Joung."""
 
+DIVERGED, GIVEN_UP, TRAINED = range(3)
+
+_GRACE = 2  # steps: a new branch starts faint, so its inner weights move only from the second
+_HOPE = 10.0  # all further steps are expected to gain at most this many times the last one
 _FIRST_DAMPING = 1e-3
 _LEAST_DAMPING = 1e-9
 _TRIES = 6  # at one step, each with ten times the damping
@@ -30,6 +34,8 @@ class Plan(NamedTuple):
     steps: int
     tolerance: float
     """The share of the loss that a step must promise to remove."""
+    needed: float
+    """Training is given up once the loss on all rows is unlikely to get below this."""
 
 
 @inlined
@@ -53,25 +59,38 @@ def _ridge(loss: float, weights: np.ndarray, cases: Cases, plan: Plan) -> float:
     )
 
 
-@allocating
-def descend(program: Program, work: Work, cases: Cases, weights: np.ndarray, plan: Plan) -> bool:
-    """Take Levenberg-Marquardt steps on the loss plus a ridge. False if the tree diverges.
+@inlined
+def _is_hopeless(
+    program: Program, work: Work, others: Cases, loss: float, gained: float, needed: float
+) -> bool:
+    hoped = loss - _HOPE * gained
+    if hoped <= 0 or needed == np.inf:
+        return False
+    room = needed * loss / hoped - loss
+    return room < 0 or measure(program, work.registers.values, work.misses, others, room) > room
 
-    It leaves the program at the final weights, and their undamped system in `work.factor`.
+
+@allocating
+def descend(
+    program: Program, work: Work, cases: Cases, others: Cases, weights: np.ndarray, plan: Plan
+) -> int:
+    """Take Levenberg-Marquardt steps on the loss plus a ridge. `others` are scored, not fitted.
+
+    A tree that is `TRAINED` is left at its final weights, with their system in `work.factor`.
     """
     system, factor, size = work.system, work.factor, len(weights)
     added, trial = np.empty(size), np.empty(size)
-    # Damping by the diagonal alone would let a weight with next to no effect jump anywhere.
-    floor = plan.rows * plan.variance if plan.is_scaled else 1e-30
-    damping, ridge = _FIRST_DAMPING, 0.0
+    damping, ridge, loss = _FIRST_DAMPING, 0.0, 0.0
     for step in range(plan.steps + 1):
         set_weights(program, weights)
         loss = linearise(program, work, cases)
         if not loss < np.inf:
-            return False
+            return DIVERGED
         ridge = _ridge(loss, weights, cases, plan)
         if step == plan.steps:
             break
+        # Damping by the diagonal alone would let a weight with next to no effect jump anywhere.
+        floor = 1e-30 + min(loss, plan.rows * plan.variance) * plan.is_scaled
         objective, moved = loss + ridge * _squares(weights), False
         for index in range(size):
             system[index, size] -= ridge * weights[index]
@@ -90,6 +109,10 @@ def descend(program: Program, work: Work, cases: Cases, weights: np.ndarray, pla
                 if gained > 0:
                     for index in range(size):
                         weights[index] = trial[index]
+                    if step >= _GRACE and _is_hopeless(
+                        program, work, others, limit - gained, gained, plan.needed
+                    ):
+                        return GIVEN_UP
                     if gained > promised / 2:
                         damping = max(damping / 10, _LEAST_DAMPING)
                     moved = True
@@ -99,14 +122,16 @@ def descend(program: Program, work: Work, cases: Cases, weights: np.ndarray, pla
             set_weights(program, weights)
             break
 
+    if _is_hopeless(program, work, others, loss, 0.0, plan.needed):
+        return GIVEN_UP
     rounding = _ROUNDING
     for _ in range(_TRIES):
         for index in range(size):
             added[index] = ridge + rounding * abs(system[index, index]) + 1e-30
         if factorise(system, size, added, factor):
-            return True
+            return TRAINED
         rounding *= 10
-    return False
+    return DIVERGED
 
 
 @allocating

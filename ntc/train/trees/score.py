@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from ntc.train.trees.encoding import IS_SUM
 from ntc.train.trees.interpreter import backward, forward
 from ntc.train.trees.jit import inlined, internal
 from ntc.train.trees.lanes import LANES, exp, load, log, maximum, minimum, spread, store, total
 from ntc.train.trees.linear import whiten
 from ntc.train.trees.loss import Cases, Work, block_loss, presence, target
-from ntc.train.trees.program import Program
+from ntc.train.trees.program import ONE, Program, instruction_of
 
+_LINEAR_TERM = 0.1  # there are few to choose among, so luck favours them little
 _LEAST_FREEDOM = 0.01  # of 1 - leverage, which rounding could take below zero
 _LARGEST_SHIFT = 30.0  # of a logit
 
@@ -70,3 +72,15 @@ def overshoot(
             excess = (value - minimum(maximum(value, low), high)) * (1 / (high - low))
             result += total(excess * excess)
     return result / (len(probes) * LANES * len(bounds))
+
+
+@internal
+def priced_terms(program: Program) -> float:
+    """The number of terms, where those that a linear model has too count for less."""
+    count = float(len(program.terms))
+    for output in range(len(program.spans) - 1):
+        root = program.instructions[instruction_of(program.spans[output].result)]
+        if root.join == IS_SUM and not root.function:
+            for place in range(root.start, root.stop):
+                count -= (1 - _LINEAR_TERM) * (program.terms[place].source <= ONE)
+    return count

@@ -15,7 +15,8 @@ from ntc.train.trees.program import FIXED, ONE, Program, instruction_of, result_
 
 _ANYTHING, _ZERO, _UNITY, _INHERITED = range(4)
 _NEARLY_ZERO = 0.01
-_FAINT = 0.3
+_FAINT = 0.15
+_BENDING = 2.0  # on a narrow range an activation is nearly a line, and adds nothing new
 
 
 @inlined
@@ -54,7 +55,7 @@ def _start_instruction(
     for place in range(instruction.start, instruction.stop):
         if terms[place].source == ONE:
             bias = place
-    scale = 1 / np.sqrt(count) if adds else 1.0
+    scale = (_BENDING if instruction.function else 1.0) / np.sqrt(count) if adds else 1.0
     if aim == _UNITY and adds and bias < 0:
         aim = _ANYTHING
     if aim == _ZERO and instruction.function and instruction.join == IS_SUM:

@@ -1,17 +1,19 @@
 """Trains and scores trees."""
 
 from collections.abc import Sequence
-from math import exp, inf, log1p
+from math import inf, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
 from ntc.data.prepared import Prepared
 from ntc.ir import Graph, GraphBuilder, Weight, Weights
 from ntc.ops import CONCAT
-from ntc.ops.settings import Settings, setting
+from ntc.ops.settings import BAR, Settings, setting
 from ntc.train.trainer import Fit
 from ntc.train.trees import kernel
-from ntc.train.trees.blocks import count_blocks, to_blocks
+from ntc.train.trees.anchors import Anchors
+from ntc.train.trees.blocks import count_blocks, from_blocks, joined, to_blocks
 from ntc.train.trees.encoding import encode, has_steps
 from ntc.train.trees.jit import announcing
 
@@ -23,10 +25,19 @@ SCORED_ROWS = 32768
 _PROBES = 256
 _PROBE_STRETCH = 1.25  # of the distance from the mean
 _PROBE_NOISE = 0.1  # of a feature's standard deviation
-_EXACT = 1e-12  # of the variance: below it, float32 cannot tell one fit from another
 _TOLERANCE, _FINISHING_TOLERANCE = 1e-3, 1e-8
 _FINISHING_ROUNDS = 30
 _FINISHING_STEPS = 8
+_PRICE_IN_SERIES = 2.0  # neighbouring rows repeat each other's evidence
+_ANCHORED_STEPS = 16
+_ANCHORING_TRIES = 4  # each with a quarter of the weight
+
+
+class _Rows(NamedTuple):
+    x: np.ndarray
+    y: np.ndarray
+    fitted: int
+    scored: int
 
 
 class TreeTrainer:
@@ -36,15 +47,20 @@ class TreeTrainer:
         parts = [part for part in (prepared.train, prepared.valid) if len(part)]
         classes = len(prepared.preparation.labels)
         targets = np.concatenate([part.y for part in parts])
-        self._rows = len(targets)
+        rows = len(targets)
         self._has_classes = bool(classes)
+        self._is_series = prepared.ordered
         self._shape = parts[0].x.shape[1:], classes or targets.shape[1]
         chance = np.random.default_rng(0)
-        order = chance.permutation(self._rows) if self._rows > FITTED_ROWS else None
+        order = chance.permutation(rows) if rows > FITTED_ROWS else None
 
-        self._x = to_blocks(*(part.x for part in parts), order=order)
-        self._y = _target_blocks(targets, classes, prepared.weights, order)
-        self._probes = _probes(self._x, chance)
+        x = to_blocks(*(part.x for part in parts), order=order)
+        y = _target_blocks(targets, classes, prepared.weights, order)
+        self._all = _Rows(x, y, rows, rows)
+        scored = min(rows, SCORED_ROWS)
+        blocks = count_blocks(scored)
+        self._sample = _Rows(x[:blocks], y[:blocks], min(scored, FITTED_ROWS), scored)
+        self._probes = _probes(x, chance)
         if classes:
             self._variance = 1.0
             self._bounds = np.tile([-1e30, 1e30], (classes, 1))  # a logit need only be finite
@@ -66,28 +82,44 @@ class TreeTrainer:
     def train(
         self, graph: Graph, settings: Settings, inherited: Sequence[Weight | None], seed: int
     ) -> Fit:
-        rows = min(self._rows, FITTED_ROWS), min(self._rows, SCORED_ROWS)
         steps = setting(settings, "steps")
-        return self._fit(graph, settings, inherited, seed, *rows, steps, _TOLERANCE)
+        return self._fit(graph, settings, inherited, seed, self._sample, steps, _TOLERANCE)
 
     def finish(self, graph: Graph, settings: Settings, weights: Weights, seed: int) -> Weights:
         """Train on all rows in rounds, for as long as that improves the score."""
-        rows = self._rows, self._rows
-        best = self._fit(graph, settings, weights, seed, *rows, 0, 0.0, climbs=False)
+        best = self._fit(graph, settings, weights, seed, self._all, 0, climbs=False)
         for round_ in range(_FINISHING_ROUNDS):
             fit = self._fit(
-                graph,
-                settings,
-                best.weights,
-                seed + round_,
-                *rows,
-                _FINISHING_STEPS,
-                _FINISHING_TOLERANCE,
+                graph, settings, best.weights, seed + round_, self._all, _FINISHING_STEPS
             )
             if not fit.score < best.score:
                 break
             best = fit
+        is_short_series = self._is_series and self._all.scored <= SCORED_ROWS
+        if is_short_series and not self._has_classes and _shrinkage(settings):
+            return self._anchored(graph, settings, best.weights)
         return best.weights
+
+    def _anchored(self, graph: Graph, settings: Settings, weights: Weights) -> Weights:
+        """Pull the tree towards the linear model, by at most one standard error of its loss."""
+        x, y, rows, _ = self._all
+
+        def loss_of(weights: Weights) -> float:
+            plain = {**settings, "score": "training"}
+            score = self._fit(graph, plain, weights, 0, self._all, 0, climbs=False).score
+            return score * rows * self._shape[1]
+
+        anchors, loss = Anchors.around(x, y), loss_of(weights)
+        share = anchors.share(loss, len(weights) / rows)
+        x = joined(x, anchors.x)
+        for _ in range(_ANCHORING_TRIES):
+            count = x[:, 0].size
+            both = _Rows(x, joined(y, anchors.weighted(share)), count, count)
+            pulled = self._fit(graph, settings, weights, 0, both, _ANCHORED_STEPS, climbs=False)
+            if loss_of(pulled.weights) < loss * (1 + sqrt(2 / rows)):
+                return pulled.weights
+            share /= 4
+        return weights
 
     def _fit(
         self,
@@ -95,10 +127,9 @@ class TreeTrainer:
         settings: Settings,
         inherited: Sequence[Weight | None],
         seed: int,
-        fitted_rows: int,
-        scored_rows: int,
+        rows: _Rows,
         steps: int,
-        tolerance: float,
+        tolerance: float = _FINISHING_TOLERANCE,
         climbs: bool = True,
     ) -> Fit:
         shape = graph.shapes[0], len(graph.operands[-1])
@@ -108,34 +139,36 @@ class TreeTrainer:
         method = setting(settings, "fit")
         climbs = climbs and (method == "climb" or has_steps(graph))
         unseen = setting(settings, "score") == "unseen"
-        is_scaled = setting(settings, "scale") != "none"
+        price = setting(settings, "parsimony") * (_PRICE_IN_SERIES if self._is_series else 1.0)
+        per_row = 2 if self._has_classes else shape[1]
+        bar = settings.get(BAR, inf) * (2 if self._has_classes else self._variance)
         weights = np.array(inherited, np.float64)
-        blocks = count_blocks(scored_rows)
-        loss, overshoot, terms = kernel.fit(
+        loss = kernel.fit(
             *encoded,
             weights,
             seed & (2**63 - 1),
-            self._x[:blocks],
-            self._y[:blocks],
+            rows.x,
+            rows.y,
             self._probes,
             self._bounds,
             self._has_classes,
             self._variance,
-            fitted_rows,
-            is_scaled,
-            float(setting(settings, "shrinkage") * (unseen and is_scaled)),
+            rows.fitted,
+            setting(settings, "scale") != "none",
+            _shrinkage(settings),
             int(setting(settings, "climbs")) if climbs else 0,
             0 if method == "climb" else int(steps),
             tolerance,
             unseen,
+            price * unseen / rows.scored,
+            bar * rows.scored,
         )
+        return Fit(loss / rows.scored / per_row if loss < inf else inf, weights.tolist())
 
-        score = loss / scored_rows / (2 if self._has_classes else shape[1])
-        if unseen:
-            complexity = setting(settings, "parsimony") * terms / scored_rows
-            score += _EXACT * self._variance
-            score *= exp(min(complexity, 100)) * (1 + log1p(overshoot))
-        return Fit(score if score < inf else inf, weights.tolist())
+
+def _shrinkage(settings: Settings) -> float:
+    applies = setting(settings, "score") == "unseen" and setting(settings, "scale") != "none"
+    return float(setting(settings, "shrinkage") * applies)
 
 
 def _target_blocks(
@@ -151,7 +184,7 @@ def _target_blocks(
 
 def _probes(blocks: np.ndarray, chance: np.random.Generator) -> np.ndarray:
     """Cases a little further out than real ones, where a tree should still be sane."""
-    rows = np.concatenate(blocks[: count_blocks(FITTED_ROWS)].transpose(0, 2, 1), dtype=np.float64)
+    rows = from_blocks(blocks[: count_blocks(FITTED_ROWS)])
     centre, deviation = rows.mean(axis=0), rows.std(axis=0)
     picked = rows[chance.integers(len(rows), size=_PROBES)]
     noise = _PROBE_NOISE * deviation * chance.standard_normal(picked.shape)

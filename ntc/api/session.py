@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 
 from ntc.api.architectures import without_choices
 from ntc.api.finishing import Finisher
+from ntc.api.linear import linear_architecture
 from ntc.api.options import WorkerOptions
 from ntc.api.summary import sample_test_cases, summarise
 from ntc.data.dataset import Dataset
 from ntc.grammar import Grammar, format_grammar, parse_grammar
 from ntc.grammar import expressions as ex
-from ntc.ir import Graph, GraphBuilder, Signature
-from ntc.ops import CONCAT, INDEX, PRODUCT, SUM
 from ntc.ops.settings import SETTINGS, setting
 from ntc.run import Model, Run
 from ntc.run import folder as files
@@ -27,7 +26,7 @@ from ntc.search import Budget, Search, Strategy, Trial, open_pool
 from ntc.search.interrupts import uninterrupted
 from ntc.search.loop import Counts
 from ntc.space import Candidate, Space
-from ntc.space.matching import find_derivation, match_graph
+from ntc.space.matching import find_derivation
 from ntc.train.evaluator import Evaluator
 
 SAVING_SHARE = 0.03
@@ -78,7 +77,7 @@ class Session:
         self.evaluator.trainer(self.probe)
         self.linear = None
         if self.probe.graph.is_tree and space.grammar.sites:
-            self.linear = match_graph(space, _linear_graph(space.signature))
+            self.linear = linear_architecture(space)
         self.finisher = Finisher(space, dataset, self.evaluator, self.seed, self.linear)
         search = settings["search"]
         self.search = Search(
@@ -170,7 +169,9 @@ class Session:
         if architecture:
             grammar = without_choices(parse_grammar(architecture, name="--start"))
             starts.append(find_derivation(self.space, Space(grammar, self.space.signature)))
-        return [*starts, self.linear] if self.linear else starts
+        if self.linear and self.linear.space is self.space:
+            starts.append(self.linear.candidate)
+        return starts
 
 
 def _scales(grammar: Grammar) -> list[str]:
@@ -182,16 +183,3 @@ def _scales(grammar: Grammar) -> list[str]:
         written = [each for named in grammar.definitions() for each in ex.walk(named.body)]
     values = {each.value for each in written if isinstance(each, ex.Literal)}
     return [word for word in SETTINGS["scale"].words if word in values]
-
-
-def _linear_graph(signature: Signature) -> Graph:
-    graph = GraphBuilder(signature.input)
-
-    def output() -> int:
-        terms = [
-            graph.merge(PRODUCT, (graph.weight(), graph.apply(INDEX, 0, (feature,))))
-            for feature in range(signature.input[0])
-        ]
-        return graph.merge(SUM, (*terms, graph.weight()))
-
-    return graph.finish(graph.merge(CONCAT, tuple(output() for _ in range(signature.outputs))))

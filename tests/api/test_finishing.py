@@ -85,6 +85,14 @@ def test_a_trend_is_left_to_the_linear_model():
     assert summary["test"]["rmse"] < 1.02 * summary["baselines"]["linear"]["rmse"]
 
 
+@pytest.mark.parametrize(("bound", "params"), [(21, 21), (20, 3)])
+def test_the_linear_model_competes_where_the_bounds_admit_it(bound, params):
+    random = np.random.default_rng(0)
+    values = np.tile(random.normal(size=21), 15)  # any 20 in a row then give the next
+    grammar = f"start = sum((w * x[0..19]){{2}}, w)\nrequire params <= {bound}"
+    assert search(pd.Series(values), None, grammar, lags=20, horizon=2).model.n_params == params
+
+
 def test_a_steady_lead_over_the_horizon_wins():
     values = [0.3]
     for _ in range(300):

@@ -8,7 +8,7 @@ from typing import Any
 
 from ntc.diagnostics import Diagnostic, Span, error, suggest
 from ntc.grammar import expressions as ex
-from ntc.grammar.limits import MAX_COPIES, MAX_OPTIONS
+from ntc.grammar.limits import MAX_COPIES, MAX_OPTIONS, MAX_TERMS
 from ntc.grammar.numbers import ARITHMETIC, FUNCTIONS, Number, NumberError, exact, format_number
 from ntc.ops import Shape
 from ntc.ops.settings import SETTINGS
@@ -165,3 +165,8 @@ def check_output(shape: Shape, wanted: int, span: Span) -> None:
 def nameless(pick: ex.Pick) -> RejectionError:
     help = "after another block, pick by position"
     return reject("shape", "only the model's input has names", pick.span, help)
+
+
+def too_large(span: Span) -> RejectionError:
+    message = f"written out, this grows past the limit of {MAX_TERMS:,} terms"
+    return reject("limit", message, span, "lower a depth bound or a count")

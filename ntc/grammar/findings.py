@@ -16,7 +16,7 @@ from ntc.ops.settings import SETTINGS
 
 NUMBER_WIDTH = 64
 NUMBER_STEPS = 30_000
-FIT_EFFORTS = ((2, 10_000), (1_000, 50_000))
+FIT_EFFORTS = ((2, 20_000), (1_000, 50_000))
 """Widths and steps. A narrow look shows that every alternative fits in most grammars."""
 
 

@@ -81,7 +81,7 @@ class _Loader:
         self.errors += problems if self.is_whole else []
         unsound = uses.cycles if problems else ()
         nestings = nestings_without_data(uses, unsound)
-        problem = None if problems else nestings.problem()
+        problem = None if problems else nestings.problem() or uses.oversized()
         # What looks unused may only be so for a misspelling, or because this is a library.
         with_unused = bool(self.errors) or grammar.is_library
         self.errors += [problem] if problem else number_findings(nestings, Known(), with_unused)
@@ -216,7 +216,14 @@ class _Loader:
         """Other files' unused definitions are dropped; the top file's are kept, with a warning."""
         uses = Uses(grammar)
         own = {each.name for each in self.scopes[self.top].values() if each.file is self.top}
-        used, kept = uses.reachable(), uses.reachable(own)
+        tested = {
+            declaration.name
+            for statement, resolver in self._statements("weights", self.files)
+            for condition in statement.find_data("condition")
+            if (declaration := resolver.scope.get(condition.children[0].children[0]))
+            and declaration.is_let
+        }
+        used, kept = uses.reachable(tested), uses.reachable(own | tested)
         warnings = [
             Diagnostic(
                 "unused", f"`{each.span.text}` is never used", (Label(each.span),), "", "warning"

@@ -10,7 +10,8 @@ import networkx as nx
 
 from ntc.diagnostics import Diagnostic, error
 from ntc.grammar import expressions as ex
-from ntc.grammar.limits import MAX_RULE_NESTING
+from ntc.grammar.demands import too_large
+from ntc.grammar.limits import MAX_RULE_NESTING, MAX_TERMS
 from ntc.grammar.model import START, Grammar
 
 Nesting: TypeAlias = tuple[tuple[str, int], ...]
@@ -74,6 +75,11 @@ class Uses:
         outside = [each.body for each in self.grammar.settings.values()]
         outside += [bound.limit for bound in self.grammar.bounds]
         roots = {START, *also_from, *(name for body in outside for name in names_in(body))}
+        lines = (line for table in self.grammar.tables.values() for line in table)
+        tested = (each.variable for line in lines for each in line.conditions)
+        roots |= {each.name.split(".")[0] for each in tested if not each.is_context} & {
+            *self.grammar.lets
+        }
         roots &= self.definitions.keys()
         return {name for layer in nx.bfs_layers(self.graph, list(roots)) for name in layer}
 
@@ -121,6 +127,15 @@ class Uses:
                 name = next(name for name in group if name in cycle)
                 help = f"add a bound such as `require depth({name}) <= 4`"
                 yield self._error(name, "can nest without limit", help)
+
+    def oversized(self) -> Diagnostic | None:
+        """The first rule in use that is past the limit of terms, however it is derived."""
+        used, fewest = self.reachable(), dict[str, int]()
+        for name in (name for group in self.components for name in group):
+            fewest[name] = min(_fewest_terms(self.definitions[name].body, fewest), MAX_TERMS + 1)
+            if fewest[name] > MAX_TERMS and name in used and name in self.grammar.rules:
+                return too_large(self.definitions[name].span).diagnostic
+        return None
 
     def _error(self, name: str, problem: str, help: str) -> Diagnostic:
         return error("recursion", f"`{name}` {problem}", self.definitions[name].span, help=help)
@@ -191,6 +206,15 @@ class Nestings:
 
 def names_in(expression: ex.Expression) -> Iterator[str]:
     return (each.name for each in ex.walk(expression) if isinstance(each, ex.Call | ex.LetUse))
+
+
+def _fewest_terms(expression: ex.Expression, of_rules: Mapping[str, int]) -> int:
+    if isinstance(expression, ex.Call):
+        return 1 + of_rules.get(expression.name, 0)
+    parts = [_fewest_terms(part, of_rules) for part in expression.parts]
+    if isinstance(expression, ex.Repeat):
+        return parts[0]
+    return 1 + (min(parts) if isinstance(expression, ex.Choice) else sum(parts))
 
 
 def can_finish(expression: ex.Expression, blocked: Collection[str]) -> bool:

@@ -156,6 +156,8 @@ class Resolver:
             return ex.Call(span, tuple(given.values()), declaration.name, parameters)
         if name in FUNCTIONS:
             parameters = FUNCTIONS[name][1]
+            if len(parameters) == 2:  # `min` and `max` take as many as are given
+                parameters += tuple(f"n{place}" for place in range(3, len(arguments) + 1))
             given = self._bind(span, name, arguments, parameters, len(parameters))
             return ex.Function(span, tuple(given.values()), name, parameters)
         if name == "seq":

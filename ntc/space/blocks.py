@@ -6,7 +6,7 @@ from typing import Any
 
 from ntc.diagnostics import Diagnostic, Label, Span, suggest
 from ntc.grammar import expressions as ex
-from ntc.grammar.demands import checked_position, nameless, no_branches
+from ntc.grammar.demands import RejectionError, checked_position, nameless, no_branches, reject
 from ntc.grammar.numbers import format_number
 from ntc.ir import Feature
 from ntc.ops import (
@@ -19,7 +19,7 @@ from ntc.ops import (
 )
 from ntc.ops.shapes import describe
 from ntc.space.genes import take
-from ntc.space.walk import Block, Env, Genes, RejectionError, Run, Walk, reject
+from ntc.space.walk import Block, Env, Genes, Run, Walk
 
 
 def incoming(walk: Walk, x: int, env: Env, old: Genes, new: Genes) -> int:

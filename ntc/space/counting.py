@@ -45,7 +45,10 @@ class Count(NamedTuple):
 
     @property
     def power_of_ten(self) -> int:
-        return self.number.adjusted()
+        """The nearest, or for a lower bound the one below."""
+        return (
+            self.number.adjusted() if self.is_lower_bound else round(self.number.log10(_ARITHMETIC))
+        )
 
     def __str__(self) -> str:
         if self.whole is not None:

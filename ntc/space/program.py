@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ntc.diagnostics import GrammarError, error
 from ntc.grammar import Grammar
 from ntc.grammar import expressions as ex
-from ntc.grammar.demands import check_output
+from ntc.grammar.demands import RejectionError, check_output
 from ntc.grammar.model import START, Bound, Definition, Variable
 from ntc.grammar.recursion import Uses
 from ntc.grammar.sites import option_name
@@ -18,7 +18,7 @@ from ntc.space import blocks, control, values
 from ntc.space.control import Argument
 from ntc.space.depths import Depths
 from ntc.space.genes import Gene, Kinds, Role
-from ntc.space.walk import Genes, RejectionError, Run, Walk
+from ntc.space.walk import Genes, Run, Walk
 
 
 class Lowered(NamedTuple):

@@ -12,6 +12,7 @@ from zlib import crc32
 
 from ntc.diagnostics import Diagnostic, GrammarError, error
 from ntc.grammar import Grammar
+from ntc.grammar.demands import RejectionError, reject, too_large
 from ntc.grammar.limits import MAX_TERMS, MAX_VALUES
 from ntc.grammar.model import START, Bound
 from ntc.grammar.numbers import COMPARISONS
@@ -24,7 +25,7 @@ from ntc.space.genes import BLANK, Derivation, Gene
 from ntc.space.moves import MUTATIONS, Moves
 from ntc.space.program import Program
 from ntc.space.trace import Step, TracingProgram
-from ntc.space.walk import RejectionError, Walk, reject, too_large
+from ntc.space.walk import Walk
 
 PLAIN_DRAWS = 100
 """Draws before `derive` turns to mending the nearest miss, which biases the distribution."""

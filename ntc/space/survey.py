@@ -23,7 +23,7 @@ from ntc.space.genes import BLANK
 from ntc.space.space import MissError, Space
 
 DRAWS = 1_000
-DRAWN_TERMS = 60_000
+DRAWN_TERMS = 40_000
 """Large derivations are drawn less often."""
 MENDED = 5
 """The derivations to look for where every plain draw is rejected."""

@@ -5,7 +5,7 @@ from random import Random
 from typing import Any, TypeAlias
 
 from ntc.diagnostics import InputError, Span
-from ntc.grammar.demands import RejectionError, reject
+from ntc.grammar.demands import reject, too_large
 from ntc.grammar.limits import MAX_TERMS
 from ntc.grammar.model import Site
 from ntc.ir import GraphBuilder
@@ -23,11 +23,6 @@ Run: TypeAlias = Callable[["Walk", int, Env, Genes, Genes], Any]
 `x` is the node that flows in and `env` holds the values of the locals. It takes the genes to
 replay from `old`, adds those that it ends up with to `new`, and returns a node or a value.
 """
-
-
-def too_large(span: Span) -> RejectionError:
-    message = f"written out, this grows past the limit of {MAX_TERMS:,} terms"
-    return reject("limit", message, span, "lower a depth bound or a count")
 
 
 class Walk(GraphBuilder):

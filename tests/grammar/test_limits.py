@@ -20,6 +20,10 @@ REFUSED = {
         f"start = r0\n{chain('r{0} = r{1} + r{1}', 60)}\nr60 = x[0..inputs-1]",
         "200,000 terms",
     ),
+    "rare doubling": (
+        f"start = w @1e9 | r0\n{chain('r{0} = r{1} + r{1}', 60)}\nr60 = w",
+        "200,000 terms",
+    ),
     "doubling arguments": (f"start = {'t(' * 60}sin{')' * 60}\nt(f) = f -> f", "200,000 terms"),
     "nested copies": ("start = sum(sum(sum(w{10000}){10000}){10000})", "200,000 terms"),
     "squaring": (
@@ -52,7 +56,7 @@ def test_the_deepest_nesting_that_is_allowed_works():
 
 def test_long_ranges_are_never_listed():
     text = f"start = w * sum({', '.join(f'1..{100_000 - i}' for i in range(200))})"
-    assert str(survey_unshaped(parse_grammar(text)).derivations) == "about 10^999"
+    assert str(survey_unshaped(parse_grammar(text)).derivations) == "about 10^1000"
 
 
 def test_many_bounded_rules():

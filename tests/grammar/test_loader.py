@@ -165,3 +165,13 @@ def test_shipped_grammars_print_and_parse_to_themselves(name):
     assert not grammar.warnings
     assert format_grammar(again) == format_grammar(grammar)
     assert list(again.sites.values()) == list(grammar.sites.values())
+
+
+def test_a_let_that_only_a_condition_reads_is_in_use():
+    grammar = parse_grammar(
+        "let wide = min(1, floor(inputs / 5))\nstart = x[0] @1e9 | w\n"
+        "weights start { wide = 1 : w @1e20 }"
+    )
+    assert not grammar.warnings
+    drawn = [Space(grammar, Signature((n,), 1)).derive(Random(0)).graph.params for n in (4, 5)]
+    assert drawn == [0, 1]

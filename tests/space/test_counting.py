@@ -21,6 +21,7 @@ def binary_trees(depth):
     ("text", "expected"),
     [
         ("start = w", "1"),
+        ("start = w * (min(5, 4, 3)..max(1, 2, 9))", "7"),
         ("start = sum(x[0..inputs-1]{1..3})", "39"),
         ("let n = 1..3\nstart = sum((w | x[0]){n}) * sum((w | x[0]){n})", "84"),
         ("start = sum((w * (1..i)){i: 4})", "24"),
@@ -29,7 +30,7 @@ def binary_trees(depth):
         ("start = w -> stack(sin | cos | exp, 0..2)\nstack(f, n) = seq(f{n})", "7"),
         ("start = w\ntrain lr = 0.1 | 0.2\ntrain steps = 1..5", "10"),
         (binary_trees(7), "210,066,388,901"),
-        (binary_trees(8), "about 10^22"),
+        (binary_trees(8), "about 10^23"),
         ("start = sum((w * (1..10)){18})", "1,000,000,000,000,000,000"),
         ("start = sum((w * (1..10)){19})", "about 10^19"),
         (binary_trees(400), "at least 10^999999999999999999"),

@@ -5,6 +5,7 @@ import pytest
 from ntc.diagnostics import GrammarError
 from ntc.grammar import load_grammar, parse_grammar, shipped_grammars
 from ntc.ir import Feature, Signature
+from ntc.ops.settings import SETTINGS
 from ntc.space import Space
 from ntc.space.assumptions import assumed_signatures
 from ntc.space.matching import find_derivation, match_graph
@@ -73,9 +74,9 @@ def test_a_large_tree_of_a_left_recursive_grammar():
 
 
 def test_settings_are_kept_where_offered_and_else_take_their_default():
-    grammar = "start = w\ntrain lr = 0.1 | 0.3\ntrain steps = 1..9\ntrain scale = unit"
+    grammar = "start = w\ntrain lr = 0.1 | 0.3\ntrain batch = 1..999\ntrain scale = unit"
     found = find(grammar, "start = w\ntrain lr = 0.3\ntrain scale = none")
-    assert found.settings == {"lr": 0.3, "steps": 4, "scale": "unit"}
+    assert found.settings == {"lr": 0.3, "batch": SETTINGS["batch"].default, "scale": "unit"}
 
 
 def test_match_graph_finds_the_linear_model_or_nothing():

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from math import inf
 from typing import cast
 
-from ntc.api.architectures import Architecture
 from ntc.api.committee import committee
 from ntc.data.dataset import Dataset
 from ntc.diagnostics import InputError
@@ -30,14 +29,14 @@ class Finisher:
     dataset: Dataset
     evaluator: Evaluator
     seed: int
-    linear: Architecture | None
+    linear: Candidate | None
     notes: list[str] = field(default_factory=list)
     _done: set[int] = field(default_factory=set)
 
     def model(self, trial: Trial) -> Model:
         """As the search left it."""
         preparation = self.evaluator.prepared[self._scale(trial)].preparation
-        architecture = self._space(trial).architecture(trial.derivation)
+        architecture = self.space.architecture(trial.derivation)
         return Model(architecture, _weights(trial), preparation, trial.score)
 
     def front(self, search: Search) -> list[Model]:
@@ -75,8 +74,7 @@ class Finisher:
     def _over_horizon(self, trials: list[Trial]) -> list[Trial]:
         """The search scores one step, and what wins there may drift when rolled forward."""
         dataset, horizon = self.dataset, self.dataset.form.horizon
-        if self.linear:
-            linear = self.linear.candidate
+        if linear := self.linear:
             fit = self.evaluator(self._candidate(Trial.of(linear, inf)), self.seed)
             others = [trial for trial in trials if trial.key != linear.key]
             trials = [Trial.of(linear, *fit), *others] if fit.score < inf else trials
@@ -112,14 +110,9 @@ class Finisher:
         weights = evaluator.finish(self._candidate(trial), model.weights, self.seed)
         return replace(model, refitted=Model(model.architecture, weights, everything.preparation))
 
-    def _space(self, trial: Trial) -> Space:
-        linear = self.linear
-        is_linear = linear and trial.derivation is linear.candidate.derivation
-        return linear.space if linear and is_linear else self.space
-
     def _candidate(self, trial: Trial) -> Candidate:
-        candidate = self._space(trial).restore(trial.parent)
-        if self.dataset.form.horizon > 1 and self.linear and trial.key == self.linear.candidate.key:
+        candidate = self.space.restore(trial.parent)
+        if self.dataset.form.horizon > 1 and self.linear and trial.key == self.linear.key:
             # A ridge pulls a trend towards the mean, a little more with every step.
             return candidate._replace(settings={"shrinkage": 0, **candidate.settings})
         return candidate

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ntc.api.architectures import without_choices
 from ntc.api.finishing import Finisher
-from ntc.api.linear import linear_architecture
+from ntc.api.linear import linear_candidate
 from ntc.api.options import WorkerOptions
 from ntc.api.summary import sample_test_cases, summarise
 from ntc.data.dataset import Dataset
@@ -77,7 +77,7 @@ class Session:
         self.evaluator.trainer(self.probe)
         self.linear = None
         if self.probe.graph.is_tree and space.grammar.sites:
-            self.linear = linear_architecture(space)
+            self.linear = linear_candidate(space)
         self.finisher = Finisher(space, dataset, self.evaluator, self.seed, self.linear)
         search = settings["search"]
         self.search = Search(
@@ -148,6 +148,8 @@ class Session:
         search, counts = self.search, self.search.counts
         teachers = search.strategy.teachers([*search.front, *search.pending])
         stop = {"event": "stop", "reason": reason, "evaluations": counts.evaluations}
+        if best := self._best():
+            stop["score"] = best.score
         if teachers:
             stop["learned_from"] = [self.space.to_json(derivation) for derivation in teachers]
         self.record["status"] = "interrupted" if reason == "interrupted" else "finished"
@@ -169,8 +171,8 @@ class Session:
         if architecture:
             grammar = without_choices(parse_grammar(architecture, name="--start"))
             starts.append(find_derivation(self.space, Space(grammar, self.space.signature)))
-        if self.linear and self.linear.space is self.space:
-            starts.append(self.linear.candidate)
+        if self.linear:
+            starts.append(self.linear)
         return starts
 
 

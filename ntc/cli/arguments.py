@@ -1,89 +1,105 @@
 """Arguments that several commands share."""
 
-import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import fields
+from functools import partial, reduce
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from ntc.diagnostics import InputError
-from ntc.grammar import Grammar, load_grammar
+from ntc.grammar import Grammar, load_grammar, shipped_grammars
 
-GrammarName = Annotated[
-    str,
-    typer.Argument(metavar="GRAMMAR", help="A .ntc file, or a shipped one such as sigma-pi."),
-]
-ModelName = Annotated[
-    str, typer.Argument(metavar="ARCH|RUN", help="An architecture's file, or a run's folder.")
-]
-RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")]
-DataName = Annotated[
-    str,
-    typer.Argument(
-        metavar="DATA", help="A file, a folder of WFDB records, or `sunspots` or `pulses`."
-    ),
-]
-_INPUT = typer.Option("--input", metavar="SHAPE", help="3 features, 3x5000 samples or 1x28x28.")
-Input = Annotated[str, _INPUT]
-OptionalInput = Annotated[str | None, _INPUT]
-Outputs = Annotated[int, typer.Option(metavar="N", help="The number of targets or classes.")]
-Names = Annotated[
-    str, typer.Option(metavar="LIST", help="The input's names, such as age,rate[t-1].")
-]
-Pins = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="NAME=VALUE", help="Pin a `let` or a `train` setting."),
-]
-Bounds = Annotated[
-    list[str] | None,
-    typer.Option("--require", metavar="BOUND", help="Set a bound, such as 'params <= 4000'."),
-]
-Epochs = Annotated[int | None, typer.Option(metavar="N", help="Short for --set epochs=N.")]
-Pick = Annotated[int, typer.Option(metavar="N", help="A model of the run's front; 0 is the best.")]
-OutputFile = Annotated[
-    Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write to this new file.")
-]
-Force = Annotated[bool, typer.Option("--force", help="Let -o replace files.")]
-Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+Decorator = Callable[[Any], Any]
+
+PATH = click.Path(path_type=Path)
 
 
-def grammar_from(
-    name: str, pins: list[str] | None, bounds: list[str] | None, epochs: int | None = None
-) -> Grammar:
-    values: dict[str, object] = {} if epochs is None else {"epochs": epochs}
-    for pin in pins or ():
-        key, equals, value = pin.partition("=")
-        if not equals:
-            raise InputError(f"--set takes name=value, not `{pin}`")
-        values[key.strip()] = value
-    return load_grammar(name, values, bounds or ())
+def _complete_grammar(context: click.Context, parameter: click.Parameter, begun: str) -> list[Any]:
+    from click.shell_completion import CompletionItem
+
+    shipped = [name for name in shipped_grammars() if name.startswith(begun)]
+    return shipped or [CompletionItem(begun, type="file")]
 
 
-def names_from(text: str) -> list[str]:
+def _split(context: click.Context, parameter: click.Parameter, text: str | None) -> list[str]:
     return [name.strip() for name in text.split(",")] if text else []
 
 
-def with_options(*groups: Any, **defaults: Any) -> Callable[[Any], Any]:
-    """Gives a command's `**options` an option for each field of these dataclasses."""
+def _together(decorators: Sequence[Decorator]) -> Decorator:
+    return lambda command: reduce(lambda inner, each: each(inner), reversed(decorators), command)
 
-    def decorate(command: Any) -> Any:
-        *own, _ = inspect.signature(command).parameters.values()
-        added = [
-            inspect.Parameter(
-                each.name,
-                inspect.Parameter.KEYWORD_ONLY,
+
+grammar = click.argument("grammar", shell_complete=_complete_grammar)
+model = click.argument("model", metavar="ARCH|RUN", type=click.Path())
+run = click.argument("run", type=PATH)
+data = click.argument("data", type=click.Path())
+epochs = click.option("--epochs", type=int, metavar="N", help="Short for --set epochs=N.")
+pick = click.option("--pick", default=0, metavar="N", help="A model of the front; 0 is the best.")
+force = click.option("--force", is_flag=True, help="Let -o replace files.")
+output = partial(click.option, "-o", "--output", type=PATH)
+output_file = _together([output(metavar="FILE", help="Write to this new file."), force])
+pins_and_bounds = _together(
+    [
+        click.option(
+            "--set", "pins", multiple=True, metavar="NAME=VALUE", help="Pin a `let` or a setting."
+        ),
+        click.option(
+            "--require",
+            "bounds",
+            multiple=True,
+            metavar="BOUND",
+            help="Set a bound, such as 'params <= 4000'.",
+        ),
+    ]
+)
+
+
+def shapes(required: bool = False) -> Decorator:
+    return _together(
+        [
+            click.option(
+                "--input",
+                required=required,
+                metavar="SHAPE",
+                help="3 (features), 3x5000 (channels by samples) or 1x28x28.",
+            ),
+            click.option("--outputs", default=1, metavar="N", help="Targets or classes."),
+            click.option(
+                "--names",
+                callback=_split,
+                metavar="LIST",
+                help="The input's names, such as age,rate[t-1].",
+            ),
+        ]
+    )
+
+
+def options_of(*groups: Any, **defaults: Any) -> Decorator:
+    """An option for each field of these dataclasses."""
+    return _together(
+        [
+            click.option(
+                f"--{each.name.replace('_', '-')}",
+                type=int if each.type in (int, int | None) else str,
                 default=defaults.get(each.name, each.default),
-                annotation=Annotated[
-                    each.type, typer.Option(f"--{each.name.replace('_', '-')}", **each.metadata)
-                ],
+                show_default=True,
+                **each.metadata,
             )
             for group in groups
             for each in fields(group)
         ]
-        command.__signature__ = inspect.Signature([*own, *added])
-        command.__annotations__ = {each.name: each.annotation for each in (*own, *added)}
-        return command
+    )
 
-    return decorate
+
+def grammar_from(
+    name: str, pins: Sequence[str], bounds: Sequence[str], epochs: int | None = None
+) -> Grammar:
+    values: dict[str, object] = {} if epochs is None else {"epochs": epochs}
+    for pin in pins:
+        key, equals, value = pin.partition("=")
+        if not equals:
+            raise InputError(f"--set takes name=value, not `{pin}`")
+        values[key.strip()] = value
+    return load_grammar(name, values, bounds)

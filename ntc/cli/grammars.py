@@ -1,36 +1,42 @@
 """The commands that read a grammar and no data."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from ntc.api import architectures
 from ntc.cli import arguments as shared
-from ntc.cli.output import print_json, refuse_existing, say, table, write_new
+from ntc.cli.command import command
+from ntc.cli.output import print_json, refuse_existing, say, write_new
 from ntc.grammar.printer import format_option
 
 MOST_DERIVED = 1_000_000
 
 
+@command
+@shared.grammar
+@shared.shapes()
+@click.option("--sites", is_flag=True, help="List the decisions, as `weights` blocks name them.")
+@shared.pins_and_bounds
 def check(
-    grammar: shared.GrammarName,
-    input: shared.OptionalInput = None,
-    outputs: shared.Outputs = 1,
-    names: shared.Names = "",
-    sites: Annotated[
-        bool, typer.Option("--sites", help="List the decisions, as `weights` blocks name them.")
-    ] = False,
-    pins: shared.Pins = None,
-    bounds: shared.Bounds = None,
-    json: shared.Json = False,
+    grammar: str,
+    input: str | None,
+    outputs: int,
+    names: list[str],
+    sites: bool,
+    pins: Sequence[str],
+    bounds: Sequence[str],
+    json: bool,
 ) -> None:
     """Report every mistake in a grammar, or how large its language is.
 
-    Example: ntc check lfe --input 1x5000 --outputs 2
+    \b
+    Example:
+      ntc check lfe --input 1x5000 --outputs 2
     """
     loaded = shared.grammar_from(grammar, pins, bounds)
-    survey = architectures.check(loaded, input, outputs, shared.names_from(names))
+    survey = architectures.check(loaded, input, outputs, names)
     options = {site.path: list(map(format_option, site.options)) for site in loaded.sites.values()}
     for diagnostic in survey.diagnostics:
         say(diagnostic.render() + "\n")
@@ -38,42 +44,52 @@ def check(
         return print_json(survey.to_json() | {"sites": options})
     print("\n".join(survey.lines()))
     if sites and options:
-        paths = table([[path] for path in options])
-        width = max(map(len, paths))
-        for path, each in zip(paths, options.values(), strict=True):
-            print(f"{path:{width}}  {' | '.join(each) or 'a range'}")
+        width = max(map(len, options))
+        for path, each in options.items():
+            print(f"  {path:{width}}  {' | '.join(each) or 'a range'}")
 
 
+@command
+@shared.grammar
+@shared.shapes(required=True)
+@click.option(
+    "-n",
+    "--count",
+    type=click.IntRange(1, MOST_DERIVED),
+    default=1,
+    metavar="N",
+    help="How many to draw.",
+)
+@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Decides the draws.")
+@click.option("--tree", is_flag=True, help="Show each parse tree, with its probabilities.")
+@shared.output(metavar="FOLDER", help="Write 1.ntc, 2.ntc and so on.")
+@shared.force
+@shared.pins_and_bounds
 def derive(
-    grammar: shared.GrammarName,
-    input: shared.Input,
-    outputs: shared.Outputs = 1,
-    names: shared.Names = "",
-    count: Annotated[
-        int, typer.Option("-n", "--count", min=1, max=MOST_DERIVED, help="How many to draw.")
-    ] = 1,
-    seed: Annotated[int, typer.Option(min=0, help="Decides the draws.")] = 0,
-    tree: Annotated[
-        bool, typer.Option("--tree", help="Show each parse tree, with its probabilities.")
-    ] = False,
-    output: Annotated[
-        Path | None,
-        typer.Option("-o", "--output", metavar="FOLDER", help="Write 1.ntc, 2.ntc and so on."),
-    ] = None,
-    force: shared.Force = False,
-    pins: shared.Pins = None,
-    bounds: shared.Bounds = None,
-    json: shared.Json = False,
+    grammar: str,
+    input: str,
+    outputs: int,
+    names: list[str],
+    count: int,
+    seed: int,
+    tree: bool,
+    output: Path | None,
+    force: bool,
+    pins: Sequence[str],
+    bounds: Sequence[str],
+    json: bool,
 ) -> None:
     """Draw architectures from a grammar.
 
-    Example: ntc derive neural-tree --input 3 --outputs 1 -n 2 --tree
+    \b
+    Example:
+      ntc derive neural-tree --input 3 --outputs 1 -n 2 --tree
     """
     paths = [output / f"{number}.ntc" for number in range(1, count + 1)] if output else []
     for path in paths:
         refuse_existing(path, force)
     loaded = shared.grammar_from(grammar, pins, bounds)
-    drawn = architectures.derive(loaded, input, outputs, count, seed, shared.names_from(names))
+    drawn = architectures.derive(loaded, input, outputs, count, seed, names)
     texts = [_annotated(architecture, tree) for architecture in drawn]
     for path, text in zip(paths, texts, strict=False):
         write_new(path, text, force)

@@ -1,92 +1,85 @@
 """The commands that use one architecture or one trained model."""
 
 import io
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from ntc.api.architectures import load_architecture
 from ntc.cli import arguments as shared
+from ntc.cli.command import command
 from ntc.cli.output import deliver, print_json, refuse_existing, say
-from ntc.cli.summary import score_lines
 from ntc.data.options import DataOptions
 from ntc.diagnostics import InputError
 
 
-def compile(
-    model: shared.ModelName,
-    to: Annotated[
-        str | None,
-        typer.Option(
-            metavar="numpy|torch|onnx|formula|latex",
-            help="By default numpy for a run, and torch for an architecture.",
-        ),
-    ] = None,
-    input: shared.OptionalInput = None,
-    outputs: shared.Outputs = 1,
-    names: shared.Names = "",
-    pick: shared.Pick = 0,
-    refitted: Annotated[
-        bool, typer.Option("--refitted", help="A forecast's model as refitted on all rows.")
-    ] = False,
-    output: shared.OutputFile = None,
-    force: shared.Force = False,
-    pins: shared.Pins = None,
-    bounds: shared.Bounds = None,
-    json: shared.Json = False,
-) -> None:
+@command
+@shared.model
+@click.option(
+    "--to",
+    metavar="numpy|torch|onnx|formula|latex",
+    help="By default numpy for a run, and torch for an architecture.",
+)
+@shared.shapes()
+@shared.pick
+@click.option("--refitted", is_flag=True, help="A forecast's model as refitted on all rows.")
+@shared.output_file
+@shared.pins_and_bounds
+def compile(to: str | None, output: Path | None, force: bool, json: bool, **which: Any) -> None:
     """Print an architecture, or a run's trained model, as source or as a formula.
 
-    Example: ntc compile runs/sunspots --to formula
+    \b
+    Example:
+      ntc compile runs/sunspots --to formula
     """
     if to == "onnx" and not output:
         raise InputError("ONNX is not text: name a file with -o")
     refuse_existing(output, force)
-    opened = _open(model, input, outputs, names, pick, pins, bounds, refitted)
+    opened = _open(**which)
     content = opened.export(to) if to else opened.export()
     deliver(content, output, force, json, params=opened.n_params, flops=opened.graph.flops)
 
 
-def draw(
-    model: shared.ModelName,
-    input: shared.OptionalInput = None,
-    outputs: shared.Outputs = 1,
-    names: shared.Names = "",
-    pick: shared.Pick = 0,
-    output: shared.OutputFile = None,
-    force: shared.Force = False,
-    pins: shared.Pins = None,
-    bounds: shared.Bounds = None,
-    json: shared.Json = False,
-) -> None:
+@command
+@shared.model
+@shared.shapes()
+@shared.pick
+@shared.output_file
+@shared.pins_and_bounds
+def draw(output: Path | None, force: bool, json: bool, **which: Any) -> None:
     """Picture an architecture, or a run's trained model, as SVG.
 
-    Example: ntc draw runs/sunspots -o sunspots.svg
+    \b
+    Example:
+      ntc draw runs/sunspots -o sunspots.svg
     """
     if output and output.suffix.lower() != ".svg":
         raise InputError(f"the picture is SVG, so its name must end in .svg, unlike {output}")
-    opened = _open(model, input, outputs, names, pick, pins, bounds)
+    opened = _open(**which)
     deliver(opened.draw(), output, force, json, params=opened.n_params)
 
 
-@shared.with_options(DataOptions)
+@command
+@shared.run
+@shared.data
+@shared.pick
+@shared.output_file
+@shared.options_of(DataOptions)
 def predict(
-    run: shared.RunPath,
-    data: shared.DataName,
-    pick: shared.Pick = 0,
-    output: shared.OutputFile = None,
-    force: shared.Force = False,
-    json: shared.Json = False,
-    **options: Any,
+    run: Path, data: str, pick: int, output: Path | None, force: bool, json: bool, **options: Any
 ) -> None:
     """Predict data with a run's model, as CSV. Where the data has targets, score it too.
 
-    Example: ntc predict runs/sunspots sunspots -o forecast.csv
+    \b
+    Example:
+      ntc predict runs/sunspots sunspots -o forecast.csv
     """
     from json import loads
 
     from ntc.api.runs import predict_data
+    from ntc.cli.summary import score_lines
     from ntc.data import write_csv
 
     refuse_existing(output, force)
@@ -103,27 +96,27 @@ def predict(
 
 
 def _open(
-    name: str,
+    model: str,
     input: str | None,
     outputs: int,
-    names: str,
+    names: list[str],
     pick: int,
-    pins: list[str] | None,
-    bounds: list[str] | None,
+    pins: Sequence[str],
+    bounds: Sequence[str],
     refitted: bool = False,
 ) -> Any:
     """A run's `Model` or an `Architecture`, which export and draw alike."""
-    if Path(name).is_dir():
+    if Path(model).is_dir():
         from ntc.run import open_run
 
         if input or names or pins or bounds:
             raise InputError("--input, --names, --set and --require are for an architecture")
         if refitted and pick:
             raise InputError("only the best model is refitted: leave out --pick or --refitted")
-        return open_run(name).refitted if refitted else open_run(name).pick(pick)
-    grammar = shared.grammar_from(name, pins, bounds)
+        return open_run(model).refitted if refitted else open_run(model).pick(pick)
+    grammar = shared.grammar_from(model, pins, bounds)
     if pick or refitted:
         raise InputError("--pick and --refitted are for a run")
     if input is None:
         raise InputError("an architecture needs its shapes: add --input SHAPE --outputs N")
-    return load_architecture(grammar, input, outputs, shared.names_from(names))
+    return load_architecture(grammar, input, outputs, names)

@@ -1,11 +1,13 @@
 """The commands that tell how runs went."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from ntc.cli import arguments as shared
+from ntc.cli.command import command
 from ntc.cli.output import print_json, refuse_existing, say, table, write_new
 from ntc.diagnostics import InputError
 
@@ -13,10 +15,14 @@ if TYPE_CHECKING:
     from ntc.run.comparison import Comparison, Spread
 
 
-def report(run: shared.RunPath, json: shared.Json = False) -> None:
+@command
+@shared.run
+def report(run: Path, json: bool) -> None:
     """Write a run's report.html again, and print its path. This needs no data.
 
-    Example: ntc report runs/sunspots
+    \b
+    Example:
+      ntc report runs/sunspots
     """
     from ntc.run import open_run
     from ntc.run.folder import REPORT, Folder
@@ -31,20 +37,16 @@ def report(run: shared.RunPath, json: shared.Json = False) -> None:
     print(run / REPORT)
 
 
-def compare(
-    runs: Annotated[
-        list[Path], typer.Argument(metavar="RUN...", help="Runs, or folders that hold runs.")
-    ],
-    output: Annotated[
-        Path | None,
-        typer.Option("-o", "--output", metavar="FILE.html", help="Draw them in this new page."),
-    ] = None,
-    force: shared.Force = False,
-    json: shared.Json = False,
-) -> None:
+@command
+@click.argument("runs", metavar="RUN...", nargs=-1, required=True, type=shared.PATH)
+@shared.output(metavar="FILE.html", help="Draw them in this new page.")
+@shared.force
+def compare(runs: Sequence[Path], output: Path | None, force: bool, json: bool) -> None:
     """Group runs that differ only by seed, and give medians, spreads and best-so-far curves.
 
-    Example: ntc compare runs/gp runs/bayes -o strategies.html
+    \b
+    Example:
+      ntc compare runs/gp runs/bayes -o strategies.html
     """
     from ntc.run.comparison import compare_runs
     from ntc.run.report import comparison_page

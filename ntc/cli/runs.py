@@ -1,87 +1,124 @@
 """The commands that make a run."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 from ntc.api.options import BudgetOptions, SearchOptions, TrainingOptions, WorkerOptions
 from ntc.cli import arguments as shared
+from ntc.cli.command import command
 from ntc.cli.output import print_json, say
-from ntc.cli.summary import run_lines
+from ntc.cli.reports import compare
 from ntc.data.options import DataOptions
+from ntc.diagnostics import InputError
 
-OutputRun = Annotated[
-    Path | None,
-    typer.Option(
-        "-o", "--output", metavar="RUN", help="A new folder. By default runs/NAME-1 and so on."
-    ),
-]
+if TYPE_CHECKING:
+    from ntc.run import Run
+
+MOST_SEEDS = 1000
+
+_output_run = shared.output(metavar="RUN", help="A new folder. By default runs/NAME-1 and so on.")
 
 
-@shared.with_options(
+@command
+@shared.grammar
+@shared.data
+@_output_run
+@click.option(
+    "--seeds",
+    metavar="A:B",
+    help="Search once with each seed from A up to B, into RUN/A and so on.",
+)
+@shared.pins_and_bounds
+@shared.epochs
+@shared.options_of(
     BudgetOptions, SearchOptions, TrainingOptions, WorkerOptions, DataOptions, jobs=-1
 )
 def search(
-    grammar: shared.GrammarName,
-    data: shared.DataName,
-    output: OutputRun = None,
-    pins: shared.Pins = None,
-    bounds: shared.Bounds = None,
-    epochs: shared.Epochs = None,
-    json: shared.Json = False,
+    grammar: str,
+    data: str,
+    output: Path | None,
+    seeds: str | None,
+    pins: Sequence[str],
+    bounds: Sequence[str],
+    epochs: int | None,
+    json: bool,
     **options: Any,
 ) -> None:
     """Search a grammar for the best model of the data.
 
-    Example: ntc search sigma-pi sunspots --lags 9 --time 5s -o runs/sunspots
+    GRAMMAR is a .ntc file or a shipped grammar: sigma-pi or symbolic for tables and series, signal
+    for signals, and more. DATA is a file, a folder of WFDB records, `sunspots` or `pulses`.
+
+    \b
+    Example:
+      ntc search sigma-pi sunspots --lags 9 --time 5s -o runs/sunspots
     """
     loaded = shared.grammar_from(grammar, pins, bounds, epochs)
     from ntc.api.runs import search_grammar
 
-    _conduct(search_grammar, json, loaded, data, output or _new_folder(grammar), **options)
+    output = output or _new_folder(grammar)
+    if seeds is None:
+        return _show(_conduct(search_grammar, json, loaded, data, output, **options), json)
+    from ntc.run.folder import Folder
+
+    folders = {seed: output / str(seed) for seed in _seeds(seeds)}
+    for folder in folders.values():
+        Folder(folder).refuse_if_taken()
+    for seed, folder in folders.items():
+        say(f"Seed {seed}")
+        _conduct(search_grammar, json, loaded, data, folder, **options | {"seed": seed})
+    click.get_current_context().invoke(compare, runs=list(folders.values()), json=json)
 
 
-@shared.with_options(TrainingOptions, DataOptions)
+@command
+@click.argument("architecture", metavar="ARCH", type=click.Path())
+@shared.data
+@_output_run
+@shared.pins_and_bounds
+@shared.epochs
+@shared.options_of(TrainingOptions, DataOptions)
 def train(
-    architecture: Annotated[str, typer.Argument(metavar="ARCH", help="A grammar without choices.")],
-    data: shared.DataName,
-    output: OutputRun = None,
-    pins: shared.Pins = None,
-    bounds: shared.Bounds = None,
-    epochs: shared.Epochs = None,
-    json: shared.Json = False,
+    architecture: str,
+    data: str,
+    output: Path | None,
+    pins: Sequence[str],
+    bounds: Sequence[str],
+    epochs: int | None,
+    json: bool,
     **options: Any,
 ) -> None:
     """Train one architecture on the data.
 
-    Example: ntc train runs/sunspots/architecture.ntc sunspots --lags 9 -o runs/again
+    \b
+    Example:
+      ntc train runs/sunspots/architecture.ntc sunspots --lags 9 -o runs/again
     """
     loaded = shared.grammar_from(architecture, pins, bounds, epochs)
     from ntc.api.runs import train_architecture
 
-    _conduct(train_architecture, json, loaded, data, output or _new_folder(architecture), **options)
+    output = output or _new_folder(architecture)
+    _show(_conduct(train_architecture, json, loaded, data, output, **options), json)
 
 
-@shared.with_options(BudgetOptions, WorkerOptions, jobs=-1)
-def resume(
-    run: shared.RunPath,
-    data: Annotated[
-        str | None, typer.Option(metavar="PATH", help="Where the data is now, if it has moved.")
-    ] = None,
-    json: shared.Json = False,
-    **options: Any,
-) -> None:
+@command
+@shared.run
+@click.option("--data", type=click.Path(), help="Where the data is now, if it has moved.")
+@shared.options_of(BudgetOptions, WorkerOptions, jobs=-1)
+def resume(run: Path, data: str | None, json: bool, **options: Any) -> None:
     """Go on with a run that was stopped, or extend one with a new budget.
 
-    Example: ntc resume runs/sunspots --time 30s
+    \b
+    Example:
+      ntc resume runs/sunspots --time 30s
     """
     from ntc.api.runs import resume_run
 
-    _conduct(resume_run, json, run, data, **options)
+    _show(_conduct(resume_run, json, run, data, **options), json)
 
 
 def _new_folder(name: str) -> Path:
@@ -89,23 +126,32 @@ def _new_folder(name: str) -> Path:
     return next(folder for folder in folders if not folder.exists())
 
 
-def _conduct(stage: Callable[..., Any], as_json: bool, *arguments: Any, **options: Any) -> None:
+def _seeds(text: str) -> range:
+    first, _, stop = text.partition(":")
+    if not (first.isdecimal() and stop.isdecimal() and 0 < int(stop) - int(first) <= MOST_SEEDS):
+        raise InputError(f"--seeds takes a range such as 0:10, of at most {MOST_SEEDS:,} seeds")
+    return range(int(first), int(stop))
+
+
+def _conduct(stage: Callable[..., "Run"], as_json: bool, *arguments: Any, **options: Any) -> "Run":
     from ntc.api.session import Interrupted
     from ntc.cli.progress import progress_display
 
-    def show(run: Any) -> None:
-        if as_json:
-            print_json(run.summary | {"status": run.status, "run": str(run.path)})
-        elif run.summary:
-            print("\n".join(run_lines(run)))
-
     try:
         with progress_display() as on_progress:
-            run = stage(*arguments, on_progress=on_progress, **options)
+            return stage(*arguments, on_progress=on_progress, **options)
     except Interrupted as interrupted:
         run = interrupted.run
-        show(run)
+        _show(run, as_json)
         saved = "The best model so far is saved." if run.models else "No candidate was ready."
         say(f"Interrupted. {saved} Go on with: ntc resume {shlex.quote(str(run.path))}")
         raise
-    show(run)
+
+
+def _show(run: "Run", as_json: bool) -> None:
+    from ntc.cli.summary import run_lines
+
+    if as_json:
+        print_json(run.summary | {"status": run.status, "run": str(run.path)})
+    elif run.summary:
+        print("\n".join(run_lines(run)))

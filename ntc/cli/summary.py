@@ -1,12 +1,11 @@
 """The closing summary of a run, as lines of text."""
 
 import shlex
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ntc.cli.output import table
-
-if TYPE_CHECKING:
-    from ntc.run import Run
+from ntc.run import Run
+from ntc.run.report.words import number
 
 MOST_FRONT_ROWS = 8
 MOST_STEP_ROWS = 8
@@ -14,7 +13,7 @@ MOST_STEP_ROWS = 8
 _SHOWN_METRICS = ("nmse", "rmse", "mae", "accuracy", "auc", "sensitivity", "specificity")
 
 
-def run_lines(run: "Run") -> list[str]:
+def run_lines(run: Run) -> list[str]:
     summary, cases = run.summary, run.summary["parts"]
     paragraphs = [
         summary["notes"],
@@ -46,7 +45,7 @@ def score_lines(scores: dict[str, Any], heading: str) -> list[str]:
     metrics = [name for name in _SHOWN_METRICS if name in scores["test"]]
     rows = [["", *metrics]]
     for name, values in {"model": scores["test"], **scores["baselines"]}.items():
-        rows.append([name.replace("_", " "), *(_number(values[each]) for each in metrics)])
+        rows.append([name.replace("_", " "), *(number(values[each]) for each in metrics)])
         if name == "model" and (intervals := scores["intervals"]):
             ends = ("..".join(f"{end:.3g}" for end in intervals.get(m, ())) for m in metrics)
             rows.append(["  95% interval", *ends])
@@ -56,14 +55,14 @@ def score_lines(scores: dict[str, Any], heading: str) -> list[str]:
     if steps := scores["steps"]:
         rows = [["step", *(name.replace("_", " ") for name in steps)]]
         for step in _spread(len(steps["model"]), MOST_STEP_ROWS):
-            rows.append([str(step + 1), *(_number(errors[step]) for errors in steps.values())])
+            rows.append([str(step + 1), *(number(errors[step]) for errors in steps.values())])
         lines += ["RMSE by step ahead:", *table(rows)]
     if (bands := scores["bands"]) and bands["coverage"] is not None:
         lines.append(f"  {bands['level']:.0%} forecast intervals covered {bands['coverage']:.0%}.")
     return lines
 
 
-def _search_lines(run: "Run") -> list[str]:
+def _search_lines(run: Run) -> list[str]:
     summary, settings = run.summary, run.record["settings"]["search"]
     lines = [
         f"{settings['strategy']} tried {summary['evaluations']:,} candidates in "
@@ -87,7 +86,7 @@ def _front_lines(front: list[dict[str, Any]]) -> list[str]:
     for place in _spread(len(front), MOST_FRONT_ROWS):
         model = front[place]
         rows.append(
-            [str(place), f"{model['params']:,}", f"{model['flops']:,}", _number(model["score"])]
+            [str(place), f"{model['params']:,}", f"{model['flops']:,}", number(model["score"])]
         )
     return ["Smaller models, by the score that ranked them (lower is better):", *table(rows)]
 
@@ -95,7 +94,3 @@ def _front_lines(front: list[dict[str, Any]]) -> list[str]:
 def _spread(count: int, most: int) -> list[int]:
     """At most `most` positions from the first to the last."""
     return sorted({round(step * (count - 1) / (most - 1)) for step in range(most)})
-
-
-def _number(value: float | None) -> str:
-    return "-" if value is None else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"

@@ -18,7 +18,8 @@ class _Names:
         self.claims[name] += 1
         if self.claims[name] == 1:
             return name
-        return self.claim(f"{_word(name)}_{self.claims[name]}")
+        stem = ".".join(map(_word, name.split("."))) if isinstance(name, str) else _word(name)
+        return self.claim(f"{stem}_{self.claims[name]}")
 
 
 def name_sites(grammar: Grammar) -> dict[ex.Expression, Site]:

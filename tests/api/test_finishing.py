@@ -85,11 +85,11 @@ def test_a_trend_is_left_to_the_linear_model():
     assert summary["test"]["rmse"] < 1.02 * summary["baselines"]["linear"]["rmse"]
 
 
-@pytest.mark.parametrize(("bound", "params"), [(21, 21), (20, 3)])
-def test_the_linear_model_competes_where_the_bounds_admit_it(bound, params):
+@pytest.mark.parametrize(("count", "params"), [("2 | 20", 21), ("2", 3)])
+def test_the_linear_model_competes_only_where_the_grammar_has_it(count, params):
     random = np.random.default_rng(0)
     values = np.tile(random.normal(size=21), 15)  # any 20 in a row then give the next
-    grammar = f"start = sum((w * x[0..19]){{2}}, w)\nrequire params <= {bound}"
+    grammar = f"start = sum((w * x[0..19]){{{count}}}, w)"
     assert search(pd.Series(values), None, grammar, lags=20, horizon=2).model.n_params == params
 
 

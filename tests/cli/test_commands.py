@@ -1,12 +1,14 @@
 import io
 import json
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from ntc.cli.app import app
 
@@ -139,3 +141,28 @@ for arguments in (
 assert not {"torch", "numba", "pandas", "pgmpy", "sympy", "scipy"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True, stdout=subprocess.DEVNULL)
+
+
+def test_seeds_repeat_a_search_and_compare_the_runs(table_file):
+    flags = ("--evaluations", "20", "--jobs", "1", "--seeds", "3:5", "-o", "many")
+    assert "(2)" in ntc("search", "symbolic", table_file, *flags).stdout
+    records = [json.loads(Path("many", seed, "run.json").read_text()) for seed in "34"]
+    assert [record["settings"]["training"]["seed"] for record in records] == [3, 4]
+
+
+@pytest.mark.parametrize("name", app.commands)
+def test_help_has_an_example_and_the_manual_has_every_option(name):
+    assert f"Example:\n    ntc {name} " in ntc(name, "--help").stdout
+    manual = (Path(__file__).parents[2] / "docs" / "cli.md").read_text()
+    flags = [flag for each in app.commands[name].params for flag in each.opts if flag[0] == "-"]
+    assert [flag for flag in flags if not re.search(rf"[`\s\[]{flag}\b", manual)] == []
+
+
+def test_the_shell_completes_commands_and_grammars():
+    def offered(words):
+        variables = {"COMP_WORDS": words, "COMP_CWORD": str(len(words.split()) - 1)}
+        variables["_NTC_COMPLETE"] = "bash_complete"
+        return CliRunner().invoke(app, prog_name="ntc", env=variables).output.split()
+
+    assert offered("ntc sea") == ["plain,search"]
+    assert offered("ntc search sigm") == ["plain,sigma-pi"]

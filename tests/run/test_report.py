@@ -12,8 +12,8 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from sklearn import metrics
-from typer.testing import CliRunner
 
 import ntc
 from ntc.cli.app import app

@@ -1,0 +1,40 @@
+"""What every command has: `--json`, and a message and an exit status in place of a traceback."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from ntc.cli.output import print_json, say
+from ntc.diagnostics import GrammarError, InputError
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+class Command(click.Command):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        help = "Print the result as one JSON object."
+        self.params.append(click.Option(["--json"], is_flag=True, help=help))
+
+    def invoke(self, context: click.Context) -> None:
+        try:
+            super().invoke(context)
+            sys.stdout.flush()
+        except KeyboardInterrupt:
+            context.exit(INTERRUPTED)
+        except BrokenPipeError:  # as after `| head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except (InputError, OSError) as failure:
+            diagnostics = failure.diagnostics if isinstance(failure, GrammarError) else ()
+            say(str(failure) if diagnostics else f"error: {failure}")
+            if context.params["json"]:
+                located = [each.to_json() for each in diagnostics]
+                print_json({"error": str(failure), "diagnostics": located})
+            context.exit(BAD_INPUT if isinstance(failure, InputError) else FAILED)
+
+
+def command(function: Callable[..., None]) -> click.Command:
+    return click.command(cls=Command)(function)

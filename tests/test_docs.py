@@ -1,0 +1,68 @@
+"""Runs the manual's commands and snippets, and the examples, each page in an empty folder."""
+
+import os
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = sorted(
+    str(page.relative_to(ROOT)) for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+)
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/api.md"])
+def test_every_block_runs(page):
+    """A grammar's block begins with its file's name. Blocks of other kinds are only shown."""
+    blocks = re.findall(r"^```(ntc|sh|python)\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+    assert len(blocks) >= 2
+    names = {}
+    for language, text in blocks:
+        if language == "python":
+            exec(text, names)
+        elif language == "sh":
+            done = subprocess.run(["bash", "-ec", text], capture_output=True, text=True)
+            assert done.returncode == 0, text + done.stderr
+        elif name := re.match(r"# (\S+\.ntc)\n", text):
+            Path(name[1]).write_text(text)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    text = re.sub(r"```.*?```|`[^`\n]*`", "", (ROOT / page).read_text(), flags=re.S)
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
+        path = (ROOT / page).parent / target if target else ROOT / page
+        assert path.exists(), target
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", path.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
+
+
+@pytest.mark.parametrize(
+    ("script", "printed"), [("forecast.py", "persistence"), ("own_grammar.py", "energy = ")]
+)
+def test_examples_run(script, printed, capsys):
+    runpy.run_path(str(ROOT / "examples" / script))
+    assert printed in capsys.readouterr().out
+
+
+def test_the_puzzles_score_their_known_optima():
+    import ntc
+
+    puzzles = runpy.run_path(str(ROOT / "examples" / "puzzles.py"))["PUZZLES"]
+    optima = {
+        "royal": "start = sum(d{5})\nd = sum(c{4})\nc = sum(b{3})\nb = sum(abs(x[0]){2})",
+        "dmax": "start = prod(prod(s{5}){4}, prod(s{4}, sum(x[0]{5})))\ns = sum(x[1]{5})",
+    }
+    for name, (_, objective, goal, _) in puzzles.items():
+        assert objective(ntc.load_architecture(optima[name], 2, 1)) == pytest.approx(goal)

@@ -15,7 +15,7 @@ from ntc.api.session import OnProgress, Session
 from ntc.data import Cases, Dataset, load_cases, load_dataset, prediction_table
 from ntc.data.options import DataOptions
 from ntc.diagnostics import InputError, suggest
-from ntc.grammar import format_grammar, parse_grammar
+from ntc.grammar import Grammar, format_grammar, parse_grammar
 from ntc.run import Model, Run, open_run
 from ntc.run import folder as files
 from ntc.run.folder import Folder
@@ -60,7 +60,7 @@ def search_grammar(
     if folder:
         folder.refuse_if_taken()
     grammar = as_grammar(grammar)
-    start = search.start and format_grammar(without_choices(_grammar_of(search.start)))
+    start = without_choices(_grammar_of(search.start)) if search.start else None
     dataset = data if isinstance(data, Dataset) else load_dataset(data, reading, training.seed)
     space = Space(grammar, dataset.signature)
     for diagnostic in check_space(space):
@@ -72,7 +72,9 @@ def search_grammar(
         raise InputError(f"--committee averages trees, and this grammar has {what}: leave it out")
     population = defaults.TREE_POPULATION if is_tree else defaults.NETWORK_POPULATION
     evaluations = defaults.TREE_EVALUATIONS if is_tree else defaults.NETWORK_EVALUATIONS
-    search = replace(search, start=start, population=search.population or population)
+    search = replace(
+        search, start=start and format_grammar(start), population=search.population or population
+    )
     limits = budget.budget() if any(budget.budget()) else Budget(evaluations)
     record = {
         "status": "running",
@@ -86,7 +88,7 @@ def search_grammar(
         "versions": {},
         "summary": {},
     }
-    session = Session(space, dataset, record, folder)
+    session = Session(space, start, dataset, record, folder)
     if folder is None:
         return session.conduct(limits, workers, on_progress)
     folder.create(record, format_grammar(grammar))
@@ -131,7 +133,9 @@ def resume_run(
             return open_run(path)
         dataset = _same_data(record, data)
         grammar = parse_grammar(folder.read(files.GRAMMAR), name=str(folder.path / files.GRAMMAR))
-        session = Session(Space(grammar, dataset.signature), dataset, record, folder)
+        start = record["settings"]["search"]["start"]
+        start = parse_grammar(start) if start else None
+        session = Session(Space(grammar, dataset.signature), start, dataset, record, folder)
         session.restore()
         counts = session.search.counts
         limits = budget.budget(counts.seconds)
@@ -189,7 +193,7 @@ def _sorted(options: Mapping[str, Any], *groups: Any) -> list[Any]:
     return [group(**{n: v for n, v in given.items() if owners[n] is group}) for group in groups]
 
 
-def _grammar_of(architecture: GrammarLike | Architecture) -> Any:
+def _grammar_of(architecture: GrammarLike | Architecture) -> Grammar:
     return as_grammar(architecture.text if isinstance(architecture, Architecture) else architecture)
 
 

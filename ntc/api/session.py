@@ -8,13 +8,12 @@ from platform import python_version
 from random import Random
 from typing import Any, NamedTuple
 
-from ntc.api.architectures import without_choices
 from ntc.api.finishing import Finisher
 from ntc.api.linear import linear_candidate
 from ntc.api.options import WorkerOptions
 from ntc.api.summary import sample_test_cases, summarise
 from ntc.data.dataset import Dataset
-from ntc.grammar import Grammar, format_grammar, parse_grammar
+from ntc.grammar import Grammar, format_grammar
 from ntc.grammar import expressions as ex
 from ntc.ops.settings import SETTINGS, setting
 from ntc.run import Model, Run
@@ -62,7 +61,12 @@ class Interrupted(KeyboardInterrupt):
 
 class Session:
     def __init__(
-        self, space: Space, dataset: Dataset, record: dict[str, Any], folder: Folder | None
+        self,
+        space: Space,
+        start: Grammar | None,
+        dataset: Dataset,
+        record: dict[str, Any],
+        folder: Folder | None,
     ) -> None:
         self.space = space
         self.dataset = dataset
@@ -84,7 +88,7 @@ class Session:
             Strategy(search["strategy"], space, search["population"]),
             self.seed,
             is_costly=not self.probe.graph.is_tree,
-            starts=self._starts(search["start"]),
+            starts=self._starts(start),
         )
         self.checkpoint = folder and Checkpoint(folder.path / files.CHECKPOINT, self.search)
         self._journalled = 0
@@ -165,12 +169,11 @@ class Session:
                 self.folder.write_record(self.record)
         return run
 
-    def _starts(self, architecture: str | None) -> list[Candidate]:
+    def _starts(self, architecture: Grammar | None) -> list[Candidate]:
         """The user's architecture, and the linear model where the grammar can say it."""
         starts = []
         if architecture:
-            grammar = without_choices(parse_grammar(architecture, name="--start"))
-            starts.append(find_derivation(self.space, Space(grammar, self.space.signature)))
+            starts.append(find_derivation(self.space, Space(architecture, self.space.signature)))
         if self.linear:
             starts.append(self.linear)
         return starts

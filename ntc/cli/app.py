@@ -1,7 +1,9 @@
 """Gathers the commands."""
 
+import io
 import logging
 import signal
+import sys
 
 import click
 
@@ -42,6 +44,8 @@ class _Notices(logging.Handler):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # source and CSV are UTF-8 in any locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     logger = logging.getLogger("ntc")
     logger.addHandler(_Notices())
     logger.setLevel(logging.INFO)

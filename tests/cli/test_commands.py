@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import re
 import subprocess
 import sys
@@ -166,3 +167,10 @@ def test_the_shell_completes_commands_and_grammars():
 
     assert offered("ntc sea") == ["plain,search"]
     assert offered("ntc search sigm") == ["plain,sigma-pi"]
+
+
+def test_names_beyond_ascii_print_in_any_locale():
+    Path("g.ntc").write_text("start = größe\ngröße = w * x[0]", encoding="utf-8")
+    command = [sys.executable, "-m", "ntc", "derive", "g.ntc", "--input", "1"]
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert "größe = w".encode() in subprocess.check_output(command, env=ascii_only)

@@ -79,7 +79,7 @@ def start(train, grammar, count, threads, ready):
 
 def seconds(train, grammar, count, epochs, workers, threads):
     context = get_context("spawn")
-    ready = context.Barrier(workers + 1)
+    ready = context.Barrier(workers + 1, timeout=120)
     with ProcessPoolExecutor(
         workers, context, start, (train, grammar, count, threads, ready)
     ) as pool:

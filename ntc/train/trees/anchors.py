@@ -11,7 +11,7 @@ import numpy as np
 from ntc.train.trees.blocks import from_blocks, to_blocks
 
 _STRETCH = 2.5  # of a real case's distance from the mean
-_ROWS_PER_WEIGHT = 2.0
+_ROWS_PER_WEIGHT = 3.0
 _MOST_SHARE = 3.0  # of a real case's weight
 
 

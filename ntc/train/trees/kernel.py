@@ -7,13 +7,13 @@ from ntc.train.trees.lanes import LANES
 from ntc.train.trees.loss import Cases, make_work, measure
 from ntc.train.trees.optimise import GIVEN_UP, TRAINED, Plan, climb, descend
 from ntc.train.trees.program import fuse
-from ntc.train.trees.score import leave_one_out, overshoot, priced_terms
+from ntc.train.trees.score import leave_one_out, linear_terms, overshoot
 from ntc.train.trees.start import start_weights
 
 HOPELESS = 1e100
 """Finite, because such a tree has not diverged."""
 
-_EXACT = 1e-12  # of the variance: below it, float32 cannot tell one fit from another
+_EXACT = 1e-10  # of the variance: well above rounding, so the smallest exact tree wins
 _MOST_PRICE = 100.0
 
 
@@ -37,6 +37,7 @@ def fit(
     tolerance: float,
     unseen: bool,
     price: float,
+    linear_price: float,
     bar: float,
 ) -> float:
     """Fit the first rows, and write the weights over `inherited`, where NaN marks a fresh one.
@@ -57,7 +58,8 @@ def fit(
     if climbs and len(weights):
         climb(program, work, fitted, weights, climbs, state)
     rows = len(x) * LANES
-    penalty = np.exp(min(price * priced_terms(program), _MOST_PRICE))
+    cost = price * len(program.terms) + (linear_price - price) * linear_terms(program)
+    penalty = np.exp(min(cost, _MOST_PRICE))
     # Leaving a row out costs about twice this share, unless weights are redundant.
     optimism = min(len(weights) / rows, 0.5) * unseen
     needed = bar / penalty * (1 - optimism)

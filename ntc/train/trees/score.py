@@ -12,7 +12,6 @@ from ntc.train.trees.linear import whiten
 from ntc.train.trees.loss import Cases, Work, block_loss, presence, target
 from ntc.train.trees.program import ONE, Program, instruction_of
 
-_LINEAR_TERM = 0.1  # there are few to choose among, so luck favours them little
 _LEAST_FREEDOM = 0.01  # of 1 - leverage, which rounding could take below zero
 _LARGEST_SHIFT = 30.0  # of a logit
 
@@ -75,12 +74,15 @@ def overshoot(
 
 
 @internal
-def priced_terms(program: Program) -> float:
-    """The number of terms, where those that a linear model has too count for less."""
-    count = float(len(program.terms))
+def linear_terms(program: Program) -> int:
+    """How many of the linear model's terms the outputs have. One that is repeated counts once."""
+    terms, count = program.terms, 0
     for output in range(len(program.spans) - 1):
         root = program.instructions[instruction_of(program.spans[output].result)]
         if root.join == IS_SUM and not root.function:
             for place in range(root.start, root.stop):
-                count -= (1 - _LINEAR_TERM) * (program.terms[place].source <= ONE)
+                is_new = terms[place].source <= ONE
+                for earlier in range(root.start, place):
+                    is_new &= terms[earlier].source != terms[place].source
+                count += is_new
     return count

@@ -28,7 +28,9 @@ _PROBE_NOISE = 0.1  # of a feature's standard deviation
 _TOLERANCE, _FINISHING_TOLERANCE = 1e-3, 1e-8
 _FINISHING_ROUNDS = 30
 _FINISHING_STEPS = 8
-_PRICE_IN_SERIES = 2.0  # neighbouring rows repeat each other's evidence
+_PRICE_IN_SERIES = 3.0  # neighbouring rows repeat each other's evidence
+_LINEAR_SHARE = 0.1  # of the price: there are few such terms to choose among, so little luck
+_LINEAR_PRICE_IN_SERIES = -1.9  # nearly cancels leave-one-out's 2: anchoring needs these terms
 _ANCHORED_STEPS = 16
 _ANCHORING_TRIES = 4  # each with a quarter of the weight
 
@@ -139,7 +141,10 @@ class TreeTrainer:
         method = setting(settings, "fit")
         climbs = climbs and (method == "climb" or has_steps(graph))
         unseen = setting(settings, "score") == "unseen"
-        price = setting(settings, "parsimony") * (_PRICE_IN_SERIES if self._is_series else 1.0)
+        price = setting(settings, "parsimony")
+        linear_price = _LINEAR_SHARE * price
+        if self._is_series:
+            price, linear_price = _PRICE_IN_SERIES * price, _LINEAR_PRICE_IN_SERIES
         per_row = 2 if self._has_classes else shape[1]
         bar = settings.get(BAR, inf) * (2 if self._has_classes else self._variance)
         weights = np.array(inherited, np.float64)
@@ -161,6 +166,7 @@ class TreeTrainer:
             tolerance,
             unseen,
             price * unseen / rows.scored,
+            linear_price * unseen / rows.scored,
             bar * rows.scored,
         )
         return Fit(loss / rows.scored / per_row if loss < inf else inf, weights.tolist())

@@ -42,7 +42,7 @@ def build():
 
 @pytest.fixture(scope="session")
 def trainer_for():
-    def make(x, y, valid=0):
+    def make(x, y, valid=0, ordered=False):
         x, has_classes = x.astype(np.float32), y.dtype.kind == "i"
         y = y if has_classes else y.reshape(len(y), -1).astype(np.float32)
         preparation = Preparation(
@@ -51,7 +51,8 @@ def trainer_for():
             tuple(range(y.max() + 1)) if has_classes else (),
         )
         cut = len(x) - valid
-        return TreeTrainer(Prepared(preparation, Part(x[:cut], y[:cut]), Part(x[cut:], y[cut:])))
+        parts = Part(x[:cut], y[:cut]), Part(x[cut:], y[cut:])
+        return TreeTrainer(Prepared(preparation, *parts, ordered))
 
     return make
 

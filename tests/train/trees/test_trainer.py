@@ -5,8 +5,9 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
+from ntc.ops.settings import BAR
 from ntc.train.trees.evaluate import outputs
-from ntc.train.trees.trainer import SCORED_ROWS
+from ntc.train.trees.trainer import FITTED_ROWS, SCORED_ROWS
 
 PLAIN = {"score": "training", "steps": 50}
 UNPENALISED = {"shrinkage": 1e-9, "parsimony": 1e-9, "steps": 20}
@@ -194,3 +195,46 @@ def test_many_rows_are_sampled_fairly_and_finished_on_all(build, trainer_for):
     assert fit.score == pytest.approx(y.var(), rel=0.03)
     weights = trainer.finish(graph, {}, fit.weights, 0)
     np.testing.assert_allclose(weights, np.polyfit(x[:, 0], y, 1), atol=2e-4)
+
+
+@pytest.mark.parametrize("rows", [300, 3 * FITTED_ROWS])
+@pytest.mark.parametrize("has_classes", [False, True])
+def test_only_a_tree_that_cannot_reach_the_bar_is_given_up(build, trainer_for, rows, has_classes):
+    x = normal(rows, 2)
+    y = np.tanh(2 * x[:, 0]) + 0.3 * np.random.default_rng(1).standard_t(3, rows)
+    graph = build(2, *[linear(("tanh", linear(0, 1)))] * (1 + has_classes))
+    trainer = trainer_for(x, (y > 0).astype(np.int64) if has_classes else y)
+    fit = fresh(trainer, graph)
+    share = fit.score / (1 if has_classes else y.var())
+    assert fresh(trainer, graph, {BAR: 1.01 * share}) == fit
+    assert 1e6 < fresh(trainer, graph, {BAR: 0.8 * share}).score < inf
+
+
+def test_a_weak_bend_in_a_series_is_not_carried_far_outside_its_range(build, trainer_for):
+    x, far = normal(200, 1), np.array([[-6.0], [6.0]])
+    y = x[:, 0] + 0.1 * np.cos(2 * x[:, 0]) + 0.5 * normal(200, seed=1)
+    graph = build(1, linear(0, ("prod", 0, 0), ("prod", 0, 0, 0)))
+    table, series = (
+        np.abs(outputs(graph, finished(trainer_for(x, y, ordered=ordered), graph), far) - far).max()
+        for ordered in (False, True)
+    )
+    assert series < 0.5 < table / 2
+
+
+@pytest.mark.parametrize("noise", [0, 0.05])
+def test_a_clear_law_in_a_series_is_kept(build, trainer_for, noise):
+    x, graph = normal(200, 1), build(1, linear(0, ("prod", 0, 0)))
+    trainer = trainer_for(x, x[:, 0] ** 2 + noise * normal(200, seed=1), ordered=True)
+    np.testing.assert_allclose(finished(trainer, graph), [0, 1, 0], atol=1e-5 + noise / 2)
+
+
+def test_a_series_is_charged_more_for_bends_and_for_repeated_inputs_only(build, trainer_for):
+    x = normal(200, 2)
+    y = x[:, 0] + normal(200, seed=1)
+    table, series = trainer_for(x, y), trainer_for(x, y, ordered=True)
+
+    def surcharge(*terms):
+        graph = build(2, linear(*terms))
+        return fresh(series, graph).score / fresh(table, graph).score
+
+    assert surcharge(0, 1) < surcharge(0) < surcharge(0, 0) < surcharge(0, ("prod", 0, 1))

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 CROSSOVER_SHARE = 0.2
 MUTATION_SHARES = {"redraw": 3, "change": 3, "insert": 6, "delete": 3, "wrap": 2, "hoist": 1}
 TOURNAMENT = 8
+SMALL_SHARE, SMALL_TOURNAMENT = 0.25, 4
+"""Where children are cheap, some mothers win by being small: a large tree that imitates a law
+well is no step towards that law."""
 MAX_PARENTS = 3
 LEARNED_SHARE = 0.1
 FEWEST_LEARNED = 6
@@ -49,11 +52,13 @@ class Proposer(NamedTuple):
     def propose(self, space: Space, rng: Random) -> Candidate:
         if not self.parents:
             return space.derive(rng, self.odds, _PATIENCE)
-        return self.breed(space, rng)[0]
+        return self.breed(space, rng, small_share=0)[0]
 
-    def breed(self, space: Space, rng: Random) -> tuple[Candidate, float]:
+    def breed(
+        self, space: Space, rng: Random, small_share: float = SMALL_SHARE
+    ) -> tuple[Candidate, float]:
         """A child, and its mother's score."""
-        place = self._winner(rng)
+        place = self._smallest(rng) if rng.random() < small_share else self._winner(rng)
         mother, child = self.parents[place], None
         if rng.random() < CROSSOVER_SHARE:
             child = space.cross(mother, self.parents[self._winner(rng)], rng, self.odds)
@@ -63,6 +68,10 @@ class Proposer(NamedTuple):
     def _winner(self, rng: Random) -> int:
         """The best place of a tournament, in one draw: the least of k uniform numbers."""
         return int((1 - (1 - rng.random()) ** (1 / TOURNAMENT)) * len(self.parents))
+
+    def _smallest(self, rng: Random) -> int:
+        places = sorted(rng.choices(range(len(self.parents)), k=SMALL_TOURNAMENT))
+        return min(places, key=lambda place: len(self.parents[place].weights))
 
 
 class Strategy:

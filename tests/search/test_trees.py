@@ -1,0 +1,49 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import ntc
+from ntc.search.trials import Bar, Trial, survivors
+
+LAWS = {
+    "gravity": lambda a, b, c: 6.7 * a * b / c**2,
+    "pendulum": lambda a, b, c: 2 * np.pi * np.sqrt(a / b),
+    "decay": lambda a, b, c: a * np.exp(-0.5 * b),
+}
+
+
+def table(x, y):
+    return pd.DataFrame(x).add_prefix("x").assign(y=y)
+
+
+@pytest.mark.parametrize("name", LAWS)
+def test_a_law_is_recovered_and_holds_far_outside_its_samples(name):
+    chance, law = np.random.default_rng(0), LAWS[name]
+    x, outside = chance.uniform(1, 4, (200, 3)), chance.uniform(0.5, 8, (100, 3))
+    data = table(x, law(*x.T))
+    # About one search in five settles on a large imitation, which scores worse than the law.
+    runs = [ntc.search_grammar("symbolic", data, evaluations=3000, seed=seed) for seed in range(3)]
+    model = min((run.pick(0) for run in runs), key=lambda model: model.score)
+    assert model.graph.size <= 14
+    np.testing.assert_allclose(model.predict(outside), law(*outside.T), rtol=1e-3, atol=1e-3)
+
+
+def test_a_noisy_line_stays_a_line_without_repeated_terms():
+    chance = np.random.default_rng(0)
+    x = chance.normal(size=(400, 3))
+    data = table(x, x @ [1, -2, 0.5] + 0.5 * chance.normal(size=400))
+    model = ntc.search_grammar("sigma-pi", data, evaluations=3000).pick(0)
+    assert model.n_params == 4
+    np.testing.assert_allclose(model.predict(3 * np.eye(3)), [3, -6, 1.5], atol=0.3)
+
+
+def test_one_size_cannot_fill_the_population():
+    sizes = [9, 9, 9, 9, 5, 3]
+    trials = [Trial(place, size, place, place, None, ()) for place, size in enumerate(sizes)]
+    assert [trial.number for trial in survivors(trials, 5)] == [0, 1, 4, 5, 2]
+
+
+def test_a_child_must_match_its_mother_or_join_the_front():
+    bar = Bar(cutoff=5, front_sizes=[2, 10], front_scores=[8, 1])
+    assert [bar.height(10, mother) for mother in (3, 7)] == [3, 5]
+    assert [bar.height(size, mother=3) for size in (1, 4)] == [np.inf, 8]

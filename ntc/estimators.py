@@ -55,7 +55,8 @@ class _GrammarEstimator(BaseEstimator):
         check_is_fitted(self)
         return self.model_.source(target)
 
-    def _search(self, x: Any, y: Any) -> None:
+    def _search(self, given: Any, x: Any, y: Any) -> None:
+        """`x` is `given` as validated, which has lost the types of its columns."""
         state = self.random_state
         seed = (
             int(state) if isinstance(state, Integral) else check_random_state(state).randint(2**31)
@@ -63,8 +64,12 @@ class _GrammarEstimator(BaseEstimator):
         grammar = self.grammar
         if grammar == TABLE_GRAMMAR and x.ndim > 2:
             grammar = SIGNAL_GRAMMAR if x.ndim == 3 else IMAGE_GRAMMAR
-        if hasattr(self, "feature_names_in_"):
-            x = pd.DataFrame(x, columns=self.feature_names_in_).infer_objects()
+        if isinstance(given, pd.DataFrame):
+            names = getattr(self, "feature_names_in_", None)
+            x = pd.DataFrame(x, columns=names).infer_objects()
+            for name, dtype in zip(x.columns, given.dtypes, strict=True):
+                if isinstance(dtype, pd.CategoricalDtype):
+                    x[name] = x[name].astype("category")
         run = search_grammar(
             grammar,
             dataset_from_arrays(x, y, classification=is_classifier(self), seed=seed),
@@ -104,7 +109,7 @@ class GrammarRegressor(RegressorMixin, _GrammarEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         x, targets = self._validated(X, y, multi_output=True, y_numeric=True, ensure_min_samples=2)
         self._is_column = targets.shape[1:] == (1,)
-        self._search(x, y if isinstance(y, pd.Series | pd.DataFrame) else targets)
+        self._search(X, x, y if isinstance(y, pd.Series | pd.DataFrame) else targets)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -124,7 +129,7 @@ class GrammarClassifier(ClassifierMixin, _GrammarEstimator):
         x, labels = self._validated(X, y, ensure_min_samples=2)
         check_classification_targets(labels)
         self.classes_ = np.unique(labels)
-        self._search(x, pd.Series(labels, name=getattr(y, "name", None)))
+        self._search(X, x, pd.Series(labels, name=getattr(y, "name", None)))
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import pytest
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -62,3 +63,17 @@ assert random.getstate() == state and (numpy.random.get_state()[1] == drawn).all
 """
     done = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
     assert done.stdout + done.stderr == b""
+
+
+def test_numbered_categories_are_categories():
+    x = pd.DataFrame({"site": pd.Categorical([1, 2, 3, 4] * 10)})
+    y = np.tile([0.0, 5.0, -3.0, 2.0], 10)
+    model = ntc.GrammarRegressor(max_evaluations=20).fit(x, y)
+    assert model.model_.preparation.inputs[0].categories == ("1", "2", "3", "4")
+    np.testing.assert_allclose(model.predict(x), y, atol=0.05)
+
+
+def test_numbers_that_predict_could_not_read_are_refused_by_fit():
+    x = pd.DataFrame({"price": [f"{1000 + 7 * at:,}" for at in range(20)]})
+    with pytest.raises(ntc.InputError, match="`price` mixes numbers with text"):
+        ntc.GrammarRegressor(max_evaluations=5).fit(x, np.arange(20.0))

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any
 
 from ntc.diagnostics import InputError
@@ -36,8 +37,8 @@ class SearchOptions:
     committee: int | None = _option("N", "Make the model the mean of the N best distinct trees.")
 
     def __post_init__(self) -> None:
-        _check_count("population", self.population, 2, MOST_POPULATION)
-        _check_count("committee", self.committee, 2, MOST_COMMITTEE)
+        _check_count(self, "population", 2, MOST_POPULATION)
+        _check_count(self, "committee", 2, MOST_COMMITTEE)
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class TrainingOptions:
     device: str = _option("cpu|cuda", "Where networks train.", "cpu")
 
     def __post_init__(self) -> None:
-        _check_count("seed", self.seed, 0, 2**32 - 1)
+        _check_count(self, "seed", 0, 2**32 - 1)
         if self.device not in ("cpu", "cuda"):
             raise InputError(f"the device is `cpu` or `cuda`, not `{self.device}`")
 
@@ -62,8 +63,8 @@ class BudgetOptions:
     time: str | None = _option("30s|8m|2h", "Start no new candidate after this long from now.")
 
     def __post_init__(self) -> None:
-        _check_count("evaluations", self.evaluations, 1)
-        _check_count("generations", self.generations, 1)
+        _check_count(self, "evaluations", 1)
+        _check_count(self, "generations", 1)
         self.budget()
 
     def budget(self, seconds_spent: float = 0.0) -> Budget:
@@ -80,7 +81,7 @@ class WorkerOptions:
 
     def __post_init__(self) -> None:
         if self.jobs != -1:
-            _check_count("jobs", self.jobs, 1, MOST_JOBS)
+            _check_count(self, "jobs", 1, MOST_JOBS)
 
     @property
     def processes(self) -> int:
@@ -91,14 +92,18 @@ class WorkerOptions:
         return cpu_count()
 
 
-def _check_count(name: str, value: Any, least: int, most: int | None = None) -> None:
+def _check_count(options: object, name: str, least: int, most: int | None = None) -> None:
+    """A numpy integer, as a grid of settings gives it, is stored as a plain one."""
+    value: Any = getattr(options, name)
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        object.__setattr__(options, name, value := int(value))
     if value is not None and (type(value) is not int or not least <= value <= (most or value)):
         span = f"from {least}" + (f" to {most:,}" if most else "")
         raise InputError(f"`{name}` is a whole number {span}, not {value!r}")
 
 
 def _seconds(time: str | float) -> float:
-    written = re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*([a-z]*)", str(time).strip().lower())
+    written = re.fullmatch(r"((?:\d+\.?\d*|\.\d+)(?:e-\d+)?)\s*([a-z]*)", str(time).strip().lower())
     if not written or (written[2] or "s") not in _SECONDS or not float(written[1]):
         raise InputError(f"a time is written like 30s, 8m or 2h, and is above zero, not `{time}`")
     return float(written[1]) * _SECONDS[written[2] or "s"]

@@ -76,10 +76,12 @@ def search_grammar(
         search, start=start and format_grammar(start), population=search.population or population
     )
     limits = budget.budget() if any(budget.budget()) else Budget(evaluations)
+    text = format_grammar(grammar)
     record = {
         "status": "running",
         "settings": {
             "grammar": grammar.rules["start"].span.source.name,
+            "grammar_digest": files.grammar_digest(text),
             "search": asdict(search),
             "training": asdict(training),
             "budget": limits._asdict(),
@@ -91,7 +93,7 @@ def search_grammar(
     session = Session(space, start, dataset, record, folder)
     if folder is None:
         return session.conduct(limits, workers, on_progress)
-    folder.create(record, format_grammar(grammar))
+    folder.create(record, text)
     with folder.locked():
         return session.conduct(limits, workers, on_progress)
 
@@ -132,14 +134,18 @@ def resume_run(
         if record["status"] == "finished" and not any(budget.budget()):
             return open_run(path)
         dataset = _same_data(record, data)
-        grammar = parse_grammar(folder.read(files.GRAMMAR), name=str(folder.path / files.GRAMMAR))
+        text = folder.read_unchanged_grammar(record)
+        grammar = parse_grammar(text, name=str(folder.path / files.GRAMMAR))
         start = record["settings"]["search"]["start"]
         start = parse_grammar(start) if start else None
         session = Session(Space(grammar, dataset.signature), start, dataset, record, folder)
         session.restore()
         counts = session.search.counts
         limits = budget.budget(counts.seconds)
-        if (reason := session.search.reason_to_stop(limits)) in ("evaluations", "generations"):
+        reason = session.search.reason_to_stop(limits)
+        # The count that an unfinished run has reached finishes it there.
+        ends_here = record["status"] != "finished" and limits.evaluations == counts.evaluations
+        if reason in ("evaluations", "generations") and not ends_here:
             raise InputError(
                 f"the run has {getattr(counts, reason):,} {reason} already: give a larger total"
             )

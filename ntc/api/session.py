@@ -96,7 +96,7 @@ class Session:
     def restore(self) -> None:
         """The journal may have run ahead of the checkpoint, and is cut back to it."""
         assert self.folder and self.checkpoint
-        if self.checkpoint.path.exists():
+        if self.checkpoint.path.exists() or self.record["summary"]:
             self.checkpoint.restore()
         done = self.search.counts.evaluations
         self.search.journal = [e for e in self.folder.read_journal() if e["evaluations"] <= done]
@@ -125,7 +125,8 @@ class Session:
 
     def _explore(self, budget: Budget, workers: WorkerOptions, on_progress: OnProgress) -> None:
         due = 0.0
-        with open_pool(self.space, self.evaluator, workers.processes, workers.cluster) as pool:
+        where = workers.processes, workers.cluster, not self.search.is_costly
+        with open_pool(self.space, self.evaluator, *where) as pool:
             for _ in self.search.run(pool, budget):
                 on_progress(Progress(self.search.counts, budget, self._best()))
                 if (began := time.perf_counter()) >= due:

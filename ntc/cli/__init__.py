@@ -1,5 +1,34 @@
-"""The `ntc` command: arguments and printing only."""
+"""The `ntc` command: arguments and printing only. This file sets up its process."""
 
-from ntc.cli.app import main
+import gc
+import io
+import signal
+import sys
 
-__all__ = ["main"]
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+def main() -> None:
+    gc.set_threshold(100_000)  # libraries make many objects as they load, and little garbage
+    if isinstance(sys.stdout, io.TextIOWrapper):  # source and CSV are UTF-8 in any locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    signal.signal(signal.SIGTERM, _interrupt_once)  # as Slurm ends a job
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _interrupt_once)
+    try:
+        from ntc.cli.app import run
+
+        run()
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # all that is left is to exit
+
+
+def _interrupt_once(*_: object) -> None:
+    """A second Ctrl-C must not cut short the saving that the first began."""
+    failure = sys.exception()
+    while failure and not isinstance(failure, KeyboardInterrupt):
+        failure = failure.__context__
+    if failure is None:
+        raise KeyboardInterrupt

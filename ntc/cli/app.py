@@ -1,9 +1,6 @@
 """Gathers the commands."""
 
-import io
 import logging
-import signal
-import sys
 
 import click
 
@@ -43,11 +40,8 @@ class _Notices(logging.Handler):
         say(record.getMessage())
 
 
-def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # source and CSV are UTF-8 in any locale
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+def run() -> None:
     logger = logging.getLogger("ntc")
     logger.addHandler(_Notices())
     logger.setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Slurm ends a job
     app(prog_name="ntc")

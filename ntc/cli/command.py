@@ -7,10 +7,9 @@ from typing import Any
 
 import click
 
+from ntc.cli import BAD_INPUT, FAILED, INTERRUPTED
 from ntc.cli.output import print_json, say
 from ntc.diagnostics import GrammarError, InputError
-
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 
 class Command(click.Command):
@@ -18,6 +17,15 @@ class Command(click.Command):
         super().__init__(*arguments, **options)
         help = "Print the result as one JSON object."
         self.params.append(click.Option(["--json"], is_flag=True, help=help))
+
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
+        as_json = "--json" in arguments
+        try:
+            return super().parse_args(context, arguments)
+        except click.UsageError as failure:
+            if as_json:
+                print_json({"error": failure.format_message(), "diagnostics": []})
+            raise
 
     def invoke(self, context: click.Context) -> None:
         try:

@@ -81,10 +81,11 @@ def predict(
     from ntc.api.runs import predict_data
     from ntc.cli.summary import score_lines
     from ntc.data import write_csv
+    from ntc.data.cases import counted
 
     refuse_existing(output, force)
     table, metrics, notes = predict_data(run, data, pick, **options)
-    for line in (*notes, *score_lines(metrics, f"On these {metrics['cases']:,} cases")):
+    for line in (*notes, *score_lines(metrics, f"On {counted(metrics['cases'], 'case')}")):
         say(line)
     facts = {"rows": len(table), **metrics, "notes": notes}
     if json and not output:

@@ -66,6 +66,8 @@ def search(
         return _show(_conduct(search_grammar, json, loaded, data, output, **options), json)
     from ntc.run.folder import Folder
 
+    if options["seed"]:
+        raise InputError("--seeds names every seed: leave out --seed")
     folders = {seed: output / str(seed) for seed in _seeds(seeds)}
     for folder in folders.values():
         Folder(folder).refuse_if_taken()

@@ -1,6 +1,7 @@
 """Cases in three parts, and their preparation for a trainer."""
 
 import hashlib
+import json
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -38,16 +39,23 @@ class Dataset:
 
     @cached_property
     def digest(self) -> str:
-        """A hash of the values as read and split, whatever the file's name or spelling."""
-        digest = hashlib.sha256(repr((self.signature, self.form.targets)).encode())
+        """A hash of the values as read and split, whatever the file's name or spelling.
+
+        Runs store it, so it takes in plain values only, and no class's `repr`.
+        """
+        digest = hashlib.sha256()
+
+        def take(*values: object) -> None:
+            digest.update(json.dumps(values, default=str).encode())
+
+        take([(each.name, each.lag) for each in self.signature.features], self.form.targets)
         for part in (self.train, self.valid, self.test):
-            assert part.y is not None
-            words = {at: list(words) for at, words in part.words.items()}
-            digest.update(repr((part.values.shape, words)).encode())
-            digest.update(np.ascontiguousarray(part.values).data)
-            y = part.y
-            digest.update(repr(y.tolist()).encode() if y.dtype == object else y.tobytes())
-            digest.update(b"" if part.weights is None else part.weights.tobytes())
+            take(part.values.shape, {int(at): list(words) for at, words in part.words.items()})
+            for array in (part.values, part.y, part.weights):
+                if array is not None and array.dtype == object:
+                    take(array.tolist())
+                elif array is not None:
+                    digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
     def prepare(self, scale: str = "standard") -> Prepared:

@@ -13,6 +13,7 @@ from ntc.data.columns import MOST_CATEGORIES, column_of, read_inputs
 from ntc.data.dataset import Dataset
 from ntc.data.fitting import first_steps, fit_columns, fit_labels, fit_rolling, note_gaps
 from ntc.data.options import DataOptions
+from ntc.data.overlap import refuse_overlap
 from ntc.data.signal_files import from_arrays
 from ntc.data.signals import Signals, read_signals
 from ntc.data.sources import Source, for_test_file, read_source
@@ -46,7 +47,7 @@ def load_dataset(source: Source, options: DataOptions | None = None, seed: int =
     dataset = _divide(reading, share or 0.0, seed, notes, strict=True)
     if options.test and held_share(options) is None and len(dataset.test) == 0:
         dataset = replace(dataset, test=_test_file(options, dataset.form, notes))
-        _refuse_overlap(dataset)
+        refuse_overlap(dataset, notes)
     _note_unseen(dataset.test, dataset.form, notes)
     return dataset
 
@@ -82,6 +83,8 @@ def dataset_from_arrays(
         for column in inputs:
             if table.kind(column.name) == "date" or len(column.categories) > MOST_CATEGORIES:
                 raise InputError(f"`{column.name}` holds dates or too many categories: drop it")
+            if table.kind(column.name) == "number":
+                _refuse_spelled_numbers(table.frame[column.name])
         values, words = read_inputs(table, inputs)
         cases = Cases(values, y, np.arange(len(y)), words=words)
         form = Preparation(inputs, targets, file_columns=tuple(table.names))
@@ -89,6 +92,16 @@ def dataset_from_arrays(
     return _divide(
         reading, held_share(DataOptions(test=str(test))) or 0.0, seed, notes, strict=False
     )
+
+
+def _refuse_spelled_numbers(column: pd.Series) -> None:
+    """A file's reader takes `1,200` and `$5`, but the model that gets `x` later would not."""
+    try:
+        pd.to_numeric(column)
+    except ValueError as failure:
+        raise InputError(
+            f"`{column.name}` mixes numbers with text: convert it. {failure}"
+        ) from None
 
 
 def load_cases(source: Source, options: DataOptions | None, preparation: Preparation) -> Cases:
@@ -208,14 +221,6 @@ def _test_file(options: DataOptions, form: Preparation, notes: list[str]) -> Cas
 
 def _same_file(source: str | os.PathLike[str], other: str | None) -> bool:
     return Path(source).resolve() == Path(other or "").resolve()
-
-
-def _refuse_overlap(dataset: Dataset) -> None:
-    train, valid, test = dataset.train, dataset.valid, dataset.test
-    if train.groups is not None and valid.groups is not None and test.groups is not None:
-        shared = set(test.groups) & {*train.groups, *valid.groups}
-        if shared:
-            raise InputError(f"--test: the group {listed(sorted(shared), 3)} is in training too")
 
 
 def _note_unseen(cases: Cases, form: Preparation, notes: list[str]) -> None:

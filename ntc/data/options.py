@@ -1,5 +1,7 @@
 """The data options, as the user typed them."""
 
+import csv
+import io
 import os
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, fields
@@ -102,8 +104,9 @@ class DataOptions:
 
 
 def items(text: str | None) -> list[str]:
-    """The entries of a list option."""
-    return [item.strip() for item in (text or "").split(",") if item.strip()]
+    """The entries of a list option. One with a comma is quoted, as in CSV."""
+    lines = csv.reader(io.StringIO(text or "", newline=""), skipinitialspace=True)
+    return [item.strip() for line in lines for item in line if item.strip()]
 
 
 def _as_text(value: Any, name: str) -> Any:
@@ -115,7 +118,8 @@ def _as_text(value: Any, name: str) -> Any:
     if hasattr(value, "columns"):
         raise InputError(f"`{name}` takes no table: save the table, and give its path")
     if isinstance(value, Iterable):
-        entries = [str(item) for item in value]
+        entries, line = [str(item) for item in value], io.StringIO()
+        csv.writer(line).writerow(entries)
         # The comma tells the list of lag 12 alone from the last 12 values.
-        return ",".join(entries) + ("," if name == "lags" and len(entries) == 1 else "")
+        return line.getvalue().rstrip() + ("," if name == "lags" and len(entries) == 1 else "")
     return str(value)

@@ -103,6 +103,8 @@ def _hold_out(
         return rows[:cut][starts[rows[:cut]] + 1 <= starts[rows[cut]] + 1e-9], rows[cut:]
     if reading.ordered and cases.groups is None:
         return rows[:cut], rows[cut:]
+    if reading.ordered:
+        return _latest_groups(rows, units, cut, notes)
     strata = np.zeros(len(rows), dtype=int)
     if reading.classes and cases.y is not None:
         strata = pd.factorize(cases.y[rows])[0]
@@ -110,6 +112,17 @@ def _hold_out(
     if not held.any():
         held = _draw(units, np.zeros_like(strata), max(share, 1 / (units.max() + 1)), random, 1)
     return rows[~held], rows[held]
+
+
+def _latest_groups(
+    rows: np.ndarray, units: np.ndarray, cut: int, notes: list[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """`units` are numbered as they first appear, and about `cut` rows are kept."""
+    last_kept = np.abs(np.cumsum(np.bincount(units))[:-1] - cut).argmin()
+    kept, held = rows[units <= last_kept], rows[units > last_kept]
+    note = "The groups that begin last are held out, and earlier ones overlap them in time."
+    notes += [note] if kept[-1] > held[0] and note not in notes else []
+    return kept, held
 
 
 def _draw(

@@ -106,6 +106,8 @@ class Table:
     def coded(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """The column's sorted words, and each row's index into them, with -1 for a gap."""
         codes, cells = pd.factorize(self.frame[name])
+        if isinstance(cells, pd.DatetimeIndex):
+            cells = cells.astype(str)  # without the time, if that is always midnight
         spelled = [spell(cell) for cell in cells]
         words = sorted(set(spelled) - GAPS)
         places = {word: at for at, word in enumerate(words)}

@@ -1,5 +1,6 @@
 """The run folder on disk. Every write leaves it in a state that opens."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -27,6 +28,26 @@ JOURNAL = "journal.jsonl"
 CHECKPOINT = "checkpoint.npz"
 TEST = "test.npz"
 REPORT = "report.html"
+
+_FILES = {RECORD, GRAMMAR, LEARNED, ARCHITECTURE, WEIGHTS, SOURCE, REFITTED}
+_FILES |= {JOURNAL, CHECKPOINT, TEST, REPORT}
+_RECORD_PARTS = {
+    "status": "",
+    "settings": "grammar search training budget",
+    "data": "source options digest",
+    "versions": "",
+    "summary": "",
+}
+_SUMMARY_KEYS = "params score evaluations seconds stopped test baselines parts front notes"
+
+
+def belongs_to_a_run(path: Path) -> bool:
+    path = path.resolve()
+    return path.name in _FILES and (path.parent / RECORD).is_file()
+
+
+def grammar_digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 class Folder:
@@ -95,9 +116,18 @@ class Folder:
                     f"{self.path} has format {record['format']}, and this ntc reads up to "
                     f"{FORMAT}: upgrade ntc"
                 )
-            return {
-                part: record[part] for part in ("status", "settings", "data", "versions", "summary")
-            }
+            if record["summary"]:
+                _having(_SUMMARY_KEYS, record["summary"])
+            return {part: _having(keys, record[part]) for part, keys in _RECORD_PARTS.items()}
+
+    def read_unchanged_grammar(self, record: dict[str, Any]) -> str:
+        """The checkpoint's decisions would build other models from another grammar."""
+        if grammar_digest(text := self.read(GRAMMAR)) != record["settings"].get("grammar_digest"):
+            raise InputError(
+                f"{self.path / GRAMMAR} was changed, and the search so far belongs to the "
+                "original: put that back, or search the changed one with `ntc search`"
+            )
+        return text
 
     def write_models(self, models: Sequence[Model]) -> None:
         """One file has each architecture with its weights, so the two can never disagree."""
@@ -116,7 +146,8 @@ class Folder:
         if not (self.path / JOURNAL).exists():
             return []
         with reading(self.path / JOURNAL):
-            return [json.loads(line) for line in self.read(JOURNAL).split("\n")[:-1]]
+            lines = self.read(JOURNAL).split("\n")[:-1]
+            return [_having("event evaluations", json.loads(line)) for line in lines]
 
     def write_journal(self, entries: Sequence[dict[str, Any]]) -> None:
         self.write(JOURNAL, _lines(entries))
@@ -126,6 +157,13 @@ class Folder:
             stream.write(_lines(entries).encode())
             stream.flush()
             os.fsync(stream.fileno())
+
+
+def _having(keys: str, value: Any) -> Any:
+    for key in keys.split():
+        if key not in value:
+            raise KeyError(key)
+    return value
 
 
 def _store(model: Model, name: str, archive: Archive) -> dict[str, Any]:

@@ -46,12 +46,24 @@ class Model:
 
     def predict(self, x: Any) -> "np.ndarray":
         """From raw values, a case per row, to the user's units or labels."""
-        return self.standalone.predict(x)
+        return self.standalone.predict(self._by_name(x))
 
     def predict_proba(self, x: Any) -> "np.ndarray":
         if not self.preparation.labels:
             raise InputError("this model predicts numbers, so it has no probabilities")
-        return self.standalone.predict_proba(x)
+        return self.standalone.predict_proba(self._by_name(x))
+
+    def _by_name(self, x: Any) -> Any:
+        """A DataFrame's columns in the order of training, unless either side has no names."""
+        form = self.preparation
+        if not hasattr(x, "columns") or form.forecast or form.signal:
+            return x
+        given = {name.strip(): name for name in x.columns if isinstance(name, str)}
+        if not (missing := [each.name for each in form.inputs if each.name not in given]):
+            return x[[given[each.name] for each in form.inputs]]
+        if given and any(name != f"x{at}" for at, name in enumerate(form.file_columns)):
+            raise InputError(f"the table lacks `{'`, `'.join(missing)}`, which the model needs")
+        return x
 
     def export(self, target: str | None = None) -> str | bytes:
         """As numpy, torch, onnx, formula or latex, checked against this model."""

@@ -10,7 +10,7 @@ from ntc.grammar import parse_grammar
 from ntc.run import folder as files
 from ntc.run.folder import Folder
 from ntc.run.model import Model
-from ntc.run.storage import Archive
+from ntc.run.storage import Archive, reading
 from ntc.space import Space
 
 if TYPE_CHECKING:
@@ -119,7 +119,8 @@ def open_run(path: str | Path) -> Run:
     test_cases = None
     if (folder.path / files.TEST).exists():
         stored = Archive.read(folder.path / files.TEST)
-        test_cases = TestCases(**stored.arrays, ids=stored.content)
+        with reading(folder.path / files.TEST):
+            test_cases = TestCases(**stored.arrays, ids=stored.content)
     grammar = folder.read(files.GRAMMAR)
     return Run(record, grammar, models, folder.read_journal(), test_cases, folder.path)
 

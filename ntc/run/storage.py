@@ -3,11 +3,11 @@
 import io
 import json
 import os
-import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -39,7 +39,7 @@ def reading(path: Path) -> Iterator[None]:
         raise
     except FileNotFoundError:
         raise InputError(f"{path} is missing") from None
-    except (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile) as failure:
+    except (OSError, ValueError, LookupError, TypeError, EOFError, BadZipFile) as failure:
         raise InputError(f"{path} is damaged: {failure!r}") from None
 
 
@@ -52,7 +52,7 @@ class Archive:
 
     @classmethod
     def read(cls, path: Path) -> "Archive":
-        with reading(path), path.open("rb") as stream, np.load(stream) as stored:
+        with reading(path), path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as stored:
             arrays = dict(stored)
             return cls(json.loads(arrays.pop(_CONTENT).tobytes()), arrays)
 

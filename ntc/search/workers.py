@@ -43,13 +43,21 @@ class Pool(Protocol):
 
 @contextmanager
 def open_pool(
-    space: Space, evaluate: Evaluate, jobs: int = 1, cluster: str | None = None
+    space: Space,
+    evaluate: Evaluate,
+    jobs: int = 1,
+    cluster: str | None = None,
+    begin_here: bool = False,
 ) -> Iterator[Pool]:
+    """With `begin_here`, for quick batches, this process runs them while local workers start."""
+    here = _InProcess(space, evaluate)
     if jobs == 1 and not cluster:
-        yield _InProcess(space, evaluate)
+        yield here
         return
     job = _pack(space, evaluate)
-    pool = _Cluster(job, cluster) if cluster else _Processes(job, jobs)
+    pool = (
+        _Cluster(job, cluster) if cluster else _Processes(job, jobs, here if begin_here else None)
+    )
     try:
         yield pool
     finally:
@@ -97,8 +105,10 @@ class _Remote:
 
 
 class _Processes(_Remote):
-    def __init__(self, job: bytes, jobs: int) -> None:
+    def __init__(self, job: bytes, jobs: int, stand_in: Pool | None) -> None:
         self.capacity = jobs
+        self.stand_in = stand_in
+        self.rehearsals: list[Future[Outcome]] = []
         self.job = job
         self.token = uuid4().hex
         self.restarts = 0
@@ -113,6 +123,16 @@ class _Processes(_Remote):
             initargs=(os.getpid(), self.token, self.job),
             env=WORKER_ENVIRONMENT,
         )
+
+    def run(self, batches: Iterator[Batch]) -> Iterator[Outcome]:
+        while self.stand_in and not self.is_warm() and (batch := next(batches, None)):
+            # Workers load their libraries and kernels on a copy of the first batch.
+            self.rehearsals = self.rehearsals or [self.submit(batch) for _ in range(self.capacity)]
+            yield from self.stand_in.run(iter([batch]))
+        yield from super().run(batches)
+
+    def is_warm(self) -> bool:
+        return any(each.done() for each in self.rehearsals)
 
     def submit(self, batch: Batch) -> Future[Outcome]:
         try:

@@ -1,5 +1,6 @@
 """Runs across real processes: workers, signals, kills and a Dask cluster."""
 
+import itertools
 import os
 import signal
 import subprocess
@@ -38,8 +39,10 @@ def alone(table_file, tmp_path_factory):
     return ntc.search_grammar("sigma-pi", table_file, tmp_path_factory.mktemp("r") / "r", **OPTIONS)
 
 
-def test_workers_and_one_dying_change_nothing(table_file, tmp_path, alone):
-    killed = []
+def test_workers_and_one_dying_change_nothing(table_file, tmp_path, alone, monkeypatch):
+    killed, asked = [], itertools.count()
+    # The first three batches run in this process, however soon or late the workers are ready.
+    monkeypatch.setattr("ntc.search.workers._Processes.is_warm", lambda _: next(asked) >= 3)
 
     def kill_a_worker(progress):
         if progress.counts.evaluations > 200 and not killed:
@@ -95,6 +98,9 @@ def test_no_worker_outlives_its_parent(table_file, tmp_path, how):
         wait_for((folder / "weights.npz").exists)
         children = psutil.Process(process.pid).children(recursive=True)
         (os.killpg if how == signal.SIGINT else os.kill)(process.pid, how)
+        while how == signal.SIGINT and process.poll() is None:  # an impatient user
+            process.send_signal(how)
+            time.sleep(0.05)
         errors = process.communicate(timeout=120)[1]
     finally:
         process.kill()

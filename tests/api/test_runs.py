@@ -146,6 +146,9 @@ def test_no_stored_file_is_run(table_file, tmp_path, finished):
         ("run.json", "{", "run.json is damaged"),
         ("run.json", json.dumps({"format": 99}), "upgrade ntc"),
         ("architecture.ntc", "start = w", "was changed"),
+        ("run.json", json.dumps({"format": 1, "summary": {"params": 1}}), "run.json is damaged"),
+        ("journal.jsonl", "{}\n", "journal.jsonl is damaged"),
+        ("test.npz", "text", "test.npz is damaged: BadZipFile"),
     ],
 )
 def test_a_damaged_folder_is_named(tmp_path, finished, name, content, message):
@@ -208,3 +211,38 @@ def test_bad_options_are_refused_before_anything_is_written(table_file, tmp_path
     with pytest.raises(ntc.InputError, match=message):
         search(table_file, tmp_path / "run", **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_changed_grammar_or_a_lost_checkpoint_stops_a_resume(tmp_path, finished):
+    copy = shutil.copytree(finished, tmp_path / "run")
+    (copy / "checkpoint.npz").unlink()
+    with pytest.raises(ntc.InputError, match=r"checkpoint\.npz is missing"):
+        ntc.resume_run(copy, evaluations=5)
+    (copy / "grammar.ntc").write_text((copy / "grammar.ntc").read_text().replace("sum", "prod"))
+    with pytest.raises(ntc.InputError, match=r"grammar\.ntc was changed"):
+        ntc.resume_run(copy, evaluations=200)
+    assert result(copy) == result(finished)
+
+
+def test_an_interrupted_run_can_be_finished_where_it_stands(table_file, tmp_path):
+    def interrupt(progress):
+        raise KeyboardInterrupt
+
+    with pytest.raises(Interrupted) as stop:
+        search(table_file, tmp_path / "run", on_progress=interrupt)
+    count = stop.value.run.summary["evaluations"]
+    assert ntc.resume_run(tmp_path / "run", evaluations=count).status == "finished"
+    assert result(tmp_path / "run") == result(search(table_file, tmp_path / "whole", count).path)
+
+
+def test_numpy_integers_are_options(table_file, tmp_path):
+    run = search(table_file, tmp_path / "run", np.int64(10), seed=np.int32(3))
+    assert ntc.open_run(run.path).record["settings"]["training"]["seed"] == 3
+
+
+def test_a_model_takes_a_frames_columns_by_name(table_file, finished):
+    model, frame = ntc.open_run(finished).model, pd.read_csv(table_file)
+    expected = model.predict(frame[["a", "b", "c"]].to_numpy())
+    np.testing.assert_array_equal(model.predict(frame[["c", "y", "a", "b"]]), expected)
+    with pytest.raises(ntc.InputError, match="lacks `c`"):
+        model.predict(frame[["a", "b", "y"]])

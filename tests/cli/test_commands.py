@@ -174,3 +174,19 @@ def test_names_beyond_ascii_print_in_any_locale():
     command = [sys.executable, "-m", "ntc", "derive", "g.ntc", "--input", "1"]
     ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
     assert "größe = w".encode() in subprocess.check_output(command, env=ascii_only)
+
+
+def test_force_never_replaces_a_part_of_a_run(table_file):
+    ntc("search", "sigma-pi", table_file, "--evaluations=5", "--jobs=1", "-o", "run")
+    before = Path("run/weights.npz").read_bytes()
+    refusal = ntc("compile", "run", "-o", "run/weights.npz", "--force", status=2)
+    assert "part of a run" in refusal.stderr
+    assert Path("run/weights.npz").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("options", "message"), [(["--bogus"], "--bogus"), (["--seeds=0:2", "--seed=4"], "leave out")]
+)
+def test_a_wrong_option_is_reported_as_json(options, message):
+    result = ntc("search", "sigma-pi", "sunspots", "--json", *options, status=2)
+    assert message in json.loads(result.stdout)["error"]

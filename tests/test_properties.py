@@ -76,43 +76,42 @@ def test_shapes_parameters_and_values_agree_with_torch(name):
         graph = candidate.graph
         torch.manual_seed(seed)
         module = build_module(graph).double().eval()
+        layer_shapes = record_layer_shapes(module)
         x = cases(graph)
         expected = module(torch.from_numpy(x)).detach().numpy()
+        if name in NETWORKS:
+            assert layer_shapes == [graph.shapes[each] for each in graph.owners]
         assert expected.shape == (len(x), *graph.shapes[-1])
         assert sum(each.numel() for each in module.parameters()) == graph.params
         source = load_source(emit(graph, "numpy", weights=read_weights(graph, module)))
         np.testing.assert_allclose(source.forward(x), expected, rtol=1e-4, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", NETWORKS)
-def test_every_layer_has_its_static_shape(name):
-    for candidate in family(name)[1]:
-        graph, seen = candidate.graph, []
-        module = build_module(graph).eval()
-        for layer in module.modules():
-            if list(layer.parameters(recurse=False)):
-                layer.register_forward_hook(lambda _, x, y, seen=seen: seen.append(y.shape[1:]))
-        module(torch.from_numpy(cases(graph)).float())
-        assert [tuple(shape) for shape in seen] == [graph.shapes[each] for each in graph.owners]
+def record_layer_shapes(module):
+    shapes = []
+    for layer in module.modules():
+        if list(layer.parameters(recurse=False)):
+            layer.register_forward_hook(lambda _, x, y: shapes.append(tuple(y.shape[1:])))
+    return shapes
 
 
 @pytest.mark.parametrize("name", TREES)
 def test_the_kernel_and_its_jacobian_agree_with_autograd(name):
-    compared = 0
+    agreeing = 0
     for seed, candidate in enumerate(family(name)[1]):
         graph = candidate.graph
         weights = np.random.default_rng(seed).uniform(-1, 1, graph.params).tolist()
         module = build_module(graph, weights)
         x = cases(graph, 3)
         y, slopes = values_and_slopes(graph, module, x)
-        # The kernel works in float32, so ill-conditioned points cannot be compared.
-        nearby, nearby_slopes = values_and_slopes(graph, module, x * (1 + 1e-6))
-        if not np.allclose(slopes, nearby_slopes, 3e-4, 3e-4) or not np.allclose(y, nearby, 3e-4):
+        values_agree = np.allclose(outputs(graph, weights, x), y, 2e-3, 2e-4)
+        if values_agree and np.allclose(jacobian(graph, weights, x), slopes, 2e-3, 2e-3):
+            agreeing += 1
             continue
-        compared += 1
-        np.testing.assert_allclose(outputs(graph, weights, x), y, rtol=2e-3, atol=2e-4)
-        np.testing.assert_allclose(jacobian(graph, weights, x), slopes, rtol=2e-3, atol=2e-3)
-    assert compared > 0.8 * len(family(name)[1])
+        # The kernel works in float32, so it may differ at an ill-conditioned point, and only there.
+        nearby, nearby_slopes = values_and_slopes(graph, module, x * (1 + 1e-6))
+        assert not (np.allclose(slopes, nearby_slopes, 3e-4, 3e-4) and np.allclose(y, nearby, 3e-4))
+    assert agreeing > 0.8 * len(family(name)[1])
 
 
 def values_and_slopes(graph, module, x):

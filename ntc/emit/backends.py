@@ -7,10 +7,7 @@ from functools import partial
 from ntc.diagnostics import InputError
 from ntc.emit.code import ARITHMETIC, Code, call
 from ntc.ir import Graph
-from ntc.ops import CONCAT, CONSTANT, INDEX, INPUT, PRODUCT, SUM, WEIGHT, Operator
-
-STRUCTURE = frozenset({INPUT, CONSTANT, WEIGHT, INDEX, SUM, PRODUCT, CONCAT})
-"""The operators that the writer itself knows."""
+from ntc.ops import STRUCTURE, Operator
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from heapq import heappop, heappush
 from typing import NamedTuple
 
 from ntc import ops
+from ntc.diagnostics import InputError
 from ntc.emit import code, layout
 from ntc.emit.backends import Backend
 from ntc.emit.code import ATOM, SUM, Code, batch_shape, literal
@@ -140,6 +141,11 @@ class Body:
         assert source
         self.helpers.offer(self.backend.helpers_of(operator))
         text = template(source, incoming, *arguments)
+        if "x" not in text.get_identifiers():  # a bare x would be the whole block's input
+            raise InputError(
+                f"`{text.template}`, the {self.backend.name} text of `{operator.name}`, "
+                "ignores what flows in: write that as `$x`"
+            )
         fields = operator.fields(incoming, *arguments)
         fields = {name: f"({n})" if n < 0 else n for name, n in fields.items()}
         if operator.layer:

@@ -289,7 +289,13 @@ class Exploration(Combiner):
             shapes = tuple(self._shape(each) for each in (so_far, branch) if each is not _NO_BRANCH)
             return None if None in shapes else _shaped(operator, name, parent.span, shapes)
 
+        if is_chain and name == "/" and position and not self._is_block(item):
+            self.mapped(self.outcomes(item, place), partial(self._divisor, parent, position))
         return self.mapped(self._block(item, place), join)
+
+    def _divisor(self, chain: ex.Arithmetic, position: int, value: Any) -> None:
+        if is_number(value) and (not value or any(map(self._is_block, chain.items[:position]))):
+            demands.checked_divisor(chain.items[position], value)
 
     def _output(self, result: Any) -> Any:
         if isinstance(shape := self._shape(result), tuple) and shape:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lark import Token
 
-from ntc.diagnostics import Diagnostic, InputError, Source, error, suggest
+from ntc.diagnostics import Diagnostic, InputError, Source, Span, error, suggest
 from ntc.grammar.limits import MAX_FILE_BYTES, MAX_FILES
 from ntc.grammar.parser import ParsedFile, parse, span_of
 
@@ -64,9 +64,10 @@ def read_files(source: Source, path: Path | None, errors: list[Diagnostic]) -> l
         for statement in file.parsed.statements:
             if statement.data != "use":
                 continue
-            (name,) = statement.children
+            parts = statement.children
+            span = Span(source, span_of(source, parts[0]).start, span_of(source, parts[-1]).stop)
             try:
-                used = find_grammar(text_of(name), path.parent if path else Path())
+                used = find_grammar("".join(map(text_of, parts)), path.parent if path else Path())
                 key = used.resolve()
                 if key in chain:
                     cycle = [each.name for each in (*chain[chain.index(key) :], key) if each]
@@ -75,7 +76,7 @@ def read_files(source: Source, path: Path | None, errors: list[Diagnostic]) -> l
                     raise InputError(f"a grammar may span at most {MAX_FILES} files")
                 file.uses.append(files.get(key) or visit(read_source(used), used, (*chain, key)))
             except InputError as failure:
-                errors.append(error("use", str(failure), span_of(source, name)))
+                errors.append(error("use", str(failure), span))
                 file.parsed.doubt(source.text)
         return file
 

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator
 
 from ntc.diagnostics import Diagnostic, Label, error
 from ntc.grammar import expressions as ex
+from ntc.grammar.digraph import reached
 from ntc.grammar.model import START, Grammar, Kind
 from ntc.ops.settings import SETTINGS
 
@@ -51,13 +52,7 @@ def feeding(grammar: Grammar, sinks: Iterable[ex.Expression]) -> set[Hashable]:
             sources[target].append(source)
     for each in expressions:
         sources[each] += each.items if isinstance(each, ex.Function | ex.Range) else ()
-    found = set()
-    pending: list[Hashable] = list(sinks)
-    while pending:
-        if (holder := pending.pop()) not in found:
-            found.add(holder)
-            pending += sources[holder]
-    return found
+    return reached(sources, sinks)
 
 
 def _flows(grammar: Grammar, expressions: list[ex.Expression]) -> dict[Hashable, list[Hashable]]:
@@ -159,6 +154,8 @@ def _misplaced(
     }
     message = f"{role} must be {nouns[wanted]}, but this is {nouns[found]}"
     help = helps.get((found, wanted), "")
+    if found == "block" and role.endswith(("`max`", "`min`")):
+        help = "`max` and `min` take numbers; the larger of a block and 0 is `relu(e)`"
     inner, outer = origin.span, place.span
     if inner.source is outer.source and outer.start <= inner.start < outer.stop:
         return error("kind", message, origin.span, help=help)

@@ -63,6 +63,8 @@ class _Loader:
         """Whether every statement was read. If not, what is missing may be in the others."""
         self.top = self.files[0]
         self.pinned: set[str] = set()
+        self.displaced: set[str] = set()
+        """The names in what was replaced. That nothing else uses them is no mistake."""
         self.unread = {name for each in self.files for name in each.parsed.unread_names}
         self.scopes = build_scopes(self.files, self.errors)
         self.resolvers = {file: self._resolver(file, file.parsed.source) for file in self.files}
@@ -148,7 +150,10 @@ class _Loader:
             body = resolver.resolve(statement.children[1], words=words)
             name = declared.get(written, written)
             pinned = Definition(name, resolver.span(statement.children[0]), body)
-            (lets if written in declared else settings)[name] = pinned
+            definitions = lets if written in declared else settings
+            if name in definitions:
+                self.displaced.update(names_in(definitions[name].body))
+            definitions[name] = pinned
             self.pinned.add(name)
         return replace(grammar, lets=lets, settings=settings)
 
@@ -166,6 +171,7 @@ class _Loader:
             read(self._option("--require", "require", text) for text in extra),
         ):
             replaced = set(map(side, layer))
+            self.displaced.update(name for bound in bounds for name in names_in(bound.limit))
             bounds = [bound for bound in bounds if side(bound) not in replaced] + layer
         return tuple(bounds)
 
@@ -223,7 +229,7 @@ class _Loader:
             if (declaration := resolver.scope.get(condition.children[0].children[0]))
             and declaration.is_let
         }
-        used, kept = uses.reachable(tested), uses.reachable(own | tested)
+        used, kept = uses.reachable(tested | self.displaced), uses.reachable(own | tested)
         warnings = [
             Diagnostic(
                 "unused", f"`{each.span.text}` is never used", (Label(each.span),), "", "warning"
@@ -247,5 +253,7 @@ class _Loader:
         for statement, resolver in self._statements("weights", self.files):
             if table := reader.read(statement, resolver):
                 path, lines = table
-                tables[path] = tables.get(path, ()) + lines
+                earlier = tables.get(path, ())
+                if all(line.conditions for line in earlier):  # nothing applies after an `else`
+                    tables[path] = earlier + lines
         return tables

@@ -6,11 +6,10 @@ from functools import cache, cached_property, reduce
 from operator import or_
 from typing import TypeAlias
 
-import networkx as nx
-
 from ntc.diagnostics import Diagnostic, error
 from ntc.grammar import expressions as ex
 from ntc.grammar.demands import too_large
+from ntc.grammar.digraph import components, reached
 from ntc.grammar.limits import MAX_RULE_NESTING, MAX_TERMS
 from ntc.grammar.model import START, Grammar
 
@@ -24,26 +23,24 @@ class Uses:
     def __init__(self, grammar: Grammar) -> None:
         self.grammar = grammar
         self.definitions = {**grammar.lets, **grammar.rules}
-        self.graph = nx.DiGraph()
-        self.graph.add_nodes_from(self.definitions)
-        for name, definition in self.definitions.items():
-            self.graph.add_edges_from((name, used) for used in names_in(definition.body))
+        self.graph = {
+            name: dict.fromkeys(names_in(each.body)) for name, each in self.definitions.items()
+        }
+        self._users: dict[str, list[str]] = {name: [] for name in self.graph}
+        for name, names in self.graph.items():
+            for used in names:
+                self._users[used].append(name)
 
     @cached_property
     def components(self) -> list[list[str]]:
         """Groups of definitions that use each other, each listed after those that it uses."""
         order = {name: position for position, name in enumerate(self.definitions)}
-        groups = nx.strongly_connected_components(self.graph)  # yields what is used first
-        return [sorted(group, key=order.__getitem__) for group in groups]
+        return [sorted(group, key=order.__getitem__) for group in components(self.graph)]
 
     @cached_property
     def cycles(self) -> dict[str, frozenset[str]]:
         """For each recursive definition, all that lie on a cycle with it."""
-        groups = [
-            frozenset(group)
-            for group in self.components
-            if len(group) > 1 or self.graph.has_edge(group[0], group[0])
-        ]
+        groups = map(frozenset, filter(self._is_cycle, self.components))
         return {name: group for group in groups for name in sorted(group)}
 
     @cached_property
@@ -54,8 +51,7 @@ class Uses:
             for name, definition in self.definitions.items()
             if any(isinstance(each, ex.Choice | ex.Range) for each in ex.walk(definition.body))
         ]
-        users = self.graph.reverse(copy=False)
-        return {name for layer in nx.bfs_layers(users, deciding) for name in layer}
+        return reached(self._users, deciding)
 
     def reads(self, name: str, let: str) -> bool:
         """Whether a definition is that `let`, or leads to it."""
@@ -80,8 +76,7 @@ class Uses:
         roots |= {each.name.split(".")[0] for each in tested if not each.is_context} & {
             *self.grammar.lets
         }
-        roots &= self.definitions.keys()
-        return {name for layer in nx.bfs_layers(self.graph, list(roots)) for name in layer}
+        return reached(self.graph, roots & self.definitions.keys())
 
     def blocked(self, exhausted: Collection[str] = ()) -> frozenset[str]:
         """The definitions that cannot finish without another use of an exhausted rule.
@@ -104,7 +99,7 @@ class Uses:
             name, _ = pending.popitem(last=False)
             if name not in exhausted and can_finish(self.definitions[name].body, blocked):
                 blocked.remove(name)
-                pending.update((user, None) for user in self.graph.pred[name] if user in blocked)
+                pending.update((user, None) for user in self._users[name] if user in blocked)
 
     def problems(self) -> Iterator[Diagnostic]:
         blocked = self.blocked()
@@ -115,16 +110,17 @@ class Uses:
             lets = [name for name in group if name in self.grammar.lets]
             outside = {used for name in group for used in self.graph[name]} - set(group)
             stuck = [name for name in group if name in blocked and blocked.isdisjoint(outside)]
-            unbounded = self.graph.subgraph(name for name in group if name not in bounded)
+            free = set(group) - bounded
+            edges = {name: free.intersection(self.graph[name]) for name in free}
+            endless = {name for each in components(edges) if self._is_cycle(each) for name in each}
             if lets:
                 help = "a `let` is decided once, so only a rule can be recursive"
                 yield self._error(lets[0], "is defined by way of itself", help)
             elif stuck:
                 help = "give it an alternative that does not lead back to it"
                 yield self._error(stuck[0], "can never finish", help)
-            elif not nx.is_directed_acyclic_graph(unbounded):
-                cycle = {name for name, _ in nx.find_cycle(unbounded, group)}
-                name = next(name for name in group if name in cycle)
+            elif endless:
+                name = next(name for name in group if name in endless)
                 help = f"add a bound such as `require depth({name}) <= 4`"
                 yield self._error(name, "can nest without limit", help)
 
@@ -136,6 +132,9 @@ class Uses:
             if fewest[name] > MAX_TERMS and name in used and name in self.grammar.rules:
                 return too_large(self.definitions[name].span).diagnostic
         return None
+
+    def _is_cycle(self, group: list[str]) -> bool:
+        return len(group) > 1 or group[0] in self.graph[group[0]]
 
     def _error(self, name: str, problem: str, help: str) -> Diagnostic:
         return error("recursion", f"`{name}` {problem}", self.definitions[name].span, help=help)

@@ -18,6 +18,7 @@ _ELSEWHERE = {
         "conv1d conv2d": "write `conv(channels, size)`, for signals and images alike",
         "softmax": "leave it out: for classes, `start` yields logits",
         "identity id skip none input": "`x` passes on whatever flows in",
+        "pi": "write the number out, as in `let pi = 3.141592653589793`",
         "i": "name the index in the braces, as in `e{i: 3}`",
     }.items()
     for name in names.split()

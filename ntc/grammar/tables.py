@@ -1,12 +1,13 @@
 """Reads `weights` blocks: the probabilities that depend on context."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 from ntc.diagnostics import error, suggest
 from ntc.grammar import expressions as ex
 from ntc.grammar.model import ABSENT, CONTEXT, ROOT, Condition, Grammar, Line, Site, Variable
-from ntc.grammar.numbers import ARITHMETIC, NumberError, exact
+from ntc.grammar.numbers import ARITHMETIC, Number, NumberError, exact
 from ntc.grammar.resolver import Resolver
 
 _NAMED_CONTEXT = ("caller", "outer")
@@ -34,19 +35,25 @@ class TableReader:
             site = self._site(path)
         except _GoneError:
             return None
-        lines = []
+        lines: list[Line] = []
         for line in written_lines:
             conditions, *shares = line.children
-            try:
+            with suppress(_GoneError):
+                if lines and not lines[-1].conditions:
+                    help = "the first line that holds is taken, so put `else` last"
+                    raise self._fail(line, "no line after `else` can apply", help)
                 tests = tuple(self._condition(each, site) for each in conditions.children)
-                weights = {
-                    self._option(share.children[0], site): resolver.weight(share.children[1])
-                    for share in shares
-                }
-            except _GoneError:
-                continue
-            lines.append(Line(tests, weights))
+                lines.append(Line(tests, self._weights(shares, site)))
         return site.path, tuple(lines)
+
+    def _weights(self, shares: list[Any], site: Site) -> dict[ex.Value, Number]:
+        weights = {}
+        for share in shares:
+            written, weight = share.children
+            if (option := self._option(written, site)) in weights:
+                raise self._fail(written, "this option has a weight already in this line")
+            weights[option] = self.resolver.weight(weight)
+        return weights
 
     def _path(self, tree: Any) -> str:
         """Rules that were renamed to keep files apart are renamed in paths too."""
@@ -81,6 +88,9 @@ class TableReader:
         else:
             site = self._site(path, CONTEXT)
             variable = Variable(site.path, nth=int(self.resolver.number(nth)) if nth else 0)
+        if nth and (variable.nth < 1 or variable.nth != self.resolver.number(nth)):
+            help = "`site[n]` is the nth option taken at a site, counted from 1"
+            raise self._fail(nth, f"there is no `{name}[{nth}]`", help)
 
         if variable.is_context and variable.name in _NAMED_CONTEXT:
             compared: ex.Value = self._alternative(value)

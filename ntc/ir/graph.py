@@ -6,7 +6,7 @@ from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from zlib import crc32
 
-from ntc.ops import CONCAT, CONSTANT, INDEX, INPUT, PRODUCT, SUM, WEIGHT, Operator, Shape
+from ntc.ops import CONCAT, PRODUCT, STRUCTURE, SUM, WEIGHT, Operator, Shape
 
 if TYPE_CHECKING:
     import numpy as np
@@ -19,9 +19,6 @@ Weights: TypeAlias = Sequence[Weight]
 
 NodeRow: TypeAlias = tuple[Operator, tuple[int, ...], tuple[Any, ...], Shape]
 ScopeRow: TypeAlias = tuple[str, int, int, int, int]
-
-
-_STRUCTURAL = frozenset((INPUT, INDEX, CONSTANT, WEIGHT, SUM, PRODUCT, CONCAT))
 
 
 class Node(NamedTuple):
@@ -78,7 +75,7 @@ class Graph:
             and self.operators[-1] is CONCAT
             and inner.count(()) == len(inner)
             and 0 not in self.operands[-1]
-            and all(each.expression or each in _STRUCTURAL for each in set(self.operators))
+            and all(each.expression or each in STRUCTURE for each in set(self.operators))
         )
 
     def incoming(self, index: int) -> Any:

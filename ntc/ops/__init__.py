@@ -8,6 +8,7 @@ from ntc.ops import (  # noqa: F401  (they register their operators)
     stochastic,
 )
 from ntc.ops.operator import (
+    BUILT_IN,
     OPERATORS,
     Operator,
     Parameter,
@@ -25,13 +26,13 @@ from ntc.ops.structure import (
     INPUT,
     NEGATE,
     PRODUCT,
+    STRUCTURE,
     SUBTRACT,
     SUM,
     WEIGHT,
 )
 
-BUILT_IN = dict(OPERATORS)
-"""Any other operator is a user's, which a worker process has to be told of."""
+BUILT_IN.update(OPERATORS)
 
 __all__ = [
     "BUILT_IN",
@@ -43,6 +44,7 @@ __all__ = [
     "NEGATE",
     "OPERATORS",
     "PRODUCT",
+    "STRUCTURE",
     "SUBTRACT",
     "SUM",
     "WEIGHT",

@@ -3,7 +3,7 @@
 from math import prod
 
 from ntc.ops.operator import Operator, Parameter, Shape, ShapeError, Tensor, add_operator
-from ntc.ops.shapes import describe, keywords, not_scalar, rank, spatial, strided
+from ntc.ops.shapes import check_window, describe, keywords, not_scalar, rank, spatial, strided
 
 NUMPY_HELPERS = '''
 def windows(x, size, before, stride=1, dilation=1, fill=0.0):
@@ -52,6 +52,7 @@ def _conv_shape(
         raise ShapeError(
             f"cannot split {incoming[0]} channels in and {channels} out into {groups} equal groups"
         )
+    check_window(incoming, dilation * (size - 1) + 1)
     return (channels, *strided(incoming, stride))
 
 

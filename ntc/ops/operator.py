@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from math import prod
 from string import Template
 from textwrap import dedent
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from ntc.diagnostics import InputError
 from ntc.ops.primitives import PRIMITIVES, fold_expression
@@ -16,6 +16,8 @@ Shape = tuple[int, ...]
 
 Text = str | Callable[..., str]
 """Python source with `$fields`, or a function of what flows in and the arguments that gives it."""
+
+ParameterKind = Literal["count", "share", "number"]
 
 
 class ShapeError(Exception):
@@ -31,7 +33,7 @@ class Parameter:
     """A numeric argument: a `count` is a whole number from 1, a `share` lies in [0, 1)."""
 
     name: str
-    kind: Literal["count", "share", "number"] = "count"
+    kind: ParameterKind = "count"
     default: int | float | None = None
 
 
@@ -103,7 +105,15 @@ class Operator:
 OPERATORS: dict[str, Operator] = {}
 """The operators that a grammar can name."""
 
+BUILT_IN: dict[str, Operator] = {}
+"""Any other operator is a user's, which a worker process has to be told of."""
+
 _INTERNAL: dict[str, Operator] = {}
+_LANGUAGE = (
+    *("let", "train", "require", "use", "weights", "by", "else"),
+    *("x", "w", "seq", "inputs", "outputs", "channels", "length"),
+    *("min", "max", "floor", "ceil", "log2"),
+)
 
 
 def add_operator(operator: Operator) -> Operator:
@@ -135,8 +145,13 @@ def template(text: Text, incoming: Any, *arguments: Any) -> Template:
 
 def _check(operator: Operator) -> None:
     name = operator.name
-    if not name.isidentifier() or name in ("x", "w", "seq", *_INTERNAL):
+    if not name.isidentifier() or name in _INTERNAL:
         raise InputError(f"a grammar could not name an operator {name!r}: choose another name")
+    if name in BUILT_IN or name in _LANGUAGE:
+        raise InputError(f"`{name}` has a meaning that grammars rely on: choose another name")
+    kinds = get_args(ParameterKind)
+    if not all(isinstance(each, Parameter) and each.kind in kinds for each in operator.parameters):
+        raise InputError(f"each parameter of `{name}` must be a `Parameter` of a kind in {kinds}")
     if operator.expression is not None:
         _check_expression(operator, operator.expression)
     elif not (operator.merges or operator.layer or operator.torch):
@@ -156,9 +171,11 @@ def _check_expression(operator: Operator, expression: str) -> None:
             f"`{operator.name}` has an expression, which takes no parameters or weights: "
             "write it as `torch` or `layer` text"
         )
-    variables = dict.fromkeys("xy" if operator.merges else "x", 0.0)
+    variables = dict.fromkeys("xy" if operator.merges else "x", True)
+    reads_any = dict.fromkeys(PRIMITIVES, lambda *operands: any(operands))
     try:
-        fold_expression(expression, variables, float, dict.fromkeys(PRIMITIVES, lambda *_: 0.0))
+        if not fold_expression(expression, variables, lambda _: False, reads_any):
+            raise ValueError("it does not use x")
     except (SyntaxError, ValueError) as error:
         functions = ", ".join(list(PRIMITIVES)[5:])
         raise InputError(

@@ -5,7 +5,7 @@ from math import prod
 
 from ntc.ops import layers
 from ntc.ops.operator import Operator, Parameter, Shape, add_operator
-from ntc.ops.shapes import not_scalar, position_axes, rank, spatial, strided
+from ntc.ops.shapes import check_window, not_scalar, position_axes, rank, spatial, strided
 
 NUMPY_HELPERS = (
     layers.NUMPY_HELPERS
@@ -37,6 +37,7 @@ def resize(x, n):
 
 
 def _pool_shape(incoming: Shape, size: int, stride: int) -> Shape:
+    check_window(incoming, size)
     return (*incoming[:1], *strided(incoming, stride or size))
 
 

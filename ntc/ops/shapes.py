@@ -4,6 +4,8 @@ from typing import Any
 
 from ntc.ops.operator import Shape, ShapeError, format_shape
 
+MAX_WINDOW = 1_000_000
+
 
 def describe(shape: Shape) -> str:
     kinds = ("a scalar", "a vector of {}", "a signal of {}", "an image of {}")
@@ -31,6 +33,12 @@ def rank(incoming: Shape) -> int:
 def strided(incoming: Shape, stride: int) -> Shape:
     """The sizes after the channels. A last partial step counts."""
     return tuple(-(-size // stride) for size in spatial(incoming)[1:])
+
+
+def check_window(incoming: Shape, width: int) -> None:
+    """The input is padded to the window's width, which costs memory and no weights."""
+    if width ** rank(spatial(incoming)) > MAX_WINDOW and width > max(incoming[1:]):
+        raise ShapeError(f"has a window {width:,} wide, far past the ends of {describe(incoming)}")
 
 
 def position_axes(incoming: Shape) -> str:

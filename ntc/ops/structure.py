@@ -65,13 +65,14 @@ INDEX = add_internal(
 SUBTRACT = add_internal(
     Operator("-", "The difference", shape=_broadcast, merges=True, expression="x - y")
 )
+SMALLEST_DIVISOR = "1e-6"
 DIVIDE = add_internal(
     Operator(
         "/",
-        "The quotient, with the divisor kept at least 1e-6 from zero",
+        f"The quotient, with the divisor kept at least {SMALLEST_DIVISOR} from zero",
         shape=_broadcast,
         merges=True,
-        expression="x / (sign(y) * max(abs(y), 1e-6))",
+        expression=f"x / (sign(y) * max(abs(y), {SMALLEST_DIVISOR}))",
     )
 )
 NEGATE = add_internal(Operator("negate", "The negative", expression="-x"))
@@ -88,3 +89,6 @@ CONCAT = add_operator(
         flops=_free,
     )
 )
+
+STRUCTURE = frozenset({INPUT, CONSTANT, WEIGHT, INDEX, SUM, PRODUCT, CONCAT})
+"""The operators without an expression or a text. Each back end knows them itself."""

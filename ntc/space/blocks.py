@@ -57,6 +57,8 @@ def find_column(features: Sequence[Feature], name: str, lag: Any, span: Span) ->
     if not features:
         help = "search or train on data, or give the names with `--names`"
         raise reject("name", f"the input has no names, so `{name}` is unknown", span, help)
+    if features.count(Feature(name, lag)) > 1:
+        raise reject("name", f"the input has several columns `{name}`", span, "name them apart")
     if Feature(name, lag) in features:
         return features.index(Feature(name, lag))
     lags = [str(each.lag) for each in features if each.name == name and each.lag is not None]

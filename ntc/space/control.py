@@ -1,4 +1,7 @@
-"""Compiled expressions that steer a derivation: decisions, repeats and uses of rules."""
+"""Compiled expressions that steer a derivation: decisions, repeats and uses of rules.
+
+They are the search's inner loop, so a fresh draw goes round `take` and `Walk.decide`.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -10,7 +13,7 @@ from ntc.grammar.model import Site
 from ntc.grammar.recursion import may_be_zero
 from ntc.space.built import Built
 from ntc.space.context import COUNT
-from ntc.space.genes import CAN_GROW, CAN_SHRINK, IS_STEPPED, Other, is_own_group, take
+from ntc.space.genes import BLANK, CAN_GROW, CAN_SHRINK, IS_STEPPED, Other, is_own_group, take
 from ntc.space.menus import Menu
 from ntc.space.walk import Block, Env, Genes, Run, Walk, too_large
 
@@ -31,14 +34,16 @@ class Argument(NamedTuple):
 
 def choice(expression: ex.Choice, site: Site, kind: int, alternatives: Sequence[Run]) -> Run:
     def run(walk: Walk, x: int, env: Env, old: Genes, new: Genes) -> Any:
-        _, option, inside = take(old, kind)
+        _, option, inside = take(old, kind) if old else BLANK
         menu = walk.depth.menus[expression]
         frame = walk.frame
         genes: Genes = []
         if frame is None:
-            if option not in menu.allowed:
+            if option is None and not (walk.reusing or walk.script):
+                option = menu.draw(walk.rng)
+            elif option not in menu.allowed:
                 option = walk.decide(site, menu, option)
-            result = alternatives[option](walk, x, env, [*inside[::-1]], genes)
+            result = alternatives[option](walk, x, env, [*inside[::-1]] if inside else [], genes)
         else:
             option = walk.decide(site, menu, option)
             walk.frame = frame.inside(site, site.options[option])
@@ -53,8 +58,10 @@ def choice(expression: ex.Choice, site: Site, kind: int, alternatives: Sequence[
 def from_range(site: Site, kind: int, menu_of: Run) -> Run:
     def run(walk: Walk, x: int, env: Env, old: Genes, new: Genes) -> Any:
         menu = menu_of(walk, x, env, old, new)
-        option = take(old, kind)[1]
-        if option not in menu.allowed or walk.frame is not None:
+        option = take(old, kind)[1] if old else None
+        if option is None and not (walk.frame or walk.reusing or walk.script):
+            option = menu.draw(walk.rng)
+        elif option not in menu.allowed or walk.frame is not None:
             option = walk.decide(site, menu, option)
         new.append((kind, option, ()))
         return option
@@ -74,7 +81,7 @@ def call(
     rule = expression.name
 
     def enter(walk: Walk, x: int, env: Env, old: Genes, new: Genes) -> Any:
-        gene = take(old, kind)
+        gene = take(old, kind) if old else BLANK
         depth = walk.depth
         is_plain = not (x or arguments or walk.frame)
         built = gene[1]
@@ -91,7 +98,7 @@ def call(
             walk.depth = depth.inside[rule]
         first_row, first_owner = len(walk.rows), len(walk.owners)
         genes: Genes = []
-        result = body(walk, x, env, [*gene[2][::-1]], genes)
+        result = body(walk, x, env, [*gene[2][::-1]] if gene[2] else [], genes)
         walk.depth = depth
         built = None
         if is_block:

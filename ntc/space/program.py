@@ -261,7 +261,13 @@ class Program:
         if numbers > 1:
             head = ex.Arithmetic(span, items[:numbers], symbols[: numbers - 1])
             expression = ex.Arithmetic(span, (head, *items[numbers:]), symbols[numbers - 1 :])
-        return blocks.arithmetic(expression, [self._block(i, slots) for i in expression.items])
+        operands = [
+            blocks.constant(values.divisor(self._compile(item, slots), item))
+            if symbol == "/" and not self._is_block(item)
+            else self._block(item, slots)
+            for symbol, item in zip(("", *expression.symbols), expression.items, strict=True)
+        ]
+        return blocks.arithmetic(expression, operands)
 
     def _apply(self, expression: ex.Apply, slots: int) -> Run:
         given = dict(zip(expression.parameters, expression.items, strict=True))

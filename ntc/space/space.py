@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
 from math import inf, prod
@@ -180,7 +181,25 @@ class Space:
 
     def decisions(self, derivation: Derivation) -> list[Decision]:
         """Every decision of a derivation, with its context, in order."""
-        return self._observe(self.program, derivation, None).decisions or []
+        walk = self._observer(self.program, Random(0), None)
+        walk.keeps_seen = True
+        self.program.lower(walk, derivation.root)
+        return walk.decisions or []
+
+    def shows_every_alternative(self, terms: int) -> bool:
+        """Whether draws of about so many terms in all have each one in a model whose shapes fit."""
+        sites = self.grammar.sites.values()
+        unseen = {(site.path, place) for site in sites for place in range(len(site.options))}
+        rng = Random(0)
+        while terms > 0:
+            walk = self._observer(self.program, rng, None)
+            with suppress(RejectionError, RecursionError):
+                self.program.lower(walk, BLANK)
+                unseen -= {(each.site.path, each.option) for each in walk.decisions or ()}
+                if not unseen:
+                    return True
+            terms -= 1 + MAX_TERMS - walk.terms_left
+        return False
 
     def to_json(self, derivation: Derivation) -> list[int | str]:
         """The options taken, in order. Unlike genes, they depend on nothing but the grammar."""
@@ -240,12 +259,13 @@ class Space:
         return TracingProgram(self.grammar, self.signature)
 
     def steps(self, derivation: Derivation) -> list[Step]:
-        return self._observe(self._tracing, derivation, self.odds).steps
+        walk = self._observer(self._tracing, Random(0), self.odds)
+        self._tracing.lower(walk, derivation.root)
+        return walk.steps
 
-    def _observe(self, program: Program, derivation: Derivation, odds: Odds | None) -> Walk:
-        walk = program.start_walk(Random(0))
+    def _observer(self, program: Program, rng: Random, odds: Odds | None) -> Walk:
+        walk = program.start_walk(rng)
         walk.frame, walk.odds, walk.decisions = Frame.root(), odds, []
-        program.lower(walk, derivation.root)
         return walk
 
     def __reduce__(self) -> tuple[Any, ...]:

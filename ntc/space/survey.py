@@ -25,6 +25,8 @@ from ntc.space.space import MissError, Space
 DRAWS = 1_000
 DRAWN_TERMS = 40_000
 """Large derivations are drawn less often."""
+WITNESS_TERMS = 10_000
+"""A few draws mostly show that every alternative fits, and cost less than following them all."""
 MENDED = 5
 """The derivations to look for where every plain draw is rejected."""
 
@@ -110,10 +112,11 @@ def check_space(space: Space) -> list[Diagnostic]:
     # Which lags exist is a matter of fit, as the number of inputs is.
     found = [each for each in number_findings(nestings, known) if each.code != "lag"]
     mistaken = {each.span for each in found if each.severity == "error"}
-    if space.grammar.sites and (misfits := fit_findings(nestings, known)) is not None:
-        found += [each for each in misfits if each.labels[-1].span not in mistaken]
-    elif space.grammar.sites and not mistaken:
-        space.derive(Random(0))  # says why nothing fits
+    if space.grammar.sites and not space.shows_every_alternative(WITNESS_TERMS):
+        if (misfits := fit_findings(nestings, known)) is not None:
+            found += [each for each in misfits if each.labels[-1].span not in mistaken]
+        elif not mistaken:
+            space.derive(Random(0))  # says why nothing fits
     if errors := [each for each in found if each.severity == "error"]:
         raise GrammarError(*in_order(errors))
     return [*space.grammar.warnings, *found]
@@ -198,4 +201,4 @@ def _causes(rejections: Iterable[RejectionError], draws: int) -> tuple[Cause, ..
 
 
 def _percent(share: float) -> str:
-    return f"{share:.0%}" if not share or 0.095 <= share <= 0.99 else f"{share:.1%}"
+    return f"{share:.0%}" if share in (0, 1) or 0.095 <= share <= 0.99 else f"{share:.1%}"

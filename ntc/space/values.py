@@ -47,6 +47,12 @@ def checked(run: Run, kind: str, role: str, expression: ex.Expression) -> Run:
     )
 
 
+def divisor(run: Run, expression: ex.Expression) -> Run:
+    return lambda walk, x, env, old, new: demands.checked_divisor(
+        expression, run(walk, x, env, old, new)
+    )
+
+
 def setting(run: Run, name: str, expression: ex.Expression) -> Run:
     return lambda walk, x, env, old, new: demands.checked_setting(
         name, expression.span, run(walk, x, env, old, new)

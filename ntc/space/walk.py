@@ -12,7 +12,7 @@ from ntc.ir import GraphBuilder
 from ntc.ops import Shape
 from ntc.space.context import Decision, Frame, Odds
 from ntc.space.depths import Depth
-from ntc.space.genes import Gene, Other, take
+from ntc.space.genes import BLANK, Gene, Other, take
 from ntc.space.menus import Menu
 
 Env: TypeAlias = tuple[Any, ...]
@@ -30,6 +30,7 @@ class Walk(GraphBuilder):
         "decisions",
         "depth",
         "frame",
+        "keeps_seen",
         "let_names",
         "lets",
         "next_tag",
@@ -62,6 +63,8 @@ class Walk(GraphBuilder):
         self.frame: Frame | None = None
         self.odds: Odds | None = None
         self.decisions: list[Decision] | None = None
+        self.keeps_seen = False
+        """Whether each of `decisions` gets a copy of its context."""
         self.steps: list[Any] = []
 
     def decide(self, site: Site, menu: Menu, option: Any) -> Any:
@@ -78,13 +81,14 @@ class Walk(GraphBuilder):
             option = self._draw(menu, option)
         if frame is not None:
             if self.decisions is not None:
-                self.decisions.append(Decision(site, menu, option, frame.lets | frame.seen))
+                seen = frame.lets | frame.seen if self.keeps_seen else {}
+                self.decisions.append(Decision(site, menu, option, seen))
             frame.record(site, menu.name(option), self.let_names)
         return option
 
     def tag(self, kind: int, old: Genes, new: Genes) -> None:
         """Tag the weights of the node that comes next, as before or else afresh."""
-        gene = take(old, kind)
+        gene = take(old, kind) if old else BLANK
         if gene[1] is None:
             gene = kind, self.next_tag, ()
             self.next_tag += 1

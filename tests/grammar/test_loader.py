@@ -175,3 +175,31 @@ def test_a_let_that_only_a_condition_reads_is_in_use():
     assert not grammar.warnings
     drawn = [Space(grammar, Signature((n,), 1)).derive(Random(0)).graph.params for n in (4, 5)]
     assert drawn == [0, 1]
+
+
+def test_a_shipped_name_with_a_hyphen_can_be_used():
+    assert "unit" in parse_grammar("use neural-tree\nstart = w * unit").rules
+
+
+def test_replacing_a_bound_or_a_let_makes_nothing_unused():
+    text = "let size = 9\nlet act = bend\nbend = tanh\nstart = x[0] -> act\nrequire params <= size"
+    assert parse_grammar(text, {"act": "sin"}, ["params <= 4"]).warnings == ()
+
+
+@pytest.mark.parametrize(
+    "body", ["x[0] / 0", "x[0] / 1e-9", "2 * x[0] / -1e-7 * 3", "x[0] / (0 | 1)", "by_n(0..9)"]
+)
+def test_the_guard_never_changes_a_divisor_that_is_a_number(body):
+    text = f"start = {body}\nby_n(n) = x[0] / n"
+    assert [code for code, _ in errors(parse_grammar, text)] == ["number"]
+
+
+def test_small_numbers_divide_each_other_exactly():
+    graph = Space(parse_grammar("start = 1 / 1e-9 * x[0]"), Signature((1,), 1)).derive(Random(0))[1]
+    assert (1e9,) in graph.arguments
+
+
+def test_an_else_hides_the_lines_of_later_blocks_and_the_result_reads_back():
+    blocks = "weights start { else : a @3 }\nweights start { depth = 0 : b @2 }"
+    printed = format_grammar(parse_grammar(f"start = a: x[0] | b: x[1]\n{blocks}"))
+    assert [line.weights for line in parse_grammar(printed).tables["start"]] == [{"a": 3}]

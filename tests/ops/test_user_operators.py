@@ -17,6 +17,8 @@ from ntc.emit import (
     read_weights,
 )
 from ntc.grammar import parse_grammar
+from ntc.grammar.scopes import BUILT_INS
+from ntc.grammar.syntax_errors import KEYWORDS
 from ntc.ir import Signature
 from ntc.ops import OPERATORS, Operator, Parameter, Tensor, add_operator
 from ntc.space import Space
@@ -83,12 +85,24 @@ def test_other_forms_of_torch_text_export(texts, params):
     np.testing.assert_allclose(source.forward(np.ones((2, 1))), expected)
 
 
-@pytest.mark.parametrize("name", ["forward", "lambda", "np", "relu", "len", "Model"])
+@pytest.mark.parametrize("name", ["forward", "lambda", "np", "sign", "len", "Model"])
 def test_an_operator_may_have_a_name_that_the_source_uses(name):
     add_operator(Operator(name, expression="relu(x) + x"))
     graph, _ = trained(f"start = x[0] -> {name}", (1,))
     for target in ("numpy", "torch"):
         assert load_source(export(graph, [], None, target)).forward(np.ones((1, 1))) == 2
+
+
+def test_no_operator_takes_a_word_of_the_language():
+    for name in (*KEYWORDS, *BUILT_INS):
+        with pytest.raises(InputError, match="choose another name"):
+            add_operator(Operator(name, expression="x"))
+
+
+def test_text_that_forgets_the_dollar_does_not_read_the_models_input():
+    add_operator(Operator("soft", torch="F.softplus(x)"))
+    with pytest.raises(InputError, match="ignores what flows in"):
+        trained("start = dense(1) -> soft", (1,))
 
 
 def test_numpy_text_that_means_something_else_is_caught():
@@ -102,6 +116,10 @@ def test_numpy_text_that_means_something_else_is_caught():
     ("operator", "message"),
     [
         (Operator("my op", torch="$x"), "could not name"),
+        (Operator("relu", expression="x"), "grammars rely on"),
+        (Operator("a", expression="sin(2)"), "does not use x"),
+        (Operator("a", "", ("n",), torch="$x"), "must be a `Parameter`"),
+        (Operator("a", "", (Parameter("n", "int"),), torch="$x"), "must be a `Parameter`"),
         (Operator("empty"), "has no meaning"),
         (Operator("a", expression="erf(x)"), r"`erf\(x\)` is not built from the primitives"),
         (Operator("a", expression="x +"), "expression of `a` is wrong"),

@@ -151,3 +151,19 @@ def test_shipped_networks_fit_odd_and_short_lengths(name, shape, monkeypatch):
     monkeypatch.setattr("ntc.space.survey.DRAWS", 30)
     found = survey(Space(load_grammar(name), Signature(shape, 3)))
     assert not found.findings and found.rejected("shapes") == 0
+
+
+def test_a_name_that_two_columns_share_picks_neither():
+    assert marked(space_of('start = x["a"]', (2,), 1, (Feature("a"), Feature("a")))) == ['x["a"]']
+
+
+@pytest.mark.parametrize("layer", ["maxpool(1e12)", "conv(2, 3, dilation=1e11)"])
+def test_a_window_that_would_fill_the_memory_is_refused(layer):
+    with pytest.raises(GrammarError, match="far past the ends"):
+        survey(space_of(f"start = {layer}{HEAD}", (3, 9)))
+    assert survey(space_of(f"start = maxpool(length){HEAD}", (3, 2_000_000))).params == (4,)
+
+
+def test_draws_vouch_only_for_alternatives_that_fit():
+    assert space_of("start = w * (x[0] | x[2])").shows_every_alternative(1_000)
+    assert not space_of("start = w * (x[0] | x[3])").shows_every_alternative(1_000)

@@ -89,7 +89,7 @@ class _Loader:
         self.errors += [problem] if problem else number_findings(nestings, Known(), with_unused)
         if not self.errors:
             gone = written - {definition.name for definition in grammar.definitions()}
-            grammar = replace(grammar, tables=self._tables(grammar, gone | self.pinned))
+            grammar = self._with_tables(grammar, gone | self.pinned)
         if self.errors:
             raise GrammarError(*in_order(self.errors))
         return grammar
@@ -246,7 +246,7 @@ class _Loader:
             warnings=tuple(in_order(warnings)),
         )
 
-    def _tables(self, grammar: Grammar, gone: set[str]) -> dict[str, tuple[Line, ...]]:
+    def _with_tables(self, grammar: Grammar, gone: set[str]) -> Grammar:
         """Blocks for one site are joined, the using file's lines first."""
         reader = TableReader(grammar, gone)
         tables: dict[str, tuple[Line, ...]] = {}
@@ -256,4 +256,4 @@ class _Loader:
                 earlier = tables.get(path, ())
                 if all(line.conditions for line in earlier):  # nothing applies after an `else`
                     tables[path] = earlier + lines
-        return tables
+        return replace(grammar, tables=tables, warnings=(*grammar.warnings, *reader.warnings))

@@ -1,13 +1,15 @@
 """Reads `weights` blocks: the probabilities that depend on context."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
-from ntc.diagnostics import error, suggest
+from ntc.diagnostics import Diagnostic, Label, error, suggest
 from ntc.grammar import expressions as ex
 from ntc.grammar.model import ABSENT, CONTEXT, ROOT, Condition, Grammar, Line, Site, Variable
 from ntc.grammar.numbers import ARITHMETIC, Number, NumberError, exact
+from ntc.grammar.owners import owner_finder
 from ntc.grammar.resolver import Resolver
 
 _NAMED_CONTEXT = ("caller", "outer")
@@ -20,7 +22,9 @@ class _GoneError(Exception):
 class TableReader:
     def __init__(self, grammar: Grammar, gone: Collection[str]) -> None:
         self.lets = grammar.lets.keys() | grammar.settings.keys()
+        self.grammar = grammar
         self.gone = gone
+        self.warnings: list[Diagnostic] = []
         self.sites = {site.path: site for site in grammar.sites.values()}
         self.alternatives = {
             site.alternative(option): option
@@ -103,7 +107,27 @@ class TableReader:
         )
         if needs_number and isinstance(compared, str):
             raise self._fail(value, f"`{name} {comparison}` needs a number")
-        return Condition(variable, str(comparison), compared)
+        condition = Condition(variable, str(comparison), compared)
+        self._check_visible(condition, own, tree)
+        return condition
+
+    @cached_property
+    def _owners(self) -> Callable[[str], set[str]]:
+        return owner_finder(self.grammar)
+
+    def _check_visible(self, condition: Condition, own: Site, tree: Any) -> None:
+        name, owners = condition.variable.name, self._owners(own.path)
+        if condition.variable.is_context:
+            is_blind = name == "caller" and condition.value not in owners
+            problem = f"`{condition.value}` is never the caller of `{own.path}`"
+        else:
+            is_local = name in self.sites and name not in self.grammar.lets
+            is_blind = is_local and owners.isdisjoint(self._owners(name))
+            problem = f"`{name}` is always `none` here: it has another owner than `{own.path}`"
+        if is_blind and owners:
+            callers = ", ".join(sorted(owners)[:6]) + ", ..." * (len(owners) > 6)
+            label, help = Label(self.resolver.span(tree)), f"`caller` here can be {callers}"
+            self.warnings.append(Diagnostic("weights", problem, (label,), help, "warning"))
 
     def _alternative(self, tree: Any) -> str:
         name = self._path(tree) if tree.data == "path" else str(self._value(tree))

@@ -1,0 +1,32 @@
+"""Which alternatives can own a decision, and so which other decisions it can see."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from functools import cache
+
+from ntc.grammar import expressions as ex
+from ntc.grammar.digraph import reached
+from ntc.grammar.model import ROOT, START, Grammar
+
+
+def owner_finder(grammar: Grammar) -> Callable[[str], set[str]]:
+    """A function from a site's path to the full names of its owners."""
+    outward: dict[Hashable, list[Hashable]] = defaultdict(list)
+    for name, rule in grammar.rules.items():
+        outward[rule.body].append(("rule", name))
+    outward["rule", START].append(ROOT)
+    for definition in (*grammar.lets.values(), *grammar.settings.values()):
+        outward[definition.body].append(ROOT)
+    for each in grammar.expressions():
+        if isinstance(each, ex.Call):
+            outward["rule", each.name].append(each)
+        site = grammar.sites[each] if isinstance(each, ex.Choice) else None
+        for place, part in enumerate(each.parts):
+            outward[part].append(site.alternative(site.options[place]) if site else each)
+    by_path = {site.path: expression for expression, site in grammar.sites.items()}
+
+    @cache
+    def owners(path: str) -> set[str]:
+        return {each for each in reached(outward, [by_path[path]]) if isinstance(each, str)}
+
+    return owners

@@ -73,12 +73,15 @@ def deap_costs():
 
 def deriving():
     costs = deap_costs()
-    print("\n| Grammar | Nodes | DEAP, µs a node | Deriving | Mutating |\n|---|---|---|---|---|")
+    print("\n| Grammar | Counting | Nodes | DEAP, µs a node | Deriving | Mutating |")
+    print("|---|---|---|---|---|---|")
     for name in ("binary trees", "symbolic", "neural-tree", "sigma-pi"):
-        print(f"| {name} | {deriving_row(BINARY_TREES if ' ' in name else name, costs)} |")
+        for row in deriving_rows(BINARY_TREES if " " in name else name, costs):
+            print(f"| {' | '.join([name, *row])} |")
 
 
-def deriving_row(grammar, costs):
+def deriving_rows(grammar, costs):
+    """DEAP needs a node for each `w` and for its product, which a grammar's `nodes` leaves out."""
     space = ntc.bind(grammar, FEATURES, 1)
 
     def draws():
@@ -91,12 +94,16 @@ def deriving_row(grammar, costs):
             space.mutate(parent, rng, shares)
 
     parents = [Parent(each.derivation, each.inherited) for each in draws()]
-    sizes = [each.graph.size for each in draws()]
-    theirs = sum(costs[min(costs, key=lambda size: abs(size - ours))] for ours in sizes)
-    per_node = 1e6 / sum(sizes)
     times = fastest(lambda: sum(1 for _ in draws()), 3), fastest(mutate, 3)
-    ours = (f"{each * per_node:.1f} ({theirs / each:.1f}x)" for each in times)
-    return " | ".join([f"{sum(sizes) / len(sizes):.0f}", f"{theirs * per_node:.1f}", *ours])
+    for counting, sizes in (
+        ("every node", [len(each.graph.rows) - 2 for each in draws()]),
+        ("`nodes`", [each.graph.size for each in draws()]),
+    ):
+        nearest = {ours: min(costs, key=lambda size: abs(size - ours)) for ours in set(sizes)}
+        theirs = sum(costs[nearest[ours]] / nearest[ours] * ours for ours in sizes)
+        per_node = 1e6 / sum(sizes)
+        ours = (f"{each * per_node:.1f} ({theirs / each:.1f}x)" for each in times)
+        yield counting, f"{sum(sizes) / len(sizes):.0f}", f"{theirs * per_node:.1f}", *ours
 
 
 def stages(rules):

@@ -1,10 +1,11 @@
 """The settings of a search, as Python and the command line take them and run.json records them."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+from ntc.data.options import described
 from ntc.diagnostics import InputError
 from ntc.search import STRATEGIES, Budget
 
@@ -17,24 +18,20 @@ MOST_COMMITTEE = 32
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 
 
-def _option(metavar: str, help: str, default: Any = None) -> Any:
-    return field(default=default, metadata={"help": help, "metavar": metavar})
-
-
 @dataclass(frozen=True)
 class SearchOptions:
     """With the grammar, the data and the number of evaluations, these decide the result."""
 
-    strategy: str = _option(
+    strategy: str = described(
         "NAME", "; ".join(f"{n}: {d.summary}" for n, d in STRATEGIES.items()) + ".", "gp"
     )
-    population: int | None = _option(
+    population: int | None = described(
         "N",
         f"Candidates in a generation. By default {TREE_POPULATION} trees "
         f"or {NETWORK_POPULATION} networks.",
     )
-    start: str | None = _option("ARCH", "Begin with this architecture among the candidates.")
-    committee: int | None = _option("N", "Make the model the mean of the N best distinct trees.")
+    start: str | None = described("ARCH", "Begin with this architecture among the candidates.")
+    committee: int | None = described("N", "Make the model the mean of the N best distinct trees.")
 
     def __post_init__(self) -> None:
         _check_count(self, "population", 2, MOST_POPULATION)
@@ -43,8 +40,8 @@ class SearchOptions:
 
 @dataclass(frozen=True)
 class TrainingOptions:
-    seed: int = _option("N", "Decides the split of the data and every draw.", 0)
-    device: str = _option("cpu|cuda", "Where networks train.", "cpu")
+    seed: int = described("N", "Decides the split of the data and every draw.", 0)
+    device: str = described("cpu|cuda", "Where networks train.", "cpu")
 
     def __post_init__(self) -> None:
         _check_count(self, "seed", 0, 2**32 - 1)
@@ -54,13 +51,13 @@ class TrainingOptions:
 
 @dataclass(frozen=True)
 class BudgetOptions:
-    evaluations: int | None = _option(
+    evaluations: int | None = described(
         "N",
         "Stop at this many candidates in all, duplicates included. Without any budget, "
         f"{TREE_EVALUATIONS:,} trees or {NETWORK_EVALUATIONS} networks.",
     )
-    generations: int | None = _option("N", "Stop at this many generations in all.")
-    time: str | None = _option("30s|8m|2h", "Start no new candidate after this long from now.")
+    generations: int | None = described("N", "Stop at this many generations in all.")
+    time: str | None = described("30s|8m|2h", "Start no new candidate after this long from now.")
 
     def __post_init__(self) -> None:
         _check_count(self, "evaluations", 1)
@@ -76,8 +73,8 @@ class BudgetOptions:
 class WorkerOptions:
     """These never change the result."""
 
-    jobs: int = _option("N", "Worker processes; -1 for one on each core.", 1)
-    cluster: str | None = _option("ADDRESS", "Train on the workers of this Dask scheduler.")
+    jobs: int = described("N", "Worker processes; -1 for one on each core.", 1)
+    cluster: str | None = described("ADDRESS", "Train on the workers of this Dask scheduler.")
 
     def __post_init__(self) -> None:
         if self.jobs != -1:

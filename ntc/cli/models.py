@@ -76,8 +76,6 @@ def predict(
     Example:
       ntc predict runs/sunspots sunspots -o forecast.csv
     """
-    from json import loads
-
     from ntc.api.runs import predict_data
     from ntc.cli.summary import score_lines
     from ntc.data import write_csv
@@ -89,7 +87,7 @@ def predict(
         say(line)
     facts = {"rows": len(table), **metrics, "notes": notes}
     if json and not output:
-        rows = loads(table.to_json(orient="records", double_precision=15))
+        rows = table.astype(object).where(table.notna(), None).to_dict("records")
         return print_json(facts | {"predictions": rows})
     stream = io.StringIO()
     write_csv(table, stream)

@@ -16,47 +16,52 @@ CHOICES = {
 }
 
 
-def _option(metavar: str, help: str) -> Any:
-    return field(default=None, metadata={"help": help, "metavar": metavar})
+def described(metavar: str, help: str, default: Any = None) -> Any:
+    """A field that the command line offers as an option."""
+    return field(default=default, metadata={"help": help, "metavar": metavar})
 
 
 @dataclass(frozen=True)
 class DataOptions:
     """From Python, lists, numbers, slices and paths are accepted too, and stored as text."""
 
-    target: str | None = _option(
+    target: str | None = described(
         "COLUMN", "What to predict: names, or positions from 0. By default the last column."
     )
-    inputs: str | None = _option("LIST", "The columns to predict from. By default all others.")
-    drop: str | None = _option("LIST", "Columns to leave out.")
-    categories: str | None = _option("LIST", "Columns whose numbers are names of categories.")
-    task: str | None = _option("regression|classification", "By default the target decides.")
-    rows: str | None = _option("A:B", "Use only rows A up to B, counted from 0.")
-    test: str | None = _option(
+    inputs: str | None = described("LIST", "The columns to predict from. By default all others.")
+    drop: str | None = described("LIST", "Columns to leave out.")
+    categories: str | None = described("LIST", "Columns whose numbers are names of categories.")
+    task: str | None = described("regression|classification", "By default the target decides.")
+    rows: str | None = described("A:B", "Use only rows A up to B, counted from 0.")
+    test: str | None = described(
         "FILE|FRACTION", "Test data, or the share to hold out for the test. By default 0.25."
     )
-    split: str | None = _option("COLUMN", "A column that says train, valid or test for each row.")
-    group: str | None = _option("COLUMN", "Keep rows that agree here on one side of every split.")
-    weights: str | None = _option("COLUMN", "How much each row counts, in training and in scores.")
-    lags: str | None = _option("N|LIST", "Forecast from the last N values, or from lags 1,2,12.")
-    horizon: int | None = _option("H", "Forecast H steps ahead. By default 1.")
-    date: str | None = _option("COLUMN", "The column that orders the rows in time.")
-    known: str | None = _option("LIST", "Columns whose future is known when forecasting.")
-    labels: str | None = _option("FILE.csv", "A table with a row for each record of the signals.")
-    channels: str | None = _option(
+    split: str | None = described("COLUMN", "A column that says train, valid or test for each row.")
+    group: str | None = described("COLUMN", "Keep rows that agree here on one side of every split.")
+    weights: str | None = described(
+        "COLUMN", "How much each row counts, in training and in scores."
+    )
+    lags: str | None = described("N|LIST", "Forecast from the last N values, or from lags 1,2,12.")
+    horizon: int | None = described("H", "Forecast H steps ahead. By default 1.")
+    date: str | None = described("COLUMN", "The column that orders the rows in time.")
+    known: str | None = described("LIST", "Columns whose future is known when forecasting.")
+    labels: str | None = described("FILE.csv", "A table with a row for each record of the signals.")
+    channels: str | None = described(
         "LIST", "Channels by position, name or first match: 0,PLETH/ABP."
     )
-    window: str | None = _option("A:B", "The part of each signal, in samples or as 280s:300s.")
-    stride: str | None = _option("STEP", "Cut long records into cases, one every STEP, as in 10s.")
-    annotations: str | None = _option(
+    window: str | None = described("A:B", "The part of each signal, in samples or as 280s:300s.")
+    stride: str | None = described(
+        "STEP", "Cut long records into cases, one every STEP, as in 10s."
+    )
+    annotations: str | None = described(
         "EXTENSION", "Cut a case around each annotation in these files (atr), labelled by it."
     )
-    layout: str | None = _option("table|signals", "With signals, each row is one signal.")
-    sheet: str | None = _option("NAME", "The sheet of an Excel file. By default the largest.")
-    header: int | None = _option("LINE", "The line with the column names, from 1; 0 for none.")
-    decimal: str | None = _option(".|,", "The decimal mark, where the file leaves it open.")
-    date_format: str | None = _option("FORMAT", "How dates are written, as in %d/%m/%Y.")
-    encoding: str | None = _option("NAME", "The encoding of a text file. By default UTF-8.")
+    layout: str | None = described("table|signals", "With signals, each row is one signal.")
+    sheet: str | None = described("NAME", "The sheet of an Excel file. By default the largest.")
+    header: int | None = described("LINE", "The line with the column names, from 1; 0 for none.")
+    decimal: str | None = described(".|,", "The decimal mark, where the file leaves it open.")
+    date_format: str | None = described("FORMAT", "How dates are written, as in %d/%m/%Y.")
+    encoding: str | None = described("NAME", "The encoding of a text file. By default UTF-8.")
 
     def __post_init__(self) -> None:
         for option in fields(self):

@@ -60,26 +60,30 @@ class Folder:
             raise InputError(
                 f"{path} holds a run already: choose another folder, or `ntc resume {path}`"
             )
-        is_free = path.is_dir() and not path.is_symlink() and not any(path.iterdir())
-        if os.path.lexists(path) and (not is_free or path.samefile(".")):
+        if os.path.lexists(path) and (not path.is_dir() or any(path.iterdir())):
             raise InputError(f"{path} exists, and a run never overwrites anything")
 
     def create(self, record: dict[str, Any], grammar: str) -> None:
-        """The folder appears with its first files in it, or not at all."""
+        """A new folder appears with its first files in it, or not at all."""
         self.refuse_if_taken()
-        staging = Folder(self.path.with_name(f".ntc-{uuid4().hex}"))
+        staging = Folder(self.path.parent / f".ntc-{uuid4().hex}")
         try:
-            staging.path.mkdir(parents=True)
-            staging.write_record(record)
-            staging.write(GRAMMAR, grammar)
-            if self.path.exists():
-                self.path.rmdir()
-            staging.path.rename(self.path)
+            if self.path.exists():  # the user's own, which may be private or a mount point
+                (self.path / GRAMMAR).touch(exist_ok=False)
+                self._begin(record, grammar)
+            else:
+                staging.path.mkdir(parents=True)
+                staging._begin(record, grammar)
+                staging.path.rename(self.path)
         except OSError as failure:
             self.refuse_if_taken()  # another process was quicker
             raise InputError(f"cannot make the folder {self.path}: {failure.strerror}") from None
         finally:
             shutil.rmtree(staging.path, ignore_errors=True)
+
+    def _begin(self, record: dict[str, Any], grammar: str) -> None:
+        self.write(GRAMMAR, grammar)
+        self.write_record(record)
 
     @contextmanager
     def locked(self) -> Iterator[None]:

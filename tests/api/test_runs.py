@@ -246,3 +246,11 @@ def test_a_model_takes_a_frames_columns_by_name(table_file, finished):
     np.testing.assert_array_equal(model.predict(frame[["c", "y", "a", "b"]]), expected)
     with pytest.raises(ntc.InputError, match="lacks `c`"):
         model.predict(frame[["a", "b", "y"]])
+
+
+def test_an_empty_folder_is_used_as_it_is(table_file, tmp_path):
+    (folder := tmp_path / "private").mkdir(mode=0o700)
+    before = folder.stat()
+    search(table_file, folder, 5)
+    assert (folder.stat().st_ino, folder.stat().st_mode) == (before.st_ino, before.st_mode)
+    assert ntc.open_run(folder).status == "finished"

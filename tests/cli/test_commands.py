@@ -190,3 +190,11 @@ def test_force_never_replaces_a_part_of_a_run(table_file):
 def test_a_wrong_option_is_reported_as_json(options, message):
     result = ntc("search", "sigma-pi", "sunspots", "--json", *options, status=2)
     assert message in json.loads(result.stdout)["error"]
+
+
+def test_json_keeps_every_digit_of_a_tiny_prediction(table_file):
+    pd.read_csv(table_file).assign(y=lambda frame: frame.y * 1e-13).to_csv("tiny.csv", index=False)
+    ntc("search", "sigma-pi", "tiny.csv", "--evaluations=5", "--jobs=1", "-o", "run")
+    rows = json.loads(ntc("predict", "run", "tiny.csv", "--json").stdout)["predictions"]
+    lines = ntc("predict", "run", "tiny.csv").stdout.splitlines()[1:]
+    assert [row["prediction"] for row in rows] == [float(line.split(",")[1]) for line in lines]

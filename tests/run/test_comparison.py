@@ -22,6 +22,7 @@ def store(path, seed=0, scores=(4, 3, 2, 1), text="", status="finished", search=
     }
     summary = {"test": {"nmse": scores[-1] / 10}, "parts": {"train": 9}, "score": scores[-1]}
     summary |= {"params": 5, "evaluations": count, "seconds": 1.0}
+    summary |= {"stopped": "evaluations", "baselines": {}, "front": [], "notes": []}
     data = {"source": "/a/d.csv", "options": {}, "digest": f"split {seed}"} | data
     record = {"settings": settings, "data": data, "versions": {}, "summary": summary}
     folder = Folder(path)

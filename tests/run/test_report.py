@@ -239,8 +239,11 @@ def test_many_labels_give_the_commonest_mistakes(runs, monkeypatch):
     run = replace(runs["classes"], record={"summary": {"confusion": matrix.tolist()}})
     assert confusion(run) == ([], [(9, 20, 1), (2, 3, 7)])
     monkeypatch.setattr(predictions, "MOST_MATRIX_LABELS", 1)
-    text = Page(run_page(runs["classes"])).text
-    assert f"1{MARKUP}0{MARKUP}{runs['classes'].summary['confusion'][1][0]}" in text
+    summary = runs["classes"].summary
+    matrix = np.zeros_like(summary["confusion"])
+    matrix[1, 0] = 7  # whichever mistakes the search's own model makes
+    record = runs["classes"].record | {"summary": summary | {"confusion": matrix.tolist()}}
+    assert f"1{MARKUP}0{MARKUP}7" in Page(run_page(replace(runs["classes"], record=record))).text
 
 
 def test_a_line_breaks_at_gaps_and_rises_upwards():

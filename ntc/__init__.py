@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ntc.api.architectures import Architecture, bind, check, derive, load_architecture
     from ntc.api.optimise import minimise
-    from ntc.api.runs import predict_data, resume_run, search_grammar, train_architecture
+    from ntc.api.predictions import predict_data
+    from ntc.api.runs import resume_run, search_grammar, train_architecture
     from ntc.diagnostics import GrammarError, InputError
     from ntc.estimators import GrammarClassifier, GrammarRegressor
     from ntc.grammar import Grammar, load_grammar, parse_grammar
@@ -20,7 +21,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "api.architectures": ("Architecture", "bind", "check", "derive", "load_architecture"),
     "api.optimise": ("minimise",),
-    "api.runs": ("predict_data", "resume_run", "search_grammar", "train_architecture"),
+    "api.predictions": ("predict_data",),
+    "api.runs": ("resume_run", "search_grammar", "train_architecture"),
     "diagnostics": ("GrammarError", "InputError"),
     "estimators": ("GrammarClassifier", "GrammarRegressor"),
     "grammar": ("Grammar", "load_grammar", "parse_grammar"),

@@ -122,6 +122,10 @@ def in_order(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
     return unique
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A question that offers the known names nearest to `name`, or nothing."""
     spellings = {candidate.lower(): candidate for candidate in sorted(known)}

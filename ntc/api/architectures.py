@@ -104,6 +104,8 @@ def check(
     names: Sequence[str] = (),
 ) -> Survey:
     """Raise a `GrammarError` with every error, or say how large the language is."""
+    if input is None and (names or outputs != 1):
+        raise InputError("--outputs and --names describe data: give its shape too, with --input")
     if input is None:
         return survey_unshaped(as_grammar(grammar))
     return survey(Space(as_grammar(grammar), as_signature(input, outputs, names)))

@@ -1,12 +1,13 @@
 """The settings of a search, as Python and the command line take them and run.json records them."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any
 
 from ntc.data.options import described
-from ntc.diagnostics import InputError
+from ntc.diagnostics import InputError, suggest
 from ntc.search import STRATEGIES, Budget
 
 TREE_POPULATION, NETWORK_POPULATION = 64, 16
@@ -87,6 +88,15 @@ class WorkerOptions:
         from loky import cpu_count
 
         return cpu_count()
+
+
+def sort_options(options: Mapping[str, Any], *groups: Any) -> list[Any]:
+    """The options, dealt out to the dataclasses that declare them."""
+    owners = {each.name: group for group in groups for each in fields(group)}
+    for name in options.keys() - owners.keys():
+        raise InputError(f"there is no option `{name}` here. {suggest(name, owners)}".strip())
+    given = {name: value for name, value in options.items() if value is not None}
+    return [group(**{n: v for n, v in given.items() if owners[n] is group}) for group in groups]
 
 
 def _check_count(options: object, name: str, least: int, most: int | None = None) -> None:

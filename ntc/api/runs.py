@@ -1,28 +1,32 @@
-"""The stages that need data: search, train, resume and predict."""
+"""The stages that need data: search, train and resume."""
 
 import logging
 import os
-from collections.abc import Mapping
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from random import Random
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ntc.api import options as defaults
 from ntc.api.architectures import Architecture, GrammarLike, as_grammar, without_choices
-from ntc.api.options import BudgetOptions, SearchOptions, TrainingOptions, WorkerOptions
-from ntc.api.session import OnProgress, Session
-from ntc.data import Cases, Dataset, load_cases, load_dataset, prediction_table
+from ntc.api.conductor import Conductor, OnProgress
+from ntc.api.options import (
+    BudgetOptions,
+    SearchOptions,
+    TrainingOptions,
+    WorkerOptions,
+    sort_options,
+)
+from ntc.data import Dataset, load_dataset
 from ntc.data.options import DataOptions
-from ntc.diagnostics import InputError, suggest
+from ntc.diagnostics import InputError
 from ntc.grammar import Grammar, format_grammar, parse_grammar
-from ntc.run import Model, Run, open_run
+from ntc.run import Run, open_run
 from ntc.run import folder as files
 from ntc.run.folder import Folder
 from ntc.search import Budget
 from ntc.space import Space
 from ntc.space.survey import check_space
-from ntc.train.assessment import score_cases
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,13 +35,6 @@ Data: TypeAlias = "str | Path | pd.DataFrame | pd.Series | Dataset"
 """A file or folder, the name of a shipped set, or a pandas table."""
 
 _FILE_OPTIONS = ("labels", "test")
-
-
-class Predictions(NamedTuple):
-    table: "pd.DataFrame"
-    metrics: dict[str, Any]
-    """As in a run's summary. Its `test` is empty where the data has no targets."""
-    notes: tuple[str, ...]
 
 
 def search_grammar(
@@ -53,7 +50,7 @@ def search_grammar(
     `options` are those of `ntc search` under the same names, such as `target="y"`, `lags=3`,
     `time="10s"`, `strategy="bayes"`, `jobs=2` and `seed=1`.
     """
-    reading, search, training, budget, workers = _sorted(
+    reading, search, training, budget, workers = sort_options(
         options, DataOptions, SearchOptions, TrainingOptions, BudgetOptions, WorkerOptions
     )
     folder = None if output is None else Folder(output)
@@ -90,12 +87,12 @@ def search_grammar(
         "versions": {},
         "summary": {},
     }
-    session = Session(space, start, dataset, record, folder)
+    conductor = Conductor(space, start, dataset, record, folder)
     if folder is None:
-        return session.conduct(limits, workers, on_progress)
+        return conductor.conduct(limits, workers, on_progress)
     folder.create(record, text)
     with folder.locked():
-        return session.conduct(limits, workers, on_progress)
+        return conductor.conduct(limits, workers, on_progress)
 
 
 def train_architecture(
@@ -107,7 +104,7 @@ def train_architecture(
     **options: Any,
 ) -> Run:
     """Train one architecture. `options` are the data options, `seed` and `device`."""
-    _sorted(options, DataOptions, TrainingOptions)
+    sort_options(options, DataOptions, TrainingOptions)
     grammar = without_choices(_grammar_of(architecture))
     return search_grammar(
         grammar, data, output, on_progress=on_progress, strategy="random", evaluations=1, **options
@@ -126,7 +123,7 @@ def resume_run(
     `data` is needed where it has moved, or was no file. `options` are `evaluations`,
     `generations`, `time`, `jobs` and `cluster`.
     """
-    budget, workers = _sorted(options, BudgetOptions, WorkerOptions)
+    budget, workers = sort_options(options, BudgetOptions, WorkerOptions)
     folder = Folder(path)
     folder.read_record()
     with folder.locked():
@@ -138,11 +135,11 @@ def resume_run(
         grammar = parse_grammar(text, name=str(folder.path / files.GRAMMAR))
         start = record["settings"]["search"]["start"]
         start = parse_grammar(start) if start else None
-        session = Session(Space(grammar, dataset.signature), start, dataset, record, folder)
-        session.restore()
-        counts = session.search.counts
+        conductor = Conductor(Space(grammar, dataset.signature), start, dataset, record, folder)
+        conductor.restore()
+        counts = conductor.search.counts
         limits = budget.budget(counts.seconds)
-        reason = session.search.reason_to_stop(limits)
+        reason = conductor.search.reason_to_stop(limits)
         # The count that an unfinished run has reached finishes it there.
         ends_here = record["status"] != "finished" and limits.evaluations == counts.evaluations
         if reason in ("evaluations", "generations") and not ends_here:
@@ -150,53 +147,7 @@ def resume_run(
                 f"the run has {getattr(counts, reason):,} {reason} already: give a larger total"
             )
         limits = limits if any(limits) else Budget(**record["settings"]["budget"])
-        return session.conduct(limits, workers, on_progress)
-
-
-def predict_data(
-    run: Run | str | Path,
-    data: "str | Path | pd.DataFrame | pd.Series",
-    pick: int = 0,
-    **options: Any,
-) -> Predictions:
-    """Read data as the run's training data was read, and predict it with a model of its front."""
-    (reading,) = _sorted(options, DataOptions)
-    run = run if isinstance(run, Run) else open_run(run)
-    model = run.pick(pick)
-    cases = load_cases(data, reading, model.preparation)
-    bands = run.summary.get("bands", {}) if pick == 0 else {}
-    table = prediction_table(
-        model.standalone,
-        cases,
-        model.preparation,
-        half_widths=bands.get("half_widths"),
-        refitted=model.refitted and model.refitted.standalone,
-    )
-    metrics = score_cases(model.standalone, cases, model.preparation).to_json()
-    return Predictions(table, metrics, (*cases.notes, *_whose_forecasts(run, model, cases)))
-
-
-def _whose_forecasts(run: Run, model: Model, cases: Cases) -> list[str]:
-    if not cases.ahead or not run.summary:
-        return []
-    ahead = f"Forecasts past the end, from {cases.id_name} {cases.ahead[0]} on, use weights"
-    if model.refitted:
-        return [
-            f"{ahead} refitted on all rows of the run's data ({files.REFITTED}). Earlier rows and "
-            f"the scores use those that never saw the test rows ({files.SOURCE})."
-        ]
-    if run.summary["parts"]["test"]:
-        return [f"{ahead} that never saw the test rows: only a finished run's best is refitted."]
-    return [f"{ahead} fitted on all rows of the run's data, as none was held out."]
-
-
-def _sorted(options: Mapping[str, Any], *groups: Any) -> list[Any]:
-    """The options, dealt out to the dataclasses that declare them."""
-    owners = {each.name: group for group in groups for each in fields(group)}
-    for name in options.keys() - owners.keys():
-        raise InputError(f"there is no option `{name}` here. {suggest(name, owners)}".strip())
-    given = {name: value for name, value in options.items() if value is not None}
-    return [group(**{n: v for n, v in given.items() if owners[n] is group}) for group in groups]
+        return conductor.conduct(limits, workers, on_progress)
 
 
 def _grammar_of(architecture: GrammarLike | Architecture) -> Grammar:

@@ -9,7 +9,6 @@ from ntc.api import architectures
 from ntc.cli import arguments as shared
 from ntc.cli.command import command
 from ntc.cli.output import print_json, refuse_existing, say, write_new
-from ntc.diagnostics import InputError
 from ntc.grammar.printer import format_option
 
 MOST_DERIVED = 1_000_000
@@ -36,8 +35,6 @@ def check(
     Example:
       ntc check lfe --input 1x5000 --outputs 2
     """
-    if input is None and (names or outputs != 1):
-        raise InputError("--outputs and --names describe data: give its shape too, with --input")
     loaded = shared.grammar_from(grammar, pins, bounds)
     survey = architectures.check(loaded, input, outputs, names)
     options = {site.path: list(map(format_option, site.options)) for site in loaded.sites.values()}

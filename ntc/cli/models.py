@@ -12,7 +12,7 @@ from ntc.cli import arguments as shared
 from ntc.cli.command import command
 from ntc.cli.output import deliver, print_json, refuse_existing, say
 from ntc.data.options import DataOptions
-from ntc.diagnostics import InputError
+from ntc.diagnostics import InputError, counted
 
 
 @command
@@ -76,10 +76,9 @@ def predict(
     Example:
       ntc predict runs/sunspots sunspots -o forecast.csv
     """
-    from ntc.api.runs import predict_data
+    from ntc.api.predictions import predict_data
     from ntc.cli.summary import score_lines
     from ntc.data import write_csv
-    from ntc.data.cases import counted
 
     refuse_existing(output, force)
     table, metrics, notes = predict_data(run, data, pick, **options)

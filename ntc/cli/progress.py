@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from rich import progress as bars
 from rich.console import Console
 
-from ntc.api.session import OnProgress, Progress
+from ntc.api.conductor import OnProgress, Progress
 from ntc.cli.output import say
 
 LOG_SECONDS = 10

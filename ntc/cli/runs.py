@@ -136,7 +136,7 @@ def _seeds(text: str) -> range:
 
 
 def _conduct(stage: Callable[..., "Run"], as_json: bool, *arguments: Any, **options: Any) -> "Run":
-    from ntc.api.session import Interrupted
+    from ntc.api.conductor import Interrupted
     from ntc.cli.progress import progress_display
 
     try:

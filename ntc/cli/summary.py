@@ -4,6 +4,7 @@ import shlex
 from typing import Any
 
 from ntc.cli.output import table
+from ntc.diagnostics import counted
 from ntc.run import Run
 from ntc.run.report.words import number
 
@@ -19,8 +20,9 @@ def run_lines(run: Run) -> list[str]:
         summary["notes"],
         _search_lines(run) if run.space.grammar.sites else [],
         [
-            f"The model has {summary['params']:,} params and {summary['nodes']:,} nodes, and was "
-            f"fitted on {cases['train'] + cases['valid']:,} cases."
+            f"The model has {counted(summary['params'], 'param')} and "
+            f"{counted(summary['nodes'], 'node')}, "
+            f"and was fitted on {cases['train'] + cases['valid']:,} cases."
         ],
         score_lines(summary, f"On {cases['test']:,} test cases")
         or ["No cases were held out, so there is no test score."],

@@ -95,10 +95,6 @@ def check_size(values: int, fix: str) -> None:
         raise InputError(f"the cases would hold {values:,} values, over {MOST_VALUES:,}: {fix}")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def listed(names: object, most: int = 8) -> str:
     quoted = [f"`{name}`" for name in np.asarray(names, dtype=object)]
     more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""

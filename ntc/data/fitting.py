@@ -6,8 +6,8 @@ from types import ModuleType
 
 import numpy as np
 
-from ntc.data.cases import Cases, counted, listed
-from ntc.diagnostics import InputError
+from ntc.data.cases import Cases, listed
+from ntc.diagnostics import InputError, counted
 from ntc.emit.loading import load_source
 from ntc.emit.preparation import wrapper_source
 from ntc.ir.preparation import ClassLabel, Column, Preparation

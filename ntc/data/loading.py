@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ntc.data.cases import Cases, Reading, counted, listed
+from ntc.data.cases import Cases, Reading, listed
 from ntc.data.columns import MOST_CATEGORIES, column_of, read_inputs
 from ntc.data.dataset import Dataset
 from ntc.data.fitting import first_steps, fit_columns, fit_labels, fit_rolling, note_gaps
@@ -20,7 +20,7 @@ from ntc.data.sources import Source, for_test_file, read_source
 from ntc.data.splits import held_share, split
 from ntc.data.table import table_from_frame
 from ntc.data.targets import has_target
-from ntc.diagnostics import InputError
+from ntc.diagnostics import InputError, counted
 from ntc.ir.preparation import Preparation
 
 LEAST_ROWS = 8

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ntc.data.cases import Cases, Reading, check_size, counted
+from ntc.data.cases import Cases, Reading, check_size
 from ntc.data.columns import Roles, read_inputs
 from ntc.data.dates import read_clock
 from ntc.data.options import DataOptions, items
 from ntc.data.splits import held_share, read_parts
 from ntc.data.table import Table
 from ntc.data.timeline import Timeline, timeline_of
-from ntc.diagnostics import InputError
+from ntc.diagnostics import InputError, counted
 from ntc.ir.preparation import Forecast, Preparation
 
 LONGEST_LAG = 10_000

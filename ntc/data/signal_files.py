@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ntc.data.cases import counted, listed
+from ntc.data.cases import listed
 from ntc.data.options import DataOptions, items
 from ntc.data.signals import LABEL_OPTIONS, Signals, read_labels, window_within
 from ntc.data.table import Table, table_from_frame
 from ntc.data.table_files import open_text, reading
-from ntc.diagnostics import InputError
+from ntc.diagnostics import InputError, counted
 from ntc.ir.preparation import Column
 
 LEAST_UCR_LENGTH = 16

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ntc.data.cases import Cases, Reading, check_size, counted
+from ntc.data.cases import Cases, Reading, check_size
 from ntc.data.options import DataOptions
 from ntc.data.splits import is_split_column, read_groups, read_parts
 from ntc.data.table import Table
 from ntc.data.table_files import read_table
 from ntc.data.targets import are_classes, read_targets, read_weights
-from ntc.diagnostics import InputError
+from ntc.diagnostics import InputError, counted
 from ntc.ir.preparation import Column, Preparation, Signal
 
 SECONDS = {"ms": 0.001, "s": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0}

@@ -13,12 +13,12 @@ from typing import IO
 import numpy as np
 import pandas as pd
 
-from ntc.data.cases import counted, listed
+from ntc.data.cases import listed
 from ntc.data.cells import GAPS, NUMBER_GAPS, is_number, plain_text, shown_decimal
 from ntc.data.layout import SPACES, Layout, find_layout, split_lines
 from ntc.data.options import DataOptions
 from ntc.data.table import Table, table_from_frame, unique_names
-from ntc.diagnostics import InputError
+from ntc.diagnostics import InputError, counted
 
 SAMPLE_LINES = 200
 SAMPLE_CHARACTERS = 300_000

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import pandas as pd
 
-from ntc.data.cases import check_size, counted, listed
+from ntc.data.cases import check_size, listed
 from ntc.data.options import DataOptions
 from ntc.data.signals import (
     Signals,
@@ -21,7 +21,7 @@ from ntc.data.signals import (
 )
 from ntc.data.table import Table
 from ntc.data.wfdb_records import Record, default_channels, find_channels, find_records, open_record
-from ntc.diagnostics import InputError
+from ntc.diagnostics import InputError, counted
 from ntc.ir.preparation import Preparation
 
 COMMENT = "comment"

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import wfdb
 
-from ntc.data.cases import counted, listed
+from ntc.data.cases import listed
 from ntc.data.options import items
 from ntc.data.table import unique_names
 from ntc.data.table_files import reading
-from ntc.diagnostics import InputError
+from ntc.diagnostics import InputError, counted
 from ntc.ir.preparation import Column
 
 VOLTS = {"V": 1.0, "mV": 1e-3, "uV": 1e-6, "\N{MICRO SIGN}V": 1e-6}

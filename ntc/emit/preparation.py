@@ -95,6 +95,10 @@ def _cleaning(source: _Source, preparation: Preparation) -> list[str]:
             f"if x.shape[1:] != {shape}:",
             f'    raise ValueError(f"expected shape (cases, {sizes}), got {{x.shape}}")',
         ]
+    if not (signal or preparation.forecast):
+        source.constants.append(_literal("COLUMNS = ", [column.name for column, _ in slots], ""))
+        by_name = 'if set(COLUMNS) <= set(getattr(x, "columns", ())):  # a DataFrame goes by name'
+        lines = [by_name, "    x = x[COLUMNS]", *lines]
     if words:
         entries = [_literal(f"{at}: ", names, ",", "    ") for at, names in words.items()]
         source.constants += ["CATEGORIES = {", *entries, "}"]

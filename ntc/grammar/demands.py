@@ -98,7 +98,8 @@ def incoming_size(size: ex.Size, shape: Shape) -> int:
     if size.name == "channels":
         return shape[0] if shape else 1
     if len(shape) < 2:
-        raise reject("shape", "what flows in here has no length", size.span)
+        help = "only signals and images have one; for a table or a series, try `sigma-pi`"
+        raise reject("shape", "what flows in here has no length", size.span, help)
     return shape[-1]
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import ntc
 from ntc.api.committee import committee
-from ntc.api.session import Interrupted
+from ntc.api.conductor import Interrupted
 from ntc.data import Cases
 from ntc.emit import load_source
 from ntc.ir.preparation import Column, Preparation

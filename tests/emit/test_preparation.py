@@ -3,6 +3,7 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from ntc.data.fitting import wrapper
@@ -76,3 +77,8 @@ def test_the_description_states_order_units_and_rate():
     assert "0 to 39: v[t-1], v[t-2], ..., v[t-40]" in describe(ROLLING)
     assert "120 to 121: k[t], k[t+1]" in describe(ROLLING)
     assert all(words in describe(SIGNAL) for words in ("(cases, 1, 4)", "250 Hz", "II (mV)"))
+
+
+def test_a_data_frame_goes_by_name():
+    frame = pd.DataFrame({"other": [0], HOSTILE: ["3"], "size": [6.0]})
+    assert wrapper(TABLE).prepare(frame).tolist() == [[2.0, 1.0, 0.0]]

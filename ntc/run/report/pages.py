@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ntc.diagnostics import InputError
+from ntc.diagnostics import InputError, counted
 from ntc.run.folder import REPORT, Folder
 from ntc.run.report import learning, model, predictions, progress, scores, words
 
@@ -85,7 +85,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "number": words.number,
         "percent": words.percent,
-        "counted": words.counted,
+        "counted": counted,
         "spoken": words.spoken,
     }
     return environment

@@ -14,10 +14,6 @@ def percent(share: float) -> str:
     return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def spoken(name: str) -> str:
     """Of a metric, a baseline or a setting."""
     return _ACRONYMS.get(name, name.replace("_", " "))

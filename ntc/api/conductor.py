@@ -59,7 +59,7 @@ class Interrupted(KeyboardInterrupt):
         self.run = run
 
 
-class Session:
+class Conductor:
     def __init__(
         self,
         space: Space,

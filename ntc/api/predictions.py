@@ -1,0 +1,60 @@
+"""Predicts a file or a table with the model of a run."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ntc.api.options import (
+    sort_options,
+)
+from ntc.data import Cases, load_cases, prediction_table
+from ntc.data.options import DataOptions
+from ntc.run import Model, Run, open_run
+from ntc.run import folder as files
+from ntc.train.assessment import score_cases
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Predictions(NamedTuple):
+    table: "pd.DataFrame"
+    metrics: dict[str, Any]
+    """As in a run's summary. Its `test` is empty where the data has no targets."""
+    notes: tuple[str, ...]
+
+
+def predict_data(
+    run: Run | str | Path,
+    data: "str | Path | pd.DataFrame | pd.Series",
+    pick: int = 0,
+    **options: Any,
+) -> Predictions:
+    """Read data as the run's training data was read, and predict it with a model of its front."""
+    (reading,) = sort_options(options, DataOptions)
+    run = run if isinstance(run, Run) else open_run(run)
+    model = run.pick(pick)
+    cases = load_cases(data, reading, model.preparation)
+    bands = run.summary.get("bands", {}) if pick == 0 else {}
+    table = prediction_table(
+        model.standalone,
+        cases,
+        model.preparation,
+        half_widths=bands.get("half_widths"),
+        refitted=model.refitted and model.refitted.standalone,
+    )
+    metrics = score_cases(model.standalone, cases, model.preparation).to_json()
+    return Predictions(table, metrics, (*cases.notes, *_whose_forecasts(run, model, cases)))
+
+
+def _whose_forecasts(run: Run, model: Model, cases: Cases) -> list[str]:
+    if not cases.ahead or not run.summary:
+        return []
+    ahead = f"Forecasts past the end, from {cases.id_name} {cases.ahead[0]} on, use weights"
+    if model.refitted:
+        return [
+            f"{ahead} refitted on all rows of the run's data ({files.REFITTED}). Earlier rows and "
+            f"the scores use those that never saw the test rows ({files.SOURCE})."
+        ]
+    if run.summary["parts"]["test"]:
+        return [f"{ahead} that never saw the test rows: only a finished run's best is refitted."]
+    return [f"{ahead} fitted on all rows of the run's data, as none was held out."]

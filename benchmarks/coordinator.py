@@ -16,6 +16,8 @@ from distributed import LocalCluster
 
 import ntc
 
+WORKERS = 4
+
 
 def table(rows):
     x = np.random.default_rng(0).uniform(size=(rows, 8))
@@ -26,19 +28,20 @@ def table(rows):
 def feed():
     """The scheduler runs in this process, so its time counts as the coordinator's."""
     print("| Search | Coordinator, ms | Worker, ms | Workers fed |\n|---|---|---|---|")
-    cluster = LocalCluster(1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
-    worker = psutil.Process(cluster.workers[0].pid)
+    cluster = LocalCluster(WORKERS, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    workers = [psutil.Process(worker.pid) for worker in cluster.workers.values()]
     for name, grammar, data, options in (
-        ("Trees, `gp`, 1,000 rows", "sigma-pi", table(1000), {"evaluations": 20_000}),
+        ("Trees, `gp`, 1,000 rows", "sigma-pi", table(1000), {"evaluations": 40_000}),
         ("Trees, `gp`, 100,000 rows", "sigma-pi", table(100_000), {"evaluations": 4000}),
         ("Trees, `bayes`", "sigma-pi", table(1000), {"evaluations": 4000, "strategy": "bayes"}),
-        ("Networks, `gp`", "lfe", "pulses", {"evaluations": 24, "population": 8}),
+        ("Networks, `gp`", "lfe", "pulses", {"evaluations": 32, "population": 8}),
     ):
         marks = []
 
         def mark(progress, marks=marks):
             if progress.counts.generations > 1:  # by then all is imported and loaded
-                marks.append((progress.counts.trained, process_time(), sum(worker.cpu_times()[:2])))
+                working = sum(sum(worker.cpu_times()[:2]) for worker in workers)
+                marks.append((progress.counts.trained, process_time(), working))
 
         with tempfile.TemporaryDirectory() as folder:
             address = cluster.scheduler_address

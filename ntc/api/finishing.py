@@ -35,9 +35,11 @@ class Finisher:
 
     def model(self, trial: Trial) -> Model:
         """As the search left it."""
-        preparation = self.evaluator.prepared[self._scale(trial)].preparation
+        candidate = self._candidate(trial)
+        preparation = self.evaluator.prepared[setting(candidate.settings, "scale")].preparation
         architecture = self.space.architecture(trial.derivation)
-        return Model(architecture, _weights(trial), preparation, trial.score)
+        sizes = candidate.graph.params, candidate.graph.flops
+        return Model(architecture, _weights(trial), preparation, trial.score, sizes=sizes)
 
     def front(self, search: Search) -> list[Model]:
         return [self.model(trial) for trial in reversed(search.best_trials())]

@@ -10,7 +10,7 @@ from ntc.data.options import described
 from ntc.diagnostics import InputError, suggest
 from ntc.search import STRATEGIES, Budget
 
-TREE_POPULATION, NETWORK_POPULATION = 64, 16
+BRED_TREES, DRAWN_TREES, NETWORKS = 64, 200, 16
 TREE_EVALUATIONS, NETWORK_EVALUATIONS = 20_000, 48
 MOST_POPULATION = 100_000
 MOST_JOBS = 512
@@ -28,8 +28,8 @@ class SearchOptions:
     )
     population: int | None = described(
         "N",
-        f"Candidates in a generation. By default {TREE_POPULATION} trees "
-        f"or {NETWORK_POPULATION} networks.",
+        f"Candidates in a generation. By default {NETWORKS} networks; {BRED_TREES} trees "
+        f"under gp, and else {DRAWN_TREES}.",
     )
     start: str | None = described("ARCH", "Begin with this architecture among the candidates.")
     committee: int | None = described("N", "Make the model the mean of the N best distinct trees.")

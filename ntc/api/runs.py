@@ -67,7 +67,8 @@ def search_grammar(
     if search.committee and not (is_tree and grammar.sites):
         what = "no choices, so it has one model only" if is_tree else "networks"
         raise InputError(f"--committee averages trees, and this grammar has {what}: leave it out")
-    population = defaults.TREE_POPULATION if is_tree else defaults.NETWORK_POPULATION
+    trees = defaults.BRED_TREES if search.strategy == "gp" else defaults.DRAWN_TREES
+    population = trees if is_tree else defaults.NETWORKS
     evaluations = defaults.TREE_EVALUATIONS if is_tree else defaults.NETWORK_EVALUATIONS
     search = replace(
         search, start=start and format_grammar(start), population=search.population or population

@@ -21,7 +21,7 @@ def summarise(
     return {
         "params": best.n_params,
         "nodes": best.graph.size,
-        "flops": best.graph.flops,
+        "flops": best.flops,
         "score": best.score,
         "evaluations": counts.evaluations,
         "trained": counts.trained,
@@ -33,7 +33,7 @@ def summarise(
         "parts": {part: len(getattr(dataset, part)) for part in ("train", "valid", "test")},
         "refitted": best.refitted is not None,
         "front": [
-            {"params": model.n_params, "flops": model.graph.flops, "score": model.score}
+            {"params": model.n_params, "flops": model.flops, "score": model.score}
             for model in models
         ],
         "notes": [*dataset.notes, *notes],

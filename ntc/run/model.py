@@ -27,6 +27,8 @@ class Model:
     """What the search ranked it by: an estimate of its loss on unseen cases."""
     refitted: "Model | None" = field(default=None, repr=False)
     """For a forecast: the same architecture, fitted on the test rows too. It has no test score."""
+    sizes: tuple[int, int] | None = field(default=None, repr=False)
+    """Its parameters and flops, where they are known without reading the architecture again."""
 
     @cached_property
     def graph(self) -> Graph:
@@ -35,7 +37,11 @@ class Model:
 
     @property
     def n_params(self) -> int:
-        return self.graph.params
+        return self.sizes[0] if self.sizes else self.graph.params
+
+    @property
+    def flops(self) -> int:
+        return self.sizes[1] if self.sizes else self.graph.flops
 
     @cached_property
     def standalone(self) -> ModuleType:

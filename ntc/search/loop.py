@@ -97,11 +97,12 @@ class Search:
     def _batches(self, pool: Pool, most: float, deadline: float) -> Iterator[Batch]:
         """What is left of the generation under way, as far as the budget goes."""
         proposer = self.strategy.proposer()
-        is_bred = proposer.parents and not self.is_costly
+        is_bred = bool(proposer.parents) and not self.is_costly
         places = self.strategy.population
         if is_bred:
             places *= min(1 + self.counts.generation_start // BROOD_GROWTH, LARGEST_BROOD)
-        size = LOCAL_BATCH if pool.is_local else ceil(places / pool.capacity / 2)
+        # Every bred batch carries the population. Drawn ones go out while the rest are drawn.
+        size = LOCAL_BATCH if pool.is_local else ceil(places / pool.capacity / (2 - is_bred))
         sizes, scores = [trial.params for trial in self.front], [t.score for t in self.front]
         bar = Bar(self.strategy.cutoff, sizes, scores)
         first = self.counts.evaluations

@@ -47,7 +47,7 @@ class Architecture:
         return self.graph.params
 
     def export(self, target: str = "torch") -> str | bytes:
-        """As numpy, torch, onnx, formula or latex."""
+        """As numpy, torch or onnx."""
         from ntc.emit import export_onnx
 
         return export_onnx(self.graph, None, None) if target == "onnx" else self.source(target)

@@ -7,6 +7,7 @@ from ntc.grammar import Grammar, format_grammar, parse_grammar
 from ntc.grammar import expressions as ex
 from ntc.grammar.model import START, Definition
 from ntc.ir import Weight
+from ntc.ir.builder import live_nodes
 from ntc.ops import CONCAT, SUM
 from ntc.run import Model
 
@@ -67,7 +68,5 @@ def _add_rule(
 def _weights_of(model: Model, output: int) -> list[Weight]:
     """Those that one output depends on."""
     graph = model.graph
-    used = {graph.operands[-1][output]}
-    for node in reversed(range(len(graph.rows))):
-        used.update(graph.operands[node] if node in used else ())
-    return [w for owner, w in zip(graph.owners, model.weights, strict=True) if owner in used]
+    live = live_nodes(graph.rows, graph.operands[-1][output])
+    return [w for owner, w in zip(graph.owners, model.weights, strict=True) if live[owner]]

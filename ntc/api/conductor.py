@@ -29,7 +29,7 @@ from ntc.space.matching import find_derivation
 from ntc.train.evaluator import Evaluator
 
 SAVING_SHARE = 0.03
-"""Of the time, at most. A slow candidate is saved as soon as it is trained."""
+"""Of the time, at most."""
 
 _LIBRARIES = ("neural-tree-compiler", "numpy", "numba", "torch", "pgmpy", "pandas", "lark")
 
@@ -76,19 +76,19 @@ class Conductor:
         self.seed = settings["training"]["seed"]
         prepared = {scale: dataset.prepare(scale) for scale in _scales(space.grammar)}
         self.evaluator = Evaluator(prepared, settings["training"]["device"])
-        self.probe = space.derive(Random(self.seed))
+        probe = space.derive(Random(self.seed))
         # Kernels compile here, once and off the clock, and a missing GPU is refused unsaved.
-        self.evaluator.trainer(self.probe)
-        self.linear = None
-        if self.probe.graph.is_tree and space.grammar.sites:
-            self.linear = linear_candidate(space)
-        self.finisher = Finisher(space, dataset, self.evaluator, self.seed, self.linear)
+        self.evaluator.trainer(probe)
+        linear = None
+        if probe.graph.is_tree and space.grammar.sites:
+            linear = linear_candidate(space)
+        self.finisher = Finisher(space, dataset, self.evaluator, self.seed, linear)
         search = settings["search"]
         self.search = Search(
             Strategy(search["strategy"], space, search["population"]),
             self.seed,
-            is_costly=not self.probe.graph.is_tree,
-            starts=self._starts(start),
+            is_costly=not probe.graph.is_tree,
+            starts=self._starts(start, linear),
         )
         self.checkpoint = folder and Checkpoint(folder.path / files.CHECKPOINT, self.search)
         self._journalled = 0
@@ -170,13 +170,13 @@ class Conductor:
                 self.folder.write_record(self.record)
         return run
 
-    def _starts(self, architecture: Grammar | None) -> list[Candidate]:
+    def _starts(self, architecture: Grammar | None, linear: Candidate | None) -> list[Candidate]:
         """The user's architecture, and the linear model where the grammar can say it."""
         starts = []
         if architecture:
             starts.append(find_derivation(self.space, Space(architecture, self.space.signature)))
-        if self.linear:
-            starts.append(self.linear)
+        if linear:
+            starts.append(linear)
         return starts
 
 

@@ -53,7 +53,7 @@ class Finisher:
             )
         if size > 1:
             trials += ranked([*search.strategy.members, *search.pending])[: 2 * size]
-        trials = [trial for trial in ranked(trials) if trial.score < inf]
+        trials = ranked(trials)
         if self.dataset.form.horizon > 1 and self.space.grammar.sites:
             trials = ranked(self._over_horizon(trials))
         smaller = front(trials)[:-1]

@@ -60,15 +60,6 @@ def walk_tree(
     return (values[operand] for operand in graph.operands[-1])
 
 
-def without_formula(graph: Graph) -> str:
-    """Why a graph cannot be computed from the primitives alone, or nothing if it can."""
-    known = (INDEX, WEIGHT, CONSTANT, SUM, PRODUCT)
-    for operator in graph.operators[1:-1]:
-        if not (operator in known or operator.expression):
-            return f"this model uses `{operator.name}`, which is no elementwise expression"
-    return "" if graph.is_tree else "this model is a network, not a tree of scalars"
-
-
 def evaluate_tree(graph: Graph, weights: Weights, x: np.ndarray) -> np.ndarray:
     outputs = walk_tree(
         graph, weights, x.T, float, lambda index, operands: apply(graph.operators[index], operands)

@@ -30,7 +30,9 @@ def export(
             _compare_source(probe, text, target)
         else:
             # LaTeX cannot be run, but it prints the same expression as the formula.
-            formula = emit(graph, "formula", weights=weights, preparation=preparation)
+            formula = text
+            if target == "latex":
+                formula = emit(graph, "formula", weights=weights, preparation=preparation)
             features = preparation.signature.features if preparation else ()
             y = evaluate_formulas(formula, features, probe.raw, graph.shapes[-1][0])
             probe.compare(target, y, probe.in_units)

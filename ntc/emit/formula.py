@@ -13,12 +13,13 @@ from sympy.printing.latex import LatexPrinter
 from sympy.printing.str import StrPrinter
 
 from ntc.diagnostics import InputError
-from ntc.emit.evaluation import NUMBERS, Primitives, apply, walk_tree, without_formula
+from ntc.emit.evaluation import NUMBERS, Primitives, apply, walk_tree
 from ntc.emit.layout import quoted
 from ntc.emit.notation import FUNCTIONS, latex_name, latex_text, plain_name
 from ntc.emit.scaling import input_scaling, target_scaling
 from ntc.ir import Feature, Graph, Signature, Weights
 from ntc.ir.preparation import Preparation
+from ntc.ops import CONCAT, STRUCTURE
 
 LARGEST_REPEATED = 400
 DEEPEST = 32
@@ -32,7 +33,8 @@ def formulas(
     preparation: Preparation | None,
     as_latex: bool,
 ) -> str:
-    if reason := without_formula(graph):
+    if not graph.is_tree:
+        reason = _why_no_tree(graph)
         raise InputError(f"{reason}, so it has no formula: compile it to numpy, torch or onnx")
     if weights is None:
         raise InputError("a formula needs trained weights: train the architecture first")
@@ -47,6 +49,13 @@ def formulas(
     sides += [(printer.output(at, preparation), output) for at, output in enumerate(outputs)]
     equations = [(left, printer.doprint(right)) for left, right in sides]
     return printer.document(_remarks(preparation), equations)
+
+
+def _why_no_tree(graph: Graph) -> str:
+    for operator in graph.operators[1:-1]:
+        if operator is CONCAT or not (operator in STRUCTURE or operator.expression):
+            return f"this model uses `{operator.name}`, which is no elementwise expression"
+    return "this model is a network, not a tree of scalars"
 
 
 def _remarks(preparation: Preparation | None) -> list[str]:

@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 
 from ntc.diagnostics import InputError
-from ntc.emit.evaluation import evaluate_tree, without_formula
+from ntc.emit.evaluation import evaluate_tree
 from ntc.emit.modules import seeded_module
 from ntc.emit.scaling import input_scaling, target_scaling
 from ntc.ir import Graph, Weights
@@ -88,7 +88,7 @@ class Probe:
         """The outputs, and then the outputs under each nudge."""
         x, normal = self.prepared, self._rng.normal
         inputs = [x, *(x + self._input_nudge * normal(size=x.shape) for _ in range(NUDGES))]
-        if weights is not None and not without_formula(self.graph):
+        if weights is not None and self.graph.is_tree:
             values = np.array(weights, float)
             nudged = values * (1 + self.nudge * normal(size=(NUDGES, len(values))))
             runs = zip([values, *nudged], inputs, strict=True)

@@ -3,6 +3,7 @@
 from math import prod
 from typing import NamedTuple
 
+from ntc.diagnostics import counted
 from ntc.emit import layout
 from ntc.emit.code import batch_shape
 from ntc.emit.helpers import Helpers, imports_for
@@ -28,7 +29,7 @@ class Program(NamedTuple):
 
 def assemble(graph: Graph, program: Program, preparation: Preparation | None) -> str:
     kind = "tree" if graph.is_tree else "network"
-    count = f"{graph.params:,} weight{'' if graph.params == 1 else 's'}"
+    count = counted(graph.params, "weight")
     about = describe(preparation) if preparation else program.usage
     program.helpers.offer(UNPACK)
     parts = list(program.definitions)

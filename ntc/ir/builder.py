@@ -1,5 +1,6 @@
 """Builds a graph node by node, inferring shapes as it goes."""
 
+from collections.abc import Sequence
 from itertools import accumulate, chain
 from typing import Any
 
@@ -57,16 +58,8 @@ class GraphBuilder:
             return graph
         return self._pruned(output)
 
-    def live_nodes(self, output: int) -> list[bool]:
-        live = [index in (0, output) for index in range(len(self.rows))]
-        for index in range(output, 0, -1):
-            if live[index]:
-                for operand in self.rows[index][1]:
-                    live[operand] = True
-        return live
-
     def _pruned(self, output: int) -> Graph:
-        live = self.live_nodes(output)
+        live = live_nodes(self.rows, output)
         moved = [0, *accumulate(live)]
         rows = [
             (operator, tuple(moved[operand] for operand in operands), arguments, shape)
@@ -79,3 +72,13 @@ class GraphBuilder:
             if live[result]
         ]
         return Graph(rows, [moved[owner] for owner in self.owners if live[owner]], scopes)
+
+
+def live_nodes(rows: Sequence[NodeRow], output: int) -> list[bool]:
+    """Whether each node is the input, or `output`, or feeds that."""
+    live = [index in (0, output) for index in range(len(rows))]
+    for index in range(output, 0, -1):
+        if live[index]:
+            for operand in rows[index][1]:
+                live[operand] = True
+    return live

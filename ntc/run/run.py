@@ -86,14 +86,18 @@ class Run:
         grammar = parse_grammar(self.grammar, name=files.GRAMMAR)
         return Space(grammar, self.model.preparation.signature)
 
+    @property
+    def learned_from(self) -> list[list[int | str]]:
+        """The decisions of the top-ranked derivations, as of the last stop."""
+        return next((e["learned_from"] for e in reversed(self.journal) if "learned_from" in e), [])
+
     @cached_property
     def learned(self) -> "Learned | None":
         """The networks, learned again from the stored top-ranked derivations."""
         from ntc.search import STRATEGIES
 
         max_parents = STRATEGIES[self.record["settings"]["search"]["strategy"]].max_parents
-        top = next((e["learned_from"] for e in reversed(self.journal) if "learned_from" in e), None)
-        if max_parents is None or not top:
+        if max_parents is None or not (top := self.learned_from):
             return None
         from ntc.search.learning import learn
 

@@ -19,6 +19,7 @@ from ntc.grammar.model import START, Bound
 from ntc.grammar.numbers import COMPARISONS
 from ntc.grammar.printer import format_bound
 from ntc.ir import Graph, Signature, Weight
+from ntc.ir.builder import live_nodes
 from ntc.ops.settings import Settings
 from ntc.space.architecture import format_architecture, format_tree
 from ntc.space.context import Decision, Frame, Odds
@@ -171,7 +172,7 @@ class Space:
         graph = walk.finish(output)
         tags = walk.tags
         if len(graph.owners) < len(tags):
-            live = walk.live_nodes(output)
+            live = live_nodes(walk.rows, output)
             tags = [tag for tag, owner in zip(tags, walk.owners, strict=True) if live[owner]]
         derivation = Derivation(root, tags)
         derivation.lowered = graph.rows, settings

@@ -58,7 +58,7 @@ class Lessons(NamedTuple):
 def lessons(run: "Run") -> Lessons | None:
     if not (run.learned and run.learned.networks):
         return None
-    stored = next(e["learned_from"] for e in reversed(run.journal) if "learned_from" in e)
+    stored = run.learned_from
     inputs = _input_names(run, stored)
     found = [
         _lesson(alternative, network, run.learned.situations[alternative], inputs)

@@ -20,7 +20,7 @@ from ntc.grammar.expressions import Value
 from ntc.grammar.model import Condition, Line
 from ntc.grammar.numbers import parse_number
 from ntc.grammar.printer import format_option
-from ntc.search.observations import Column, observe
+from ntc.search.observations import Column, observe, observe_without_context
 from ntc.search.structure import search_edges
 from ntc.space import Derivation, Space
 
@@ -54,10 +54,12 @@ class Learned:
 
 
 def learn(space: Space, derivations: Sequence[Derivation], max_parents: int) -> Learned:
+    """Without parents, not even the calling alternative matters: each site has one table."""
+    observed = (observe if max_parents else observe_without_context)(space, derivations)
     pseudo_count = max(LEAST_PSEUDO_COUNT, PRIOR_DERIVATIONS / len(derivations))
     learned = Learned()
     lines: dict[str, list[Line]] = defaultdict(list)
-    for caller, columns in observe(space, derivations).items():
+    for caller, columns in observed.items():
         if any(column.rows for column in columns):
             learner = _Learner(columns, pseudo_count)
             learned.networks[caller] = learner.fit(max_parents)

@@ -53,6 +53,25 @@ def observe(space: Space, derivations: Iterable[Derivation]) -> dict[str, list[C
     return {caller: _columns(caller, group, lets) for caller, group in groups.items()}
 
 
+def observe_without_context(
+    space: Space, derivations: Iterable[Derivation]
+) -> dict[str, list[Column]]:
+    """One column for each site, with its decisions from all places."""
+    groups: dict[Site, list[Decision]] = defaultdict(list)
+    for derivation in derivations:
+        for decision in space.decisions(derivation):
+            groups[decision.site].append(decision)
+    return {site.path: [_column(site, decisions)] for site, decisions in groups.items()}
+
+
+def _column(site: Site, decisions: list[Decision]) -> Column:
+    column = Column(site.path, Variable(site.path), site)
+    column.rows = [each for each in decisions if len(each.menu.options) > 1]
+    for menu in dict.fromkeys(each.menu for each in decisions):
+        column.priors.update(zip(menu.names, menu.weights, strict=True))
+    return column
+
+
 def _columns(
     caller: str, group: dict[tuple[Site, int], list[Decision]], lets: list[str]
 ) -> list[Column]:
@@ -61,7 +80,7 @@ def _columns(
     context += [Column(path, Variable(path)) for path in lets if path not in paths]
     decided = []
     for (site, nth), decisions in group.items():
-        column = Column(site.path, Variable(site.path), site)
+        column = _column(site, decisions)
         column.selector = (Condition(CALLER, "=", caller),)
         if paths.count(site.path) > 1:
             column.name += f"[{nth}]" if nth else ""
@@ -70,9 +89,6 @@ def _columns(
                 column.selector += (Condition(COUNT, "=" if nth else ">", 0),)
             if nth:
                 column.selector += (Condition(POSITION, "=", nth),)
-        column.rows = [each for each in decisions if len(each.menu.options) > 1]
-        for menu in dict.fromkeys(each.menu for each in decisions):
-            column.priors.update(zip(menu.names, menu.weights, strict=True))
         if not nth:
             context.append(Column(f"(previous {site.path})", PREVIOUS, only_for=column))
         decided.append(column)

@@ -1,6 +1,7 @@
 """What a decision can depend on, and the probabilities that follow from it."""
 
 from collections.abc import Container
+from functools import cache
 from typing import Any, NamedTuple
 
 from ntc.grammar.expressions import Value
@@ -13,6 +14,8 @@ DEPTH, CALLER, POSITION, COUNT, PREVIOUS, OUTER, OUTER_POSITION = (
 )
 
 Seen = dict[Variable, Value]
+
+_variable = cache(Variable)
 
 
 class Decision(NamedTuple):
@@ -45,20 +48,20 @@ class Frame:
         seen = self.seen
         seen[DEPTH] = depth
         seen[POSITION] = self.copy or self.plain_uses.get(site.path, 0) + 1
-        seen[PREVIOUS] = seen.get(Variable(site.path), ABSENT)
+        seen[PREVIOUS] = seen.get(_variable(site.path), ABSENT)
 
     def record(self, site: Site, name: Value, let_names: Container[str]) -> None:
-        latest = Variable(site.path)
+        latest = _variable(site.path)
         self.seen[latest] = name
         if not self.copy:
             nth = self.plain_uses[site.path] = self.plain_uses.get(site.path, 0) + 1
-            self.seen[Variable(site.path, nth=nth)] = name
+            self.seen[_variable(site.path, False, nth)] = name
         if site.path in let_names:
             self.lets[latest] = name
 
-    def inside(self, site: Site, name: Value) -> "Frame":
+    def inside(self, alternative: str) -> "Frame":
         """The frame of the alternative that was just chosen."""
-        return Frame(self.lets, site.alternative(name), self.seen[CALLER], self.seen[POSITION])
+        return Frame(self.lets, alternative, self.seen[CALLER], self.seen[POSITION])
 
     def value(self, variable: Variable) -> Value:
         value = self.seen.get(variable)
@@ -70,26 +73,26 @@ class Odds:
 
     def __init__(self, tables: Tables) -> None:
         self.tables = tables
-        self._lines: dict[tuple[str, Value], tuple[list[Line], list[Variable]]] = {}
-        self._menus: dict[tuple[Any, ...], Menu] = {}
+        self._places: dict[tuple[str, Value], tuple[list[Line], list[Variable], dict]] = {}
+        """By site and caller: the lines, what they test, and the menus by its values."""
 
     def menu(self, site: Site, menu: Menu, frame: Frame) -> Menu:
-        if site.path not in self.tables:
+        if site.path not in self.tables or len(menu.options) == 1:
             return menu
         place = site.path, frame.seen[CALLER]
-        if place not in self._lines:
-            self._lines[place] = self._lines_for(*place)
-        lines, tested = self._lines[place]
-        situation = (place, menu, *[frame.value(variable) for variable in tested])
-        if situation not in self._menus:
+        if (known := self._places.get(place)) is None:
+            known = self._places[place] = *self._lines_for(*place), {}
+        lines, tested, menus = known
+        situation = menu, *map(frame.value if frame.lets else frame.seen.get, tested)
+        if (found := menus.get(situation)) is None:
             holding = (
                 line
                 for line in lines
                 if all(_holds(each, frame.value(each.variable)) for each in line.conditions)
             )
             line = next(holding, None)
-            self._menus[situation] = menu.reweighted(line.weights) if line else menu
-        return self._menus[situation]
+            found = menus[situation] = menu.reweighted(line.weights) if line else menu
+        return found
 
     def _lines_for(self, path: str, caller: Value) -> tuple[list[Line], list[Variable]]:
         lines = [

@@ -17,6 +17,8 @@ from ntc.space.genes import BLANK, CAN_GROW, CAN_SHRINK, IS_STEPPED, Other, is_o
 from ntc.space.menus import Menu
 from ntc.space.walk import Block, Env, Genes, Run, Walk, too_large
 
+_DECIDING = ex.Choice, ex.Range, ex.Call, ex.Local, ex.LetUse
+
 
 class Argument(NamedTuple):
     """With a `kind`, `run` builds a block when it is used. Without, it yields a value at once."""
@@ -33,6 +35,12 @@ class Argument(NamedTuple):
 
 
 def choice(expression: ex.Choice, site: Site, kind: int, alternatives: Sequence[Run]) -> Run:
+    # An alternative that can decide nothing needs no frame. Most leaves are such.
+    callers = [
+        any(isinstance(each, _DECIDING) for each in ex.walk(item)) and site.alternative(name)
+        for item, name in zip(expression.items, site.options, strict=True)
+    ]
+
     def run(walk: Walk, x: int, env: Env, old: Genes, new: Genes) -> Any:
         _, option, inside = take(old, kind) if old else BLANK
         menu = walk.depth.menus[expression]
@@ -46,7 +54,7 @@ def choice(expression: ex.Choice, site: Site, kind: int, alternatives: Sequence[
             result = alternatives[option](walk, x, env, [*inside[::-1]] if inside else [], genes)
         else:
             option = walk.decide(site, menu, option)
-            walk.frame = frame.inside(site, site.options[option])
+            walk.frame = frame.inside(caller) if (caller := callers[option]) else None
             result = alternatives[option](walk, x, env, [*inside[::-1]], genes)
             walk.frame = frame
         new.append((kind, option, tuple(genes)))

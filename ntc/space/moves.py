@@ -1,7 +1,7 @@
 """Crossover and mutations as edits of genes. Replay then mends whatever an edit has broken."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from itertools import chain
 from random import Random
 from typing import TypeAlias
@@ -21,6 +21,8 @@ from ntc.space.genes import (
 from ntc.space.program import Program
 
 MUTATIONS = ("redraw", "change", "insert", "delete", "wrap", "hoist")
+
+_WEIGHT, _REUSE, _CALL = Role.WEIGHT, Role.REUSE, Role.CALL  # an enum is slow to look into
 
 
 Point: TypeAlias = tuple[Gene, "Point | None", int]
@@ -51,17 +53,37 @@ class Points:
                 if gene[2]:
                     pending.append(point)
 
-        def of(*wanted: Role) -> list[Point]:
-            groups = zip(by_kind, roles, strict=True)
-            return list(chain.from_iterable(each for each, role in groups if role in wanted))
+        self.by_kind, self._roles, self._recursive = by_kind, roles, recursive
 
-        repeats = of(Role.REPEAT)
-        self.by_kind = by_kind
-        self.subtrees = of(Role.CALL, Role.DECISION, Role.GROUP)
-        self.decisions = of(Role.DECISION) + [each for each in repeats if each[0][1] == IS_STEPPED]
-        self.growing = [each for each in repeats if each[0][1] & CAN_GROW]
-        self.shrinking = [each for each in repeats if each[0][1] & CAN_SHRINK]
-        self.recursive = [each for kind in sorted(recursive) for each in by_kind[kind]]
+    @cached_property
+    def uses(self) -> list[Point]:
+        """Of rules, but not the whole model."""
+        return [each for each in self._of(Role.CALL) if each[1] and each[1][1]]
+
+    @cached_property
+    def subtrees(self) -> list[Point]:
+        return self._of(Role.CALL, Role.DECISION, Role.GROUP)
+
+    @cached_property
+    def decisions(self) -> list[Point]:
+        stepped = [each for each in self._of(Role.REPEAT) if each[0][1] == IS_STEPPED]
+        return self._of(Role.DECISION) + stepped
+
+    @cached_property
+    def growing(self) -> list[Point]:
+        return [each for each in self._of(Role.REPEAT) if each[0][1] & CAN_GROW]
+
+    @cached_property
+    def shrinking(self) -> list[Point]:
+        return [each for each in self._of(Role.REPEAT) if each[0][1] & CAN_SHRINK]
+
+    @cached_property
+    def recursive(self) -> list[Point]:
+        return [each for kind in sorted(self._recursive) for each in self.by_kind[kind]]
+
+    def _of(self, *wanted: Role) -> list[Point]:
+        groups = zip(self.by_kind, self._roles, strict=True)
+        return list(chain.from_iterable([each for each, role in groups if role in wanted]))
 
 
 class Moves:
@@ -83,10 +105,11 @@ class Moves:
         return getattr(self, name)
 
     def cross(
-        self, mother: Derivation, father: Derivation, rng: Random
+        self, mother: Derivation, father: Derivation, rng: Random, whole_rules: bool = False
     ) -> tuple[Gene, dict[int, int]] | None:
         """Put a part of the father into the mother. Also gives his tag for each new one."""
-        if not (subtrees := self._points(mother).subtrees):
+        hers = self._points(mother)
+        if not (subtrees := hers.uses if whole_rules else hers.subtrees):
             return None
         point = rng.choice(subtrees)
         if not (donors := self._points(father).by_kind[point[0][0]]):
@@ -154,19 +177,19 @@ class Moves:
         return derivation.points
 
     def _retagged(self, gene: Gene, first_tag: int, his_tags: dict[int, int]) -> Gene:
-        def new_tag(tag: int) -> int:
-            his_tags[fresh := first_tag + len(his_tags)] = tag
-            return fresh
-
         kind, value, inside = gene
-        match self.kinds.roles[kind]:
-            case Role.WEIGHT:
-                value = new_tag(value)
-            case Role.REUSE:
-                value = tuple(map(new_tag, value))
-            case Role.CALL:
-                value = None
-        return kind, value, tuple([self._retagged(each, first_tag, his_tags) for each in inside])
+        role = self.kinds.roles[kind]
+        if role is _WEIGHT:
+            his_tags[fresh := first_tag + len(his_tags)] = value
+            return kind, fresh, inside
+        if role is _REUSE:
+            fresh_tags = range(fresh := first_tag + len(his_tags), fresh + len(value))
+            his_tags.update(zip(fresh_tags, value, strict=True))
+            return kind, tuple(fresh_tags), inside
+        if not inside:
+            return gene
+        inside = tuple([self._retagged(each, first_tag, his_tags) for each in inside])
+        return kind, None if role is _CALL else value, inside
 
     def _around(
         self, expression: ex.Expression, rule: str, gene: Gene, rng: Random

@@ -133,14 +133,20 @@ class Space:
         return None
 
     def cross(
-        self, mother: Parent, father: Parent, rng: Random, odds: Odds | None = None
+        self,
+        mother: Parent,
+        father: Parent,
+        rng: Random,
+        odds: Odds | None = None,
+        whole_rules: bool = False,
     ) -> Candidate | None:
+        """With `whole_rules`, the part is a use of a rule, and may differ only in its weights."""
         hers, his = self._pool(mother), self._pool(father)
         for _ in range(BREEDING_TRIES):
-            if crossed := self.moves.cross(mother.derivation, father.derivation, rng):
+            if crossed := self.moves.cross(mother.derivation, father.derivation, rng, whole_rules):
                 root, his_tags = crossed
                 pool = hers | {tag: his.get(old_tag) for tag, old_tag in his_tags.items()}
-                if child := self._child(root, mother, pool, rng, odds):
+                if child := self._child(root, None if whole_rules else mother, pool, rng, odds):
                     return child
         return None
 
@@ -227,7 +233,7 @@ class Space:
     def _child(
         self,
         root: Gene | None,
-        parent: Parent,
+        unlike: Parent | None,
         pool: Pool,
         rng: Random,
         odds: Odds | None,
@@ -238,7 +244,7 @@ class Space:
             child = self.replay(root, rng, odds, pool)
         except RejectionError:
             return None
-        return child if child.derivation.lowered != parent.derivation.lowered else None
+        return None if unlike and child.derivation.lowered == unlike.derivation.lowered else child
 
     def _check_size(self, graph: Graph, derivation: Derivation) -> None:
         if not graph.is_tree and max(graph.params, *map(prod, graph.shapes)) > MAX_VALUES:

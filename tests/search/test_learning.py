@@ -66,6 +66,18 @@ def test_noise_yields_no_edges(seed):
     assert not edges(learn(bound, sample(bound, 200, seed=seed), 3))
 
 
+def test_context_free_learning_has_one_table_for_each_site():
+    bound = space("start = t\nt = leaf: x[0] | more: t -> sin\nrequire depth(t) <= 3")
+    teachers = [bound.from_json([1, 0]).derivation] * 50
+
+    def share_alike(max_parents):
+        drawn = sample(bound, 400, Odds(learn(bound, teachers, max_parents).tables))
+        return np.mean([bound.to_json(each) == [1, 0] for each in drawn])
+
+    assert share_alike(0) == pytest.approx(0.25, abs=0.06)
+    assert share_alike(3) > 0.97
+
+
 def test_forced_decisions_are_not_counted():
     bound = space("start = t\nt = leaf: x[0] | more: t -> sin\nrequire depth(t) <= 2")
     learned = learn(bound, [bound.from_json([1, 0]).derivation] * 10, 3)

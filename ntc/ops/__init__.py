@@ -19,6 +19,7 @@ from ntc.ops.operator import (
     format_shape,
 )
 from ntc.ops.structure import (
+    COMMITTEE,
     CONCAT,
     CONSTANT,
     DIVIDE,
@@ -36,6 +37,7 @@ BUILT_IN.update(OPERATORS)
 
 __all__ = [
     "BUILT_IN",
+    "COMMITTEE",
     "CONCAT",
     "CONSTANT",
     "DIVIDE",

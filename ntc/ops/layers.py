@@ -5,6 +5,9 @@ from math import prod
 from ntc.ops.operator import Operator, Parameter, Shape, ShapeError, Tensor, add_operator
 from ntc.ops.shapes import check_window, describe, keywords, not_scalar, rank, spatial, strided
 
+EPSILON = 1e-5
+"""What torch's normalisations, and the text below, add to a variance."""
+
 NUMPY_HELPERS = '''
 def windows(x, size, before, stride=1, dilation=1, fill=0.0):
     """For each place in a sliding window, the values that pass under it."""
@@ -17,12 +20,11 @@ def windows(x, size, before, stride=1, dilation=1, fill=0.0):
 
 def conv(x, layer, stride=1, dilation=1, groups=1):
     """Convolve with zero padding, which keeps the length unless it strides."""
-    channels, per_group, size = layer["weight"].shape[:3]
-    kernel = layer["weight"].reshape(groups, channels // groups, per_group, -1)
-    y = 0.0
-    for tap, seen in enumerate(windows(x, size, dilation * (size - 1) // 2, stride, dilation)):
-        y += kernel[..., tap] @ seen.reshape(len(x), groups, per_group, -1)
-    return y.reshape(len(x), channels, *seen.shape[2:]) + per_channel(layer["bias"], x)
+    channels, _, size = layer["weight"].shape[:3]
+    kernel = layer["weight"].reshape(groups, channels // groups, -1).astype(float)
+    seen = np.stack(list(windows(x, size, dilation * (size - 1) // 2, stride, dilation)), axis=2)
+    y = kernel @ seen.reshape(len(x), groups, kernel.shape[2], -1)
+    return y.reshape(len(x), channels, *seen.shape[3:]) + per_channel(layer["bias"], x)
 
 def dense(x, layer):
     return x @ layer["weight"].T + layer["bias"]

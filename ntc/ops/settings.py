@@ -30,7 +30,7 @@ SETTINGS = {
     ),
     "epochs": Setting(
         "Networks: passes over the training cases. Where it is not set, as many as make "
-        "`updates`, and at least 10",
+        "`updates`, and up to 10 where that takes more",
         0,
         "count",
     ),
@@ -44,7 +44,10 @@ SETTINGS = {
         "Networks: the share of each label that is spread over the classes", 0, "share"
     ),
     "schedule": Setting(
-        "Networks: how the learning rate moves", "one_cycle", "word", ("one_cycle", "constant")
+        "Networks: how the learning rate moves",
+        "one_cycle",
+        "word",
+        ("one_cycle", "falling", "constant"),
     ),
     "steps": Setting("Trees: the most Levenberg-Marquardt steps for a candidate", 16, "count"),
     "fit": Setting(

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from ntc.ops.operator import Operator, Parameter, Shape, add_operator
-from ntc.ops.shapes import not_scalar, spatial
+from ntc.ops.operator import Operator, Parameter, ParameterKind, Shape, ShapeError, add_operator
+from ntc.ops.shapes import describe, not_scalar, spatial
 
 TORCH_HELPERS = '''
 def draw_per_channel(x):
@@ -34,17 +34,45 @@ def random_shift(x, share, training):
         positions = (torch.arange(length, device=x.device) + shifts) % length
         x = x.gather(-1, positions.expand_as(x)).transpose(axis, -1)
     return x
+
+def random_stretch(x, share, training):
+    """Play each case up to a share faster or slower, about its middle. The ends wrap round."""
+    if not training:
+        return x
+    speeds = 1 + share * draw_per_channel(x[:, :1])
+    for axis in range(2, x.ndim):
+        x = x.transpose(axis, -1)
+        length = x.shape[-1]
+        places = length / 2 + speeds * (torch.arange(length, device=x.device) - length / 2)
+        before = places.floor()
+        ends = [x.gather(-1, ((before.long() + step) % length).expand_as(x)) for step in (0, 1)]
+        x = torch.lerp(*ends, places - before).transpose(axis, -1)
+    return x
+
+def random_order(x, n, training):
+    """Shuffle the first n channels of each case."""
+    if not training:
+        return x
+    order = draw_per_channel(x[:, :n]).argsort(dim=1).expand_as(x[:, :n])
+    return torch.cat([x.gather(1, order), x[:, n:]], dim=1)
 '''
+
+
+def _has_channels(incoming: Shape, n: int) -> Shape:
+    if n > not_scalar(incoming)[0]:
+        raise ShapeError(f"needs {n} channels, but gets {describe(incoming)}")
+    return incoming
 
 
 def _stochastic(
     function: str, parameter: str | None, summary: str, shape: Callable[..., Shape] = not_scalar
 ) -> None:
+    kind: ParameterKind = "count" if parameter == "n" else "share"
     add_operator(
         Operator(
             function.removeprefix("F."),
             summary,
-            (Parameter(parameter, "share"),) if parameter else (),
+            (Parameter(parameter, kind),) if parameter else (),
             shape,
             flops=lambda *_: 0,
             torch=f"{function}($x, {f'${parameter}, ' if parameter else ''}self.training)",
@@ -59,6 +87,8 @@ _stochastic("random_flip", None, "Flips the sign of each channel of each case, h
 _stochastic(
     "random_shift", "share", "Rotates each case by up to `share` of its length, either way", spatial
 )
+_stochastic("random_stretch", "share", "Plays each case up to `share` faster or slower", spatial)
+_stochastic("random_order", "n", "Shuffles the first `n` channels of each case", _has_channels)
 _stochastic("random_gain", "share", "Scales each channel of each case by 1, give or take `share`")
 _stochastic(
     "random_noise", "share", "Adds Gaussian noise at `share` of each case's root mean square"

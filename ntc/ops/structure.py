@@ -90,5 +90,25 @@ CONCAT = add_operator(
     )
 )
 
+
+def _alike(shapes: tuple[Shape, ...]) -> Shape:
+    for position, shape in enumerate(shapes):
+        if shape != shapes[0]:
+            raise _mismatch(shapes, 0, position)
+    return shapes[0]
+
+
+COMMITTEE = add_operator(
+    Operator(
+        "committee",
+        "The mean of its branches. As a network's last step, it has them "
+        "[trained apart](networks.md#committees)",
+        shape=_alike,
+        merges=True,
+        torch="torch.stack($x).mean(dim=0)",
+        numpy="np.mean($x, axis=0)",
+    )
+)
+
 STRUCTURE = frozenset({INPUT, CONSTANT, WEIGHT, INDEX, SUM, PRODUCT, CONCAT})
 """The operators without an expression or a text. Each back end knows them itself."""

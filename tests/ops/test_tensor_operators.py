@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import numpy as np
 import pytest
 import torch
@@ -20,6 +22,7 @@ CASES = [
     *[(name, (2,), shape) for name in ("upsample", "attention") for shape in SPATIAL],
     *[(name, (0.3,), (4, 13)) for name in ("dropout", "random_gain", "random_noise")],
     *[("random_shift", (0.3,), (4, 7, 6)), ("random_flip", (), (5,))],
+    *[("random_stretch", (0.3,), (4, 7, 6)), ("random_order", (2,), (4, 13))],
 ]
 
 
@@ -100,6 +103,21 @@ def test_random_shift_rotates_the_channels_of_a_case_together():
     shifted = in_training("random_shift", (0.2,), x)
     assert set(shifted[:, 0, 0].tolist()) == {8, 9, 0, 1, 2}
     assert ((shifted[:, :1, :1] + x) % 10 == shifted).all()
+
+
+def test_random_stretch_plays_the_channels_of_a_case_at_one_speed():
+    x = torch.arange(100.0).expand(300, 2, 100)
+    stretched = in_training("random_stretch", (0.2,), x)
+    speeds = stretched[..., 51] - stretched[..., 50]
+    assert [speeds.min(), speeds.max()] == pytest.approx([0.8, 1.2], abs=0.01)
+    expected = 50 + speeds[:, :1, None] * (x - 50)
+    torch.testing.assert_close(stretched[..., 20:80], expected[..., 20:80], atol=1e-3, rtol=0)
+
+
+def test_random_order_shuffles_only_the_first_channels():
+    x = torch.arange(4.0)[:, None].expand(200, 4, 5)
+    orders = in_training("random_order", (3,), x)[..., 0].unique(dim=0)
+    assert orders.tolist() == [[*each, 3] for each in permutations(range(3))]
 
 
 def test_random_gain_and_noise_are_as_large_as_asked():

@@ -63,7 +63,12 @@ def legend(graph: Graph, signature: Signature | None, indent: str) -> list[str]:
 
 def chunked_forward(graph: Graph, step: list[str]) -> str:
     """`forward`, which fills `y[part]` by `step` for as many cases as fit a fixed memory."""
-    cases = max(1, VALUES_AT_ONCE // sum(map(prod, graph.shapes)))
+    windows = [  # numpy's convolution lays all of them out at once
+        graph.incoming(at)[0] * arguments[1] ** len(shape[1:]) * prod(shape[1:])
+        for at, (operator, _, arguments, shape) in enumerate(graph.rows)
+        if operator.name == "conv"
+    ]
+    cases = max(1, VALUES_AT_ONCE // (sum(map(prod, graph.shapes)) + max(windows, default=0)))
     cases = 1 << cases.bit_length() - 1
     lines = [
         f'"""From prepared values to the raw outputs: {shapes_of(graph)}."""',

@@ -1,7 +1,11 @@
 """A graph as text, in any of the targets."""
 
+import numpy as np
+
 from ntc.diagnostics import InputError
 from ntc.emit.backends import NUMPY
+from ntc.emit.folding import fold_norms
+from ntc.emit.inference import tuned_for_torch
 from ntc.emit.numpy_source import numpy_program
 from ntc.emit.program import assemble
 from ntc.emit.stored import check_weights
@@ -25,10 +29,17 @@ def emit(
         raise InputError(f"`{target}` is no target for text: choose {', '.join(TEXT_TARGETS)}")
     check_trained(graph, weights, preparation)
     signature = preparation.signature if preparation else signature
-    if target == "numpy":
-        return assemble(graph, numpy_program(graph, signature, weights), preparation)
-    if target == "torch":
-        return assemble(graph, TorchWriter(graph, signature, weights).program(), preparation)
+    if target in ("numpy", "torch"):
+        written = graph
+        if weights is not None:
+            written, weights = fold_norms(
+                graph, weights, float if target == "numpy" else np.float32
+            )
+        if target == "numpy":
+            return assemble(graph, numpy_program(written, signature, weights), preparation)
+        if weights is not None and graph.takes_any_layout:
+            written = tuned_for_torch(written)
+        return assemble(graph, TorchWriter(written, signature, weights).program(), preparation)
     from ntc.emit.formula import formulas
 
     return formulas(graph, signature, weights, preparation, as_latex=target == "latex")

@@ -6,7 +6,7 @@ from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from zlib import crc32
 
-from ntc.ops import CONCAT, PRODUCT, STRUCTURE, SUM, WEIGHT, Operator, Shape
+from ntc.ops import BUILT_IN, CONCAT, PRODUCT, STRUCTURE, SUM, WEIGHT, Operator, Shape
 
 if TYPE_CHECKING:
     import numpy as np
@@ -77,6 +77,11 @@ class Graph:
             and 0 not in self.operands[-1]
             and all(each.expression or each in STRUCTURE for each in set(self.operators))
         )
+
+    @property
+    def takes_any_layout(self) -> bool:
+        """A user's torch text may call `view`, which needs the usual order of memory."""
+        return all(BUILT_IN.get(op.name) is op for op in self.operators if op.torch or op.layer)
 
     def incoming(self, index: int) -> Any:
         """What flows into a node, as its operator's rules take it."""

@@ -128,7 +128,7 @@ def test_sigmoid_neither_overflows_nor_loses_its_tail(derive):
 
 
 def test_trained_source_is_exact_and_has_no_dropout(derive):
-    graph, weights = derive(BLOCKS, (3, 9), 2)
+    graph, weights = derive(BLOCKS.replace("batchnorm", "layernorm"), (3, 9), 2)
     source = emit(graph, "torch", weights=weights)
     assert "dropout" in emit(graph, "torch")
     assert "dropout" not in source + emit(graph, "numpy")

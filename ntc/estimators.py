@@ -77,6 +77,8 @@ class _GrammarEstimator(BaseEstimator):
             evaluations=self.max_evaluations,
             jobs=self.n_jobs,
             seed=seed,
+            # scikit-learn expects the most probable class, and has its own ways to move that.
+            metric="log_loss" if is_classifier(self) else None,
         )
         self.model_, self.front_, self.n_params_ = run.model, run.models, run.model.n_params
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ntc.api.finishing import Finisher
 from ntc.api.linear import linear_candidate
-from ntc.api.options import WorkerOptions
+from ntc.api.options import SearchOptions, TrainingOptions, WorkerOptions, parse_seconds
 from ntc.api.summary import sample_test_cases, summarise
 from ntc.data.dataset import Dataset
 from ntc.grammar import Grammar, format_grammar
@@ -22,11 +22,13 @@ from ntc.run.checkpoint import Checkpoint
 from ntc.run.folder import Folder
 from ntc.run.run import save_run
 from ntc.search import Budget, Search, Strategy, Trial, open_pool
+from ntc.search.breeder import Breeder
 from ntc.search.interrupts import uninterrupted
 from ntc.search.loop import Counts
 from ntc.space import Candidate, Space
 from ntc.space.matching import find_derivation
 from ntc.train.evaluator import Evaluator
+from ntc.train.trainer import Terms
 
 SAVING_SHARE = 0.03
 """Of the time, at most."""
@@ -73,19 +75,26 @@ class Conductor:
         self.record = record
         self.folder = folder
         settings = record["settings"]
-        self.seed = settings["training"]["seed"]
+        training, search = (
+            TrainingOptions(**settings["training"]),
+            SearchOptions(**settings["search"]),
+        )
+        self.seed, self.committee = training.seed, search.committee or 1
         prepared = {scale: dataset.prepare(scale) for scale in _scales(space.grammar)}
-        self.evaluator = Evaluator(prepared, settings["training"]["device"])
+        timeout = parse_seconds(search.timeout) if search.timeout else inf
+        self.evaluator = Evaluator(prepared, Terms(training.device, training.metric, timeout))
         probe = space.derive(Random(self.seed))
         # Kernels compile here, once and off the clock, and a missing GPU is refused unsaved.
-        self.evaluator.trainer(probe)
+        _, variance = self.evaluator.trainer(probe)
         linear = None
         if probe.graph.is_tree and space.grammar.sites:
             linear = linear_candidate(space)
-        self.finisher = Finisher(space, dataset, self.evaluator, self.seed, linear)
-        search = settings["search"]
+        self.finisher = Finisher(space, dataset, self.evaluator, training, linear)
+        cases = len(dataset.train) + len(dataset.valid)
+        breeder = Breeder(**search.breeding, cases=cases, variance=variance)
+        assert search.population
         self.search = Search(
-            Strategy(search["strategy"], space, search["population"]),
+            Strategy(search.strategy, space, search.population, breeder),
             self.seed,
             is_costly=not probe.graph.is_tree,
             starts=self._starts(start, linear),
@@ -113,8 +122,7 @@ class Conductor:
             self._explore(budget, workers, on_progress)
             reason = self.search.reason_to_stop(budget)
             on_progress(Progress(self.search.counts, budget, self._best(), is_finishing=True))
-            size = self.record["settings"]["search"].get("committee") or 1
-            models = self.finisher.final_models(self.search, size)
+            models = self.finisher.final_models(self.search, self.committee)
         except KeyboardInterrupt:
             with uninterrupted():
                 self._save_state()

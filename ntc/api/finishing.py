@@ -5,15 +5,21 @@ from dataclasses import dataclass, field, replace
 from math import inf
 from typing import cast
 
+import numpy as np
+
 from ntc.api.committee import committee
+from ntc.api.options import TrainingOptions
 from ntc.data.dataset import Dataset
-from ntc.diagnostics import InputError
+from ntc.data.prepared import Prepared
+from ntc.diagnostics import InputError, counted
 from ntc.ir import Weights
 from ntc.ops.settings import setting
 from ntc.run import Model
 from ntc.search import Search, Trial
+from ntc.search.loop import Counts
 from ntc.search.trials import front, ranked
 from ntc.space import Candidate, Space
+from ntc.train.decisions import stakes_at_sensitivity, stakes_for
 from ntc.train.evaluator import Evaluator
 from ntc.train.horizons import horizon_scores
 
@@ -28,18 +34,21 @@ class Finisher:
     space: Space
     dataset: Dataset
     evaluator: Evaluator
-    seed: int
+    training: TrainingOptions
     linear: Candidate | None
     notes: list[str] = field(default_factory=list)
     _done: set[int] = field(default_factory=set)
 
-    def model(self, trial: Trial) -> Model:
-        """As the search left it."""
+    def model(self, trial: Trial, searched: Trial | None = None) -> Model:
+        """With its weights as they are. `searched` is the trial before its final training."""
         candidate = self._candidate(trial)
-        preparation = self.evaluator.prepared[setting(candidate.settings, "scale")].preparation
+        prepared = self.evaluator.prepared[setting(candidate.settings, "scale")]
         architecture = self.space.architecture(trial.derivation)
         sizes = candidate.graph.params, candidate.graph.flops
-        return Model(architecture, _weights(trial), preparation, trial.score, sizes=sizes)
+        model = Model(architecture, _weights(trial), prepared.preparation, trial.score, sizes=sizes)
+        return self._with_stakes(
+            model, prepared, None if candidate.graph.is_tree else searched or trial
+        )
 
     def front(self, search: Search) -> list[Model]:
         return [self.model(trial) for trial in reversed(search.best_trials())]
@@ -47,9 +56,11 @@ class Finisher:
     def final_models(self, search: Search, size: int) -> list[Model]:
         """The best model, or the committee of the `size` best, and then ever smaller ones."""
         if not (trials := search.best_trials()):
-            raise InputError(
-                f"all {search.counts.trained:,} candidates diverged: lower `lr`, "
-                "or let the data be scaled (`train scale = standard`)"
+            raise InputError(_why_none(search.counts))
+        if self.training.metric in ("auc", "mae") and self._candidate(trials[0]).graph.is_tree:
+            self.notes.append(
+                "Trees are ranked by their leave-one-out log-loss or squared error, "
+                f"which stands in for {self.training.metric}."
             )
         if size > 1:
             trials += ranked([*search.strategy.members, *search.pending])[: 2 * size]
@@ -57,7 +68,7 @@ class Finisher:
         if self.dataset.form.horizon > 1 and self.space.grammar.sites:
             trials = ranked(self._over_horizon(trials))
         smaller = front(trials)[:-1]
-        members = [self._with_refit(self._finished(t)) for t in self._members(trials, size)]
+        members = [self._final_model(trial) for trial in self._members(trials, size)]
         models = [members[0], *map(self.model, reversed(smaller))]
         if size > 1:
             self.notes.append(
@@ -66,7 +77,30 @@ class Finisher:
                 if len(members) > 1
                 else "The search kept one tree only, so there is no committee."
             )
-        return [committee(members), *models] if len(members) > 1 else models
+        if len(members) == 1:
+            return models
+        prepared = self.evaluator.prepared[self._scale(trials[0])]
+        return [self._with_stakes(committee(members), prepared, None), *models]
+
+    def _with_stakes(self, model: Model, prepared: Prepared, network: Trial | None) -> Model:
+        """A network sets its threshold on cases that it held out, and a tree on all."""
+        if not prepared.preparation.labels:
+            return model
+        metric, sensitivity = self.training.metric, self.training.sensitivity
+        if not sensitivity:
+            stakes = stakes_for(metric, prepared.class_shares, boosts_rare=bool(network))
+            return replace(model, preparation=replace(model.preparation, stakes=stakes))
+        if network:
+            cases, probabilities = self.evaluator.held_out(
+                self._candidate(network), _weights(network)
+            )
+        else:
+            parts = [part for part in (self.dataset.train, self.dataset.valid) if len(part)]
+            probabilities = np.concatenate([part.apply(model.predict_proba) for part in parts])
+            cases = np.arange(len(probabilities))
+        stakes, doubt = stakes_at_sensitivity(sensitivity, prepared, cases, probabilities)
+        self.notes += [doubt] if doubt and doubt not in self.notes else []
+        return replace(model, preparation=replace(model.preparation, stakes=stakes))
 
     def _members(self, trials: Sequence[Trial], size: int) -> list[Trial]:
         """One model has one scaling, so the best tree's is that of all."""
@@ -77,7 +111,7 @@ class Finisher:
         """The search scores one step, and what wins there may drift when rolled forward."""
         dataset, horizon = self.dataset, self.dataset.form.horizon
         if linear := self.linear:
-            fit = self.evaluator(self._candidate(Trial.of(linear, inf)), self.seed)
+            fit = self.evaluator(self._candidate(Trial.of(linear, inf)), self.training.seed)
             others = [trial for trial in trials if trial.key != linear.key]
             trials = [Trial.of(linear, *fit), *others] if fit.score < inf else trials
         parts = [dataset.valid]  # a network has been fitted on the others
@@ -98,18 +132,21 @@ class Finisher:
         score, weights = trial.score, _weights(trial)
         if candidate.graph.is_tree and not self.space.grammar.sites:
             fresh = candidate._replace(inherited=[None] * len(weights))
-            fits = [self.evaluator(fresh, self.seed + restart) for restart in range(RESTARTS)]
+            fits = [
+                self.evaluator(fresh, self.training.seed + restart) for restart in range(RESTARTS)
+            ]
             score, weights = min([(score, weights), *fits], key=lambda fit: fit[0])
-        weights = self.evaluator.finish(candidate, weights, self.seed)
+        weights = self.evaluator.finish(candidate, weights, self.training.seed)
         return trial._replace(score=score, weights=weights)
 
-    def _with_refit(self, trial: Trial) -> Model:
-        model = self.model(trial)
+    def _final_model(self, searched: Trial) -> Model:
+        trial = self._finished(searched)
+        model = self.model(trial, searched)
         if not (self.dataset.form.forecast and len(self.dataset.test)):
             return model
         everything = self.dataset.with_test_rows(model.preparation)
-        evaluator = Evaluator({self._scale(trial): everything}, self.evaluator.device)
-        weights = evaluator.finish(self._candidate(trial), model.weights, self.seed)
+        evaluator = Evaluator({self._scale(trial): everything}, self.evaluator.terms)
+        weights = evaluator.finish(self._candidate(trial), model.weights, self.training.seed)
         return replace(model, refitted=Model(model.architecture, weights, everything.preparation))
 
     def _candidate(self, trial: Trial) -> Candidate:
@@ -121,6 +158,18 @@ class Finisher:
 
     def _scale(self, trial: Trial) -> str:
         return setting(self._candidate(trial).settings, "scale")
+
+
+def _why_none(counts: Counts) -> str:
+    if counts.failed:
+        return (
+            f"{counted(counts.failed, 'candidate')} ran out of memory or time, and none was "
+            "trained: raise --timeout, lower `batch`, or bound `params` or `flops`"
+        )
+    return (
+        f"all {counts.trained:,} candidates diverged: lower `lr`, "
+        "or let the data be scaled (`train scale = standard`)"
+    )
 
 
 def _weights(trial: Trial) -> Weights:

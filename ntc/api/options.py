@@ -1,20 +1,24 @@
 """The settings of a search, as Python and the command line take them and run.json records them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from numbers import Integral
+from math import inf, isfinite
+from numbers import Integral, Real
 from typing import Any
 
 from ntc.data.options import described
 from ntc.diagnostics import InputError, suggest
 from ntc.search import STRATEGIES, Budget
 
-BRED_TREES, DRAWN_TREES, NETWORKS = 64, 200, 16
+BRED_TREES, DRAWN_TREES, NETWORKS = 64, 200, 8
 TREE_EVALUATIONS, NETWORK_EVALUATIONS = 20_000, 48
 MOST_POPULATION = 100_000
 MOST_JOBS = 512
 MOST_COMMITTEE = 32
+
+CLASS_METRICS = ("log_loss", "accuracy", "balanced_accuracy", "auc")
+NUMBER_METRICS = ("nmse", "rmse", "mae")
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 
@@ -34,20 +38,57 @@ class SearchOptions:
     start: str | None = described("ARCH", "Begin with this architecture among the candidates.")
     committee: int | None = described("N", "Make the model the mean of the N best distinct trees.")
 
+    truncation: float | None = described("SHARE", "For breeder: the share that mates (0.5).")
+    crossover: float | None = described("SHARE", "For breeder: the rate of crossover (0.95).")
+    mutation: float | None = described("SHARE", "For breeder: the rate of mutation (0.1).")
+    penalty: float | None = described("X", "For breeder: the weight of complexity (1).")
+    timeout: str | None = described("30s", "Give up on a network that trains for longer.")
+
     def __post_init__(self) -> None:
         _check_count(self, "population", 2, MOST_POPULATION)
         _check_count(self, "committee", 2, MOST_COMMITTEE)
+        for name in self.breeding:
+            _check_number(self, name, inf if name == "penalty" else 1)
+            if self.strategy != "breeder":
+                raise InputError(f"`{name}` is a setting of --strategy breeder")
+        if self.timeout is not None:
+            object.__setattr__(self, "timeout", f"{parse_seconds(self.timeout):f}s")
+
+    @property
+    def breeding(self) -> dict[str, float]:
+        """The breeder's settings that were given."""
+        names = "truncation", "crossover", "mutation", "penalty"
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
 
 
 @dataclass(frozen=True)
 class TrainingOptions:
     seed: int = described("N", "Decides the split of the data and every draw.", 0)
     device: str = described("cpu|cuda", "Where networks train.", "cpu")
+    metric: str | None = described(
+        "NAME", f"What to make best: {', '.join(CLASS_METRICS + NUMBER_METRICS)}."
+    )
+    sensitivity: float | None = described(
+        "SHARE", "Of two classes: set the threshold to find this share of the positive cases."
+    )
 
     def __post_init__(self) -> None:
         _check_count(self, "seed", 0, 2**32 - 1)
         if self.device not in ("cpu", "cuda"):
             raise InputError(f"the device is `cpu` or `cuda`, not `{self.device}`")
+        if self.metric not in (None, *(metrics := CLASS_METRICS + NUMBER_METRICS)):
+            raise InputError(f"there is no metric `{self.metric}`: choose {', '.join(metrics)}")
+        _check_number(self, "sensitivity", 1)
+        if self.sensitivity == 0:
+            raise InputError("a `sensitivity` of 0 asks for no positive case to be found")
+
+    def check_against(self, labels: Sequence[object]) -> None:
+        """`labels` are the data's classes, and empty where it has numbers as targets."""
+        has = f"{len(labels)} classes" if labels else "numbers as targets"
+        if self.metric not in (None, *(metrics := CLASS_METRICS if labels else NUMBER_METRICS)):
+            raise InputError(f"the data has {has}, so the metric is one of {', '.join(metrics)}")
+        if self.sensitivity and len(labels) != 2:
+            raise InputError(f"--sensitivity needs two classes, and the data has {has}")
 
 
 @dataclass(frozen=True)
@@ -66,7 +107,7 @@ class BudgetOptions:
         self.budget()
 
     def budget(self, seconds_spent: float = 0.0) -> Budget:
-        seconds = None if self.time is None else seconds_spent + _seconds(self.time)
+        seconds = None if self.time is None else seconds_spent + parse_seconds(self.time)
         return Budget(self.evaluations, self.generations, seconds)
 
 
@@ -109,7 +150,16 @@ def _check_count(options: object, name: str, least: int, most: int | None = None
         raise InputError(f"`{name}` is a whole number {span}, not {value!r}")
 
 
-def _seconds(time: str | float) -> float:
+def _check_number(options: object, name: str, most: float) -> None:
+    if (value := getattr(options, name)) is None:
+        return
+    if not (isinstance(value, Real) and 0 <= float(value) <= most and isfinite(value)):
+        span = "from 0" + (f" to {most}" if most < inf else "")
+        raise InputError(f"`{name}` is a number {span}, not {value!r}")
+    object.__setattr__(options, name, float(value))
+
+
+def parse_seconds(time: str | float) -> float:
     written = re.fullmatch(r"((?:\d+\.?\d*|\.\d+)(?:e-\d+)?)\s*([a-z]*)", str(time).strip().lower())
     if not written or (written[2] or "s") not in _SECONDS or not float(written[1]):
         raise InputError(f"a time is written like 30s, 8m or 2h, and is above zero, not `{time}`")

@@ -59,6 +59,7 @@ def search_grammar(
     grammar = as_grammar(grammar)
     start = without_choices(_grammar_of(search.start)) if search.start else None
     dataset = data if isinstance(data, Dataset) else load_dataset(data, reading, training.seed)
+    training.check_against(dataset.form.labels)
     space = Space(grammar, dataset.signature)
     for diagnostic in check_space(space):
         logging.getLogger("ntc").warning(diagnostic.render())
@@ -104,7 +105,7 @@ def train_architecture(
     on_progress: OnProgress = lambda progress: None,
     **options: Any,
 ) -> Run:
-    """Train one architecture. `options` are the data options, `seed` and `device`."""
+    """Train one architecture. `options` are the data and training options of `ntc train`."""
     sort_options(options, DataOptions, TrainingOptions)
     grammar = without_choices(_grammar_of(architecture))
     return search_grammar(

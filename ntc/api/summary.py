@@ -26,6 +26,7 @@ def summarise(
         "evaluations": counts.evaluations,
         "trained": counts.trained,
         "diverged": counts.diverged,
+        "failed": counts.failed,
         "generations": counts.generations,
         "seconds": round(counts.seconds, 3),
         "stopped": reason,
@@ -36,7 +37,7 @@ def summarise(
             {"params": model.n_params, "flops": model.flops, "score": model.score}
             for model in models
         ],
-        "notes": [*dataset.notes, *notes],
+        "notes": [*dataset.notes, *notes, *filter(None, [best.preparation.describe_stakes()])],
     }
 
 

@@ -13,6 +13,8 @@ from ntc.grammar import Grammar, load_grammar, shipped_grammars
 
 Decorator = Callable[[Any], Any]
 
+_TYPES: dict[object, type] = {int: int, int | None: int, float | None: float}
+
 PATH = click.Path(path_type=Path)
 
 
@@ -82,7 +84,7 @@ def options_of(*groups: Any, **defaults: Any) -> Decorator:
         [
             click.option(
                 f"--{each.name.replace('_', '-')}",
-                type=int if each.type in (int, int | None) else str,
+                type=_TYPES.get(each.type, str),
                 default=defaults.get(each.name, each.default),
                 show_default=True,
                 **each.metadata,

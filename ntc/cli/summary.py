@@ -72,6 +72,8 @@ def _search_lines(run: Run) -> list[str]:
         f"{summary['trained']:,} trained, {summary['evaluations'] - summary['trained']:,} "
         f"duplicates, {summary['diverged']:,} diverged."
     ]
+    if failed := summary.get("failed"):
+        lines.append(f"{counted(failed, 'candidate')} ran out of memory or time: see the journal.")
     if summary["stopped"] == "exhausted":
         lines.append("It stopped early, since it found nothing new.")
     if summary["stopped"] == "time":
@@ -90,7 +92,10 @@ def _front_lines(front: list[dict[str, Any]]) -> list[str]:
         rows.append(
             [str(place), f"{model['params']:,}", f"{model['flops']:,}", number(model["score"])]
         )
-    return ["Smaller models, by the score that ranked them (lower is better):", *table(rows)]
+    return [
+        "Smaller or cheaper models, by the score that ranked them (lower is better):",
+        *table(rows),
+    ]
 
 
 def _spread(count: int, most: int) -> list[int]:

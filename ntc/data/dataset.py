@@ -10,6 +10,7 @@ import numpy as np
 from ntc.data.cases import Cases
 from ntc.data.fitting import first_steps, fit_rolling, fit_scaling, wrapper
 from ntc.data.prepared import Part, Prepared
+from ntc.data.splits import deal
 from ntc.data.targets import has_target
 from ntc.diagnostics import InputError
 from ntc.ir import Signature
@@ -66,7 +67,12 @@ class Dataset:
         if (weights := self.weights) is not None:
             relative = np.split((weights / weights.mean()).astype(np.float32), [len(train)])
             train, valid = replace(train, weights=relative[0]), replace(valid, weights=relative[1])
-        return Prepared(preparation, train, valid, self.ordered)
+        prepared = Prepared(preparation, train, valid, self.ordered)
+        if self.ordered:
+            return prepared
+        groups = [part.groups for part in (self.train, self.valid) if part.groups is not None]
+        strata = prepared.targets if preparation.labels else np.zeros(len(train) + len(valid), int)
+        return replace(prepared, turns=deal(strata, np.concatenate(groups) if groups else None))
 
     def with_test_rows(self, preparation: Preparation) -> Prepared:
         """For a last refit after scoring, so that forecasts past the end use the newest rows."""

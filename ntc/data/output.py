@@ -32,7 +32,7 @@ def prediction_table(
     if preparation.labels:
         probabilities = cases.apply(model.predict_proba)
         labels = np.array(preparation.labels, dtype=object)
-        columns.append(("prediction", labels[probabilities.argmax(axis=1)]))
+        columns.append(("prediction", labels[preparation.decide(probabilities)]))
         columns += zip((f"p_{label}" for label in labels), probabilities.T, strict=True)
     else:
         shape = (-1, preparation.horizon, preparation.outputs)

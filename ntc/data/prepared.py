@@ -29,9 +29,27 @@ class Prepared:
     valid: Part
     ordered: bool = False
     """Whether the cases are in time order, with `valid` after `train`."""
+    turns: np.ndarray | None = None
+    """For the cases of both parts: modulo n, each one's fold of n. None where none may be dealt."""
 
     @property
     def weights(self) -> np.ndarray | None:
         """Those of `train`, then those of `valid`."""
         given = [part.weights for part in (self.train, self.valid) if part.weights is not None]
         return np.concatenate(given) if given else None
+
+    @property
+    def targets(self) -> np.ndarray:
+        return np.concatenate([self.train.y, self.valid.y])
+
+    @property
+    def variance(self) -> float:
+        """Of the targets, so that losses under any two scalings compare. 1 for classes."""
+        if self.preparation.labels:
+            return 1.0
+        return float(self.targets.var(axis=0, dtype=np.float64).mean()) or 1.0
+
+    @property
+    def class_shares(self) -> np.ndarray:
+        totals = np.bincount(self.targets, self.weights, self.preparation.outputs)
+        return totals / totals.sum()

@@ -59,6 +59,12 @@ def _why_no_tree(graph: Graph) -> str:
 
 
 def _remarks(preparation: Preparation | None) -> list[str]:
+    if preparation and preparation.stakes:
+        stakes = ", ".join(map(repr, preparation.stakes))
+        return [
+            "The softmax of the logits gives the probabilities. The prediction is the class",
+            f"whose probability is highest once they are multiplied by {stakes}.",
+        ]
     if preparation and preparation.labels:
         return ["The largest logit is the prediction, and their softmax the probabilities."]
     if preparation and preparation.horizon > 1:

@@ -93,6 +93,8 @@ def onnx_bytes(graph: Graph, weights: Weights | None, preparation: Preparation |
         names = [str(feature) for feature in preparation.signature.features]
         model.metadata_props["inputs"] = json.dumps(names)
         model.metadata_props["outputs"] = json.dumps(preparation.labels or preparation.targets)
+        if preparation.stakes:
+            model.metadata_props["stakes"] = json.dumps(preparation.stakes)
     return program.model_proto.SerializeToString()
 
 
@@ -109,6 +111,8 @@ def _describe(graph: Graph, weights: Weights | None, preparation: Preparation | 
         "in the order of the metadata's `outputs`.",
         "Fill gaps first: a case with a NaN gives NaN.",
     ]
+    if preparation.stakes:
+        sentences.append(preparation.describe_stakes())
     if signal and signal.rate:
         sentences.append(f"The samples are at {signal.rate:g} Hz.")
     if any(column.categories for column in preparation.inputs):

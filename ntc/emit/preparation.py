@@ -38,12 +38,7 @@ def predict_proba(x):
     """The probability of each of LABELS, a row per case."""
     logits = forward(prepare(x))
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
-
-
-def predict(x):
-    """The most probable label of each case."""
-    return LABELS[predict_proba(x).argmax(axis=1)]'''
+    return odds / odds.sum(axis=1, keepdims=True)'''
 
 
 @dataclass
@@ -156,6 +151,11 @@ def _one_step(source: _Source, preparation: Preparation) -> None:
     if preparation.labels:
         source.array("LABELS", preparation.labels)
         source.functions.append(CLASSIFY)
+        summary, scores = "The most probable label of each case.", "predict_proba(x)"
+        if preparation.stakes:
+            summary = "The label of each case whose probability times its stake is highest."
+            scores = f"({scores} * {source.array('STAKES', preparation.stakes)})"
+        source.function("predict(x)", summary, [f"return LABELS[{scores}.argmax(axis=1)]"])
         return
     body = [
         f"y = {_in_user_units(source, preparation, 'forward(prepare(x))')}",
@@ -285,7 +285,8 @@ def _describe_result(preparation: Preparation) -> str:
         labels = ", ".join(map(repr, preparation.labels))
         return (
             f"It returns {targets} for each case, one of {labels}. "
-            "predict_proba(x) returns their probabilities in that order."
+            f"predict_proba(x) returns their probabilities in that order. "
+            f"{preparation.describe_stakes()}"
         )
     sizes = [str(size) for size in (preparation.horizon, preparation.outputs) if size > 1]
     shape = f"(cases, {', '.join(sizes)})" if sizes else "(cases,)"

@@ -74,6 +74,8 @@ class Preparation:
     """All columns of the training table, to read a later file that has no header."""
     reading: dict[str, Any] = field(default_factory=dict, hash=False)
     """The data options that later files are read with."""
+    stakes: tuple[float, ...] = ()
+    """The prediction is the label whose probability times its stake is highest."""
 
     @cached_property
     def slots(self) -> tuple[tuple[Column, int | None], ...]:
@@ -116,6 +118,23 @@ class Preparation:
     @property
     def horizon(self) -> int:
         return self.forecast.horizon if self.forecast else 1
+
+    def decide(self, probabilities: Any) -> Any:
+        """Each case's prediction, as an index into the labels."""
+        return (probabilities * (self.stakes or 1)).argmax(axis=1)
+
+    def describe_stakes(self) -> str:
+        """How a label is chosen, unless the most probable one is."""
+        if len(stakes := self.stakes) == 2:
+            raised = int(stakes[1] > stakes[0])
+            return (
+                f"The prediction is {self.labels[raised]!r} where its probability is above "
+                f"{min(stakes) / sum(stakes):.4g}."
+            )
+        if not stakes:
+            return ""
+        factors = ", ".join(f"{each:.4g}" for each in stakes)
+        return f"The prediction is the likeliest label once the odds are multiplied by {factors}."
 
     def to_json(self) -> dict[str, Any]:
         return _with_sequences(asdict(self), list)

@@ -20,7 +20,11 @@ SHARES = (0.1, 0.25, 0.5, 0.75, 1.0)
 FEWEST_RUNS = 5
 
 _HEADLINE = ("nmse", "accuracy", "auc", "score", "params", "seconds")
-_NAMED = ("population", "committee", "start")
+_OPTIONAL = (
+    *("committee", "truncation", "crossover", "mutation", "penalty", "timeout"),
+    *("metric", "sensitivity"),
+)
+_NAMED = ("population", "start", *_OPTIONAL)
 """Their values do not speak for themselves in a label."""
 _COUNTED = ("score", "params", "evaluations", "seconds")
 
@@ -127,6 +131,8 @@ def compare_runs(paths: Iterable[str | Path]) -> Comparison:
         groups.setdefault(tuple(own.values()), Group(label, own, [])).runs.append(result)
     if "data" in differing:
         notes.append("The runs' data differ, so scores compare only between groups of equal data.")
+    if "metric" in differing:
+        notes.append("The runs' metrics differ, so their searches' scores do not compare.")
     if any(result.data["source"] is None for result in results):
         notes.append("Some data was no file, so it can be told apart only at equal seeds.")
     shared = {n: c[0] for n, c in columns.items() if n not in differing and c[0] != "none"}
@@ -149,11 +155,12 @@ def _read(folder: Folder) -> Result | None:
     with reading(folder.path / files.RECORD):
         settings, summary = record["settings"], record["summary"]
         search, budget = settings["search"], settings["budget"]
+        options = search | settings["training"]
         limits = [f"{most:,.10g} {name}" for name, most in budget.items() if most]
         plain = {
             "strategy": search["strategy"],
             "population": str(search["population"]),
-            "committee": str(search.get("committee") or "none"),
+            **{name: str(options.get(name)).lower() for name in _OPTIONAL},
             "budget": " or ".join(limits),
             "device": settings["training"]["device"],
         }

@@ -5,6 +5,7 @@ So neither the size of a batch nor the worker that runs it can change a result.
 
 import gc
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from math import inf
 from random import Random
 from typing import NamedTuple
@@ -26,51 +27,73 @@ class Batch(NamedTuple):
     candidates: Proposer | Sequence[tuple[int, Candidate]]
     bar: Bar
     ends_generation: bool
+    is_costly: bool
 
 
 class Outcome(NamedTuple):
     stop: int
     ends_generation: bool
     trials: list[Trial]
-    """Those that cleared the bar."""
+    """Those that cleared the bar, and costly ones that were trained to the end."""
     keys: list[int]
     trained: int
     diverged: int
+    failures: list[tuple[int, str]]
+    """A candidate's number, and what it ran out of."""
 
 
 def rng_for(seed: int, number: int) -> Random:
     return Random((seed << 64) + number)
 
 
-def run_batch(space: Space, evaluate: Evaluate, batch: Batch) -> Outcome:
-    if not (isinstance(batch.candidates, Proposer) and gc.isenabled()):
-        return _run(space, evaluate, batch)
-    gc.disable()  # breeding makes many small tuples and no cycles: collecting is a third of it
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """Deriving makes many small tuples and no cycles: looking for cycles would be a third of it."""
+    was_enabled = gc.isenabled()
+    gc.disable()
     try:
-        return _run(space, evaluate, batch)
+        yield
     finally:
-        gc.enable()
+        if was_enabled:
+            gc.enable()
+
+
+def run_batch(space: Space, evaluate: Evaluate, batch: Batch) -> Outcome:
+    with uncollected() if isinstance(batch.candidates, Proposer) else nullcontext():
+        return _run(space, evaluate, batch)
 
 
 def _run(space: Space, evaluate: Evaluate, batch: Batch) -> Outcome:
-    trials, keys = [], []
+    trials, keys, failures = [], [], []
     trained = diverged = 0
     is_bred = isinstance(batch.candidates, Proposer)
     for number, candidate, mother in _candidates(space, batch):
         bar = batch.bar.height(candidate.graph.params, mother)
-        told = (
-            candidate._replace(settings={**candidate.settings, BAR: bar}) if is_bred else candidate
-        )
-        score, weights = evaluate(told, hash((batch.seed, number)) % 2**63)
+        told = candidate
+        if is_bred or batch.is_costly:
+            told = candidate._replace(settings={**candidate.settings, BAR: bar})
         trained += 1
-        if not score < inf:
-            diverged += 1
-        elif score <= bar:
-            trials.append(Trial.of(candidate, score, weights, number))
-        elif is_bred and number % _NOVELTY_SAMPLE:
-            continue
+        try:
+            score, weights = evaluate(told, hash((batch.seed, number)) % 2**63)
+        except (MemoryError, TimeoutError) as failure:
+            failures.append((number, "memory" if isinstance(failure, MemoryError) else "time"))
+        else:
+            if not score < inf:
+                diverged += 1
+            elif score <= bar or (batch.is_costly and weights):
+                trials.append(Trial.of(candidate, score, weights, number))
+            elif is_bred and number % _NOVELTY_SAMPLE:
+                continue
         keys.append(candidate.key)
-    return Outcome(batch.stop, batch.ends_generation, trials, keys, trained, diverged)
+    return Outcome(batch.stop, batch.ends_generation, trials, keys, trained, diverged, failures)
+
+
+def fatal_outcome(batch: Batch) -> Outcome:
+    """For costly candidates that kill their worker, as the system does when memory runs out."""
+    assert not isinstance(batch.candidates, Proposer)
+    keys = [candidate.key for _, candidate in batch.candidates]
+    failures = [(number, "memory") for number, _ in batch.candidates]
+    return Outcome(batch.stop, batch.ends_generation, [], keys, len(keys), 0, failures)
 
 
 def _candidates(space: Space, batch: Batch) -> Iterator[tuple[int, Candidate, float]]:

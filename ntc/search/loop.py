@@ -6,13 +6,14 @@ the budget, and not on whether it was stopped and restored on the way.
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from itertools import islice
 from math import ceil, inf
 from statistics import median
 from typing import Any, Literal, NamedTuple
 
-from ntc.search.batches import Batch, Outcome, rng_for
+from ntc.search.batches import Batch, Outcome, rng_for, uncollected
 from ntc.search.interrupts import uninterrupted
 from ntc.search.strategies import Proposer, Strategy
 from ntc.search.trials import Bar, Trial, front
@@ -51,6 +52,8 @@ class Counts:
     """Generations in a row without a new candidate."""
     generation_start: int = 0
     trained_before: int = 0
+    failed: int = 0
+    """Candidates that ran out of memory or time."""
 
 
 @dataclass
@@ -67,21 +70,28 @@ class Search:
     pending_keys: list[int] = field(default_factory=list)
     seen: dict[int, None] = field(default_factory=dict)
     journal: list[dict[str, Any]] = field(default_factory=list)
+    _repeats: list[int] = field(default_factory=list)
+    """The keys of this generation's duplicates that count. Resuming draws them again."""
 
     def best_trials(self) -> list[Trial]:
-        """The front of score against size so far, from the smallest to the best."""
-        return front([*self.front, *self.pending])
+        """The front of score against size so far, from the worst to the best."""
+        trials = [*self.front, *self.pending]
+        if self.strategy.breeder and self.strategy.members:  # its fitness has the last word
+            fittest = self.strategy.members[0]
+            trials = [fittest, *(each for each in trials if each.score > fittest.score)]
+        return front(trials)
 
     def run(self, pool: Pool, budget: Budget) -> Iterator[None]:
         """Search, pausing after each batch, when the state is whole and may be saved."""
         began = time.perf_counter() - self.counts.seconds
         deadline = began + (budget.seconds or inf)
         while not self.reason_to_stop(budget):
-            for outcome in pool.run(self._batches(pool, budget.evaluations or inf, deadline)):
-                with uninterrupted():
-                    self.counts.seconds = time.perf_counter() - began
-                    self._absorb(outcome)
-                yield
+            with nullcontext() if self.is_costly else uncollected():
+                for outcome in pool.run(self._batches(pool, budget.evaluations or inf, deadline)):
+                    with uninterrupted():
+                        self.counts.seconds = time.perf_counter() - began
+                        self._absorb(outcome)
+                    yield
             self.counts.seconds = time.perf_counter() - began
 
     def reason_to_stop(self, budget: Budget) -> Reason | None:
@@ -99,12 +109,11 @@ class Search:
         proposer = self.strategy.proposer()
         is_bred = bool(proposer.parents) and not self.is_costly
         places = self.strategy.population
-        if is_bred:
+        if is_bred and not proposer.breeder:
             places *= min(1 + self.counts.generation_start // BROOD_GROWTH, LARGEST_BROOD)
         # Every bred batch carries the population. Drawn ones go out while the rest are drawn.
         size = LOCAL_BATCH if pool.is_local else ceil(places / pool.capacity / (2 - is_bred))
-        sizes, scores = [trial.params for trial in self.front], [t.score for t in self.front]
-        bar = Bar(self.strategy.cutoff, sizes, scores)
+        bar = Bar.of(self.strategy.pace if self.is_costly else self.strategy.cutoff, self.front)
         first = self.counts.evaluations
         if is_bred:
             plan = self._bred(proposer, first, most, size, places)
@@ -113,7 +122,7 @@ class Search:
         for stop, candidates, ends_generation in plan:
             if first and time.perf_counter() >= deadline:
                 return
-            yield Batch(self.seed, first, stop, candidates, bar, ends_generation)
+            yield Batch(self.seed, first, stop, candidates, bar, ends_generation, self.is_costly)
             first = stop
 
     def _bred(
@@ -129,9 +138,15 @@ class Search:
     def _drawn(
         self, proposer: Proposer, first: int, most: float, size: int
     ) -> Iterator[tuple[int, Any, bool]]:
-        """Candidates are proposed here until enough are distinct, and only those go out."""
+        """Candidates are proposed here until enough are distinct, and only those go out.
+
+        Where learned odds draw cheap ones, a duplicate fills its place and is told like the first.
+        """
         population, start = self.strategy.population, self.counts.generation_start
-        end = start + population * DRAWS_PER_PLACE
+        repeats_count = bool(proposer.odds) and not self.is_costly
+        end = start + population * (1 if repeats_count else DRAWS_PER_PLACE)
+        end = max(end, first + 1)  # an earlier release may have drawn more
+        self._repeats = []
         distinct: set[int] = set()
         chosen: list[tuple[int, Candidate]] = []
         for number in range(start, end):
@@ -141,9 +156,12 @@ class Search:
                 candidate = proposer.propose(self.strategy.space, rng_for(self.seed, number))
             if (key := candidate.key) not in self.seen and key not in distinct:
                 distinct.add(key)
-                if number >= first:
-                    chosen.append((number, candidate))
-            is_complete = len(distinct) == population or number + 1 == end
+                chosen += [(number, candidate)] * (number >= first)
+            elif repeats_count:
+                self._repeats.append(key)
+            if number < first:
+                continue
+            is_complete = len(distinct) >= population or number + 1 == end
             if is_complete or number + 1 >= most or len(chosen) == size:
                 yield number + 1, chosen, is_complete
                 if is_complete or number + 1 >= most:
@@ -155,6 +173,11 @@ class Search:
         counts.evaluations = outcome.stop
         counts.trained += outcome.trained
         counts.diverged += outcome.diverged
+        counts.failed += len(outcome.failures)
+        self.journal += [
+            {"event": "failure", "evaluations": number + 1, "reason": reason}
+            for number, reason in outcome.failures
+        ]
         self.pending += outcome.trials
         self.pending_keys += outcome.keys
         if outcome.ends_generation:
@@ -166,10 +189,11 @@ class Search:
         self.seen.update(dict.fromkeys(self.pending_keys))
         if len(self.seen) > MOST_REMEMBERED:
             self.seen = dict.fromkeys(islice(self.seen, MOST_REMEMBERED // 4, None))
-        self.front = self.best_trials()
-        learned = self.strategy.learned()  # what this generation was drawn from
-        self.strategy.tell(self.pending)
-        members = self.strategy.members
+        strategy, elite = self.strategy, self.strategy.members[:1]
+        learned = strategy.learned()  # what this generation was drawn from
+        known = {trial.key: trial for trial in (*strategy.members, *self.pending)}
+        strategy.tell([*self.pending, *(known[key] for key in self._repeats if key in known)])
+        self.front, members = self.best_trials(), strategy.members
         counts.generations += 1
         self.journal.append(
             {
@@ -186,8 +210,12 @@ class Search:
                 "edges": sum(len(n.edges) for n in learned.networks.values()) if learned else 0,
             }
         )
+        if strategy.breeder and members:
+            self.journal[-1] |= strategy.breeder.describe(strategy.space, members[0], elite)
         counts.barren = counts.barren + 1 if is_barren else 0
-        if is_barren and (counts.barren == 1 or not self.strategy.design.breeds):
-            self.strategy.members = []  # it has settled in one corner: look at the rest again
+        is_stuck = is_barren and (counts.barren == 1 or not strategy.design.breeds)
+        is_stale = not self.is_costly and strategy.is_stale(counts.evaluations)
+        if (is_stuck or is_stale) and not strategy.breeder:
+            strategy.members = []  # it has settled in one corner: look at the rest again
         counts.generation_start, counts.trained_before = counts.evaluations, counts.trained
         self.pending, self.pending_keys = [], []

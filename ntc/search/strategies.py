@@ -6,7 +6,8 @@ from random import Random
 from typing import TYPE_CHECKING, NamedTuple
 
 from ntc.diagnostics import InputError, suggest
-from ntc.search.trials import Trial, ranked, survivors
+from ntc.search.breeder import Breeder
+from ntc.search.trials import Trial, by_rank, survivors
 from ntc.space import Candidate, Derivation, Odds, Parent, Space
 
 if TYPE_CHECKING:
@@ -18,9 +19,14 @@ TOURNAMENT = 8
 SMALL_SHARE, SMALL_TOURNAMENT = 0.25, 4
 """Where children are cheap, some mothers win by being small: a large tree that imitates a law
 well is no step towards that law."""
+PACE_SETTER = 3
+"""The place that a costly candidate must be able to reach."""
 MAX_PARENTS = 3
-LEARNED_SHARE = 0.1
-FEWEST_LEARNED = 6
+LEARNED_SHARE = 0.2
+FEWEST_LEARNED, AMPLE_LEARNED = 6, 40
+"""A small population's teachers grow from the one number to the other as the search goes on."""
+STALE_GENERATIONS = 8
+"""Without a better candidate for so long, a strategy that only draws starts again."""
 
 _PATIENCE = 20  # once one derivation is known, a run of misses must not end a search
 
@@ -37,6 +43,7 @@ STRATEGIES = {
     "bayes": Design("draws from a Bayesian network per alternative", max_parents=MAX_PARENTS),
     "gp-bayes": Design("gp that draws new subtrees from those networks", True, MAX_PARENTS),
     "context-free": Design("draws from learned probabilities without dependencies", False, 0),
+    "breeder": Design("truncation selection with a penalty on size, by Zhang and Joung", True),
     "random": Design("draws from the grammar's own probabilities"),
 }
 
@@ -48,6 +55,7 @@ class Proposer(NamedTuple):
     """Best first. Without any, candidates are drawn afresh."""
     scores: Sequence[float]
     odds: Odds | None
+    breeder: Breeder | None = None
 
     def propose(self, space: Space, rng: Random) -> Candidate:
         if not self.parents:
@@ -58,6 +66,8 @@ class Proposer(NamedTuple):
         self, space: Space, rng: Random, small_share: float = SMALL_SHARE
     ) -> tuple[Candidate, float]:
         """A child, and its mother's score."""
+        if self.breeder:
+            return self.breeder.child(space, self.parents, rng), inf
         place = self._smallest(rng) if rng.random() < small_share else self._winner(rng)
         mother, child = self.parents[place], None
         if rng.random() < CROSSOVER_SHARE:
@@ -77,17 +87,20 @@ class Proposer(NamedTuple):
 class Strategy:
     """Proposes candidates and learns from their scores. All that it knows is in `members`."""
 
-    def __init__(self, name: str, space: Space, population: int) -> None:
+    def __init__(
+        self, name: str, space: Space, population: int, breeder: Breeder | None = None
+    ) -> None:
         if name not in STRATEGIES:
             help = suggest(name, STRATEGIES) or f"choose from {', '.join(STRATEGIES)}"
             raise InputError(f"there is no strategy `{name}`: {help}")
         self.design = STRATEGIES[name]
         self.space = space
         self.population = population
+        self.breeder = (breeder or Breeder()) if name == "breeder" else None
         self.members: list[Trial] = []
-        """The distinct trials that survive, the fittest first."""
-        self._top = max(FEWEST_LEARNED, round(LEARNED_SHARE * population))
-        self._capacity = population if self.design.breeds else self._top
+        """The trials that survive, the fittest first."""
+        ample = max(AMPLE_LEARNED, round(LEARNED_SHARE * population))
+        self._capacity = population if self.design.breeds else ample
         self._learned: tuple[list[Derivation], Learned] | None = None
 
     def ask(self, count: int, rng: Random) -> list[Candidate]:
@@ -96,11 +109,22 @@ class Strategy:
 
     def tell(self, trials: Iterable[Trial]) -> None:
         """Report one generation."""
-        finite = (trial for trial in trials if trial.score < inf)
-        known = [*self.members, *finite]
-        self.members = (
-            survivors(known, self._capacity) if self.design.breeds else ranked(known)[: self._top]
-        )
+        finite = [trial for trial in trials if trial.score < inf]
+        if self.breeder:
+            self.members = self.breeder.mating_pool(
+                self.space, self.members[:1], finite, self.population
+            )
+        elif self.design.breeds:
+            self.members = survivors([*self.members, *finite], self._capacity)
+        else:
+            # Duplicates stay: forty distinct variants of one good tree would each be a flawed one.
+            self.members = by_rank([*self.members, *finite])[: self._capacity]
+
+    def is_stale(self, evaluations: int) -> bool:
+        """Whether what it draws from has long yielded nothing better."""
+        if self.design.breeds or self.design.max_parents is None or not self.members:
+            return False
+        return evaluations - self.members[0].number > (STALE_GENERATIONS + 1) * self.population
 
     def proposer(self) -> Proposer:
         learned = self.learned()
@@ -109,13 +133,18 @@ class Strategy:
             [member.parent for member in parents],
             [member.score for member in parents],
             Odds(learned.tables) if learned else None,
+            self.breeder,
         )
 
     def teachers(self, also: Iterable[Trial] = ()) -> list[Derivation]:
         """The top-ranked derivations, if this strategy learns from any."""
         if self.design.max_parents is None:
             return []
-        return [trial.derivation for trial in ranked([*self.members, *also])[: self._top]]
+        known = by_rank([*self.members, *also])
+        tried = max((trial.number for trial in known), default=0)
+        grown = min(AMPLE_LEARNED, round(LEARNED_SHARE * tried))
+        count = max(FEWEST_LEARNED, round(LEARNED_SHARE * self.population), grown)
+        return [trial.derivation for trial in known[:count]]
 
     def learned(self) -> "Learned | None":
         if not (teachers := self.teachers()):
@@ -127,7 +156,15 @@ class Strategy:
         return self._learned[1]
 
     @property
+    def pace(self) -> float:
+        """A costly candidate may be given up once it is unlikely to score better than this."""
+        is_guided = self.design.breeds or self.design.max_parents is not None
+        if not is_guided or self.breeder or len(self.members) < PACE_SETTER:
+            return inf
+        return sorted(member.score for member in self.members)[PACE_SETTER - 1]
+
+    @property
     def cutoff(self) -> float:
         """A trial that scores worse than this cannot become a member."""
-        is_full = len(self.members) == self._capacity
+        is_full = len(self.members) == self._capacity and not self.breeder
         return max(member.score for member in self.members) if is_full else inf

@@ -26,6 +26,8 @@ class Trial(NamedTuple):
     key: int
     derivation: Derivation
     weights: Sequence[Weight | None]
+    flops: int = 0
+    """Of a network. Those of a tree follow its size, and would take long to count."""
 
     @classmethod
     def of(
@@ -43,6 +45,7 @@ class Trial(NamedTuple):
             candidate.key,
             candidate.derivation,
             weights or candidate.inherited,
+            0 if candidate.graph.is_tree else candidate.graph.flops,
         )
 
     @property
@@ -50,10 +53,14 @@ class Trial(NamedTuple):
         return Parent(self.derivation, self.weights)
 
 
+def by_rank(trials: Iterable[Trial]) -> list[Trial]:
+    return sorted(trials, key=lambda trial: trial[:3])
+
+
 def ranked(trials: Iterable[Trial]) -> list[Trial]:
     """Best first, with only the best of each set of duplicates."""
     best: dict[int, Trial] = {}
-    for trial in sorted(trials, key=lambda trial: trial[:3]):
+    for trial in by_rank(trials):
         best.setdefault(trial.key, trial)
     return list(best.values())
 
@@ -70,11 +77,13 @@ def survivors(trials: Iterable[Trial], count: int) -> list[Trial]:
 
 
 def front(trials: Iterable[Trial]) -> list[Trial]:
-    """Those that no smaller one matches, from the smallest to the best."""
+    """Those that no smaller one matches, or no cheaper one, from the worst to the best."""
     kept: list[Trial] = []
+    params = flops = inf
     for trial in ranked(trials):
-        if trial.score < inf and (not kept or trial.params < kept[-1].params):
+        if trial.score < inf and (trial.params < params or trial.flops < flops):
             kept.append(trial)
+            params, flops = min(params, trial.params), min(flops, trial.flops)
     return kept[::-1]
 
 
@@ -84,6 +93,11 @@ class Bar(NamedTuple):
     cutoff: float
     front_sizes: Sequence[int]
     front_scores: Sequence[float]
+
+    @classmethod
+    def of(cls, cutoff: float, trials: Iterable[Trial]) -> "Bar":
+        by_size = front(trial._replace(flops=0) for trial in trials)
+        return cls(cutoff, [each.params for each in by_size], [each.score for each in by_size])
 
     def height(self, params: int, mother: float) -> float:
         """The worst score that joins the front, or the members if it is no worse than `mother`."""

@@ -15,7 +15,7 @@ from uuid import uuid4
 
 from ntc.diagnostics import InputError
 from ntc.ops import BUILT_IN, OPERATORS, Operator
-from ntc.search.batches import Batch, Outcome, run_batch
+from ntc.search.batches import Batch, Outcome, fatal_outcome, run_batch
 from ntc.search.interrupts import deaf_children
 from ntc.search.trials import Evaluate
 from ntc.space import Space
@@ -79,6 +79,8 @@ class _InProcess:
 class _Remote:
     capacity = 1
     is_local = False
+    restarts = 0
+    """Since the last useful outcome."""
 
     def submit(self, batch: Batch) -> Future[Outcome]:
         raise NotImplementedError
@@ -98,10 +100,27 @@ class _Remote:
             if not flying[0][1].done():
                 wait(running, return_when=FIRST_COMPLETED)
             elif isinstance(flying[0][1].exception(), BrokenExecutor):
+                self.restarts += 1
+                if self.restarts > MOST_RESTARTS:
+                    raise InputError(
+                        "the workers keep dying, most likely for lack of memory: "
+                        "lower --jobs, or bound `params` or `flops`"
+                    )
                 self.restart()
-                flying = deque((batch, self.submit(batch)) for batch, _ in flying)
+                flying = deque((batch, self._again(batch)) for batch, _ in flying)
             else:
-                yield flying.popleft()[1].result()
+                outcome = flying.popleft()[1].result()
+                self.restarts = 0 if outcome.trials else self.restarts
+                yield outcome
+
+    def _again(self, batch: Batch) -> Future[Outcome]:
+        """A costly batch runs alone, so that a second death is known to be its own doing."""
+        future = self.submit(batch)
+        if batch.is_costly and isinstance(future.exception(), BrokenExecutor):
+            self.restart()
+            future = Future()
+            future.set_result(fatal_outcome(batch))
+        return future
 
 
 class _Processes(_Remote):
@@ -111,7 +130,6 @@ class _Processes(_Remote):
         self.rehearsals: list[Future[Outcome]] = []
         self.job = job
         self.token = uuid4().hex
-        self.restarts = 0
         self._start()
 
     def _start(self) -> None:
@@ -145,12 +163,6 @@ class _Processes(_Remote):
 
     def restart(self) -> None:
         self.close()
-        self.restarts += 1
-        if self.restarts > MOST_RESTARTS:
-            raise InputError(
-                "the workers keep dying, most likely for lack of memory: "
-                "lower --jobs, or bound `params` or `flops`"
-            )
         self._start()
 
     def close(self) -> None:

@@ -12,6 +12,7 @@ from ntc.data.cases import Cases
 from ntc.data.dataset import Dataset, class_indices
 from ntc.ir.preparation import ClassLabel, Preparation
 from ntc.train.baselines import baseline_predictions, naive_forecasts
+from ntc.train.decisions import positive_class
 from ntc.train.metrics import Metrics, classification_metrics, finite, regression_metrics
 
 CONFIDENCE = 0.95
@@ -21,7 +22,6 @@ LEAST_RESAMPLES = 100
 MAIN_METRICS = ("nmse", "rmse", "accuracy", "auc")
 BAND_LEVEL = 0.9
 BAND_UPDATES = 200
-NEGATIVE_WORDS = ("false", "no", "n", "normal", "negative", "healthy", "control", "benign", "other")
 
 
 @dataclass(frozen=True)
@@ -71,27 +71,26 @@ def _scored(cases: Cases, preparation: Preparation) -> Cases:
     return cases if scored.all() else cases.take(scored)
 
 
-def positive_class(labels: tuple[ClassLabel, ...]) -> int:
-    """The later of two labels, unless it says that nothing is the matter."""
-    first, last = (str(label).lower().split(" ")[0] in NEGATIVE_WORDS for label in labels[:2])
-    return 0 if last and not first else 1
-
-
 def _assess(
     model: Any, cases: Cases, preparation: Preparation, others: dict[str, np.ndarray], ordered: bool
 ) -> Assessment:
     assert cases.y is not None
     details: dict[str, Any] = {}
 
-    def score(actual: np.ndarray, predicted: np.ndarray, rows: Any = slice(None)) -> Metrics:
+    own: dict[str, Any] = {}  # a baseline predicts its most probable label
+
+    def score(
+        actual: np.ndarray, predicted: np.ndarray, rows: Any = slice(None), **options: Any
+    ) -> Metrics:
         weights = None if cases.weights is None else cases.weights[rows]
-        return metrics(actual[rows], predicted[rows], weights=weights)
+        return metrics(actual[rows], predicted[rows], weights=weights, **options)
 
     if labels := preparation.labels:
         actual, positive = class_indices(cases, preparation), positive_class(labels)
         predicted = cases.apply(model.predict_proba)
         metrics: Callable[..., Metrics] = partial(classification_metrics, positive=positive)
-        pairs = (actual * len(labels) + predicted.argmax(axis=1))[actual >= 0]
+        own["decide"] = preparation.decide
+        pairs = (actual * len(labels) + preparation.decide(predicted))[actual >= 0]
         counts = np.bincount(pairs, minlength=len(labels) ** 2).reshape(len(labels), -1)
         details["confusion"] = counts.tolist()
         details["positive"] = labels[positive] if len(labels) == 2 else None
@@ -115,9 +114,9 @@ def _assess(
     block = max(preparation.horizon, round(len(cases) ** (1 / 3))) if ordered else 1
     return Assessment(
         len(cases),
-        score(actual, predicted),
+        score(actual, predicted, **own),
         {name: score(actual, values) for name, values in others.items()},
-        _bootstrap(partial(score, actual, predicted), cases, block, predicted.size),
+        _bootstrap(partial(score, actual, predicted, **own), cases, block, predicted.size),
         **details,
     )
 

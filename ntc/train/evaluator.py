@@ -1,43 +1,47 @@
 """Hands each candidate to the trainer for its kind of graph, on data scaled as it asks."""
 
 from collections.abc import Mapping
-from math import inf
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, cast
 
 from ntc.data.prepared import Prepared
 from ntc.ir import Weights
 from ntc.ops.settings import setting
 from ntc.space import Candidate
-from ntc.train.trainer import Fit, Trainer
+from ntc.train.trainer import Fit, Terms, Trainer
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from ntc.train.networks import NetworkTrainer
 
 
 class Evaluator:
     """Scores of regressions are shares of the targets' variance, so any two scalings compare."""
 
-    def __init__(self, prepared: Mapping[str, Prepared], device: str = "cpu") -> None:
+    def __init__(self, prepared: Mapping[str, Prepared], terms: Terms) -> None:
         self.prepared = prepared
         """By the value of the setting `scale`."""
-        self.device = device
+        self.terms = terms
         self._trainers: dict[tuple[str, bool], tuple[Trainer, float]] = {}
 
     def __call__(self, candidate: Candidate, seed: int) -> Fit:
         trainer, variance = self.trainer(candidate)
-        try:
-            fit = trainer.train(candidate.graph, candidate.settings, candidate.inherited, seed)
-        except MemoryError:
-            return Fit(inf, ())
+        fit = trainer.train(candidate.graph, candidate.settings, candidate.inherited, seed)
         return Fit(fit.score / variance, fit.weights)
 
     def finish(self, candidate: Candidate, weights: Weights, seed: int) -> Weights:
         return self.trainer(candidate)[0].finish(candidate.graph, candidate.settings, weights, seed)
 
+    def held_out(self, network: Candidate, weights: Weights) -> "tuple[np.ndarray, np.ndarray]":
+        """The cases that these weights were not fitted on, and their probabilities."""
+        trainer = cast("NetworkTrainer", self.trainer(network)[0])
+        return trainer.held_out_probabilities(network.graph, weights)
+
     def trainer(self, candidate: Candidate) -> tuple[Trainer, float]:
         scale, is_tree = key = setting(candidate.settings, "scale"), candidate.graph.is_tree
         if key not in self._trainers:
             prepared = self.prepared[scale]
-            self._trainers[key] = self._new_trainer(prepared, is_tree), _variance(prepared)
+            self._trainers[key] = self._new_trainer(prepared, is_tree), prepared.variance
         return self._trainers[key]
 
     def _new_trainer(self, prepared: Prepared, is_tree: bool) -> Trainer:
@@ -47,14 +51,7 @@ class Evaluator:
             return TreeTrainer(prepared)
         from ntc.train.networks import NetworkTrainer
 
-        return NetworkTrainer(prepared, self.device)
+        return NetworkTrainer(prepared, *self.terms)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Evaluator, (self.prepared, self.device)
-
-
-def _variance(prepared: Prepared) -> float:
-    if prepared.preparation.labels:
-        return 1.0
-    targets = np.concatenate([prepared.train.y, prepared.valid.y])
-    return float(targets.var(axis=0, dtype=np.float64).mean()) or 1.0
+        return Evaluator, (self.prepared, self.terms)

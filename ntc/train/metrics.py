@@ -1,5 +1,7 @@
 """Scores of predictions. One that is undefined is None."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 Metrics = dict[str, float | None]
@@ -37,7 +39,11 @@ def regression_metrics(
 
 
 def classification_metrics(
-    actual: np.ndarray, probabilities: np.ndarray, positive: int, weights: np.ndarray | None = None
+    actual: np.ndarray,
+    probabilities: np.ndarray,
+    positive: int,
+    weights: np.ndarray | None = None,
+    decide: Callable[[np.ndarray], np.ndarray] = lambda each: each.argmax(axis=1),
 ) -> Metrics:
     """`actual` holds class indices, with -1 for a class that the model does not have.
 
@@ -48,7 +54,7 @@ def classification_metrics(
     def mean(values: np.ndarray, rows: np.ndarray | slice = slice(None)) -> float:
         return float(np.average(values[rows], weights=counts[rows]))
 
-    correct = (probabilities.argmax(axis=1) == actual) & np.isfinite(probabilities).all(axis=1)
+    correct = (decide(probabilities) == actual) & np.isfinite(probabilities).all(axis=1)
     recalls = {int(at): mean(correct, actual == at) for at in np.unique(actual)}
     scored = [positive] if classes == 2 else [at for at in recalls if at >= 0]
     every_area = (auc(actual == at, probabilities[:, at], weights) for at in scored)

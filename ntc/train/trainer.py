@@ -1,6 +1,7 @@
 """What the search and the API ask of a trainer."""
 
 from collections.abc import Sequence
+from math import inf
 from typing import NamedTuple, Protocol
 
 from ntc.ir import Graph, Weight, Weights
@@ -13,6 +14,15 @@ class Fit(NamedTuple):
     weights: Weights
 
 
+class Terms(NamedTuple):
+    """What the user asks of the training of networks, beyond a grammar's settings."""
+
+    device: str = "cpu"
+    metric: str | None = None
+    timeout: float = inf
+    """The seconds that one candidate may train."""
+
+
 class Trainer(Protocol):
     """Built from the cases that may be fitted on; it is never given the test cases.
 
@@ -22,7 +32,10 @@ class Trainer(Protocol):
     def train(
         self, graph: Graph, settings: Settings, inherited: Sequence[Weight | None], seed: int
     ) -> Fit:
-        """Train a candidate. `inherited` has a weight, or None, for each of `graph.owners`."""
+        """Train a candidate. `inherited` has a weight, or None, for each of `graph.owners`.
+
+        It may raise `MemoryError` or `TimeoutError`.
+        """
 
     def finish(self, graph: Graph, settings: Settings, weights: Weights, seed: int) -> Weights:
         """Train the chosen candidate for keeps, starting from what `train` gave."""

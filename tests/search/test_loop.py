@@ -1,11 +1,15 @@
+import os
 from math import inf, nan
 from random import Random
 
+import numpy as np
 import pytest
 
 from ntc.grammar import load_grammar, parse_grammar, shipped_grammars
 from ntc.ir import Signature
+from ntc.ops.settings import BAR
 from ntc.search import STRATEGIES, Budget, Search, Strategy, Trial, open_pool
+from ntc.search.trials import front
 from ntc.space import Space
 from ntc.train.trainer import Fit
 
@@ -82,7 +86,7 @@ def test_a_diverged_candidate_is_counted_and_never_kept(bad):
     assert all(trial.params % 2 == 0 for trial in done.strategy.members + done.best_trials())
 
 
-@pytest.mark.parametrize("name", ["gp", "bayes"])
+@pytest.mark.parametrize("name", ["gp", "bayes", "breeder"])
 def test_stopping_on_the_way_changes_nothing(name):
     whole = search(space(), name, weights_wanted, Budget(250))
     parts = search(space(), name, weights_wanted, Budget(47))
@@ -92,6 +96,70 @@ def test_stopping_on_the_way_changes_nothing(name):
             assert parts.counts.evaluations == stop
     assert [t[:4] for t in parts.strategy.members] == [t[:4] for t in whole.strategy.members]
     assert parts.counts.trained == whole.counts.trained
+
+
+def test_cheap_duplicates_fill_their_places_and_teach():
+    done = search(space(), "bayes", weights_wanted, Budget(generations=7))
+    assert set(np.diff([row["evaluations"] for row in done.journal])) == {30}
+    members = done.strategy.members
+    assert len({each.key for each in members}) < len(members)
+
+
+def test_drawing_starts_again_when_nothing_better_comes():
+    bound = space("start = sum(x[0..2]{1..60})")
+    done = search(bound, "bayes", lambda candidate, seed: Fit(1.0, ()), Budget(generations=12))
+    assert [row["generation"] for row in done.journal if not row["networks"]] in ([1, 10], [1, 11])
+
+
+def test_a_small_population_learns_from_more_as_it_goes():
+    strategy, rng, counts = Strategy("bayes", space(), 8), Random(0), []
+    for first in range(0, 320, 8):
+        drawn = (strategy.space.derive(rng) for _ in range(8))
+        strategy.tell(Trial.of(each, rng.random(), (), first + at) for at, each in enumerate(drawn))
+        counts.append(len(strategy.teachers()))
+    assert counts[0] == 6 < counts[12] < counts[-1] == 40
+
+
+@pytest.mark.parametrize(("failure", "reason"), [(MemoryError, "memory"), (TimeoutError, "time")])
+def test_a_candidate_that_runs_out_is_recorded_and_the_search_goes_on(failure, reason):
+    def evaluate(candidate, seed):
+        if candidate.graph.params % 2:
+            raise failure
+        return weights_wanted(candidate, seed)
+
+    done = search(space(), "gp", evaluate, Budget(generations=3), population=8, is_costly=True)
+    recorded = [row["reason"] for row in done.journal if row["event"] == "failure"]
+    assert recorded == [reason] * done.counts.failed
+    assert 0 < done.counts.failed < done.counts.trained == 24
+
+
+def test_a_candidate_that_kills_its_worker_is_recorded():
+    def evaluate(candidate, seed):
+        return os._exit(1) if candidate.graph.params else Fit(1.0, ())
+
+    bound = space("start = x[0] | x[1] | w")
+    running = Search(Strategy("random", bound, 3), is_costly=True)
+    with open_pool(bound, evaluate, jobs=2) as pool:
+        list(running.run(pool, Budget(generations=1)))
+    assert (running.counts.failed, len(running.strategy.members)) == (1, 2)
+
+
+@pytest.mark.parametrize(("name", "races"), [("gp", True), ("bayes", True), ("random", False)])
+def test_guided_strategies_give_costly_candidates_a_score_to_reach(name, races):
+    bars = []
+
+    def evaluate(candidate, seed):
+        bars.append(candidate.settings[BAR])
+        return weights_wanted(candidate, seed)
+
+    search(space(), name, evaluate, Budget(generations=2), population=8, is_costly=True)
+    assert (min(bars[:8]), min(bars[8:]) < inf) == (inf, races)
+
+
+def test_the_front_also_keeps_what_is_cheaper_to_run():
+    costs = [(1.0, 50, 900), (2.0, 60, 100), (3.0, 55, 500), (4.0, 10, 950)]
+    trials = [Trial(s, params, n, n, None, (), flops) for n, (s, params, flops) in enumerate(costs)]
+    assert [each.number for each in front(trials)] == [3, 1, 0]
 
 
 def test_the_front_trades_score_against_size():

@@ -1,7 +1,7 @@
 """How searches went."""
 
 from itertools import cycle, product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -32,16 +32,28 @@ def search_charts(run: "Run") -> list[Chart]:
             heading = f"{title} by generation"
             axes = {"whole": True}, options
             charts.append(Chart(heading, "generation", key, series, "", False, *axes))
-    if len(front := summary["front"][::-1]) > 1:
-        sizes, scores = ([model[key] for model in front] for key in ("params", "score"))
-        series = [
-            Series("", sizes, scores, "grey", "steps"),
-            Series("smaller models", sizes[:-1], scores[:-1], mark="dots"),
-            Series("the chosen one", sizes[-1:], scores[-1:], COLOURS[1], "dots"),
-        ]
-        title = "The front of score against size"
-        charts.append(Chart(title, "params", "score", series, x_options=_COUNTS, y_options=_SCORES))
-    return charts
+    measures = {"params": "size"} | ({} if run.model.graph.is_tree else {"flops": "arithmetic"})
+    return charts + [
+        chart for each in measures.items() if (chart := _front_chart(summary["front"], *each))
+    ]
+
+
+def _front_chart(models: list[dict[str, Any]], measure: str, word: str) -> Chart | None:
+    """`models` have the best first. Some are on the front of the other measure only."""
+    front = models[:1]
+    for model in models:
+        if model[measure] < front[0][measure]:
+            front.insert(0, model)
+    if len(front) == 1:
+        return None
+    sizes, scores = ([model[key] for model in front] for key in (measure, "score"))
+    series = [
+        Series("", sizes, scores, "grey", "steps"),
+        Series("smaller models", sizes[:-1], scores[:-1], mark="dots"),
+        Series("the chosen one", sizes[-1:], scores[-1:], COLOURS[1], "dots"),
+    ]
+    title = f"The front of score against {word}"
+    return Chart(title, measure, "score", series, x_options=_COUNTS, y_options=_SCORES)
 
 
 def best_so_far_chart(comparison: "Comparison") -> Chart:

@@ -1,10 +1,13 @@
-"""Temperature scaling of a classifier, folded into its last dense layer."""
+"""Temperature scaling of a classifier, folded into its last dense layer.
+
+Logits are scaled about `centre`, those of the classes' shares, so a rare class stays as rare.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import cast
 
 import numpy as np
-import torch
+from torch import Tensor
 
 from ntc.ir import Graph, Weights
 from ntc.ops import BUILT_IN
@@ -23,11 +26,13 @@ def best_factor(loss: Callable[[float], float]) -> float:
     return min(FACTORS, key=lambda factor: loss(factor) + (np.log(factor) / SPREAD) ** 2 / 2)
 
 
-def matching_factor(logits: torch.Tensor, wanted: torch.Tensor) -> float:
+def matching_factor(logits: Tensor, wanted: Tensor, centre: Tensor) -> float:
     """The factor that makes logits as confident as the `wanted` ones, on the same cases."""
-    return (wanted.var(1).sum() / logits.var(1).sum().clamp(min=1e-12)).sqrt().item()
+    aimed, found = ((each - centre).var(1).sum() for each in (wanted, logits))
+    return (aimed / found.clamp(min=1e-12)).sqrt().item()
 
 
-def rescaled(weights: Weights, factor: float) -> Weights:
-    *earlier, last = weights
-    return [*earlier, {name: factor * array for name, array in cast(Mapping, last).items()}]
+def rescaled(weights: Weights, factor: float, centre: Tensor) -> Weights:
+    last = {name: factor * array for name, array in cast(Mapping, weights[-1]).items()}
+    last["bias"] += (1 - factor) * centre.cpu().numpy()
+    return [*weights[:-1], last]

@@ -1,8 +1,9 @@
 """Minibatch gradient descent on a module."""
 
 from collections.abc import Callable, Iterator
-from math import ceil
-from typing import Any
+from math import ceil, inf
+from time import perf_counter
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -10,40 +11,68 @@ from torch.optim.adamw import adamw
 from torch.optim.sgd import sgd
 
 from ntc.ops.settings import Settings, setting
+from ntc.train.networks.replay import EAGER_STEPS, Replayed, Step
 
-FEWEST_EPOCHS = 10
+AMPLE_EPOCHS = 10
+SEARCH_UPDATES = 3
+"""Where ample epochs take more steps, a candidate gets at most so many times `updates`."""
 WARM_UP = 0.2
 """The share of a cycle in which the learning rate rises."""
 
 
+class Effort(NamedTuple):
+    is_final: bool
+    deadline: float = inf
+    """On the clock of `perf_counter`."""
+
+    def steps(self, settings: Settings, cases: int) -> int:
+        epochs, updates = setting(settings, "epochs"), setting(settings, "updates")
+        steps = ceil((epochs or AMPLE_EPOCHS) * cases / _batch_size(settings, cases))
+        if epochs:
+            return steps
+        return max(updates, steps if self.is_final else min(steps, SEARCH_UPDATES * updates))
+
+
 def descend(
-    module: nn.Module, loss_of: Callable[[Tensor], Tensor], cases: Tensor, settings: Settings
+    module: nn.Module,
+    loss_of: Callable[[Tensor], Tensor],
+    cases: Tensor,
+    settings: Settings,
+    steps: int,
+    deadline: float,
 ) -> None:
     """Lower `loss_of(batch)` over batches of `cases`, and stop early if it diverges."""
     parameters = [each for each in module.parameters() if each.requires_grad]
     if not parameters:
         return
-    step = _optimiser(parameters, settings)
-    norms: list[Any] = [each for each in module.modules() if hasattr(each, "running_mean")]
-    size = max(2, min(setting(settings, "batch"), len(cases)))  # batch norm needs two
-    steps = ceil((setting(settings, "epochs") or FEWEST_EPOCHS) * len(cases) / size)
-    if not setting(settings, "epochs"):
-        steps = max(steps, setting(settings, "updates"))
-    for done, (rate, batch) in enumerate(
-        zip(_rates(settings, steps), _batches(cases, size), strict=False)
-    ):
-        # A plain mean at first, so that a short training keeps nothing of the starting values.
-        for norm in norms if done < 10 else ():
-            norm.momentum = 1 / (done + 1)
+    update = _optimiser(parameters, settings)
+
+    def step(batch: Tensor, rate: Tensor) -> Tensor | None:
         loss = loss_of(batch)
         if not loss.requires_grad:
-            return
+            return None
         gradients = torch.autograd.grad(loss, parameters, materialize_grads=True)
         with torch.no_grad():
             # The fused steps read each gradient in its parameter's order of memory.
-            step([each.contiguous() for each in gradients], rate)
-        if done % 16 == 0 and not loss.isfinite():  # seldom, since it waits for a GPU
+            update([each.contiguous() for each in gradients], rate)
+        return loss.detach()
+
+    take: Step = Replayed(step, cases.device) if cases.is_cuda else step
+    norms: list[Any] = [each for each in module.modules() if hasattr(each, "running_mean")]
+    batches, rate = _batches(cases, _batch_size(settings, len(cases))), cases.new_zeros(()).float()
+    for done, value in enumerate(_rates(settings, steps)):
+        # A plain mean at first, so that a short training keeps nothing of the starting values.
+        for norm in norms if done < EAGER_STEPS else ():
+            norm.momentum = 1 / (done + 1)
+        loss = take(next(batches), rate.fill_(value))
+        if perf_counter() > deadline:
+            raise TimeoutError
+        if loss is None or (done % 16 == 0 and not loss.isfinite()):  # seldom: it waits for a GPU
             return
+
+
+def _batch_size(settings: Settings, cases: int) -> int:
+    return max(2, min(setting(settings, "batch"), cases))  # batch norm needs two
 
 
 def _batches(cases: Tensor, size: int) -> Iterator[Tensor]:
@@ -57,13 +86,14 @@ def _batches(cases: Tensor, size: int) -> Iterator[Tensor]:
 
 
 def _rates(settings: Settings, steps: int) -> Iterator[float]:
-    peak, is_constant = float(setting(settings, "lr")), setting(settings, "schedule") == "constant"
+    peak, schedule = float(setting(settings, "lr")), setting(settings, "schedule")
     for step in range(steps):
         done = (step + 0.5) / steps
-        yield peak if is_constant else peak * min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
+        cycle = min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
+        yield peak * {"one_cycle": cycle, "falling": 1 - step / steps, "constant": 1}[schedule]
 
 
-def _optimiser(parameters: list, settings: Settings) -> Callable[[list[Tensor], float], None]:
+def _optimiser(parameters: list, settings: Settings) -> Callable[[list[Tensor], Any], None]:
     """torch's functional steps. Its optimiser classes take seconds to import `torch._dynamo`."""
     decay, momentum = float(setting(settings, "weight_decay")), float(setting(settings, "momentum"))
     means: list = [torch.zeros_like(each) for each in parameters]

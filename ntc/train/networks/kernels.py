@@ -1,4 +1,4 @@
-"""Batch norm, `relu`, convolution and max pooling of signals, forwards and backwards, in numba.
+"""Augmentation, and both passes of batch norm, `relu`, convolution and max pooling, in numba.
 
 A signal is (channels, samples * cases), with the cases innermost. Moving by a sample is then a
 fixed offset, so every loop runs over whole vectors, however narrow or short the signal is.
@@ -18,11 +18,12 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
+from ntc.ops.layers import EPSILON
+
 LANES = 8
 ROWS, COLUMNS = 4, 3  # a tile's twelve sums and its operands fill the registers of AVX2
 SPAN = COLUMNS * LANES
 STRETCH = 40 * SPAN  # `ROWS` rows of this length stay in the first cache
-EPSILON = 1e-5  # as in nn.BatchNorm1d
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INDEX = ir.IntType(64)
@@ -219,3 +220,36 @@ def pool_back(dy: Any, first: int, dout: Any, winners: Any, length: int, window:
                 values = dy[channel, first + (step * window + place) * cases :]
                 for case in range(cases):
                     values[case] = flowing[case] * np.float32(winner[case] == place)
+
+
+@_entry
+def resample(out: Any, x: Any, sources: Any, gains: Any, shifts: Any, speeds: Any) -> None:
+    """Each of (cases, channels, samples) rotated, then played at its speed about the middle."""
+    cases, channels, length = x.shape
+    middle = np.float32(length / 2)
+    for case in range(cases):
+        speed, shift = speeds[case], shifts[case] % length
+        for channel in range(channels):
+            row, into, gain = (
+                x[case, sources[case, channel]],
+                out[case, channel],
+                gains[case, channel],
+            )
+            if speed == 1:
+                late, wrapped = row[shift:], into[length - shift :]
+                for at in range(length - shift):
+                    into[at] = gain * late[at]
+                for at in range(shift):
+                    wrapped[at] = gain * row[at]
+                continue
+            # In fixed point, a step along the signal is one addition.
+            whole, step = length << 32, np.int64(speed * 2.0**32)
+            place = np.int64((middle - np.float64(speed) * middle + shift) * 2.0**32) % whole
+            step %= whole
+            for at in range(length):
+                before = np.uint64(place >> 32)
+                after = before + np.uint64(1) if place + (1 << 32) < whole else np.uint64(0)
+                share = np.float32(place & 0xFFFFFFFF) * np.float32(2.0**-32)
+                into[at] = gain * (row[before] + share * (row[after] - row[before]))
+                place += step
+                place -= whole if place >= whole else 0

@@ -41,6 +41,11 @@ def borrowed_torch(device: torch.device, seed: int) -> Iterator[None]:
             torch.set_num_threads(1)
             torch.set_default_dtype(torch.float32)
             yield
+        except RuntimeError as failure:
+            # On the CPU, torch has no class of its own for this.
+            if isinstance(failure, torch.OutOfMemoryError) or "allocate memory" in str(failure):
+                raise MemoryError(str(failure)) from None
+            raise
         finally:
             torch.set_num_threads(threads)
             torch.set_default_dtype(dtype)

@@ -6,6 +6,7 @@ The rewritten graph has the same weights, regrouped, and the same outputs and gr
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cache
+from math import prod
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -29,7 +30,13 @@ def fused_unit(*fields):
     from ntc.train.networks.fused import FusedUnit
 
     return FusedUnit(*fields)
+
+def augmented(x, chain):
+    from ntc.train.networks.augmentation import augment
+
+    return augment(x, *chain)
 """
+_AUGMENTATIONS = ("random_flip", "random_gain", "random_order", "random_shift", "random_stretch")
 _NORM_NAMES = {
     "scale": "weight",
     "shift": "bias",
@@ -91,6 +98,8 @@ class Fusion:
             if index not in covered and (match := self._pooled(index)):
                 matches[index] = match
                 covered.update(match.covered)
+        augmented = self._augmented()
+        covered.update(range(1, augmented))
         builder, moved = GraphBuilder(original.shapes[0]), {0: 0}
         self._origins: list[_Match | int] = []
         for index, (operator, operands, arguments, shape) in enumerate(original.rows[1:], 1):
@@ -98,6 +107,9 @@ class Fusion:
                 continue
             if match := matches.get(index):
                 operator, operands, arguments = _operator(match.unit), (match.source,), ()
+            elif index == augmented:
+                chain = [(op.name, *args) for op, _, args, _ in original.rows[1 : augmented + 1]]
+                operator, operands, arguments = _augmenter(tuple(chain)), (0,), ()
             elif operator in _ALONG_MEMORY and operands[0] in matches:
                 operator = _ALONG_MEMORY[operator]
             moved[index] = len(builder.rows)
@@ -122,6 +134,19 @@ class Fusion:
             else:
                 by_node.update(_parts(origin, cast(Mapping, weight)))
         return [by_node[owner] for owner in self.original.owners]
+
+    def _augmented(self) -> int:
+        """The last node of the chain of augmentations that a signal goes through first, or 0."""
+        graph, last = self.original, 0
+        is_stretched = False
+        for operator, operands, _, shape in graph.rows[1:]:
+            is_next = operands == (last,) and (not last or self._uses[last] == 1)
+            moves_again = is_stretched and operator.name in _AUGMENTATIONS[-2:]
+            if operator.name not in _AUGMENTATIONS or len(shape) != 2 or not is_next or moves_again:
+                break
+            is_stretched |= operator.name == "random_stretch"
+            last += 1
+        return last
 
     def _pooled(self, index: int) -> _Match | None:
         if self.original.operators[index] is not MAXPOOL:
@@ -179,6 +204,27 @@ class Fusion:
             in_channels, channels, (size,), (dilation,), stride, bool(norms), RELU in before
         )
         return _Match(unit, source, [index], norms, list(before.values()))
+
+
+def split_preamble(graph: Graph) -> tuple[Graph | None, Graph]:
+    """The first steps, if they shrink the input alike in every epoch, and the rest."""
+    last = 0
+    for index, (operator, operands, _, _) in enumerate(graph.rows[1:-1], 1):
+        is_shared = any(last in later for later in graph.operands[index + 1 :])
+        if operator.weights or operator.training_only or operands != (last,) or is_shared:
+            break
+        last = index
+    if not graph.shapes[last] or prod(graph.shapes[last]) >= prod(graph.shapes[0]):
+        return None, graph
+    rest = GraphBuilder(graph.shapes[last])
+    for operator, operands, arguments, shape in graph.rows[last + 1 :]:
+        rest.rows.append((operator, tuple(each - last for each in operands), arguments, shape))
+    return Graph(graph.rows[: last + 1], []), Graph(rest.rows, [at - last for at in graph.owners])
+
+
+@cache
+def _augmenter(chain: tuple[tuple[Any, ...], ...]) -> Operator:
+    return Operator("augment", torch=f"augmented($x, {chain})", torch_helpers=_HELPER)
 
 
 @cache

@@ -1,123 +1,151 @@
 """The trainer of networks."""
 
 from collections.abc import Sequence
-from math import inf, isfinite, nan, prod
+from dataclasses import replace
+from math import inf, sqrt
+from time import perf_counter
 
 import numpy as np
 import torch
-import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from ntc.data.prepared import Prepared
-from ntc.emit import build_module, read_weights
 from ntc.ir import Graph, Weight, Weights
-from ntc.ops import BUILT_IN
-from ntc.ops.settings import Settings, setting
+from ntc.ops.settings import BAR, Settings
+from ntc.train.decisions import stakes_for
+from ntc.train.metrics import classification_metrics
 from ntc.train.networks.calibration import best_factor, can_rescale, matching_factor, rescaled
-from ntc.train.networks.descent import descend
+from ntc.train.networks.descent import Effort
+from ntc.train.networks.fitting import Fitter
+from ntc.train.networks.members import Member, joined, members_of
 from ntc.train.networks.process import borrowed_torch, find_device
-from ntc.train.networks.rewrites import Fusion
 from ntc.train.trainer import Fit
 
-SCORED_VALUES = 2**20
-"""Cases are scored in chunks that make about this many values in the largest layer."""
+COUNTED_METRICS = ("accuracy", "balanced_accuracy", "auc")
+TIE_BREAK = 0.01
+"""The share of the log-loss that is added to such a metric's shortfall."""
 
 
 class NetworkTrainer:
-    def __init__(self, prepared: Prepared, device: str = "cpu") -> None:
+    def __init__(
+        self,
+        prepared: Prepared,
+        device: str = "cpu",
+        metric: str | None = None,
+        timeout: float = inf,
+    ) -> None:
+        self.prepared, self.metric, self.timeout = prepared, metric, timeout
         self.device = find_device(device)
-        self.classes = len(prepared.preparation.labels)
-        train, valid = prepared.train, prepared.valid
         with borrowed_torch(self.device, 0):
-            self.x = torch.from_numpy(np.concatenate([train.x, valid.x])).to(self.device)
-            self.y = torch.from_numpy(np.concatenate([train.y, valid.y])).to(self.device)
-            weights = prepared.weights
-            self.shares = None if weights is None else torch.from_numpy(weights).to(self.device)
-            self.cases = torch.arange(len(self.x), device=self.device)
-        self.fitted, self.held_out = self.cases[: len(train)], self.cases[len(train) :]
+            self.fitter = Fitter(prepared, self.device, is_absolute=metric == "mae")
+            self.cases = torch.arange(len(self.fitter.x), device=self.device)
+            shares = prepared.class_shares if self.fitter.classes else [1.0]
+            logits = torch.tensor(shares, dtype=torch.float32, device=self.device).log()
+            self.centre = logits - logits.mean()
 
     def train(
         self, graph: Graph, settings: Settings, inherited: Sequence[Weight | None], seed: int
     ) -> Fit:
-        """Fit on the training cases. Calibrate and score on the validation cases, if any."""
+        """Fit each member, and calibrate and score them on the cases that they held out."""
+        members = members_of(graph, self.prepared)
+        if len(members) > 1:  # a parent's member may have seen this one's held-out cases
+            inherited = [None] * len(inherited)
+        effort = Effort(is_final=False, deadline=perf_counter() + self.timeout)
+        bar = settings.get(BAR, inf) * self.prepared.variance
+        first = seed % len(members)  # so that one hard fold does not end every race
+        members = members[first:] + members[:first]
+        weights: list[Weights] = []
+        outputs: list[Tensor] = []
         with borrowed_torch(self.device, seed):
-            weights = self._fit(graph, settings, inherited, self.fitted)
-            scored = self.held_out if len(self.held_out) else self.fitted
-            outputs = self._outputs(graph, weights, scored)
-            if self._calibrates(graph):
-                factor = best_factor(lambda f: self._score(f * outputs, scored) * len(scored))
-                weights, outputs = rescaled(weights, factor), factor * outputs
-            return Fit(self._score(outputs, scored), weights)
+            for member in members:
+                start, fitted = member.own(inherited), self._picked(~member.held_out)
+                weights.append(self.fitter.fit(member.graph, settings, start, fitted, effort))
+                outputs.append(self.fitter.outputs(member.graph, weights[-1], self._scored(member)))
+                cases, pooled = self._pooled(members, outputs)
+                factor = self._factor(members, pooled, cases)
+                pooled = self.centre.lerp(pooled, factor) if factor != 1 else pooled
+                if len(weights) < len(members) and self._has_lost(pooled, cases, bar):
+                    return Fit(self._score(pooled, cases), ())
+            if factor != 1:
+                weights = [rescaled(each, factor, self.centre) for each in weights]
+            return Fit(self._score(pooled, cases), joined(members, weights))
 
     def finish(self, graph: Graph, settings: Settings, weights: Weights, seed: int) -> Weights:
-        """Train once more, on all cases, and keep the result only if it fits them better."""
+        members = members_of(graph, self.prepared)
         with borrowed_torch(self.device, seed):
-            refitted = self._fit(graph, settings, weights, self.cases)
-            old, new = (self._outputs(graph, each, self.cases) for each in (weights, refitted))
-            if self._calibrates(graph):
-                # No case is held out any more, so the confidence that was earned is carried over.
-                factor = matching_factor(new[self.fitted], old[self.fitted])
-                refitted, new = rescaled(refitted, factor), factor * new
-            is_better = self._score(new, self.cases) < self._score(old, self.cases)
-            return refitted if is_better else weights
+            refitted = [self._refitted(each, settings, each.own(weights)) for each in members]
+        return joined(members, refitted)
 
-    def _calibrates(self, graph: Graph) -> bool:
-        return bool(self.classes and len(self.held_out)) and can_rescale(graph)
+    def held_out_probabilities(
+        self, graph: Graph, weights: Weights
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For weights as `train` gave them: the cases that were scored, and what they got."""
+        members = members_of(graph, self.prepared)
+        with borrowed_torch(self.device, 0):
+            outputs = [
+                self.fitter.outputs(each.graph, each.own(weights), self._scored(each))
+                for each in members
+            ]
+            cases, pooled = self._pooled(members, outputs)
+            return cases.cpu().numpy(), pooled.double().softmax(1).cpu().numpy()
 
-    def _fit(
-        self, graph: Graph, settings: Settings, start: Sequence[Weight | None], cases: Tensor
-    ) -> Weights:
-        if self.device.type != "cpu" or not _takes_any_layout(graph):
-            return self._descend(graph, settings, start, cases)
-        fusion = Fusion(graph)
-        joined = fusion.join(read_weights(graph, build_module(graph, start)))
-        return fusion.split(self._descend(fusion.graph, settings, joined, cases))
+    def _refitted(self, member: Member, settings: Settings, weights: Weights) -> Weights:
+        """Train once more, on all cases, and keep the result only if it fits them better."""
+        fitter, graph, cases = self.fitter, member.graph, self.cases
+        refitted = fitter.fit(graph, settings, weights, cases, Effort(is_final=True))
+        old, new = (fitter.outputs(graph, each, cases) for each in (weights, refitted))
+        if self._calibrates(member):
+            # No case is held out any more, so the confidence that was earned is carried over.
+            seen = self._picked(~member.held_out)
+            factor = matching_factor(new[seen], old[seen], self.centre)
+            refitted, new = rescaled(refitted, factor, self.centre), self.centre.lerp(new, factor)
+        return refitted if fitter.loss(new, cases) < fitter.loss(old, cases) else weights
 
-    def _descend(
-        self, graph: Graph, settings: Settings, start: Sequence[Weight | None], cases: Tensor
-    ) -> Weights:
-        module, targets = self._module(graph, start), self._targets(settings, cases)
-        channels_last = self.x.ndim == 4 and _takes_any_layout(graph)
+    def _picked(self, mask: np.ndarray) -> Tensor:
+        return torch.from_numpy(np.flatnonzero(mask)).to(self.device)
 
-        def loss_of(batch: Tensor) -> Tensor:
-            x = self.x.index_select(0, batch)
-            x = x.contiguous(memory_format=torch.channels_last) if channels_last else x
-            return self._loss(module(x), targets[batch], batch)
+    def _scored(self, member: Member) -> Tensor:
+        return self._picked(member.held_out) if member.held_out.any() else self.cases
 
-        descend(module, loss_of, cases, settings)
-        return read_weights(graph, module)
+    def _pooled(self, members: list[Member], outputs: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """The cases that the first members held out, and the mean of their outputs for each."""
+        scored = torch.cat([self._scored(member) for member in members[: len(outputs)]])
+        cases, places, counts = scored.unique(return_inverse=True, return_counts=True)
+        sums = outputs[0].new_zeros(len(cases), outputs[0].shape[1])
+        return cases, sums.index_add_(0, places, torch.cat(outputs)) / counts[:, None]
 
-    def _targets(self, settings: Settings, cases: Tensor) -> Tensor:
-        """Labels are smoothed towards the classes' shares, so that a rare class stays rare."""
-        if not (self.classes and (smoothing := float(setting(settings, "smoothing")))):
-            return self.y
-        targets = F.one_hot(self.y, self.classes).float()
-        return targets.lerp(targets[cases].mean(0), smoothing)
+    def _calibrates(self, member: Member) -> bool:
+        return bool(self.fitter.classes and member.held_out.any()) and can_rescale(member.graph)
 
-    def _outputs(self, graph: Graph, weights: Weights, cases: Tensor) -> Tensor:
-        """By the graph's own source, without rewrites. Weights that overflowed give NaN."""
-        module = self._module(graph, weights).eval()
-        chunks = cases.split(max(1, SCORED_VALUES // max(map(prod, graph.shapes))))
-        with torch.no_grad():
-            outputs = torch.cat([module(self.x[chunk]) for chunk in chunks])
-        is_sound = all(each.isfinite().all() for each in module.state_dict().values())
-        return outputs if is_sound else outputs * nan
+    def _factor(self, members: list[Member], outputs: Tensor, cases: Tensor) -> float:
+        if not all(map(self._calibrates, members)):
+            return 1.0
+        return best_factor(
+            lambda factor: self.fitter.loss(self.centre.lerp(outputs, factor), cases) * len(cases)
+        )
 
-    def _module(self, graph: Graph, weights: Sequence[Weight | None]) -> nn.Module:
-        return build_module(graph, weights).to(self.device, torch.float32)
-
-    def _loss(self, outputs: Tensor, targets: Tensor, cases: Tensor) -> Tensor:
-        loss = F.cross_entropy if self.classes else F.mse_loss
-        if self.shares is None:
-            return loss(outputs, targets)
-        losses = loss(outputs, targets, reduction="none").reshape(len(cases), -1)
-        return (self.shares[cases, None] * losses).mean()
+    def _has_lost(self, outputs: Tensor, cases: Tensor, bar: float) -> bool:
+        """Whether the folds so far miss the bar by more than their standard error."""
+        if self.metric in (*COUNTED_METRICS, "mae"):
+            return False
+        losses = self.fitter.losses(outputs, cases)
+        unseen = 1 - len(cases) / len(self.cases)
+        error = losses.std(correction=0).item() * sqrt(unseen / len(cases))
+        return not losses.mean().item() - error <= bar
 
     def _score(self, outputs: Tensor, cases: Tensor) -> float:
-        score = self._loss(outputs, self.y[cases], cases).item()
-        return score if isfinite(score) else inf
-
-
-def _takes_any_layout(graph: Graph) -> bool:
-    """A user's torch text may call `view`, which needs the usual order of memory."""
-    return all(BUILT_IN.get(op.name) is op for op in graph.operators if op.torch or op.layer)
+        loss = self.fitter.loss(outputs, cases)
+        if self.metric == "mae":
+            return loss**2  # in the units of a variance, as every regression's score is
+        if self.metric not in COUNTED_METRICS or loss == inf:
+            return loss
+        prepared, rows = self.prepared, cases.cpu().numpy()
+        stakes = stakes_for(self.metric, prepared.class_shares)
+        metrics = classification_metrics(
+            prepared.targets[rows],
+            outputs.double().softmax(1).cpu().numpy(),
+            1,
+            None if prepared.weights is None else prepared.weights[rows],
+            replace(prepared.preparation, stakes=stakes).decide,
+        )
+        return 1 - (metrics[self.metric] or 0.0) + TIE_BREAK * loss

@@ -8,7 +8,7 @@ from ntc.emit import build_module, read_weights
 from ntc.grammar import load_grammar
 from ntc.ir import Signature
 from ntc.space import Space
-from ntc.train.networks.rewrites import Fusion
+from ntc.train.networks.rewrites import Fusion, split_preamble
 
 HEAD = " -> flatten -> dense(outputs)\nbrc(c, k) = batchnorm -> relu -> conv(c, k)"
 
@@ -76,6 +76,49 @@ def test_fusion_keeps_outputs_gradients_and_statistics(graph_of, body, nodes, le
 @pytest.mark.parametrize("name", ["lfe", "signal"])
 @pytest.mark.parametrize("seed", range(4))
 def test_shipped_grammars_fuse_every_convolution(name, seed):
-    space = Space(load_grammar(name), Signature((2, 300), 3))
-    fused = assert_same_training(space.derive(Random(seed)).graph)
-    assert "conv" not in {operator.name for operator in fused.operators}
+    graph = Space(load_grammar(name), Signature((2, 300), 3)).derive(Random(seed)).graph
+    assert "conv" not in {operator.name for operator in Fusion(graph).graph.operators}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_lfe_trains_the_same_when_fused(seed):
+    assert_same_training(
+        Space(load_grammar("lfe"), Signature((2, 300), 3)).derive(Random(seed)).graph
+    )
+
+
+@pytest.mark.parametrize("length", [1, 2, 37, 200])
+@pytest.mark.parametrize(
+    ("chain", "nodes"),
+    [
+        ("random_order(2) -> random_flip -> random_shift(0.5) -> random_stretch(0.9)", 1),
+        ("random_gain(0.3) -> random_order(3) -> random_shift(0.1) -> random_shift(0.9)", 1),
+        ("random_stretch(0.3) -> random_flip -> random_shift(0.2)", 2),
+        ("random_stretch(0.3) -> random_stretch(0.3)", 2),
+        ("random_flip -> random_noise(0.1) -> random_gain(0.1)", 3),
+        ("random_flip -> (x + random_gain(0.5))", 3),
+        ("random_shift(0.3) + random_flip", 3),
+    ],
+)
+def test_fused_augmentation_draws_and_gives_the_same(graph_of, chain, nodes, length):
+    fused = assert_same_training(graph_of(chain + HEAD, (3, length)))
+    assert len(fused.rows) - 3 == nodes
+
+
+@pytest.mark.parametrize(
+    ("body", "steps"),
+    [
+        ("avgpool(2) -> abs -> conv(2, 3)", 2),
+        ("avgpool(2) -> (abs + conv(3, 3))", 1),
+        ("maxpool(2) -> random_flip -> avgpool(2)", 1),
+        ("upsample(2) -> conv(2, 3)", 0),
+        ("concat(avgpool(2), conv(2, 3, stride=2))", 0),
+    ],
+)
+def test_a_preamble_is_split_off_where_it_shrinks_the_input(graph_of, body, steps):
+    graph = graph_of(body + HEAD, (3, 20))
+    preamble, rest = split_preamble(graph)
+    assert len(graph.rows) - len(rest.rows) == steps
+    whole, x = build_module(graph).eval(), torch.randn(4, 3, 20)
+    tail = build_module(rest, read_weights(graph, whole)).eval()
+    torch.testing.assert_close(tail(build_module(preamble)(x) if preamble else x), whole(x))

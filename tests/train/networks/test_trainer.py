@@ -1,16 +1,22 @@
+from dataclasses import replace
 from math import inf, isfinite
 
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from sklearn.metrics import accuracy_score, balanced_accuracy_score, roc_auc_score
 
 from ntc.data.prepared import Part, Prepared
+from ntc.data.splits import deal
 from ntc.diagnostics import InputError
 from ntc.emit import build_module
 from ntc.ir.preparation import Column, Preparation, Signal
 from ntc.ops import OPERATORS, Operator
+from ntc.ops.settings import BAR
 from ntc.train.networks import NetworkTrainer
+from ntc.train.networks.descent import Effort
+from ntc.train.networks.members import members_of
 
 CNN = "conv(4, 3) -> batchnorm -> relu -> conv(4, 3) -> global_avg -> dense(outputs)"
 MLP = "dense(8) -> batchnorm -> tanh -> dense(outputs)"
@@ -97,7 +103,7 @@ def test_divergence_scores_infinity_and_never_spoils_a_finished_model(graph_of, 
     wild = {"optimizer": "sgd", "lr": 1e30, "epochs": 5}
     assert train(data, graph, wild).score == inf
     sound = train(data, graph).weights
-    assert NetworkTrainer(data).finish(graph, wild, sound, 0) is sound
+    np.testing.assert_equal(NetworkTrainer(data).finish(graph, wild, sound, 0), sound)
 
 
 def test_the_seed_decides_and_the_process_is_left_as_it_was(graph_of):
@@ -162,6 +168,101 @@ def test_a_users_operator_gets_the_usual_order_of_memory(graph_of, monkeypatch, 
     monkeypatch.setitem(OPERATORS, "viewed", operator)
     graph = graph_of(CNN.replace("batchnorm", "viewed"), shape)
     assert isfinite(train(prepared(shape), graph).score)
+
+
+COMMITTEE = f"committee(({MLP}){{4}})"
+
+
+def dealt(data, groups=None):
+    strata = data.targets if data.preparation.labels else np.zeros(len(data.targets), int)
+    return replace(data, turns=deal(strata, groups))
+
+
+def test_a_committee_is_scored_on_cases_that_each_member_never_saw(graph_of):
+    data = dealt(prepared((20,), 60, 20, make_y=lambda level: np.arange(len(level)) % 2))
+    graph, trainer = graph_of(COMMITTEE, (20,)), NetworkTrainer(data)
+    parent = trainer.finish(graph, {}, train(data, graph).weights, 0)  # it has seen every case
+    fit = train(data, graph, {"updates": 60}, inherited=parent)
+    assert loss(graph, fit.weights, data.train) < np.log(2) < fit.score
+    cases, probabilities = trainer.held_out_probabilities(graph, fit.weights)
+    assert cases.tolist() == list(range(80))
+    assert fit.score == pytest.approx(-np.log(probabilities[cases, data.targets]).mean(), rel=1e-4)
+
+
+@pytest.mark.parametrize("classes", [True, False])
+@pytest.mark.parametrize(
+    "start", [COMMITTEE, f"dense(4) -> {COMMITTEE}"], ids=["ordered", "shared"]
+)
+def test_without_folds_a_committee_is_scored_as_one_model(graph_of, start, classes):
+    data, graph = prepared((3,), classes=classes), graph_of(start, (3,), 1 + classes)
+    data = data if start == COMMITTEE else dealt(data)
+    fit = train(data, graph)
+    assert fit.score == pytest.approx(loss(graph, fit.weights, data.valid), rel=1e-4)
+
+
+def test_folds_keep_groups_whole_and_share_out_the_classes(graph_of):
+    graph, groups = graph_of(COMMITTEE, (3,)), np.arange(160) // 8
+    data = prepared((3,), make_y=lambda level: (groups < 4).astype(np.int64))
+    folds = [member.held_out for member in members_of(graph, dealt(data, groups))]
+    assert (np.sum(folds, axis=0) == 1).all()
+    assert [(len(set(groups[f])), data.targets[f].sum()) for f in folds] == [(5, 8)] * 4
+    too_few = members_of(graph, dealt(data, groups // 7))
+    assert all(member.held_out.tolist() == [False] * 96 + [True] * 64 for member in too_few)
+
+
+def test_a_committee_that_cannot_reach_the_bar_is_given_up(graph_of):
+    data, graph = dealt(prepared((3,))), graph_of(COMMITTEE, (3,))
+    whole = train(data, graph)
+    np.testing.assert_equal(train(data, graph, SHORT | {BAR: 2 * whole.score}), whole)
+    lost = train(data, graph, SHORT | {BAR: whole.score / 4})
+    assert lost.weights == ()
+    assert lost.score > whole.score / 4
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "balanced_accuracy", "auc"])
+def test_a_metric_decides_the_score(graph_of, metric):
+    data, graph = prepared((3,), make_y=lambda level: (level > 1) * 1), graph_of(MLP, (3,))
+    fit = NetworkTrainer(data, metric=metric).train(graph, SHORT, [None] * 3, 0)
+    found = outputs(graph, fit.weights, data.valid).softmax(1)[:, 1].numpy()
+    expected = {
+        "accuracy": accuracy_score(data.valid.y, found > 0.5),
+        "balanced_accuracy": balanced_accuracy_score(data.valid.y, found > data.targets.mean()),
+        "auc": roc_auc_score(data.valid.y, found),
+    }
+    tie_break = 0.01 * loss(graph, fit.weights, data.valid)
+    assert fit.score == pytest.approx(1 - expected[metric] + tie_break, rel=1e-4)
+
+
+def test_mae_fits_the_median(graph_of):
+    skewed = lambda level: (level > 1)[:, None].astype(np.float32)  # noqa: E731
+    data, graph = prepared((3,), classes=False, make_y=skewed), graph_of("0 * x[0] + w", (3,), 1)
+    fit = NetworkTrainer(data, metric="mae").train(graph, {"lr": 0.05}, [None], 0)
+    assert fit.weights[0] == pytest.approx(0, abs=0.01)
+    assert fit.score == pytest.approx(data.valid.y.mean() ** 2, rel=0.05)
+
+
+def test_many_cases_get_their_full_epochs_only_in_the_end():
+    steps = [Effort(is_final).steps({}, n) for n in (100, 32_000) for is_final in (False, True)]
+    assert steps == [300, 300, 900, 10_000]
+    assert Effort(is_final=False).steps({"epochs": 20}, 32_000) == 20_000
+
+
+def test_running_out_of_memory_or_time_is_told_apart(graph_of, monkeypatch):
+    greedy = Operator("greedy", torch="$x + torch.empty(2**50).sum()")
+    monkeypatch.setitem(OPERATORS, "greedy", greedy)
+    with pytest.raises(MemoryError):
+        train(prepared((3,)), graph_of(f"greedy -> {MLP}", (3,)))
+    with pytest.raises(TimeoutError):
+        NetworkTrainer(prepared((3,)), timeout=0).train(graph_of(MLP, (3,)), {}, [None] * 3, 0)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("optimizer", ["adamw", "sgd"])
+def test_replayed_steps_on_a_gpu_end_where_the_cpu_does(graph_of, optimizer):
+    data, graph = prepared((2, 12), 20, classes=False), graph_of(CNN, (2, 12), 1)
+    start, settings = train(data, graph).weights, {"optimizer": optimizer, "epochs": 40}
+    fits = [NetworkTrainer(data, on).train(graph, settings, start, 0) for on in ("cpu", "cuda")]
+    assert fits[1].score == pytest.approx(fits[0].score, rel=0.02)
 
 
 @pytest.mark.parametrize("device", ["cuda:99", "tpu", "cuda:x"])

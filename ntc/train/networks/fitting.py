@@ -1,0 +1,101 @@
+"""Fits one network to some of the cases, which lie on the device, and runs it on others."""
+
+from collections.abc import Sequence
+from math import inf, nan, prod
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ntc.data.prepared import Prepared
+from ntc.emit import build_module, read_weights
+from ntc.ir import Graph, Weight, Weights
+from ntc.ops.settings import Settings, setting
+from ntc.train.decisions import boosts
+from ntc.train.networks.descent import Effort, descend
+from ntc.train.networks.rewrites import Fusion, split_preamble
+
+SCORED_VALUES = 2**20
+"""Cases are scored in chunks that make about this many values in the largest layer."""
+
+Start = Sequence[Weight | None]
+
+
+class Fitter:
+    def __init__(self, prepared: Prepared, device: torch.device, is_absolute: bool) -> None:
+        def on_device(array: np.ndarray) -> Tensor:
+            return torch.from_numpy(array).to(device)
+
+        self.device = device
+        self.classes = len(prepared.preparation.labels)
+        self.measure = F.cross_entropy if self.classes else F.l1_loss if is_absolute else F.mse_loss
+        self.x = on_device(np.concatenate([prepared.train.x, prepared.valid.x]))
+        self.y = on_device(prepared.targets)
+        self.shares = None if prepared.weights is None else on_device(prepared.weights)
+        self.boosts = on_device(boosts(prepared.class_shares)) if self.classes else None
+
+    def fit(
+        self, graph: Graph, settings: Settings, start: Start, cases: Tensor, effort: Effort
+    ) -> Weights:
+        if self.device.type != "cpu" or not graph.takes_any_layout:
+            return self._descend(graph, settings, start, self.x, cases, effort)
+        preamble, graph = split_preamble(graph)
+        x = self.outputs(preamble, [], torch.arange(len(self.x))) if preamble else self.x
+        fusion = Fusion(graph)
+        joined = fusion.join(read_weights(graph, build_module(graph, start)))
+        return fusion.split(self._descend(fusion.graph, settings, joined, x, cases, effort))
+
+    def outputs(self, graph: Graph, weights: Weights, cases: Tensor) -> Tensor:
+        """By the graph's own source, without rewrites. Weights that overflowed give NaN."""
+        module = self._module(graph, weights).eval()
+        chunks = cases.split(max(1, SCORED_VALUES // max(map(prod, graph.shapes))))
+        with torch.no_grad():
+            outputs = torch.cat([module(self.x[chunk]) for chunk in chunks])
+        is_sound = all(each.isfinite().all() for each in module.state_dict().values())
+        return outputs if is_sound else outputs * nan
+
+    def losses(self, outputs: Tensor, cases: Tensor, targets: Tensor | None = None) -> Tensor:
+        """One for each case, times its weight."""
+        targets = self.y if targets is None else targets
+        losses = self.measure(outputs, targets[cases], reduction="none")
+        losses = losses if self.classes else losses.mean(1)
+        return losses if self.shares is None else losses * self.shares[cases]
+
+    def loss(self, outputs: Tensor, cases: Tensor) -> float:
+        loss = self.losses(outputs, cases).mean().item()
+        return loss if loss < inf else inf
+
+    def _descend(
+        self,
+        graph: Graph,
+        settings: Settings,
+        start: Start,
+        inputs: Tensor,
+        cases: Tensor,
+        effort: Effort,
+    ) -> Weights:
+        module, count, offsets = self._module(graph, start), len(cases), None
+        if self.boosts is not None and self.boosts.max() > 1:
+            # Rare cases come round more often. The offsets keep that out of the network's odds.
+            cases, offsets = cases.repeat_interleave(self.boosts[self.y[cases]]), self.boosts.log()
+        targets = self._targets(settings, cases)
+        channels_last = inputs.ndim == 4 and graph.takes_any_layout
+
+        def loss_of(batch: Tensor) -> Tensor:
+            x = inputs.index_select(0, batch)
+            y = module(x.contiguous(memory_format=torch.channels_last) if channels_last else x)
+            return self.losses(y if offsets is None else y + offsets, batch, targets).mean()
+
+        descend(module, loss_of, cases, settings, effort.steps(settings, count), effort.deadline)
+        return read_weights(graph, module)
+
+    def _targets(self, settings: Settings, cases: Tensor) -> Tensor:
+        """Labels are smoothed towards the classes' shares, so that a rare class stays rare."""
+        if not (self.classes and (smoothing := float(setting(settings, "smoothing")))):
+            return self.y
+        targets = F.one_hot(self.y, self.classes).float()
+        return targets.lerp(targets[cases].mean(0), smoothing)
+
+    def _module(self, graph: Graph, weights: Start) -> nn.Module:
+        return build_module(graph, weights).to(self.device, torch.float32)

@@ -8,7 +8,7 @@ imports and a first candidate are not. Every row runs in fresh processes.
 import argparse
 import os
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache
+from functools import cache, partial
 from multiprocessing import get_context
 from random import Random
 from time import perf_counter
@@ -44,29 +44,30 @@ def data(grammar):
 
 @cache
 def candidate(grammar, seed):
-    pins = {"c": WIDTHS[seed % len(WIDTHS)]}
+    pins = {"c": WIDTHS[seed % len(WIDTHS)]} | ({"members": 1} if grammar == "signal" else {})
     space = Space(load_grammar(grammar, pins), data(grammar).preparation.signature)
     return space.derive(Random(seed))
 
 
-def plain_loop(grammar, seed, epochs):
+def plain_loop(grammar, seed, epochs, device="cpu"):
     train, valid = data(grammar).train, data(grammar).valid
-    x, y = torch.from_numpy(train.x), torch.from_numpy(train.y)
-    module = build_module(candidate(grammar, seed).graph)
+    arrays = train.x, train.y, valid.x, valid.y
+    x, y, valid_x, valid_y = (torch.from_numpy(each).to(device) for each in arrays)
+    module = build_module(candidate(grammar, seed).graph).to(device)
     optimiser = torch.optim.AdamW(module.parameters(), 0.01)
     for _ in range(epochs):
-        for batch in torch.randperm(len(x)).split(BATCH):
+        for batch in torch.randperm(len(x), device=device).split(BATCH):
             optimiser.zero_grad()
             F.cross_entropy(module(x[batch]), y[batch]).backward()
             optimiser.step()
     with torch.no_grad():
-        F.cross_entropy(module.eval()(torch.from_numpy(valid.x)), torch.from_numpy(valid.y))
+        F.cross_entropy(module.eval()(valid_x), valid_y).item()
 
 
-def ntc_trainer(grammar, seed, epochs):
+def ntc_trainer(grammar, seed, epochs, device="cpu"):
     _, graph, settings, inherited = candidate(grammar, seed)
     settings = {**settings, "epochs": epochs, "batch": BATCH}
-    NetworkTrainer(data(grammar)).train(graph, settings, inherited, seed)
+    NetworkTrainer(data(grammar), device).train(graph, settings, inherited, seed)
 
 
 def start(train, grammar, count, threads, ready):
@@ -123,12 +124,19 @@ def compare(grammar, cores, count, epochs, peak):
         print(f"| `{grammar}` | {cores} | {name} | {figures} |", flush=True)
 
 
+def compare_on_gpu(grammar, workers, count, epochs):
+    plain = seconds(partial(plain_loop, device="cuda"), grammar, count, epochs, 1, 1)
+    ours = seconds(partial(ntc_trainer, device="cuda"), grammar, count, epochs, workers, 1)
+    print(f"| `{grammar}` | {workers} | ntc, cuda | {ours / count:.2f} | {plain / ours:.1f}x | |")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--grammars", nargs="+", default=list(CHANNELS), choices=list(CHANNELS))
     parser.add_argument("--cores", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--candidates", type=int, default=6)
     parser.add_argument("--epochs", type=int, default=15)
+    parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     options = parser.parse_args()
     peak = peak_flops()
     print(f"A matrix product runs at {peak / 1e9:.0f} GFLOP/s on one thread.\n")
@@ -136,7 +144,8 @@ def main():
     print("|---|---|---|---|---|---|")
     for grammar in options.grammars:
         for cores in options.cores:
-            compare(grammar, cores, options.candidates, options.epochs, peak)
+            run = compare_on_gpu if options.device == "cuda" else partial(compare, peak=peak)
+            run(grammar, cores, options.candidates, options.epochs)
 
 
 if __name__ == "__main__":

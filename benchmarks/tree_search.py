@@ -1,44 +1,26 @@
 """Tree search beside Operon and the linear model: `python benchmarks/tree_search.py`.
 
-Each run has one core and its own seed. All sides get the same cases. Results are appended to a
-JSON-lines file, and those that it holds already are not run again. The tables show all of it.
+Each run has one core and its own seed. All sides get the same cases.
 """
 
-import os
-
-os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
-
 import argparse
-import json
-import tempfile
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor, as_completed
-from functools import cache
+from functools import cache, partial
 from itertools import product
-from multiprocessing import get_context
 from pathlib import Path
 from statistics import geometric_mean
 from time import perf_counter
 from typing import Any, NamedTuple
 
+import ledger
 import numpy as np
 import pandas as pd
 from pyoperon.sklearn import SymbolicRegressor
+from tree_tasks import TASKS, load_task
 
 import ntc
-from ntc.data import Dataset, load_dataset
-from ntc.data.options import DataOptions
+from ntc.data import Dataset
 from ntc.grammar import format_grammar, load_grammar
-
-SERIES = {  # the file, its columns, the lags, and where the training and the test rows end
-    "heart, 3 lags": ("santa-fe-b/b1.txt", [0], 3, 500, 1000),
-    "heart, 5 lags": ("santa-fe-b/b1.txt", [0], 5, 500, 1000),
-    "heart, 3 columns": ("santa-fe-b/b1.txt", [0, 1, 2], 5, 12_000, None),
-    "laser": ("forecasting/santafe_a_laser.txt", [0], 8, 1000, 2000),
-    "sunspots": ("forecasting/sunspots_yearly.csv", [1], 9, 221, None),
-}
-TABLES = "concrete", "airfoil", "yacht", "energy"
-TASKS = [*SERIES, *TABLES]
 
 OPERON = {
     "Operon A": {
@@ -72,24 +54,6 @@ class Fitted(NamedTuple):
     predictions: np.ndarray
     weights: int
     nodes: int
-
-
-@cache
-def load_task(folder: Path, task: str) -> Dataset:
-    if task in TABLES:
-        table = pd.read_csv(folder / "regression" / f"{task}.tsv", sep="\t")
-        table = table.iloc[np.random.default_rng(0).permutation(len(table))]
-        part = np.where(np.arange(len(table)) < int(0.75 * len(table)), "train", "test")
-        options = DataOptions(target="target", split="part", task="regression")
-    else:
-        file, columns, lags, split, stop = SERIES[task]
-        reading = {"skiprows": 1, "delimiter": ","} if file.endswith(".csv") else {}
-        table = pd.DataFrame(np.loadtxt(folder / file, ndmin=2, **reading)[:stop, columns])
-        table = table.add_prefix("column")
-        part = np.where(np.arange(len(table)) < split, "train", "test")
-        target, inputs = table.columns[0], ",".join(table.columns)
-        options = DataOptions(target=target, inputs=inputs, split="part", lags=lags)
-    return load_dataset(table.assign(part=part).reset_index(drop=True), options, 0)
 
 
 def flat(values: Any) -> np.ndarray:
@@ -164,18 +128,7 @@ def run_job(folder: Path, job: Job) -> dict[str, Any]:
     seconds = perf_counter() - began
     y = np.ravel(data.test.y)
     nmse = float(np.mean((np.ravel(fitted.predictions) - y) ** 2) / y.var())
-    measured = {"nmse": nmse, "weights": fitted.weights, "nodes": fitted.nodes, "seconds": seconds}
-    return job._asdict() | measured
-
-
-def read_results(path: Path) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
-
-
-def print_table(title: str, head: list[str], rows: list[list[str]]) -> None:
-    print(f"\n{title}\n")
-    for row in (head, ["---"] * len(head), *rows):
-        print(f"| {' | '.join(row)} |")
+    return {"nmse": nmse, "weights": fitted.weights, "nodes": fitted.nodes, "seconds": seconds}
 
 
 def report(results: list[dict[str, Any]]) -> None:
@@ -196,7 +149,7 @@ def report(results: list[dict[str, Any]]) -> None:
             [task, *(cell.format(r.loc[task]) if task in r.index else "" for r in runs.values())]
             for task in tasks
         ]
-        print_table(title, ["Task", *names.values()], rows)
+        ledger.print_table(title, ["Task", *names.values()], rows)
 
     peers = [key for key in runs if key[0] in ("linear", *OPERON)]
     rows = []
@@ -209,12 +162,12 @@ def report(results: list[dict[str, Any]]) -> None:
                 f"{geometric_mean(ratios):.2f} ({ratios.max():.2f})" if is_whole else ""
             )
     title = "Our NMSE over theirs: the geometric mean over the tasks (and the worst task)"
-    print_table(title, ["", *(names[peer] for peer in peers)], rows)
+    ledger.print_table(title, ["", *(names[peer] for peer in peers)], rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared" / "data")
+    parser.add_argument("--data", type=Path, default=ledger.DATA)
     parser.add_argument("--tasks", nargs="+", default=TASKS, choices=TASKS)
     parser.add_argument("--methods", nargs="+", default=METHODS, choices=METHODS)
     parser.add_argument(
@@ -225,29 +178,17 @@ def main() -> None:
         help="Seconds. Operon takes only whole ones. With none, just print the tables.",
     )
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--workers", type=int, default=1, help="Runs at once, each on one core.")
-    parser.add_argument(
-        "--results", type=Path, default=Path(tempfile.gettempdir()) / "tree_search.jsonl"
-    )
+    ledger.add_options(parser)
     options = parser.parse_args()
 
-    done = {Job(*(each[name] for name in Job._fields)) for each in read_results(options.results)}
-    jobs = dict.fromkeys(
+    jobs = (
         Job(task, method, 0, 0) if method == "linear" else Job(task, method, budget, seed)
         for budget, seed, task, method in product(
             sorted(options.budgets), range(options.seeds), options.tasks, options.methods
         )
         if method not in OPERON or budget % 1 == 0
     )
-    pool = ProcessPoolExecutor(options.workers, get_context("spawn"))
-    try:
-        futures = [pool.submit(run_job, options.data, job) for job in jobs if job not in done]
-        for future in as_completed(futures):
-            with options.results.open("a") as file:
-                print(json.dumps(future.result()), file=file)
-    finally:
-        pool.shutdown(cancel_futures=True)
-    if results := read_results(options.results):
+    if results := ledger.run_jobs(partial(run_job, options.data), jobs, options):
         report(results)
 
 

@@ -27,17 +27,16 @@ require depth(node) <= 4
 def royal_tree(architecture: ntc.Architecture) -> float:
     """A tree is perfect when all its children are perfect trees of the level below."""
     trees = []  # level, is perfect, score
-    for node in architecture.graph.nodes[:-1]:
-        if node.operands in ((), (0,)):
+    for operands in architecture.graph.operands[:-1]:
+        if operands in ((), (0,)):
             trees.append((0, True, 1.0))
             continue
-        level, children = len(node.operands), [trees[each] for each in node.operands]
-        is_perfect = all(below == level - 1 and perfect for below, perfect, _ in children)
-        score = sum(
-            score * (1 / 3 if below != level - 1 else 2 if perfect else 1)
-            for below, perfect, score in children
-        )
-        trees.append((level, is_perfect, score * (2 if is_perfect else 1)))
+        level, is_perfect, total = len(operands), True, 0.0
+        for child in operands:
+            below, perfect, score = trees[child]
+            is_perfect = is_perfect and perfect and below == level - 1
+            total += score * (1 / 3 if below != level - 1 else 2 if perfect else 1)
+        trees.append((level, is_perfect, total * (2 if is_perfect else 1)))
     return -trees[-1][2]
 
 
@@ -45,29 +44,28 @@ def dmax(architecture: ntc.Architecture) -> float:
     """The real part of the value, with leaves of 0.95 and a cube root of one."""
     leaves = 0.95, cmath.exp(2j * math.pi / 3)
     values: list[complex] = [0]
-    for node in architecture.graph.nodes[1:-1]:
-        join = sum if node.operator.name == "sum" else math.prod
-        operands = [values[each] for each in node.operands]
-        values.append(leaves[node.arguments[0]] if node.arguments else join(operands))
+    for operator, operands, arguments, _ in architecture.graph.rows[1:-1]:
+        join = sum if operator.name == "sum" else math.prod
+        values.append(leaves[arguments[0]] if arguments else join(values[at] for at in operands))
     return -values[-1].real
 
 
 PUZZLES = {
-    "royal": (ROYAL_TREE, royal_tree, -122_880, 400),
-    "dmax": (DMAX, dmax, -4.75 * 5**24 * (1 - 1e-9), 600),
+    "royal": (ROYAL_TREE, royal_tree, -122_880, 200),
+    "dmax": (DMAX, dmax, -4.75 * 5**24 * (1 - 1e-9), 300),
 }
 
 
-def solve(name: str = "dmax", strategy: str = "bayes", seed: int = 0) -> int | None:
-    """The number of candidates that it took to reach the optimum, if 50,000 were enough."""
+def solve(name: str = "dmax", strategy: str = "bayes", seed: int = 0):
+    """The best of at most 50,000 candidates, and the score that it had to reach."""
     grammar, objective, goal, population = PUZZLES[name]
     space = ntc.bind(grammar, input=2, outputs=1)
     best = ntc.minimise(
         space, objective, 50_000, goal=goal, strategy=strategy, population=population, seed=seed
     )
-    return best.found_at if best.score <= goal else None
+    return best, goal
 
 
 if __name__ == "__main__":
-    evaluations = solve(*sys.argv[1:3], *map(int, sys.argv[3:]))
-    print(f"Solved after {evaluations:,} candidates" if evaluations else "Not solved")
+    best, goal = solve(*sys.argv[1:3], *map(int, sys.argv[3:]))
+    print(f"Solved after {best.found_at:,} candidates" if best.score <= goal else "Not solved")

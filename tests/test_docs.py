@@ -56,6 +56,31 @@ def test_examples_run(script, printed, capsys):
     assert printed in capsys.readouterr().out
 
 
+def test_bayes_solves_a_royal_tree_that_context_free_learning_does_not():
+    import ntc
+
+    text, objective, _, _ = runpy.run_path(str(ROOT / "examples" / "puzzles.py"))["PUZZLES"][
+        "royal"
+    ]
+    space = ntc.bind(text.replace("<= 6", "<= 4"), input=2, outputs=1)
+    scores = [
+        ntc.minimise(space, objective, 2000, goal=-384, strategy=name, population=100).score
+        for name in ("bayes", "context-free")
+    ]
+    assert scores[0] == -384 < scores[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "published"),
+    [("alexnet-a", 24e6), ("alexnet-b", 2.8e6), ("net-a", 80_000), ("net-b", 31_000)],
+)
+def test_the_papers_baselines_have_its_sizes(name, published):
+    import ntc
+
+    architecture = ntc.load_architecture(ROOT / "examples" / "wong" / f"{name}.ntc", "1x5000", 2)
+    assert architecture.n_params == pytest.approx(published, rel=0.03)
+
+
 def test_the_puzzles_score_their_known_optima():
     import ntc
 

@@ -89,7 +89,7 @@ def draw(rates, runs, folder):
         for part in ("train", "test"):
             figures.append(draw_predictions(len(figures) + 2, rates, typical, lags, part))
     for number, figure in enumerate(figures, 2):
-        figure.savefig(folder / f"figure-{number}.png", dpi=90)
+        figure.savefig(folder / f"zhang-joung-{number}.png", dpi=90)
 
 
 def report(runs):

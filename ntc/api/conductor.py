@@ -15,6 +15,7 @@ from ntc.api.summary import sample_test_cases, summarise
 from ntc.data.dataset import Dataset
 from ntc.grammar import Grammar, format_grammar
 from ntc.grammar import expressions as ex
+from ntc.ops import COMMITTEE
 from ntc.ops.settings import SETTINGS, setting
 from ntc.run import Model, Run
 from ntc.run import folder as files
@@ -82,7 +83,8 @@ class Conductor:
         self.seed, self.committee = training.seed, search.committee or 1
         prepared = {scale: dataset.prepare(scale) for scale in _scales(space.grammar)}
         timeout = parse_seconds(search.timeout) if search.timeout else inf
-        self.evaluator = Evaluator(prepared, Terms(training.device, training.metric, timeout))
+        terms = Terms(training.device, training.metric, timeout)
+        self.evaluator = Evaluator(prepared, terms, inherits=not _has_committee(space.grammar))
         probe = space.derive(Random(self.seed))
         # Kernels compile here, once and off the clock, and a missing GPU is refused unsaved.
         _, variance = self.evaluator.trainer(probe)
@@ -154,15 +156,18 @@ class Conductor:
                 self.folder.write_models([self.finisher.model(best)])
 
     def _best(self) -> Trial | None:
-        trials = [*self.search.front[-1:], *self.search.pending]
+        """Quickly, for the progress line: a breeder's unfinished generation is not ranked."""
+        trials = self.search.front[-1:]
+        if not (trials and self.search.strategy.breeder):
+            trials += self.search.pending
         return min(trials, key=lambda trial: trial[:3], default=None)
 
     def _conclude(self, models: list[Model], reason: str, notes: list[str]) -> Run:
         search, counts = self.search, self.search.counts
         teachers = search.strategy.teachers([*search.front, *search.pending])
         stop = {"event": "stop", "reason": reason, "evaluations": counts.evaluations}
-        if best := self._best():
-            stop["score"] = best.score
+        if trials := search.best_trials():
+            stop["score"] = trials[-1].score
         if teachers:
             stop["learned_from"] = [self.space.to_json(derivation) for derivation in teachers]
         self.record["status"] = "interrupted" if reason == "interrupted" else "finished"
@@ -186,6 +191,10 @@ class Conductor:
         if linear:
             starts.append(linear)
         return starts
+
+
+def _has_committee(grammar: Grammar) -> bool:
+    return any(isinstance(e, ex.Merge) and e.operator is COMMITTEE for e in grammar.expressions())
 
 
 def _scales(grammar: Grammar) -> list[str]:

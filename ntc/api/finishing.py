@@ -164,7 +164,7 @@ def _why_none(counts: Counts) -> str:
     if counts.failed:
         return (
             f"{counted(counts.failed, 'candidate')} ran out of memory or time, and none was "
-            "trained: raise --timeout, lower `batch`, or bound `params` or `flops`"
+            "trained: search anew with a longer --timeout, a lower `batch` or a bound on `flops`"
         )
     return (
         f"all {counts.trained:,} candidates diverged: lower `lr`, "

@@ -1,5 +1,6 @@
 """The search with any objective in place of training: a grammar-guided optimiser."""
 
+import gc
 from collections.abc import Callable
 from math import inf
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from ntc.api.architectures import Architecture
 from ntc.api.options import BudgetOptions, SearchOptions, TrainingOptions, WorkerOptions
 from ntc.diagnostics import InputError
 from ntc.search import Search, Strategy, open_pool
+from ntc.search.batches import collection
 from ntc.space import Candidate, Space
 from ntc.train.trainer import Fit
 
@@ -37,8 +39,11 @@ def minimise(
     count as the same.
     """
 
+    collects = gc.isenabled()
+
     def evaluate(candidate: Candidate, seed: int) -> Fit:
-        return Fit(float(objective(Architecture(space, candidate))), ())
+        with collection(collects):
+            return Fit(float(objective(Architecture(space, candidate))), ())
 
     options = SearchOptions(strategy=strategy, population=population)
     search = Search(Strategy(options.strategy, space, population), TrainingOptions(seed).seed)

@@ -51,6 +51,8 @@ class SearchOptions:
             _check_number(self, name, inf if name == "penalty" else 1)
             if self.strategy != "breeder":
                 raise InputError(f"`{name}` is a setting of --strategy breeder")
+        if self.truncation == 0:
+            raise InputError("a `truncation` of 0 leaves none to mate")
         if self.timeout is not None:
             object.__setattr__(self, "timeout", f"{parse_seconds(self.timeout):f}s")
 

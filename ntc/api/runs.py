@@ -65,9 +65,7 @@ def search_grammar(
         logging.getLogger("ntc").warning(diagnostic.render())
 
     is_tree = space.derive(Random(training.seed)).graph.is_tree
-    if search.committee and not (is_tree and grammar.sites):
-        what = "no choices, so it has one model only" if is_tree else "networks"
-        raise InputError(f"--committee averages trees, and this grammar has {what}: leave it out")
+    _refuse_misplaced(search, grammar, is_tree)
     trees = defaults.BRED_TREES if search.strategy == "gp" else defaults.DRAWN_TREES
     population = trees if is_tree else defaults.NETWORKS
     evaluations = defaults.TREE_EVALUATIONS if is_tree else defaults.NETWORK_EVALUATIONS
@@ -150,6 +148,20 @@ def resume_run(
             )
         limits = limits if any(limits) else Budget(**record["settings"]["budget"])
         return conductor.conduct(limits, workers, on_progress)
+
+
+def _refuse_misplaced(search: SearchOptions, grammar: Grammar, is_tree: bool) -> None:
+    if search.committee and not is_tree:
+        raise InputError(
+            "--committee averages trees, and this grammar has networks: write `committee(...)` in "
+            "it, or for `signal` give --set members=N"
+        )
+    if search.committee and not grammar.sites:
+        raise InputError(
+            "--committee averages trees, and this grammar has no choices: leave it out"
+        )
+    if search.timeout and is_tree:
+        raise InputError("--timeout limits networks, and this grammar has trees: leave it out")
 
 
 def _grammar_of(architecture: GrammarLike | Architecture) -> Grammar:

@@ -6,9 +6,9 @@ from ntc.ops.operator import Operator, Parameter, Shape, ShapeError, Tensor, add
 from ntc.ops.shapes import check_window, describe, keywords, not_scalar, rank, spatial, strided
 
 EPSILON = 1e-5
-"""What torch's normalisations, and the text below, add to a variance."""
+"""What torch's normalisations add to a variance."""
 
-NUMPY_HELPERS = '''
+NUMPY_HELPERS = f'''
 def windows(x, size, before, stride=1, dilation=1, fill=0.0):
     """For each place in a sliding window, the values that pass under it."""
     lengths = x.shape[2:]
@@ -34,7 +34,7 @@ def per_channel(values, x):
     return values.reshape((-1,) + (1,) * (x.ndim - 2)).astype(float)
 
 def normalise(x, mean, variance, layer):
-    scale = per_channel(layer["weight"], x) / np.sqrt(variance + 1e-5)
+    scale = per_channel(layer["weight"], x) / np.sqrt(variance + {EPSILON})
     return (x - mean) * scale + per_channel(layer["bias"], x)
 
 def batchnorm(x, layer):

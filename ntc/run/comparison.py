@@ -126,7 +126,8 @@ def compare_runs(paths: Iterable[str | Path]) -> Comparison:
     groups: dict[tuple[str, ...], Group] = {}
     for place, result in enumerate(results):
         own = {name: columns[name][place] for name in differing}
-        words = [f"{name} {value}" if name in _NAMED else value for name, value in own.items()]
+        given = {name: value for name, value in own.items() if value != "none"}
+        words = [f"{name} {value}" if name in _NAMED else value for name, value in given.items()]
         label = ", ".join(words) or columns["strategy"][place]
         groups.setdefault(tuple(own.values()), Group(label, own, [])).runs.append(result)
     if "data" in differing:

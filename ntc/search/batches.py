@@ -47,19 +47,18 @@ def rng_for(seed: int, number: int) -> Random:
 
 
 @contextmanager
-def uncollected() -> Iterator[None]:
+def collection(is_on: bool) -> Iterator[None]:
     """Deriving makes many small tuples and no cycles: looking for cycles would be a third of it."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    was_on = gc.isenabled()
+    (gc.enable if is_on else gc.disable)()
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        (gc.enable if was_on else gc.disable)()
 
 
 def run_batch(space: Space, evaluate: Evaluate, batch: Batch) -> Outcome:
-    with uncollected() if isinstance(batch.candidates, Proposer) else nullcontext():
+    with collection(False) if isinstance(batch.candidates, Proposer) else nullcontext():
         return _run(space, evaluate, batch)
 
 
@@ -68,7 +67,7 @@ def _run(space: Space, evaluate: Evaluate, batch: Batch) -> Outcome:
     trained = diverged = 0
     is_bred = isinstance(batch.candidates, Proposer)
     for number, candidate, mother in _candidates(space, batch):
-        bar = batch.bar.height(candidate.graph.params, mother)
+        bar = batch.bar.height(candidate.graph, mother)
         told = candidate
         if is_bred or batch.is_costly:
             told = candidate._replace(settings={**candidate.settings, BAR: bar})

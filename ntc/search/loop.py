@@ -6,14 +6,13 @@ the budget, and not on whether it was stopped and restored on the way.
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from itertools import islice
 from math import ceil, inf
 from statistics import median
 from typing import Any, Literal, NamedTuple
 
-from ntc.search.batches import Batch, Outcome, rng_for, uncollected
+from ntc.search.batches import Batch, Outcome, collection, rng_for
 from ntc.search.interrupts import uninterrupted
 from ntc.search.strategies import Proposer, Strategy
 from ntc.search.trials import Bar, Trial, front
@@ -76,8 +75,7 @@ class Search:
     def best_trials(self) -> list[Trial]:
         """The front of score against size so far, from the worst to the best."""
         trials = [*self.front, *self.pending]
-        if self.strategy.breeder and self.strategy.members:  # its fitness has the last word
-            fittest = self.strategy.members[0]
+        if fittest := self.strategy.fittest(self.pending):
             trials = [fittest, *(each for each in trials if each.score > fittest.score)]
         return front(trials)
 
@@ -86,12 +84,12 @@ class Search:
         began = time.perf_counter() - self.counts.seconds
         deadline = began + (budget.seconds or inf)
         while not self.reason_to_stop(budget):
-            with nullcontext() if self.is_costly else uncollected():
-                for outcome in pool.run(self._batches(pool, budget.evaluations or inf, deadline)):
-                    with uninterrupted():
-                        self.counts.seconds = time.perf_counter() - began
-                        self._absorb(outcome)
-                    yield
+            batches = self._batches(pool, budget.evaluations or inf, deadline)
+            for outcome in pool.run(_uncollected(batches)):
+                with uninterrupted(), collection(False):
+                    self.counts.seconds = time.perf_counter() - began
+                    self._absorb(outcome)
+                yield
             self.counts.seconds = time.perf_counter() - began
 
     def reason_to_stop(self, budget: Budget) -> Reason | None:
@@ -192,8 +190,9 @@ class Search:
         strategy, elite = self.strategy, self.strategy.members[:1]
         learned = strategy.learned()  # what this generation was drawn from
         known = {trial.key: trial for trial in (*strategy.members, *self.pending)}
+        self.front = self.best_trials()
         strategy.tell([*self.pending, *(known[key] for key in self._repeats if key in known)])
-        self.front, members = self.best_trials(), strategy.members
+        members = strategy.members
         counts.generations += 1
         self.journal.append(
             {
@@ -219,3 +218,12 @@ class Search:
             strategy.members = []  # it has settled in one corner: look at the rest again
         counts.generation_start, counts.trained_before = counts.evaluations, counts.trained
         self.pending, self.pending_keys = [], []
+
+
+def _uncollected(batches: Iterator[Batch]) -> Iterator[Batch]:
+    while True:
+        with collection(False):
+            batch = next(batches, None)
+        if batch is None:
+            return
+        yield batch

@@ -120,6 +120,11 @@ class Strategy:
             # Duplicates stay: forty distinct variants of one good tree would each be a flawed one.
             self.members = by_rank([*self.members, *finite])[: self._capacity]
 
+    def fittest(self, untold: Sequence[Trial]) -> Trial | None:
+        """For the breeder, whose fitness has the last word over the score."""
+        pool = self.breeder and self.breeder.mating_pool(self.space, self.members[:1], untold, 1)
+        return pool[0] if pool else None
+
     def is_stale(self, evaluations: int) -> bool:
         """Whether what it draws from has long yielded nothing better."""
         if self.design.breeds or self.design.max_parents is None or not self.members:

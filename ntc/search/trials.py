@@ -3,10 +3,11 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate
 from math import inf
 from typing import NamedTuple, TypeAlias
 
-from ntc.ir import Weight
+from ntc.ir import Graph, Weight
 from ntc.space import Candidate, Derivation, Parent
 from ntc.train.trainer import Fit
 
@@ -91,15 +92,30 @@ class Bar(NamedTuple):
     """What a trial must beat to be of any use. Workers send back no others."""
 
     cutoff: float
-    front_sizes: Sequence[int]
-    front_scores: Sequence[float]
+    by_params: "Stairs"
+    by_flops: "Stairs"
 
     @classmethod
-    def of(cls, cutoff: float, trials: Iterable[Trial]) -> "Bar":
-        by_size = front(trial._replace(flops=0) for trial in trials)
-        return cls(cutoff, [each.params for each in by_size], [each.score for each in by_size])
+    def of(cls, cutoff: float, trials: Sequence[Trial]) -> "Bar":
+        return cls(cutoff, Stairs.of(trials, "params"), Stairs.of(trials, "flops"))
 
-    def height(self, params: int, mother: float) -> float:
+    def height(self, graph: Graph, mother: float) -> float:
         """The worst score that joins the front, or the members if it is no worse than `mother`."""
-        place = bisect_right(self.front_sizes, params)
-        return max(min(self.cutoff, mother), self.front_scores[place - 1]) if place else inf
+        height = max(min(self.cutoff, mother), self.by_params.at(graph.params))
+        return height if graph.is_tree else max(height, self.by_flops.at(graph.flops))
+
+
+class Stairs(NamedTuple):
+    """The best score so far at each size or less."""
+
+    sizes: Sequence[int]
+    scores: Sequence[float]
+
+    @classmethod
+    def of(cls, trials: Sequence[Trial], measure: str) -> "Stairs":
+        steps = sorted((getattr(trial, measure), trial.score) for trial in trials)
+        return cls([size for size, _ in steps], [*accumulate((score for _, score in steps), min)])
+
+    def at(self, size: int) -> float:
+        place = bisect_right(self.sizes, size)
+        return self.scores[place - 1] if place else inf

@@ -80,7 +80,7 @@ class _Remote:
     capacity = 1
     is_local = False
     restarts = 0
-    """Since the last useful outcome."""
+    """Since a candidate last ended without a failure."""
 
     def submit(self, batch: Batch) -> Future[Outcome]:
         raise NotImplementedError
@@ -110,7 +110,7 @@ class _Remote:
                 flying = deque((batch, self._again(batch)) for batch, _ in flying)
             else:
                 outcome = flying.popleft()[1].result()
-                self.restarts = 0 if outcome.trials else self.restarts
+                self.restarts = 0 if outcome.trained > len(outcome.failures) else self.restarts
                 yield outcome
 
     def _again(self, batch: Batch) -> Future[Outcome]:

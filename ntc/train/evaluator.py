@@ -18,15 +18,21 @@ if TYPE_CHECKING:
 class Evaluator:
     """Scores of regressions are shares of the targets' variance, so any two scalings compare."""
 
-    def __init__(self, prepared: Mapping[str, Prepared], terms: Terms) -> None:
+    def __init__(
+        self, prepared: Mapping[str, Prepared], terms: Terms, inherits: bool = True
+    ) -> None:
         self.prepared = prepared
         """By the value of the setting `scale`."""
         self.terms = terms
+        self.inherits = inherits
+        """Whether networks do. A committee's members have seen cases that a child holds out."""
         self._trainers: dict[tuple[str, bool], tuple[Trainer, float]] = {}
 
     def __call__(self, candidate: Candidate, seed: int) -> Fit:
         trainer, variance = self.trainer(candidate)
-        fit = trainer.train(candidate.graph, candidate.settings, candidate.inherited, seed)
+        _, graph, settings, inherited = candidate
+        inherited = inherited if self.inherits or graph.is_tree else [None] * len(inherited)
+        fit = trainer.train(graph, settings, inherited, seed)
         return Fit(fit.score / variance, fit.weights)
 
     def finish(self, candidate: Candidate, weights: Weights, seed: int) -> Weights:
@@ -54,4 +60,4 @@ class Evaluator:
         return NetworkTrainer(prepared, *self.terms)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Evaluator, (self.prepared, self.terms)
+        return Evaluator, (self.prepared, self.terms, self.inherits)

@@ -1,4 +1,5 @@
 import errno
+import gc
 import json
 import os
 import shutil
@@ -254,3 +255,31 @@ def test_an_empty_folder_is_used_as_it_is(table_file, tmp_path):
     search(table_file, folder, 5)
     assert (folder.stat().st_ino, folder.stat().st_mode) == (before.st_ino, before.st_mode)
     assert ntc.open_run(folder).status == "finished"
+
+
+@pytest.mark.parametrize(("start", "inherits"), [("net", True), ("committee(net{1 | 3})", False)])
+def test_no_network_inherits_what_a_committee_has_seen(start, inherits, monkeypatch):
+    from ntc.train.networks import NetworkTrainer
+
+    train, starts = NetworkTrainer.train, []
+
+    def watched(self, graph, settings, inherited, seed):
+        starts.extend(inherited)
+        return train(self, graph, settings, inherited, seed)
+
+    monkeypatch.setattr(NetworkTrainer, "train", watched)
+    grammar = f"start = {start}\nnet = dense(2..30) -> dense(outputs)\ntrain epochs = 1"
+    ntc.search_grammar(grammar, "sunspots", lags=2, population=3, generations=2)
+    assert any(each is not None for each in starts) == inherits
+
+
+@pytest.mark.parametrize("strategy", ["gp", "bayes"])
+def test_an_objective_runs_with_the_garbage_collector_on(strategy):
+    states = set()
+
+    def objective(architecture):
+        states.add(gc.isenabled())
+        return architecture.n_params
+
+    ntc.minimise(ntc.bind("symbolic", 3, 1), objective, 60, strategy=strategy, population=20)
+    assert states == {True} == {gc.isenabled()}

@@ -87,7 +87,7 @@ def test_grammars_go_by_their_text(tmp_path):
 def test_a_committee_is_a_group_of_its_own(tmp_path):
     store(tmp_path / "a")
     store(tmp_path / "b", 1, search={"committee": 5})
-    assert labels(tmp_path) == [("committee none", 1), ("committee 5", 1)]
+    assert labels(tmp_path) == [("gp", 1), ("committee 5", 1)]
 
 
 def test_what_weakens_a_comparison_is_said(tmp_path):

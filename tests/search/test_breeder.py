@@ -101,6 +101,15 @@ def test_the_penalty_keeps_trees_small_and_picks_the_model(runs):
     assert runs[1].model.n_params == penalised["params"] < penalised["complexity"]
 
 
+def test_an_unfinished_generation_counts_and_the_journal_has_the_models_score():
+    grammar = ntc.load_grammar("neural-tree", PAPER)
+    options = {"lags": 3, "strategy": "breeder", "population": 30, "penalty": 0}
+    whole, more = (
+        ntc.search_grammar(grammar, "sunspots", evaluations=n, **options) for n in (31, 58)
+    )
+    assert more.journal[-1]["score"] == more.model.score < whole.model.score
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import inf, nan, prod
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,7 +11,8 @@ from torch import Tensor, nn
 
 from ntc.data.prepared import Prepared
 from ntc.emit import build_module, read_weights
-from ntc.ir import Graph, Weight, Weights
+from ntc.ir import Graph, GraphBuilder, Weight, Weights
+from ntc.ops import BUILT_IN
 from ntc.ops.settings import Settings, setting
 from ntc.train.decisions import boosts
 from ntc.train.networks.descent import Effort, descend
@@ -18,6 +20,14 @@ from ntc.train.networks.rewrites import Fusion, split_preamble
 
 SCORED_VALUES = 2**20
 """Cases are scored in chunks that make about this many values in the largest layer."""
+
+_EVERY_KERNEL: tuple[tuple[Any, ...], ...] = (
+    ("random_flip",),
+    ("batchnorm",),
+    ("conv", 2, 1, 1, 1, 1),
+    ("maxpool", 2, 0),
+    ("global_avg",),
+)
 
 Start = Sequence[Weight | None]
 
@@ -34,6 +44,16 @@ class Fitter:
         self.y = on_device(prepared.targets)
         self.shares = None if prepared.weights is None else on_device(prepared.weights)
         self.boosts = on_device(boosts(prepared.class_shares)) if self.classes else None
+
+    def load_kernels(self) -> None:
+        """Now, so that loading or compiling them is not charged to the first candidate."""
+        if self.device.type != "cpu" or self.x.ndim != 3:
+            return
+        builder, node = GraphBuilder(tuple(self.x.shape[1:])), 0
+        for name, *arguments in (*_EVERY_KERNEL, ("dense", self.classes or self.y.shape[1])):
+            node = builder.apply(BUILT_IN[name], node, tuple(arguments))
+        graph, cases = builder.finish(node), torch.arange(1)
+        self.fit(graph, {"epochs": 1}, [None] * len(graph.owners), cases, Effort(is_final=False))
 
     def fit(
         self, graph: Graph, settings: Settings, start: Start, cases: Tensor, effort: Effort

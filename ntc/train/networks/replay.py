@@ -1,6 +1,7 @@
 """A training step as a CUDA graph, since small networks spend their time launching kernels."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import torch
 from torch import Tensor
@@ -19,13 +20,16 @@ class Replayed:
         self.step = step
         self.stream = torch.cuda.Stream(device)
         self.taken = 0
+        self.is_recordable = False
         self.graph: torch.cuda.CUDAGraph | None = None
 
     def __call__(self, batch: Tensor, rate: Tensor) -> Tensor | None:
         """`rate` is one tensor throughout, which the caller fills."""
         self.taken += 1
-        if self.taken == EAGER_STEPS + 1:
-            self._record(batch, rate)
+        if self.taken == EAGER_STEPS + 1 and self.is_recordable:
+            self.batch, self.graph = batch.clone(), torch.cuda.CUDAGraph()
+            with torch.cuda.graph(self.graph, stream=self.stream):  # recording runs nothing
+                self.loss = self.step(self.batch, rate)
         if self.graph is not None:
             self.batch.copy_(batch)
             self.graph.replay()
@@ -33,18 +37,17 @@ class Replayed:
         # Warming up has to happen on the stream that will be recorded.
         self.stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self.stream):
-            loss = self.step(batch, rate)
+            loss = (self._rehearse if self.taken == EAGER_STEPS else self.step)(batch, rate)
         torch.cuda.current_stream().wait_stream(self.stream)
         return loss
 
-    def _record(self, batch: Tensor, rate: Tensor) -> None:
-        """Recording runs nothing. An operator that copies from the host cannot be recorded."""
-        self.batch, graph = batch.clone(), torch.cuda.CUDAGraph()
+    def _rehearse(self, batch: Tensor, rate: Tensor) -> Tensor | None:
+        """A step that waits for the host cannot be recorded, and a failed recording has no undo."""
+        mode = torch.cuda.get_sync_debug_mode()
+        torch.cuda.set_sync_debug_mode("error")
         try:
-            with torch.cuda.graph(graph, stream=self.stream):
-                self.loss = self.step(self.batch, rate)
-        except torch.OutOfMemoryError:
-            raise
-        except RuntimeError:
-            return
-        self.graph = graph
+            with suppress(RuntimeError):  # any other cause comes up again below
+                loss, self.is_recordable = self.step(batch, rate), True
+        finally:
+            torch.cuda.set_sync_debug_mode(mode)
+        return loss if self.is_recordable else self.step(batch, rate)

@@ -42,14 +42,13 @@ class NetworkTrainer:
             shares = prepared.class_shares if self.fitter.classes else [1.0]
             logits = torch.tensor(shares, dtype=torch.float32, device=self.device).log()
             self.centre = logits - logits.mean()
+            self.fitter.load_kernels()
 
     def train(
         self, graph: Graph, settings: Settings, inherited: Sequence[Weight | None], seed: int
     ) -> Fit:
         """Fit each member, and calibrate and score them on the cases that they held out."""
         members = members_of(graph, self.prepared)
-        if len(members) > 1:  # a parent's member may have seen this one's held-out cases
-            inherited = [None] * len(inherited)
         effort = Effort(is_final=False, deadline=perf_counter() + self.timeout)
         bar = settings.get(BAR, inf) * self.prepared.variance
         first = seed % len(members)  # so that one hard fold does not end every race
@@ -120,8 +119,10 @@ class NetworkTrainer:
     def _factor(self, members: list[Member], outputs: Tensor, cases: Tensor) -> float:
         if not all(map(self._calibrates, members)):
             return 1.0
+        # In a race, the first folds stand for all. Else the prior would hold a good one back.
+        count = np.any([member.held_out for member in members], axis=0).sum()
         return best_factor(
-            lambda factor: self.fitter.loss(self.centre.lerp(outputs, factor), cases) * len(cases)
+            lambda factor: self.fitter.loss(self.centre.lerp(outputs, factor), cases) * count
         )
 
     def _has_lost(self, outputs: Tensor, cases: Tensor, bar: float) -> bool:

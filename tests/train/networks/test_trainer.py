@@ -181,8 +181,7 @@ def dealt(data, groups=None):
 def test_a_committee_is_scored_on_cases_that_each_member_never_saw(graph_of):
     data = dealt(prepared((20,), 60, 20, make_y=lambda level: np.arange(len(level)) % 2))
     graph, trainer = graph_of(COMMITTEE, (20,)), NetworkTrainer(data)
-    parent = trainer.finish(graph, {}, train(data, graph).weights, 0)  # it has seen every case
-    fit = train(data, graph, {"updates": 60}, inherited=parent)
+    fit = train(data, graph, {"updates": 60})
     assert loss(graph, fit.weights, data.train) < np.log(2) < fit.score
     cases, probabilities = trainer.held_out_probabilities(graph, fit.weights)
     assert cases.tolist() == list(range(80))
@@ -217,6 +216,17 @@ def test_a_committee_that_cannot_reach_the_bar_is_given_up(graph_of):
     lost = train(data, graph, SHORT | {BAR: whole.score / 4})
     assert lost.weights == ()
     assert lost.score > whole.score / 4
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_on_clean_data_the_first_fold_does_not_lose_for_its_caution(graph_of, seed):
+    data = prepared((3,), 60, 20)
+    for part in (data.train, data.valid):
+        part.x[:, 0] += 16 * part.y - 8
+    data, graph = dealt(data), graph_of(COMMITTEE, (3,))
+    settings = {"updates": 40, "lr": 0.05, "smoothing": 0.2}
+    bar = 1.3 * train(data, graph, settings, seed).score
+    assert train(data, graph, settings | {BAR: bar}, seed).weights
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "balanced_accuracy", "auc"])

@@ -268,8 +268,8 @@ def test_no_network_inherits_what_a_committee_has_seen(start, inherits, monkeypa
         return train(self, graph, settings, inherited, seed)
 
     monkeypatch.setattr(NetworkTrainer, "train", watched)
-    grammar = f"start = {start}\nnet = dense(2..30) -> dense(outputs)\ntrain epochs = 1"
-    ntc.search_grammar(grammar, "sunspots", lags=2, population=3, generations=2)
+    grammar = f"start = {start}\nnet = dense(2..30) -> (tanh | relu) -> dense(outputs)\ntrain epochs = 1"
+    ntc.search_grammar(grammar, "sunspots", lags=2, population=4, generations=3)
     assert any(each is not None for each in starts) == inherits
 
 

@@ -9,11 +9,12 @@ import numpy as np
 
 from ntc.api.committee import committee
 from ntc.api.options import TrainingOptions
+from ntc.data.cases import listed
 from ntc.data.dataset import Dataset
 from ntc.data.prepared import Prepared
 from ntc.diagnostics import InputError, counted
 from ntc.ir import Weights
-from ntc.ops.settings import setting
+from ntc.ops.settings import idle_settings, setting
 from ntc.run import Model
 from ntc.search import Search, Trial
 from ntc.search.loop import Counts
@@ -57,11 +58,7 @@ class Finisher:
         """The best model, or the committee of the `size` best, and then ever smaller ones."""
         if not (trials := search.best_trials()):
             raise InputError(_why_none(search.counts))
-        if self.training.metric in ("auc", "mae") and self._candidate(trials[0]).graph.is_tree:
-            self.notes.append(
-                "Trees are ranked by their leave-one-out log-loss or squared error, "
-                f"which stands in for {self.training.metric}."
-            )
+        self._note_unheeded(self._candidate(trials[-1]))
         if size > 1:
             trials += ranked([*search.strategy.members, *search.pending])[: 2 * size]
         trials = ranked(trials)
@@ -81,6 +78,17 @@ class Finisher:
             return models
         prepared = self.evaluator.prepared[self._scale(trials[0])]
         return [self._with_stakes(committee(members), prepared, None), *models]
+
+    def _note_unheeded(self, best: Candidate) -> None:
+        is_tree = best.graph.is_tree
+        if idle := idle_settings(best.settings, is_tree):
+            kind = "tree" if is_tree else "network"
+            self.notes.append(f"Without effect, as the model is a {kind}: {listed(idle)}.")
+        if is_tree and self.training.metric in ("auc", "mae"):
+            self.notes.append(
+                "Trees are ranked by their leave-one-out log-loss or squared error, "
+                f"which stands in for {self.training.metric}."
+            )
 
     def _with_stakes(self, model: Model, prepared: Prepared, network: Trial | None) -> Model:
         """A network sets its threshold on cases that it held out, and a tree on all."""

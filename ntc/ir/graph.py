@@ -79,9 +79,15 @@ class Graph:
         )
 
     @property
+    def user_operators(self) -> list[str]:
+        """The names of those that bring torch text of their own."""
+        written = (op for op in dict.fromkeys(self.operators) if op.torch or op.layer)
+        return [op.name for op in written if BUILT_IN.get(op.name) is not op]
+
+    @property
     def takes_any_layout(self) -> bool:
         """A user's torch text may call `view`, which needs the usual order of memory."""
-        return all(BUILT_IN.get(op.name) is op for op in self.operators if op.torch or op.layer)
+        return not self.user_operators
 
     def incoming(self, index: int) -> Any:
         """What flows into a node, as its operator's rules take it."""

@@ -1,6 +1,6 @@
 """The settings that a grammar can fix or search with `train name = ...`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -70,6 +70,12 @@ SETTINGS = {
         "Trees: each term must lower the loss by this many rows' share of it", 2.5, "positive"
     ),
 }
+
+
+def idle_settings(names: Iterable[str], is_tree: bool) -> list[str]:
+    """Those that only the other kind of model reads."""
+    other = "Networks:" if is_tree else "Trees:"
+    return [name for name in names if SETTINGS[name].summary.startswith(other)]
 
 
 def setting(settings: Settings, name: str) -> Any:

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, cast
 
+from ntc.data.cases import listed
 from ntc.data.prepared import Prepared
+from ntc.diagnostics import InputError
 from ntc.ir import Weights
 from ntc.ops.settings import setting
 from ntc.space import Candidate
@@ -32,7 +34,15 @@ class Evaluator:
         trainer, variance = self.trainer(candidate)
         _, graph, settings, inherited = candidate
         inherited = inherited if self.inherits or graph.is_tree else [None] * len(inherited)
-        fit = trainer.train(graph, settings, inherited, seed)
+        try:
+            fit = trainer.train(graph, settings, inherited, seed)
+        except RuntimeError as failure:
+            if not graph.user_operators:
+                raise
+            raise InputError(
+                f"torch cannot train this network ({failure}): check that the torch text of "
+                f"{listed(graph.user_operators)} gives the shape that its `shape` says"
+            ) from failure
         return Fit(fit.score / variance, fit.weights)
 
     def finish(self, candidate: Candidate, weights: Weights, seed: int) -> Weights:

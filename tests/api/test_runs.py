@@ -268,7 +268,9 @@ def test_no_network_inherits_what_a_committee_has_seen(start, inherits, monkeypa
         return train(self, graph, settings, inherited, seed)
 
     monkeypatch.setattr(NetworkTrainer, "train", watched)
-    grammar = f"start = {start}\nnet = dense(2..30) -> (tanh | relu) -> dense(outputs)\ntrain epochs = 1"
+    grammar = (
+        f"start = {start}\nnet = dense(2..30) -> (tanh | relu) -> dense(outputs)\ntrain epochs = 1"
+    )
     ntc.search_grammar(grammar, "sunspots", lags=2, population=4, generations=3)
     assert any(each is not None for each in starts) == inherits
 
@@ -283,3 +285,15 @@ def test_an_objective_runs_with_the_garbage_collector_on(strategy):
 
     ntc.minimise(ntc.bind("symbolic", 3, 1), objective, 60, strategy=strategy, population=20)
     assert states == {True} == {gc.isenabled()}
+
+
+def test_a_setting_for_the_other_kind_of_model_is_noted():
+    grammar = ntc.load_grammar("sigma-pi", {"lr": 0.1, "steps": 4})
+    run = ntc.search_grammar(grammar, "sunspots", lags=2, evaluations=5)
+    assert "Without effect, as the model is a tree: `lr`." in run.summary["notes"]
+
+
+def test_an_operator_that_breaks_its_shape_rule_is_named(monkeypatch):
+    monkeypatch.setitem(ntc.ops.OPERATORS, "halve", ntc.Operator("halve", torch="$x[:, :2]"))
+    with pytest.raises(ntc.InputError, match="torch text of `halve` gives the shape"):
+        ntc.train_architecture("start = dense(4) -> halve -> dense(outputs)", "sunspots", lags=2)

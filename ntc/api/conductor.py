@@ -26,6 +26,7 @@ from ntc.search import Budget, Search, Strategy, Trial, open_pool
 from ntc.search.breeder import Breeder
 from ntc.search.interrupts import uninterrupted
 from ntc.search.loop import Counts
+from ntc.search.trials import ranked
 from ntc.space import Candidate, Space
 from ntc.space.matching import find_derivation
 from ntc.train.evaluator import Evaluator
@@ -164,7 +165,9 @@ class Conductor:
 
     def _conclude(self, models: list[Model], reason: str, notes: list[str]) -> Run:
         search, counts = self.search, self.search.counts
-        teachers = search.strategy.teachers([*search.front, *search.pending])
+        # Each counts once here, since the report weighs its rows as evidence.
+        distinct = ranked([*search.strategy.members, *search.front, *search.pending])
+        teachers = search.strategy.teachers(distinct)
         stop = {"event": "stop", "reason": reason, "evaluations": counts.evaluations}
         if trials := search.best_trials():
             stop["score"] = trials[-1].score

@@ -3,9 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ntc.api.options import (
-    sort_options,
-)
+from ntc.api.options import sort_options
 from ntc.data import Cases, load_cases, prediction_table
 from ntc.data.options import DataOptions
 from ntc.run import Model, Run, open_run
@@ -35,14 +33,15 @@ def predict_data(
     model = run.pick(pick)
     cases = load_cases(data, reading, model.preparation)
     bands = run.summary.get("bands", {}) if pick == 0 else {}
+    predicted = cases.predicted(model.standalone, model.preparation)
     table = prediction_table(
-        model.standalone,
+        predicted,
         cases,
         model.preparation,
         half_widths=bands.get("half_widths"),
         refitted=model.refitted and model.refitted.standalone,
     )
-    metrics = score_cases(model.standalone, cases, model.preparation).to_json()
+    metrics = score_cases(predicted, cases, model.preparation).to_json()
     return Predictions(table, metrics, (*cases.notes, *_whose_forecasts(run, model, cases)))
 
 

@@ -46,9 +46,7 @@ def sample_test_cases(model: Model, dataset: Dataset) -> TestCases | None:
         return None
     cases = dataset.test.thinned(MOST_TEST_CASES)
     ids, preparation = [str(each) for each in cases.ids], model.preparation
+    predicted = cases.predicted(model, preparation)
     if preparation.labels:
-        return TestCases(class_indices(cases, preparation), cases.apply(model.predict_proba), ids)
-    shape = (len(cases), preparation.horizon, preparation.outputs)
-    return TestCases(
-        np.asarray(cases.y).reshape(shape), cases.apply(model.predict).reshape(shape), ids
-    )
+        return TestCases(class_indices(cases, preparation), predicted, ids)
+    return TestCases(np.asarray(cases.y).reshape(predicted.shape), predicted, ids)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -45,6 +46,12 @@ class Cases:
     def apply(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """`function(self.x)`, a batch at a time."""
         return np.concatenate([function(batch) for batch in self.batches()])
+
+    def predicted(self, model: Any, preparation: Preparation) -> np.ndarray:
+        """Probabilities, or values by step and target. `model` has the functions of model.py."""
+        if preparation.labels:
+            return self.apply(model.predict_proba)
+        return self.apply(model.predict).reshape(-1, preparation.horizon, preparation.outputs)
 
     def take(self, rows: np.ndarray | slice) -> "Cases":
         return replace(

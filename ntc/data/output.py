@@ -16,7 +16,7 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 def prediction_table(
-    model: Any,
+    predicted: np.ndarray,
     cases: Cases,
     preparation: Preparation,
     *,
@@ -30,16 +30,14 @@ def prediction_table(
     columns: list[tuple[str, Any]] = []
     ids = cases.ids
     if preparation.labels:
-        probabilities = cases.apply(model.predict_proba)
         labels = np.array(preparation.labels, dtype=object)
-        columns.append(("prediction", labels[preparation.decide(probabilities)]))
-        columns += zip((f"p_{label}" for label in labels), probabilities.T, strict=True)
+        columns.append(("prediction", labels[preparation.decide(predicted)]))
+        columns += zip((f"p_{label}" for label in labels), predicted.T, strict=True)
     else:
         shape = (-1, preparation.horizon, preparation.outputs)
-        forecasts = cases.apply(model.predict).reshape(shape)
-        values, steps = forecasts[:, 0], np.ones(len(cases), dtype=int)
+        values, steps = predicted[:, 0], np.ones(len(cases), dtype=int)
         if count := len(cases.ahead):
-            last = refitted.predict(cases.take(slice(-1, None)).x) if refitted else forecasts[-1]
+            last = refitted.predict(cases.take(slice(-1, None)).x) if refitted else predicted[-1]
             values = np.vstack([values[:-1], last.reshape(shape)[0, :count]])
             steps = np.append(steps[:-1], np.arange(1, count + 1))
             ids = np.append(ids[:-1].astype(str), cases.ahead)

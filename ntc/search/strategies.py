@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ntc.diagnostics import InputError, suggest
 from ntc.search.breeder import Breeder
-from ntc.search.trials import Trial, by_rank, survivors
+from ntc.search.trials import Trial, by_rank, ranked, survivors
 from ntc.space import Candidate, Derivation, Odds, Parent, Space
 
 if TYPE_CHECKING:
@@ -117,8 +117,13 @@ class Strategy:
         elif self.design.breeds:
             self.members = survivors([*self.members, *finite], self._capacity)
         else:
-            # Duplicates stay: forty distinct variants of one good tree would each be a flawed one.
-            self.members = by_rank([*self.members, *finite])[: self._capacity]
+            # Duplicates teach: forty distinct variants of one good tree would each be a flawed one.
+            # The distinct ones behind them are for the report and for committees.
+            known = by_rank([*self.members, *finite])
+            teaching = known[: self._capacity]
+            keys = {trial.key for trial in teaching}
+            others = [trial for trial in ranked(known) if trial.key not in keys]
+            self.members = teaching + others[: self._capacity - len(keys)]
 
     def fittest(self, untold: Sequence[Trial]) -> Trial | None:
         """For the breeder, whose fitness has the last word over the score."""
@@ -141,11 +146,11 @@ class Strategy:
             self.breeder,
         )
 
-    def teachers(self, also: Iterable[Trial] = ()) -> list[Derivation]:
-        """The top-ranked derivations, if this strategy learns from any."""
+    def teachers(self, trials: Iterable[Trial] | None = None) -> list[Derivation]:
+        """The top-ranked derivations, by default of the members, if this strategy learns."""
         if self.design.max_parents is None:
             return []
-        known = by_rank([*self.members, *also])
+        known = by_rank(self.members if trials is None else trials)
         tried = max((trial.number for trial in known), default=0)
         grown = min(AMPLE_LEARNED, round(LEARNED_SHARE * tried))
         count = max(FEWEST_LEARNED, round(LEARNED_SHARE * self.population), grown)
@@ -171,5 +176,5 @@ class Strategy:
     @property
     def cutoff(self) -> float:
         """A trial that scores worse than this cannot become a member."""
-        is_full = len(self.members) == self._capacity and not self.breeder
+        is_full = len({each.key for each in self.members}) == self._capacity and not self.breeder
         return max(member.score for member in self.members) if is_full else inf

@@ -50,29 +50,37 @@ def assess(model: Any, dataset: Dataset, preparation: Preparation) -> Assessment
     """`model` has the `predict`, and for classes the `predict_proba`, of model.py."""
     if len(dataset.test) == 0:
         return Assessment()
-    cases = _scored(dataset.test, preparation)
+    cases = dataset.test.take(_scored(dataset.test, preparation))
     baselines = baseline_predictions(dataset, cases)
-    return _assess(model, cases, preparation, baselines, dataset.ordered)
+    return _assess(
+        cases.predicted(model, preparation), cases, preparation, baselines, dataset.ordered
+    )
 
 
-def score_cases(model: Any, cases: Cases, preparation: Preparation) -> Assessment:
+def score_cases(predicted: np.ndarray, cases: Cases, preparation: Preparation) -> Assessment:
     """Empty where the cases have no targets."""
     if cases.y is None:
         return Assessment()
-    cases = _scored(cases, preparation)
-    return _assess(model, cases, preparation, naive_forecasts(cases), bool(preparation.forecast))
+    cases = cases.take(rows := _scored(cases, preparation))
+    return _assess(
+        predicted[rows], cases, preparation, naive_forecasts(cases), bool(preparation.forecast)
+    )
 
 
-def _scored(cases: Cases, preparation: Preparation) -> Cases:
+def _scored(cases: Cases, preparation: Preparation) -> np.ndarray | slice:
     """Those with a target. Origins stop where the horizon meets the end, so steps count alike."""
     known = ~pd.isna(cases.y).reshape(len(cases), preparation.horizon, -1).all(axis=2)
     scored = known.any(axis=1) & (True if cases.weights is None else cases.weights > 0)
     scored[len(cases) - known[::-1, -1].argmax() :] = False
-    return cases if scored.all() else cases.take(scored)
+    return slice(None) if scored.all() else scored
 
 
 def _assess(
-    model: Any, cases: Cases, preparation: Preparation, others: dict[str, np.ndarray], ordered: bool
+    predicted: np.ndarray,
+    cases: Cases,
+    preparation: Preparation,
+    others: dict[str, np.ndarray],
+    ordered: bool,
 ) -> Assessment:
     assert cases.y is not None
     details: dict[str, Any] = {}
@@ -87,7 +95,6 @@ def _assess(
 
     if labels := preparation.labels:
         actual, positive = class_indices(cases, preparation), positive_class(labels)
-        predicted = cases.apply(model.predict_proba)
         metrics: Callable[..., Metrics] = partial(classification_metrics, positive=positive)
         own["decide"] = preparation.decide
         pairs = (actual * len(labels) + preparation.decide(predicted))[actual >= 0]
@@ -96,8 +103,7 @@ def _assess(
         details["positive"] = labels[positive] if len(labels) == 2 else None
     else:
         metrics = regression_metrics
-        shape = (len(cases), preparation.horizon, preparation.outputs)
-        actual, predicted = cases.y.reshape(shape), cases.apply(model.predict).reshape(shape)
+        actual = cases.y.reshape(shape := predicted.shape)
         others = {name: values.reshape(shape) for name, values in others.items()}
         if preparation.horizon > 1:
             details["steps"] = {

@@ -177,7 +177,7 @@ def test_prediction_matches_columns_by_name(frame, tmp_path):
     for source in (shuffled, tmp_path / "bare.csv"):
         cases = load_cases(source, None, dataset.form)
         assert (cases.y is None) == (source is shuffled)
-        table = prediction_table(model, cases, dataset.form)
+        table = prediction_table(cases.predicted(model, dataset.form), cases, dataset.form)
         assert list(table) == ["row", "prediction"]
         np.testing.assert_allclose(table.prediction, frame.y)
     with pytest.raises(InputError, match="lacks `a`, `b`"):
@@ -186,7 +186,8 @@ def test_prediction_matches_columns_by_name(frame, tmp_path):
 
 def test_several_targets(frame):
     dataset = load(frame.assign(z=frame.a + 100), target="y,z")
-    table = prediction_table(linear_model(dataset), dataset.test, dataset.form)
+    predicted = dataset.test.predicted(linear_model(dataset), dataset.form)
+    table = prediction_table(predicted, dataset.test, dataset.form)
     np.testing.assert_allclose(table[["prediction_y", "prediction_z"]], dataset.test.y)
 
 

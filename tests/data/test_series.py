@@ -19,7 +19,9 @@ def counting(dates):
 
 def predictions(dataset, source):
     cases = load_cases(source, None, dataset.form)
-    return prediction_table(linear_model(dataset), cases, dataset.form)
+    return prediction_table(
+        cases.predicted(linear_model(dataset), dataset.form), cases, dataset.form
+    )
 
 
 @pytest.fixture

@@ -207,7 +207,7 @@ def test_the_verdict_names_the_best_baseline_and_the_doubt(metric, value, interv
 def test_a_planted_dependency_is_told_by_the_names_of_the_columns(runs):
     learned = lessons(runs["bayes"])
     pair = next(lesson for lesson in learned.networks if lesson.alternative == "term.pair")
-    assert (len(pair.variables) - 2, len(pair.variables) - 1) in pair.edges
+    assert pair.edges == [(0, 1)]
     firm = {(s.given[0][1][0], s.option[0]) for s in pair.shifts if s.given and s.is_firm}
     assert firm and firm <= {("a", "b"), ("b", "a"), ("c", "d"), ("d", "c")}
     shift, text = pair.shifts[0], page_of(runs["bayes"]).text

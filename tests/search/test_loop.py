@@ -101,8 +101,9 @@ def test_stopping_on_the_way_changes_nothing(name):
 def test_cheap_duplicates_fill_their_places_and_teach():
     done = search(space(), "bayes", weights_wanted, Budget(generations=7))
     assert set(np.diff([row["evaluations"] for row in done.journal])) == {30}
-    members = done.strategy.members
-    assert len({each.key for each in members}) < len(members)
+    teachers = done.strategy.teachers()
+    assert len(set(teachers)) < len(teachers)
+    assert len({each.key for each in done.strategy.members}) == 40
 
 
 def test_drawing_starts_again_when_nothing_better_comes():

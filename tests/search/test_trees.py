@@ -1,9 +1,12 @@
+from math import inf
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import ntc
-from ntc.search.trials import Bar, Trial, survivors
+from ntc.search.trials import Bar, Stairs, Trial, survivors
 
 LAWS = {
     "gravity": lambda a, b, c: 6.7 * a * b / c**2,
@@ -44,6 +47,11 @@ def test_one_size_cannot_fill_the_population():
 
 
 def test_a_child_must_match_its_mother_or_join_the_front():
-    bar = Bar(cutoff=5, front_sizes=[2, 10], front_scores=[8, 1])
-    assert [bar.height(10, mother) for mother in (3, 7)] == [3, 5]
-    assert [bar.height(size, mother=3) for size in (1, 4)] == [np.inf, 8]
+    bar = Bar(5, by_params=Stairs([2, 10], [8, 1]), by_flops=Stairs([100], [2]))
+
+    def height(params, mother, flops=None):
+        return bar.height(SimpleNamespace(params=params, flops=flops, is_tree=not flops), mother)
+
+    assert [height(params, 3) for params in (1, 2, 9, 10)] == [inf, 8, 8, 3]
+    assert height(10, 7) == 5
+    assert [height(10, 0.5, flops) for flops in (99, 100)] == [inf, 2]

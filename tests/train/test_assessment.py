@@ -9,8 +9,9 @@ from sklearn.linear_model import LinearRegression
 from ntc.data import load_cases, load_dataset, prediction_table
 from ntc.data.fitting import wrapper
 from ntc.data.options import DataOptions
-from ntc.train.assessment import assess, positive_class, score_cases
+from ntc.train.assessment import assess, score_cases
 from ntc.train.baselines import linear_model
+from ntc.train.decisions import positive_class
 from ntc.train.metrics import classification_metrics, regression_metrics
 
 
@@ -66,7 +67,8 @@ def test_a_classifier_stands_beside_the_majority():
     assert assessment.confusion == [[5, 0], [0, 15]]
     assert assessment.baselines["majority"]["accuracy"] == 0.75
     frame.loc[:9, "y"] = None
-    assert score_cases(model, load_cases(frame, None, dataset.form), dataset.form).cases == 70
+    cases = load_cases(frame, None, dataset.form)
+    assert score_cases(cases.predicted(model, dataset.form), cases, dataset.form).cases == 70
     assert positive_class(("False alarm", "True alarm")) == positive_class((0, 1)) == 1
 
 
@@ -86,8 +88,7 @@ def test_bands_cover_a_random_walk():
     assert np.ravel(widths) == pytest.approx(1.645 * np.sqrt([1, 2, 3, 4]), rel=0.1)
     assert assessment.bands["coverage"] == pytest.approx(0.9, abs=0.03)
     cases, flat = load_cases(walk, None, dataset.form), wrapper(dataset.form, lambda x: x)
-    table = prediction_table(
-        linear_model(dataset), cases, dataset.form, half_widths=widths, refitted=flat
-    )
+    predicted = cases.predicted(linear_model(dataset), dataset.form)
+    table = prediction_table(predicted, cases, dataset.form, half_widths=widths, refitted=flat)
     assert table.prediction.tail(4).tolist() == [walk.iloc[-1]] * 4
     assert (table.upper - table.prediction).tail(4).tolist() == pytest.approx(np.ravel(widths))

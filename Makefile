@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test wheel-check
+.PHONY: install demo test wheel-check git-check
 
 install: .venv/installed
 
@@ -22,15 +22,19 @@ test: install
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2
 
-# Builds the wheel from the source distribution, installs it apart from the checkout, and runs
-# the shipped grammars and data from there. Only the dependencies come from .venv.
-wheel-check: install
+# Each installs ntc apart from the checkout, and runs the README's first search from there, on the
+# shipped data. Only the dependencies come from .venv. The wheel is built from the source
+# distribution, and git installs the last commit.
+wheel-check: PACKAGE = $$($$bin/python -m build --outdir $$place . >/dev/null && echo $$place/*.whl)
+git-check: PACKAGE = git+file://$(CURDIR)
+wheel-check git-check: install
 	set -e; bin=$(abspath $(BIN)); place=$$(mktemp -d); trap 'rm -rf $$place' EXIT; \
-	$$bin/python -m build --outdir $$place . >/dev/null; \
-	$$bin/pip install --quiet --no-deps --target $$place/site $$place/*.whl; \
-	cd $$place; export PYTHONPATH=$$place/site; \
+	$$bin/pip install --quiet --no-deps --target $$place/site $(PACKAGE); \
+	sed -n '/^# waves.ntc/,/^require params/p' README.md > $$place/waves.ntc; \
+	search=$$(grep -m 1 '^ntc search' README.md); \
+	cd $$place; export PYTHONPATH=$$place/site PATH=$$place/site/bin:$$PATH; \
 	$$bin/python -c "import ntc, ntc_data, ntc_grammars as g; \
 	assert all(m.__file__.startswith('$$place') for m in (ntc, ntc_data, g))"; \
-	$$bin/python site/bin/ntc check resnet; \
-	$$bin/python site/bin/ntc search sigma-pi sunspots --lags 9 --evaluations 500 -o run; \
-	test -s run/report.html
+	ntc check resnet; \
+	$$search; \
+	test -s runs/waves/report.html

@@ -16,6 +16,7 @@ STRATEGIES = "bayes", "random"
 SGD = {"optimizer": "sgd", "lr": 0.01, "schedule": "falling", "weight_decay": 0.0005}
 SEARCH = {"population": 12, "generations": 4}
 EPOCHS, FULL_EPOCHS, FULL_REPEATS = 40, 500, 50
+ALEXNET_SPLITS = 3
 METRICS = ["accuracy", "auc", "sensitivity", "specificity"]
 
 
@@ -60,13 +61,15 @@ def main():
     rows = []
     for split in range(given.splits):
         for name in given.models:
+            if "alexnet" in name and split >= ALEXNET_SPLITS and not given.full:
+                continue
             summary = best_run(name, split, given).summary
             rows.append({"model": name, "params": summary["params"], **summary["test"]})
         rows.append({"model": "majority", "params": 0, **summary["baselines"]["majority"]})
     models = pd.DataFrame(rows).groupby("model")
-    table = models[METRICS].mean().assign(spread=models.accuracy.std())
+    table = models[METRICS].mean().assign(spread=models.accuracy.std(), splits=models.size())
     table = table.assign(params=models.params.mean().round(), most_params=models.params.max())
-    print(f"Test figures, the mean over {given.splits} splits. `spread` is the accuracy's.")
+    print("Test figures, the mean over the splits. `spread` is the accuracy's.")
     print(table.round(3).to_string())
 
 

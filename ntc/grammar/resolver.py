@@ -116,7 +116,7 @@ class Resolver:
                 return self._choice(span, children)
             case "keyword":
                 raise _mistake("argument", f"`{children[0]}=` does not belong here", span)
-        help = "only `sum`, `prod`, `concat` and `seq` take any number of arguments"
+        help = "only `sum`, `prod`, `concat`, `committee` and `seq` take any number of arguments"
         raise _mistake("argument", "`{...}` cannot repeat this argument", span, help)
 
     def _choice(self, span: Span, options: list[Any]) -> ex.Expression:

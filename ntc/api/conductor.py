@@ -81,12 +81,12 @@ class Conductor:
             TrainingOptions(**settings["training"]),
             SearchOptions(**settings["search"]),
         )
-        self.seed, self.committee = training.seed, search.committee or 1
+        self.committee = search.committee or 1
         prepared = {scale: dataset.prepare(scale) for scale in _scales(space.grammar)}
         timeout = parse_seconds(search.timeout) if search.timeout else inf
         terms = Terms(training.device, training.metric, timeout)
         self.evaluator = Evaluator(prepared, terms, inherits=not _has_committee(space.grammar))
-        probe = space.derive(Random(self.seed))
+        probe = space.derive(Random(training.seed))
         # Kernels compile here, once and off the clock, and a missing GPU is refused unsaved.
         _, variance = self.evaluator.trainer(probe)
         linear = None
@@ -98,7 +98,7 @@ class Conductor:
         assert search.population
         self.search = Search(
             Strategy(search.strategy, space, search.population, breeder),
-            self.seed,
+            training.seed,
             is_costly=not probe.graph.is_tree,
             starts=self._starts(start, linear),
         )

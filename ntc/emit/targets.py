@@ -29,16 +29,15 @@ def emit(
         raise InputError(f"`{target}` is no target for text: choose {', '.join(TEXT_TARGETS)}")
     check_trained(graph, weights, preparation)
     signature = preparation.signature if preparation else signature
-    if target in ("numpy", "torch"):
-        written = graph
+    written = graph
+    if target == "numpy":
         if weights is not None:
-            written, weights = fold_norms(
-                graph, weights, float if target == "numpy" else np.float32
-            )
-        if target == "numpy":
-            return assemble(graph, numpy_program(written, signature, weights), preparation)
-        if weights is not None and graph.takes_any_layout:
-            written = tuned_for_torch(written)
+            written, weights = fold_norms(graph, weights, np.float64)
+        return assemble(graph, numpy_program(written, signature, weights), preparation)
+    if target == "torch":
+        if weights is not None:
+            written, weights = fold_norms(graph, weights, np.float32)
+            written = tuned_for_torch(written) if graph.takes_any_layout else written
         return assemble(graph, TorchWriter(written, signature, weights).program(), preparation)
     from ntc.emit.formula import formulas
 

@@ -6,7 +6,7 @@ from random import Random
 from typing import NamedTuple
 
 from ntc.ops import CONCAT, CONSTANT, PRODUCT, WEIGHT
-from ntc.search.trials import Trial
+from ntc.search.trials import Trial, by_rank
 from ntc.space import Candidate, Parent, Space
 
 _MUTATION_TRIES = 20
@@ -30,7 +30,8 @@ class Breeder(NamedTuple):
 
     def describe(self, space: Space, fittest: Trial, elite: Sequence[Trial]) -> dict[str, float]:
         """A generation's best, for the journal. `elite` has that of the generation before."""
-        own, last = (complexity(space, each) for each in (fittest, *elite, fittest)[:2])
+        own = complexity(space, fittest)
+        last = complexity(space, elite[0]) if elite else own
         return {"fitness": self.fitness(fittest.score, own, last), "complexity": own}
 
     def mating_pool(
@@ -39,7 +40,7 @@ class Breeder(NamedTuple):
         """The fittest first. `elite` has the last generation's best, if there was one."""
         if not (trials := [*elite, *children]):
             return []
-        last_best = complexity(space, elite[0] if elite else min(trials, key=lambda t: t[:3]))
+        last_best = complexity(space, (elite or by_rank(children))[0])
         sizes = {key: complexity(space, t) for key, t in {t.key: t for t in trials}.items()}
         trials.sort(key=lambda trial: self.fitness(trial.score, sizes[trial.key], last_best))
         return trials[: max(1, ceil(self.truncation * population))]

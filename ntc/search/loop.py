@@ -154,7 +154,8 @@ class Search:
                 candidate = proposer.propose(self.strategy.space, rng_for(self.seed, number))
             if (key := candidate.key) not in self.seen and key not in distinct:
                 distinct.add(key)
-                chosen += [(number, candidate)] * (number >= first)
+                if number >= first:
+                    chosen.append((number, candidate))
             elif repeats_count:
                 self._repeats.append(key)
             if number < first:

@@ -41,7 +41,7 @@ def stakes_for(metric: str | None, shares: np.ndarray, boosts_rare: bool = True)
 def stakes_at_sensitivity(
     wanted: float, prepared: Prepared, cases: np.ndarray, probabilities: np.ndarray
 ) -> tuple[Stakes, str]:
-    """A conformal threshold, which a new positive case passes with at least that chance.
+    """A conformal threshold, which a new positive case passes with about that chance.
 
     Also gives a caution, where the positive `cases` are too few to promise so much.
     """

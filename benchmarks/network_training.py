@@ -20,7 +20,7 @@ import torch.nn.functional as F
 from ntc.data.prepared import Part, Prepared
 from ntc.emit import build_module
 from ntc.grammar import load_grammar
-from ntc.ir.preparation import Column, Preparation, Signal
+from ntc.prepare.preparation import Column, Preparation, Signal
 from ntc.search.workers import WORKER_ENVIRONMENT
 from ntc.space import Space
 from ntc.train.networks import NetworkTrainer

@@ -18,10 +18,10 @@ import pandas as pd
 from scipy.special import softmax
 
 import ntc
-from ntc.data import load_dataset
 from ntc.data.dataset import class_indices, prepared_part
+from ntc.data.loading import load_dataset
 from ntc.data.options import DataOptions
-from ntc.train.metrics import classification_metrics
+from ntc.tasks.metrics import classification_metrics
 
 HERE = Path(__file__).parent
 ALARMS = [f"split{number}" for number in range(5)]
@@ -78,7 +78,7 @@ def run_ntc(job, data):
     facts = {name: run.summary[name] for name in ("params", "trained", "score")}
     facts |= {"seconds": perf_counter() - began, "architecture": run.model.architecture}
     return data.test.apply(run.model.predict_proba), facts | {
-        "stakes": run.model.preparation.stakes
+        "stakes": run.model.preparation.class_weights
     }
 
 
@@ -86,7 +86,7 @@ def run_job(options, job):
     data = load_task(options.data, job.task, job.seed)
     run = partial(run_rocket, options.aeon) if job.method in ROCKETS else run_ntc
     probabilities, facts = run(job, data)
-    actual = class_indices(data.test, data.form)
+    actual = class_indices(data.test, data.preparation)
     predicted = (probabilities * (facts.pop("stakes", ()) or 1)).argmax(axis=1)
     right, missed = (predicted == actual).sum(), (predicted < actual).sum()
     metrics = classification_metrics(actual, probabilities, 1, decide=lambda _: predicted)

@@ -19,7 +19,7 @@ from pyoperon.sklearn import SymbolicRegressor
 from tree_tasks import TASKS, load_task
 
 import ntc
-from ntc.data import Dataset
+from ntc.data.dataset import Dataset
 from ntc.grammar import format_grammar, load_grammar
 
 OPERON = {

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ntc.data import Dataset, load_dataset
+from ntc.data.dataset import Dataset
+from ntc.data.loading import load_dataset
 from ntc.data.options import DataOptions
 
 SERIES = {  # the file, its columns, the lags, and where the training and the test rows end

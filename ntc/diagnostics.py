@@ -126,6 +126,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def listed(names: Iterable[object], most: int = 8) -> str:
+    quoted = [f"`{name}`" for name in names]
+    more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + more
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A question that offers the known names nearest to `name`, or nothing."""
     spellings = {candidate.lower(): candidate for candidate in sorted(known)}

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ntc.api.architectures import GrammarLike
 from ntc.api.runs import search_grammar
-from ntc.data import dataset_from_arrays
+from ntc.data.loading import dataset_from_arrays
 
 TABLE_GRAMMAR, SIGNAL_GRAMMAR, IMAGE_GRAMMAR = "sigma-pi", "signal", "image"
 

@@ -6,8 +6,8 @@ from math import inf
 from typing import NamedTuple
 
 from ntc.api.architectures import Architecture
-from ntc.api.options import BudgetOptions, SearchOptions, TrainingOptions, WorkerOptions
 from ntc.diagnostics import InputError
+from ntc.run.search_options import BudgetOptions, SearchOptions, TrainingOptions, WorkerOptions
 from ntc.search import Search, Strategy, open_pool
 from ntc.search.batches import collection
 from ntc.space import Candidate, Space

@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ntc.api.options import sort_options
-from ntc.data import Cases, load_cases, prediction_table
+from ntc.data.loading import load_cases
 from ntc.data.options import DataOptions
+from ntc.data.prediction_table import prediction_table
+from ntc.prepare.cases import Cases
 from ntc.run import Model, Run, open_run
 from ntc.run import folder as files
-from ntc.train.assessment import score_cases
+from ntc.run.search_options import sort_options
+from ntc.tasks.assessment import score_cases
 
 if TYPE_CHECKING:
     import pandas as pd

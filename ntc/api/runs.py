@@ -7,23 +7,24 @@ from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from ntc.api import options as defaults
 from ntc.api.architectures import Architecture, GrammarLike, as_grammar, without_choices
-from ntc.api.conductor import Conductor, OnProgress
-from ntc.api.options import (
+from ntc.data.dataset import Dataset
+from ntc.data.loading import load_dataset
+from ntc.data.options import DataOptions
+from ntc.diagnostics import InputError
+from ntc.grammar import Grammar, format_grammar, parse_grammar
+from ntc.run import Run, open_run
+from ntc.run import folder as files
+from ntc.run import search_options as defaults
+from ntc.run.folder import Folder
+from ntc.run.runner import Conductor, OnProgress
+from ntc.run.search_options import (
     BudgetOptions,
     SearchOptions,
     TrainingOptions,
     WorkerOptions,
     sort_options,
 )
-from ntc.data import Dataset, load_dataset
-from ntc.data.options import DataOptions
-from ntc.diagnostics import InputError
-from ntc.grammar import Grammar, format_grammar, parse_grammar
-from ntc.run import Run, open_run
-from ntc.run import folder as files
-from ntc.run.folder import Folder
 from ntc.search import Budget
 from ntc.space import Space
 from ntc.space.survey import check_space
@@ -59,7 +60,7 @@ def search_grammar(
     grammar = as_grammar(grammar)
     start = without_choices(_grammar_of(search.start)) if search.start else None
     dataset = data if isinstance(data, Dataset) else load_dataset(data, reading, training.seed)
-    training.check_against(dataset.form.labels)
+    training.check_against(dataset.preparation.labels)
     space = Space(grammar, dataset.signature)
     for diagnostic in check_space(space):
         logging.getLogger("ntc").warning(diagnostic.render())

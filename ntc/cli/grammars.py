@@ -9,7 +9,7 @@ from ntc.api import architectures
 from ntc.cli import arguments as shared
 from ntc.cli.command import command
 from ntc.cli.output import print_json, refuse_existing, say, write_new
-from ntc.grammar.printer import format_option
+from ntc.grammar.syntax.printer import format_option
 
 MOST_DERIVED = 1_000_000
 

@@ -78,7 +78,7 @@ def predict(
     """
     from ntc.api.predictions import predict_data
     from ntc.cli.summary import score_lines
-    from ntc.data import write_csv
+    from ntc.data.prediction_table import write_csv
 
     refuse_existing(output, force)
     table, metrics, notes = predict_data(run, data, pick, **options)

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from rich import progress as bars
 from rich.console import Console
 
-from ntc.api.conductor import OnProgress, Progress
 from ntc.cli.output import say
+from ntc.run.runner import OnProgress, Progress
 
 LOG_SECONDS = 10
 

@@ -24,9 +24,9 @@ def report(run: Path, json: bool) -> None:
     Example:
       ntc report runs/sunspots
     """
+    from ntc.report import run_page
     from ntc.run import open_run
     from ntc.run.folder import REPORT, Folder
-    from ntc.run.report import run_page
 
     folder = Folder(run)
     folder.read_record()  # so that no lock is left in a folder that is no run
@@ -48,8 +48,8 @@ def compare(runs: Sequence[Path], output: Path | None, force: bool, json: bool) 
     Example:
       ntc compare runs/gp runs/bayes -o strategies.html
     """
+    from ntc.report import comparison_page
     from ntc.run.comparison import compare_runs
-    from ntc.run.report import comparison_page
 
     if output and output.suffix.lower() != ".html":
         raise InputError(f"the page is HTML, so its name must end in .html, unlike {output}")
@@ -64,7 +64,7 @@ def compare(runs: Sequence[Path], output: Path | None, force: bool, json: bool) 
 
 
 def _comparison_lines(comparison: "Comparison") -> list[str]:
-    from ntc.run.report.words import number
+    from ntc.report.words import number
 
     def rows(label: str, spreads: "list[Spread | None]") -> list[list[str]]:
         ranges = ["..".join(number(q, 3) for q in s.quartiles) if s else "" for s in spreads]

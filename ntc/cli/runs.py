@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ntc.api.options import BudgetOptions, SearchOptions, TrainingOptions, WorkerOptions
 from ntc.cli import arguments as shared
 from ntc.cli.command import command
 from ntc.cli.output import print_json, say
 from ntc.cli.reports import compare
 from ntc.data.options import DataOptions
 from ntc.diagnostics import InputError
+from ntc.run.search_options import BudgetOptions, SearchOptions, TrainingOptions, WorkerOptions
 
 if TYPE_CHECKING:
     from ntc.run import Run
@@ -136,8 +136,8 @@ def _seeds(text: str) -> range:
 
 
 def _conduct(stage: Callable[..., "Run"], as_json: bool, *arguments: Any, **options: Any) -> "Run":
-    from ntc.api.conductor import Interrupted
     from ntc.cli.progress import progress_display
+    from ntc.run.runner import Interrupted
 
     try:
         with progress_display() as on_progress:

@@ -5,8 +5,8 @@ from typing import Any
 
 from ntc.cli.output import table
 from ntc.diagnostics import counted
+from ntc.report.words import number
 from ntc.run import Run
-from ntc.run.report.words import number
 
 MOST_FRONT_ROWS = 8
 MOST_STEP_ROWS = 8

@@ -7,15 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
-from ntc.data.cases import Cases
-from ntc.data.fitting import first_steps, fit_rolling, fit_scaling, wrapper
 from ntc.data.prepared import Part, Prepared
-from ntc.data.splits import deal
-from ntc.data.targets import has_target
+from ntc.data.splits import fold_order
+from ntc.data.tables.targets import has_target
 from ntc.diagnostics import InputError
 from ntc.ir import Signature
-from ntc.ir.preparation import Preparation
 from ntc.ops.settings import SETTINGS
+from ntc.prepare.cases import Cases
+from ntc.prepare.fitting import first_steps, fit_rolling, fit_scaling, wrapper
+from ntc.prepare.preparation import Preparation
 
 
 @dataclass(frozen=True)
@@ -23,19 +23,21 @@ class Dataset:
     train: Cases
     valid: Cases
     test: Cases
-    form: Preparation
+    preparation: Preparation
     """All of the preparation but the scaling, which a grammar chooses."""
     ordered: bool = False
     notes: list[str] = field(default_factory=list)
 
     @property
     def signature(self) -> Signature:
-        return self.form.signature
+        return self.preparation.signature
 
     @property
-    def weights(self) -> np.ndarray | None:
+    def row_weights(self) -> np.ndarray | None:
         """Those of the training cases, then those of the validation cases."""
-        given = [part.weights for part in (self.train, self.valid) if part.weights is not None]
+        given = [
+            part.row_weights for part in (self.train, self.valid) if part.row_weights is not None
+        ]
         return np.concatenate(given) if given else None
 
     @cached_property
@@ -49,10 +51,10 @@ class Dataset:
         def take(*values: object) -> None:
             digest.update(json.dumps(values, default=str).encode())
 
-        take([(each.name, each.lag) for each in self.signature.features], self.form.targets)
+        take([(each.name, each.lag) for each in self.signature.features], self.preparation.targets)
         for part in (self.train, self.valid, self.test):
             take(part.values.shape, {int(at): list(words) for at, words in part.words.items()})
-            for array in (part.values, part.y, part.weights):
+            for array in (part.values, part.y, part.row_weights):
                 if array is not None and array.dtype == object:
                     take(array.tolist())
                 elif array is not None:
@@ -62,17 +64,22 @@ class Dataset:
     def prepare(self, scale: str = "standard") -> Prepared:
         if scale not in (words := SETTINGS["scale"].words):
             raise InputError(f"`scale` is one of {', '.join(words)}, not `{scale}`")
-        preparation = fit_scaling(self.form, (self.train, self.valid), scale)
+        preparation = fit_scaling(self.preparation, (self.train, self.valid), scale)
         train, valid = (prepared_part(part, preparation) for part in (self.train, self.valid))
-        if (weights := self.weights) is not None:
+        if (weights := self.row_weights) is not None:
             relative = np.split((weights / weights.mean()).astype(np.float32), [len(train)])
-            train, valid = replace(train, weights=relative[0]), replace(valid, weights=relative[1])
+            train, valid = (
+                replace(train, row_weights=relative[0]),
+                replace(valid, row_weights=relative[1]),
+            )
         prepared = Prepared(preparation, train, valid, self.ordered)
         if self.ordered:
             return prepared
         groups = [part.groups for part in (self.train, self.valid) if part.groups is not None]
         strata = prepared.targets if preparation.labels else np.zeros(len(train) + len(valid), int)
-        return replace(prepared, turns=deal(strata, np.concatenate(groups) if groups else None))
+        return replace(
+            prepared, fold_order=fold_order(strata, np.concatenate(groups) if groups else None)
+        )
 
     def with_test_rows(self, preparation: Preparation) -> Prepared:
         """For a last refit after scoring, so that forecasts past the end use the newest rows."""

@@ -8,20 +8,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ntc.data.cases import Cases, Reading, listed
-from ntc.data.columns import MOST_CATEGORIES, column_of, read_inputs
 from ntc.data.dataset import Dataset
-from ntc.data.fitting import first_steps, fit_columns, fit_labels, fit_rolling, note_gaps
 from ntc.data.options import DataOptions
 from ntc.data.overlap import refuse_overlap
-from ntc.data.signal_files import from_arrays
-from ntc.data.signals import Signals, read_signals
-from ntc.data.sources import Source, for_test_file, read_source
+from ntc.data.readers.signal_files import from_arrays
+from ntc.data.readers.sources import Source, for_test_file, read_source
+from ntc.data.reading import Reading
+from ntc.data.signals.cutting import Signals, read_signals
 from ntc.data.splits import held_share, split
-from ntc.data.table import table_from_frame
-from ntc.data.targets import has_target
-from ntc.diagnostics import InputError, counted
-from ntc.ir.preparation import Preparation
+from ntc.data.tables.roles import MOST_CATEGORIES, column_of, read_inputs
+from ntc.data.tables.table import table_from_frame
+from ntc.data.tables.targets import has_target
+from ntc.diagnostics import InputError, counted, listed
+from ntc.prepare.cases import Cases
+from ntc.prepare.fitting import first_steps, fit_columns, fit_labels, fit_rolling, note_gaps
+from ntc.prepare.preparation import Preparation
 
 LEAST_ROWS = 8
 LEAST_SIGNALS = 4
@@ -35,20 +36,23 @@ def load_dataset(source: Source, options: DataOptions | None = None, seed: int =
     if share is None and isinstance(source, str | os.PathLike) and _same_file(source, options.test):
         raise InputError("--test names the training data: give another file, or a share")
     reading = read_source(source, options, None, notes)
-    if reading.parts is not None and (reading.form.forecast or options.test is None):
+    if reading.parts is not None and (reading.preparation.forecast or options.test is None):
         share = 0.0
     elif reading.parts is not None and (reading.parts == "test").any():
         raise InputError("both --test and the split column give test rows: leave one out")
     reused = {name: value for name, value in options.to_json().items() if name in REUSED}
-    if reading.cases.id_name == "record" and reading.form.signal and not options.labels:
+    if reading.cases.id_name == "record" and reading.preparation.signal and not options.labels:
         reused["comment"] = options.target
-    reading = replace(reading, form=replace(reading.form, reading=reading.form.reading | reused))
+    reading = replace(
+        reading,
+        preparation=replace(reading.preparation, reading=reading.preparation.reading | reused),
+    )
     reading = _usable(reading, notes)
     dataset = _divide(reading, share or 0.0, seed, notes, strict=True)
     if options.test and held_share(options) is None and len(dataset.test) == 0:
-        dataset = replace(dataset, test=_test_file(options, dataset.form, notes))
+        dataset = replace(dataset, test=_test_file(options, dataset.preparation, notes))
         refuse_overlap(dataset, notes)
-    _note_unseen(dataset.test, dataset.form, notes)
+    _note_unseen(dataset.test, dataset.preparation, notes)
     return dataset
 
 
@@ -76,7 +80,7 @@ def dataset_from_arrays(
         signals = from_arrays(x, np.zeros(len(x)), "x", DataOptions(), {})
         assert isinstance(signals, Signals)
         reading = read_signals(signals, DataOptions(), None, notes)
-        cases, form = replace(reading.cases, y=y), replace(reading.form, targets=targets)
+        cases, form = replace(reading.cases, y=y), replace(reading.preparation, targets=targets)
     else:
         table = table_from_frame(pd.DataFrame(x, copy=False).reset_index(drop=True), "x")
         inputs = tuple(column_of(table, name) for name in table.names)
@@ -143,12 +147,12 @@ def _usable(reading: Reading, notes: list[str]) -> Reading:
     """Without the cases that have no target or weight, or that the split column leaves out."""
     cases, parts = reading.cases, reading.parts
     assert cases.y is not None
-    if reading.form.forecast:
-        usable = has_target(first_steps(cases, reading.form))
+    if reading.preparation.forecast:
+        usable = has_target(first_steps(cases, reading.preparation))
         usable |= (parts == "test") & ~np.isnan(cases.y).reshape(len(cases), -1).all(axis=1)
     elif not (usable := has_target(cases.y)).all():
         notes.append(f"Skipped {counted(int((~usable).sum()), 'case')} without a target.")
-    if cases.weights is not None and (weightless := usable & (cases.weights == 0)).any():
+    if cases.row_weights is not None and (weightless := usable & (cases.row_weights == 0)).any():
         notes.append(f"Skipped {counted(int(weightless.sum()), 'case')} with a weight of 0.")
         usable &= ~weightless
     if parts is not None and (unassigned := usable & (parts == "")).any():
@@ -168,7 +172,7 @@ def _divide(
     reading: Reading, share: float, seed: int, notes: list[str], *, strict: bool
 ) -> Dataset:
     """With `strict`, what is useless to a search is refused or left out."""
-    cases, form = reading.cases, reading.form
+    cases, form = reading.cases, reading.preparation
     assert cases.y is not None
     least = 2 if not strict else LEAST_SIGNALS if form.signal else LEAST_ROWS
     spare = len(cases) if reading.parts is None else int((reading.parts != "test").sum())

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ntc.data.cases import Cases, listed
 from ntc.data.dataset import Dataset
-from ntc.diagnostics import InputError, counted
+from ntc.diagnostics import InputError, counted, listed
+from ntc.prepare.cases import Cases
 
 DISTINCT_SHARE = 0.9
 """Where fewer of the training cases are distinct, test cases repeat them by chance."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ntc.ir.preparation import Preparation
+from ntc.prepare.preparation import Preparation
 
 
 @dataclass(frozen=True)
@@ -13,7 +13,7 @@ class Part:
     """float32, (cases, *signature.input), in C order."""
     y: np.ndarray
     """Scaled targets as float32 (cases, outputs), or class indices as int64 (cases,)."""
-    weights: np.ndarray | None = None
+    row_weights: np.ndarray | None = None
     """float32 (cases,), with a mean of 1 over both parts. None where all cases count alike."""
 
     def __len__(self) -> int:
@@ -29,13 +29,15 @@ class Prepared:
     valid: Part
     ordered: bool = False
     """Whether the cases are in time order, with `valid` after `train`."""
-    turns: np.ndarray | None = None
+    fold_order: np.ndarray | None = None
     """For the cases of both parts: modulo n, each one's fold of n. None where none may be dealt."""
 
     @property
-    def weights(self) -> np.ndarray | None:
+    def row_weights(self) -> np.ndarray | None:
         """Those of `train`, then those of `valid`."""
-        given = [part.weights for part in (self.train, self.valid) if part.weights is not None]
+        given = [
+            part.row_weights for part in (self.train, self.valid) if part.row_weights is not None
+        ]
         return np.concatenate(given) if given else None
 
     @property
@@ -51,5 +53,5 @@ class Prepared:
 
     @property
     def class_shares(self) -> np.ndarray:
-        totals = np.bincount(self.targets, self.weights, self.preparation.outputs)
+        totals = np.bincount(self.targets, self.row_weights, self.preparation.outputs)
         return totals / totals.sum()

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from ntc.data.cases import Reading, listed
 from ntc.data.options import DataOptions
-from ntc.data.table import Table
-from ntc.diagnostics import InputError
+from ntc.data.reading import Reading
+from ntc.data.tables.table import Table
+from ntc.diagnostics import InputError, listed
 
 TEST_SHARE = 0.25
 VALID_SHARE = 0.2
@@ -74,7 +74,7 @@ def split(
     return train, valid, test
 
 
-def deal(strata: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+def fold_order(strata: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
     """Each case's turn when whole groups are dealt out, one class after another."""
     units = np.arange(len(strata)) if groups is None else pd.factorize(groups)[0]
     shuffled = np.random.default_rng(0).permutation(units.max() + 1)

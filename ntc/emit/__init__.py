@@ -1,11 +1,11 @@
 """A graph to source text, formulas, ONNX or a picture, and source text to a callable."""
 
-from ntc.emit.drawing import draw
 from ntc.emit.exports import TARGETS, export, export_onnx
-from ntc.emit.loading import load_source
-from ntc.emit.modules import build_module, read_weights
-from ntc.emit.probe import ExportError
+from ntc.emit.picture.svg import draw
+from ntc.emit.python.torch_modules import build_module, read_weights
 from ntc.emit.targets import default_target, emit
+from ntc.emit.verify import ExportError
+from ntc.prepare.execution import load_source
 
 __all__ = [
     "TARGETS",

@@ -5,12 +5,12 @@ from importlib.util import find_spec
 import numpy as np
 
 from ntc.diagnostics import InputError
-from ntc.emit.loading import load_source
-from ntc.emit.notation import evaluate_formulas
-from ntc.emit.probe import ExportError, Probe
+from ntc.emit.formula.notation import evaluate_formulas
 from ntc.emit.targets import TEXT_TARGETS, check_trained, emit
+from ntc.emit.verify import ExportError, Probe
 from ntc.ir import Graph, Weights
-from ntc.ir.preparation import Preparation
+from ntc.prepare.execution import load_source
+from ntc.prepare.preparation import Preparation
 
 TARGETS = (*TEXT_TARGETS, "onnx")
 

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from ntc.emit.code import batch_shape
-from ntc.emit.modules import seeded_module
+from ntc.emit.python.code import batch_shape
+from ntc.emit.python.torch_modules import seeded_module
 from ntc.emit.scaling import input_scaling, target_scaling
 from ntc.ir import Graph, Weights
-from ntc.ir.preparation import Preparation
+from ntc.prepare.preparation import Preparation
 
 
 class _InUserUnits(torch.nn.Module):
@@ -93,8 +93,8 @@ def onnx_bytes(graph: Graph, weights: Weights | None, preparation: Preparation |
         names = [str(feature) for feature in preparation.signature.features]
         model.metadata_props["inputs"] = json.dumps(names)
         model.metadata_props["outputs"] = json.dumps(preparation.labels or preparation.targets)
-        if preparation.stakes:
-            model.metadata_props["stakes"] = json.dumps(preparation.stakes)
+        if preparation.class_weights:
+            model.metadata_props["stakes"] = json.dumps(preparation.class_weights)
     return program.model_proto.SerializeToString()
 
 
@@ -111,8 +111,8 @@ def _describe(graph: Graph, weights: Weights | None, preparation: Preparation | 
         "in the order of the metadata's `outputs`.",
         "Fill gaps first: a case with a NaN gives NaN.",
     ]
-    if preparation.stakes:
-        sentences.append(preparation.describe_stakes())
+    if preparation.class_weights:
+        sentences.append(preparation.describe_threshold())
     if signal and signal.rate:
         sentences.append(f"The samples are at {signal.rate:g} Hz.")
     if any(column.categories for column in preparation.inputs):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ntc.ir import Graph
-from ntc.ir.preparation import Preparation
+from ntc.prepare.preparation import Preparation
 
 
 class Scaling(NamedTuple):

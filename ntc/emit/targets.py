@@ -3,15 +3,15 @@
 import numpy as np
 
 from ntc.diagnostics import InputError
-from ntc.emit.backends import NUMPY
-from ntc.emit.folding import fold_norms
-from ntc.emit.inference import tuned_for_torch
-from ntc.emit.numpy_source import numpy_program
-from ntc.emit.program import assemble
-from ntc.emit.stored import check_weights
-from ntc.emit.torch_source import TorchWriter
+from ntc.emit.python.assembly import assemble
+from ntc.emit.python.dialects import NUMPY
+from ntc.emit.python.numpy_source import numpy_program
+from ntc.emit.python.stored_weights import check_weights
+from ntc.emit.python.torch_source import TorchWriter
+from ntc.emit.python.torch_tuning import tuned_for_torch
 from ntc.ir import Graph, Signature, Weights
-from ntc.ir.preparation import Preparation
+from ntc.ir.folding import fold_norms
+from ntc.prepare.preparation import Preparation
 
 TEXT_TARGETS = ("numpy", "torch", "formula", "latex")
 
@@ -39,7 +39,7 @@ def emit(
             written, weights = fold_norms(graph, weights, np.float32)
             written = tuned_for_torch(written) if graph.takes_any_layout else written
         return assemble(graph, TorchWriter(written, signature, weights).program(), preparation)
-    from ntc.emit.formula import formulas
+    from ntc.emit.formula.formulas import formulas
 
     return formulas(graph, signature, weights, preparation, as_latex=target == "latex")
 

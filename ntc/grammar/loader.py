@@ -16,18 +16,18 @@ from ntc.diagnostics import (
     in_order,
     suggest,
 )
-from ntc.grammar.exploration import Known
-from ntc.grammar.files import File, find_grammar, read_files, read_source
-from ntc.grammar.findings import nestings_without_data, number_findings
-from ntc.grammar.kinds import infer_kinds
+from ntc.grammar.analysis.checks import nestings_without_data, number_findings
+from ntc.grammar.analysis.exploration import Known
+from ntc.grammar.analysis.recursion import Uses, names_in
 from ntc.grammar.limits import allow_deepest_nesting
 from ntc.grammar.model import MEASURES, START, Bound, Definition, Grammar, Line
-from ntc.grammar.parser import parse
-from ntc.grammar.recursion import Uses, names_in
-from ntc.grammar.resolver import Resolver
-from ntc.grammar.scopes import build_scopes, duplicate
-from ntc.grammar.sites import name_sites
-from ntc.grammar.tables import TableReader
+from ntc.grammar.resolve.kinds import infer_kinds
+from ntc.grammar.resolve.probability_tables import TableReader
+from ntc.grammar.resolve.resolver import Resolver
+from ntc.grammar.resolve.scopes import build_scopes, duplicate
+from ntc.grammar.resolve.sites import name_sites
+from ntc.grammar.syntax.files import File, find_grammar, read_files, read_source
+from ntc.grammar.syntax.parser import parse
 from ntc.ops.settings import SETTINGS
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from uuid import uuid4
 
 from ntc.diagnostics import InputError
-from ntc.ir.preparation import Preparation
+from ntc.prepare.preparation import Preparation
 from ntc.run.model import Model
 from ntc.run.storage import Archive, reading, write_atomically
 

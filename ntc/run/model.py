@@ -10,7 +10,7 @@ from ntc import emit
 from ntc.diagnostics import InputError
 from ntc.grammar import parse_grammar
 from ntc.ir import Graph, Weights
-from ntc.ir.preparation import Preparation
+from ntc.prepare.preparation import Preparation
 from ntc.space import Space
 
 if TYPE_CHECKING:

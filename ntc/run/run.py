@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import numpy as np
     from pgmpy.models import DiscreteBayesianNetwork
 
-    from ntc.search.learning import Learned
+    from ntc.search.bayesnet.learning import Learned
 
 REFITTED_REMARK = "# Fitted on all rows, the test rows included. The test score is model.py's.\n"
 
@@ -99,7 +99,7 @@ class Run:
         max_parents = STRATEGIES[self.record["settings"]["search"]["strategy"]].max_parents
         if max_parents is None or not (top := self.learned_from):
             return None
-        from ntc.search.learning import learn
+        from ntc.search.bayesnet.learning import learn
 
         return learn(self.space, [self.space.from_json(e).derivation for e in top], max_parents)
 
@@ -145,6 +145,6 @@ def save_run(run: Run, folder: Folder) -> None:
         folder.write(files.LEARNED, run.learned.text(run.space.grammar))
     folder.write_journal(run.journal)
     folder.write_record(run.record)
-    from ntc.run.report import save_report
+    from ntc.report import save_report
 
     save_report(run, folder)

@@ -138,10 +138,10 @@ class Search:
     ) -> Iterator[tuple[int, Any, bool]]:
         """Candidates are proposed here until enough are distinct, and only those go out.
 
-        Where learned odds draw cheap ones, a duplicate fills its place and is told like the first.
+        Where cheap ones are drawn by learned probabilities, a duplicate fills a place too.
         """
         population, start = self.strategy.population, self.counts.generation_start
-        repeats_count = bool(proposer.odds) and not self.is_costly
+        repeats_count = bool(proposer.probabilities) and not self.is_costly
         end = start + population * (1 if repeats_count else DRAWS_PER_PLACE)
         end = max(end, first + 1)  # an earlier release may have drawn more
         self._repeats = []

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from ntc.diagnostics import InputError, suggest
 from ntc.search.breeder import Breeder
 from ntc.search.trials import Trial, by_rank, ranked, survivors
-from ntc.space import Candidate, Derivation, Odds, Parent, Space
+from ntc.space import Candidate, Derivation, Parent, Probabilities, Space
 
 if TYPE_CHECKING:
-    from ntc.search.learning import Learned
+    from ntc.search.bayesnet.learning import Learned
 
 CROSSOVER_SHARE = 0.2
 MUTATION_SHARES = {"redraw": 3, "change": 3, "insert": 6, "delete": 3, "wrap": 2, "hoist": 1}
@@ -54,12 +54,12 @@ class Proposer(NamedTuple):
     parents: Sequence[Parent]
     """Best first. Without any, candidates are drawn afresh."""
     scores: Sequence[float]
-    odds: Odds | None
+    probabilities: Probabilities | None
     breeder: Breeder | None = None
 
     def propose(self, space: Space, rng: Random) -> Candidate:
         if not self.parents:
-            return space.derive(rng, self.odds, _PATIENCE)
+            return space.derive(rng, self.probabilities, _PATIENCE)
         return self.breed(space, rng, small_share=0)[0]
 
     def breed(
@@ -71,8 +71,8 @@ class Proposer(NamedTuple):
         place = self._smallest(rng) if rng.random() < small_share else self._winner(rng)
         mother, child = self.parents[place], None
         if rng.random() < CROSSOVER_SHARE:
-            child = space.cross(mother, self.parents[self._winner(rng)], rng, self.odds)
-        child = child or space.mutate(mother, rng, MUTATION_SHARES, self.odds)
+            child = space.cross(mother, self.parents[self._winner(rng)], rng, self.probabilities)
+        child = child or space.mutate(mother, rng, MUTATION_SHARES, self.probabilities)
         return child or space.restore(mother), self.scores[place]
 
     def _winner(self, rng: Random) -> int:
@@ -142,7 +142,7 @@ class Strategy:
         return Proposer(
             [member.parent for member in parents],
             [member.score for member in parents],
-            Odds(learned.tables) if learned else None,
+            Probabilities(learned.tables) if learned else None,
             self.breeder,
         )
 
@@ -160,7 +160,7 @@ class Strategy:
         if not (teachers := self.teachers()):
             return None
         if self._learned is None or self._learned[0] != teachers:
-            from ntc.search.learning import learn
+            from ntc.search.bayesnet.learning import learn
 
             self._learned = teachers, learn(self.space, teachers, self.design.max_parents or 0)
         return self._learned[1]

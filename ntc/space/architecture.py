@@ -8,9 +8,9 @@ from itertools import count
 from ntc.grammar import Grammar, format_grammar
 from ntc.grammar import expressions as ex
 from ntc.grammar.model import START, Definition
-from ntc.grammar.printer import format_expression, format_option
+from ntc.grammar.syntax.printer import format_expression, format_option
 from ntc.ops import CONCAT
-from ntc.space.trace import Step
+from ntc.space.derive.trace import Step
 
 _NEEDED_BUILT_INS = ("seq", "concat")
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from ntc.diagnostics import Diagnostic, Span
 from ntc.grammar import Grammar
 from ntc.grammar import expressions as ex
-from ntc.grammar.exploration import Known
-from ntc.grammar.findings import nestings_without_data, number_findings
-from ntc.grammar.kinds import feeding
-from ntc.grammar.recursion import Uses
+from ntc.grammar.analysis.checks import nestings_without_data, number_findings
+from ntc.grammar.analysis.exploration import Known
+from ntc.grammar.analysis.recursion import Uses
+from ntc.grammar.resolve.kinds import feeding
 from ntc.ir import Feature, Signature
 from ntc.ops import ShapeError
 from ntc.ops.shapes import describe

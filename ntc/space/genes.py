@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 from ntc.grammar import expressions as ex
-from ntc.grammar.printer import format_expression
+from ntc.grammar.syntax.printer import format_expression
 
 Gene: TypeAlias = tuple[int, Any, tuple["Gene", ...]]
 """A kind, a value whose meaning depends on the kind's role, and the genes inside."""

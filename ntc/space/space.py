@@ -13,21 +13,21 @@ from zlib import crc32
 
 from ntc.diagnostics import Diagnostic, GrammarError, error
 from ntc.grammar import Grammar
-from ntc.grammar.demands import RejectionError, reject, too_large
+from ntc.grammar.analysis.constraints import RejectionError, reject, too_large
 from ntc.grammar.limits import MAX_TERMS, MAX_VALUES
 from ntc.grammar.model import START, Bound
 from ntc.grammar.numbers import COMPARISONS
-from ntc.grammar.printer import format_bound
+from ntc.grammar.syntax.printer import format_bound
 from ntc.ir import Graph, Signature, Weight
 from ntc.ir.builder import live_nodes
 from ntc.ops.settings import Settings
 from ntc.space.architecture import format_architecture, format_tree
-from ntc.space.context import Decision, Frame, Odds
+from ntc.space.breeding import MUTATIONS, Moves
+from ntc.space.derive.compiler import Program
+from ntc.space.derive.context import Decision, Frame, Probabilities
+from ntc.space.derive.trace import Step, TracingProgram
+from ntc.space.derive.walk import Walk
 from ntc.space.genes import BLANK, Derivation, Gene
-from ntc.space.moves import MUTATIONS, Moves
-from ntc.space.program import Program
-from ntc.space.trace import Step, TracingProgram
-from ntc.space.walk import Walk
 
 PLAIN_DRAWS = 100
 """Draws before `derive` turns to mending the nearest miss, which biases the distribution."""
@@ -88,7 +88,7 @@ class Space:
         self.signature = signature
         self.program = Program(grammar, signature)
         self.moves = Moves(self.program)
-        self.odds = Odds(grammar.tables)
+        self.probabilities = Probabilities(grammar.tables)
         self._bounds = [
             (
                 bound,
@@ -101,8 +101,10 @@ class Space:
         ]
         self.terms_spent = 0
 
-    def derive(self, rng: Random, odds: Odds | None = None, patience: int = 1) -> Candidate:
-        """Draw a candidate by `odds`, or by the grammar's own. Where none is found, say why."""
+    def derive(
+        self, rng: Random, probabilities: Probabilities | None = None, patience: int = 1
+    ) -> Candidate:
+        """Draw a candidate by these probabilities or the grammar's own, or say why none is found."""
         failures: Counter[Diagnostic] = Counter()
         nearest: MissError | None = None
         last_term = self.terms_spent + 2 * MAX_TERMS * patience
@@ -111,7 +113,7 @@ class Space:
             if nearest and attempt >= PLAIN_DRAWS and attempt % 10:
                 root = self.moves.mutation(rng.choice(MUTATIONS))(nearest.derivation, rng)
             try:
-                return self.replay(root or BLANK, rng, odds)
+                return self.replay(root or BLANK, rng, probabilities)
             except MissError as miss:
                 nearest = miss if not nearest or miss.excess <= nearest.excess else nearest
             except RejectionError as rejection:
@@ -121,14 +123,18 @@ class Space:
         raise GrammarError(nearest.diagnostic if nearest else failures.most_common(1)[0][0])
 
     def mutate(
-        self, parent: Parent, rng: Random, shares: Mapping[str, float], odds: Odds | None = None
+        self,
+        parent: Parent,
+        rng: Random,
+        shares: Mapping[str, float],
+        probabilities: Probabilities | None = None,
     ) -> Candidate | None:
         """A child that differs by one of `MUTATIONS`, drawn by `shares`, if one is found."""
         pool = self._pool(parent)
         names, weights = list(shares), list(shares.values())
         for _ in range(BREEDING_TRIES):
             root = self.moves.mutation(rng.choices(names, weights)[0])(parent.derivation, rng)
-            if child := self._child(root, parent, pool, rng, odds):
+            if child := self._child(root, parent, pool, rng, probabilities):
                 return child
         return None
 
@@ -137,7 +143,7 @@ class Space:
         mother: Parent,
         father: Parent,
         rng: Random,
-        odds: Odds | None = None,
+        probabilities: Probabilities | None = None,
         whole_rules: bool = False,
     ) -> Candidate | None:
         """With `whole_rules`, the part is a use of a rule, and may differ only in its weights."""
@@ -146,7 +152,9 @@ class Space:
             if crossed := self.moves.cross(mother.derivation, father.derivation, rng, whole_rules):
                 root, his_tags = crossed
                 pool = hers | {tag: his.get(old_tag) for tag, old_tag in his_tags.items()}
-                if child := self._child(root, None if whole_rules else mother, pool, rng, odds):
+                if child := self._child(
+                    root, None if whole_rules else mother, pool, rng, probabilities
+                ):
                     return child
         return None
 
@@ -159,16 +167,16 @@ class Space:
         self,
         root: Gene,
         rng: Random,
-        odds: Odds | None = None,
+        probabilities: Probabilities | None = None,
         pool: Pool | None = None,
         script: Iterator[Any] | None = None,
     ) -> Candidate:
         """Follow the genes where they are legal and draw the rest, once. May reject."""
         walk = self.program.start_walk(rng)
         walk.script = script
-        odds = odds or self.odds
-        if odds.tables:
-            walk.odds, walk.frame = odds, Frame.root()
+        probabilities = probabilities or self.probabilities
+        if probabilities.tables:
+            walk.probabilities, walk.frame = probabilities, Frame.root()
         try:
             root, output, settings = self.program.lower(walk, root)
         except RecursionError:
@@ -236,12 +244,12 @@ class Space:
         unlike: Parent | None,
         pool: Pool,
         rng: Random,
-        odds: Odds | None,
+        probabilities: Probabilities | None,
     ) -> Candidate | None:
         if root is None:
             return None
         try:
-            child = self.replay(root, rng, odds, pool)
+            child = self.replay(root, rng, probabilities, pool)
         except RejectionError:
             return None
         return None if unlike and child.derivation.lowered == unlike.derivation.lowered else child
@@ -266,13 +274,13 @@ class Space:
         return TracingProgram(self.grammar, self.signature)
 
     def steps(self, derivation: Derivation) -> list[Step]:
-        walk = self._observer(self._tracing, Random(0), self.odds)
+        walk = self._observer(self._tracing, Random(0), self.probabilities)
         self._tracing.lower(walk, derivation.root)
         return walk.steps
 
-    def _observer(self, program: Program, rng: Random, odds: Odds | None) -> Walk:
+    def _observer(self, program: Program, rng: Random, probabilities: Probabilities | None) -> Walk:
         walk = program.start_walk(rng)
-        walk.frame, walk.odds, walk.decisions = Frame.root(), odds, []
+        walk.frame, walk.probabilities, walk.decisions = Frame.root(), probabilities, []
         return walk
 
     def __reduce__(self) -> tuple[Any, ...]:

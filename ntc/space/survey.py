@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 
 from ntc.diagnostics import Diagnostic, GrammarError, Label, Span, in_order
 from ntc.grammar import Grammar
-from ntc.grammar.demands import RejectionError
-from ntc.grammar.exploration import Known
-from ntc.grammar.findings import fit_findings, number_findings
-from ntc.grammar.printer import format_bound
+from ntc.grammar.analysis.checks import fit_findings, number_findings
+from ntc.grammar.analysis.constraints import RejectionError
+from ntc.grammar.analysis.exploration import Known
+from ntc.grammar.syntax.printer import format_bound
 from ntc.ir import Graph, Signature
 from ntc.ops import format_shape
 from ntc.space.assumptions import assumed_signatures, depends_on_data, describe_signature
-from ntc.space.blocks import find_column
 from ntc.space.counting import Count, count_derivations
+from ntc.space.derive.blocks import find_column
 from ntc.space.genes import BLANK
 from ntc.space.space import MissError, Space
 

@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, cast
 
-from ntc.data.cases import listed
 from ntc.data.prepared import Prepared
-from ntc.diagnostics import InputError
+from ntc.diagnostics import InputError, listed
 from ntc.ir import Weights
 from ntc.ops.settings import setting
 from ntc.space import Candidate

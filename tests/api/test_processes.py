@@ -117,11 +117,11 @@ def test_no_worker_outlives_its_parent(table_file, tmp_path, how):
 KILLER = """
 import os, random, signal, sys, time
 from pathlib import Path
-import ntc, ntc.api.conductor
+import ntc, ntc.run.runner
 
 data, root = sys.argv[1], Path(sys.argv[2])
 options = {"population": 40, "evaluations": 600}
-ntc.api.conductor.SAVING_SHARE = 0.7  # so that most kills land inside a write
+ntc.run.runner.SAVING_SHARE = 0.7  # so that most kills land inside a write
 ntc.search_grammar("sigma-pi", data, root / "warm", **options)
 began = time.monotonic()
 ntc.search_grammar("sigma-pi", data, root / "timed", **options)

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import ntc
-from ntc.api.conductor import Interrupted
 from ntc.run.folder import Folder
+from ntc.run.runner import Interrupted
 
 SMALL = {"population": 20}
 
@@ -88,7 +88,7 @@ def test_a_full_disk_at_any_write_loses_nothing(table_file, tmp_path, monkeypatc
                 raise OSError(errno.ENOSPC, "No space left on device")
 
         folder = tmp_path / str(allowed)
-        monkeypatch.setattr("ntc.api.conductor.SAVING_SHARE", 1e-9)
+        monkeypatch.setattr("ntc.run.runner.SAVING_SHARE", 1e-9)
         monkeypatch.setattr(os, "fsync", sync_until_full)
         try:
             search(table_file, folder)

@@ -7,7 +7,7 @@ from sklearn import metrics
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import ntc
-from ntc.data import load_dataset
+from ntc.data.loading import load_dataset
 from ntc.data.options import DataOptions
 from ntc.emit import load_source
 
@@ -93,8 +93,8 @@ def test_signals_take_weights_from_their_labels(tmp_path):
     labels.to_csv(tmp_path / "labels.csv", index=False)
     options = DataOptions(labels=tmp_path / "labels.csv", weights="mass")
     dataset = load_dataset(tmp_path / "x.npy", options)
-    assert dataset.form.targets == ("kind",)
-    np.testing.assert_array_equal(dataset.train.weights, dataset.train.values[:, 0, 0] + 1)
+    assert dataset.preparation.targets == ("kind",)
+    np.testing.assert_array_equal(dataset.train.row_weights, dataset.train.values[:, 0, 0] + 1)
 
 
 def test_several_targets_keep_their_own_units(table_file):

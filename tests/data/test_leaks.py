@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ntc.data import load_dataset
+from ntc.data.loading import load_dataset
 from ntc.data.options import DataOptions
 from ntc.diagnostics import InputError
 
@@ -40,5 +40,5 @@ def test_a_test_file_of_training_rows_is_refused_and_a_few_are_counted(visits, t
 
 def test_a_list_names_a_column_with_a_comma(visits):
     for inputs in (["a, mg", "patient"], '"a, mg", patient'):
-        form = load_dataset(visits, DataOptions(inputs=inputs)).form
+        form = load_dataset(visits, DataOptions(inputs=inputs)).preparation
         assert [column.name for column in form.inputs] == ["a, mg", "patient"]

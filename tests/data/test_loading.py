@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ntc.data import dataset_from_arrays, load_cases, load_dataset, prediction_table, write_csv
-from ntc.data.fitting import wrapper
+from ntc.data.loading import dataset_from_arrays, load_cases, load_dataset
 from ntc.data.options import DataOptions
+from ntc.data.prediction_table import prediction_table, write_csv
 from ntc.diagnostics import InputError
-from ntc.ir.preparation import Preparation
 from ntc.ops.settings import SETTINGS
-from ntc.train.baselines import linear_model
+from ntc.prepare.fitting import wrapper
+from ntc.prepare.preparation import Preparation
+from ntc.tasks.baselines import linear_model
 
 
 @pytest.fixture
@@ -113,7 +114,7 @@ def test_columns_that_are_no_inputs_are_named(frame):
 )
 def test_classes_are_told_from_quantities(frame, values, labels):
     dataset = load(frame.assign(y=values * (120 // len(values))))
-    assert repr(dataset.form.labels) == repr(labels)
+    assert repr(dataset.preparation.labels) == repr(labels)
 
 
 def test_classes_are_stratified_and_groups_stay_together(frame):
@@ -132,7 +133,7 @@ def test_a_split_column_and_a_test_file(frame, tmp_path):
     marked = frame.assign(part=["train"] * 80 + ["Valid"] * 15 + ["test"] * 25)
     dataset = load(marked, split="part")
     assert (list(dataset.valid.ids), len(dataset.test)) == (list(range(80, 95)), 25)
-    cases = load_cases(marked, DataOptions(split="part"), dataset.form)
+    cases = load_cases(marked, DataOptions(split="part"), dataset.preparation)
     assert list(cases.ids) == list(range(95, 120))
     frame[100:].iloc[:, ::-1].to_csv(tmp_path / "test.csv", index=False)
     dataset = load(frame[:100], test=tmp_path / "test.csv")
@@ -175,19 +176,21 @@ def test_prediction_matches_columns_by_name(frame, tmp_path):
     shuffled = frame[["b", "colour", "a"]].rename(columns={"a": "A"}).assign(note="x")
     frame.to_csv(tmp_path / "bare.csv", index=False, header=False)
     for source in (shuffled, tmp_path / "bare.csv"):
-        cases = load_cases(source, None, dataset.form)
+        cases = load_cases(source, None, dataset.preparation)
         assert (cases.y is None) == (source is shuffled)
-        table = prediction_table(cases.predicted(model, dataset.form), cases, dataset.form)
+        table = prediction_table(
+            cases.predicted(model, dataset.preparation), cases, dataset.preparation
+        )
         assert list(table) == ["row", "prediction"]
         np.testing.assert_allclose(table.prediction, frame.y)
     with pytest.raises(InputError, match="lacks `a`, `b`"):
-        load_cases(frame[["colour", "y"]], None, dataset.form)
+        load_cases(frame[["colour", "y"]], None, dataset.preparation)
 
 
 def test_several_targets(frame):
     dataset = load(frame.assign(z=frame.a + 100), target="y,z")
-    predicted = dataset.test.predicted(linear_model(dataset), dataset.form)
-    table = prediction_table(predicted, dataset.test, dataset.form)
+    predicted = dataset.test.predicted(linear_model(dataset), dataset.preparation)
+    table = prediction_table(predicted, dataset.test, dataset.preparation)
     np.testing.assert_allclose(table[["prediction_y", "prediction_z"]], dataset.test.y)
 
 
@@ -218,13 +221,13 @@ def test_shipped_sets():
 
 def test_all_real_files_load(shared_data):
     for path in (shared_data / "regression").iterdir():
-        assert not load(path).form.labels
+        assert not load(path).preparation.labels
     for path in [*(shared_data / "forecasting").iterdir(), *shared_data.glob("santa-fe-b/*")]:
         assert load(path, lags=3).signature.input == (3,)
     for path in shared_data.glob("ucr/*_TRAIN.*"):
         dataset = load(path, test=str(path).replace("_TRAIN", "_TEST"))
         assert len(dataset.signature.input) == 2
-        assert set(dataset.test.y) == set(dataset.form.labels)
+        assert set(dataset.test.y) == set(dataset.preparation.labels)
 
 
 @pytest.mark.parametrize(
@@ -258,7 +261,7 @@ def test_parquet_keeps_index_levels_durations_and_bytes(frame, tmp_path):
 def test_numpy_files_are_not_misread(tmp_path):
     path, x, y = tmp_path / "arrays.npz", np.arange(60.0).reshape(20, 3), np.arange(20) % 2
     np.savez(path, x=x[:, None].astype(">f4"), label=y.astype(">i4"))
-    assert load(path).form.labels == (0, 1)
+    assert load(path).preparation.labels == (0, 1)
     for arrays, message in (({"x": x, "sick": y}, "`sick`"), ({"x": x * 1j, "y": y}, "complex")):
         np.savez(path, **arrays)
         with pytest.raises(InputError, match=message):

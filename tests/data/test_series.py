@@ -2,11 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ntc.data import load_cases, load_dataset, prediction_table
-from ntc.data.fitting import wrapper
+from ntc.data.loading import load_cases, load_dataset
 from ntc.data.options import DataOptions
+from ntc.data.prediction_table import prediction_table
 from ntc.diagnostics import InputError
-from ntc.train.baselines import linear_model
+from ntc.prepare.fitting import wrapper
+from ntc.tasks.baselines import linear_model
 
 
 def load(source, **options):
@@ -18,9 +19,9 @@ def counting(dates):
 
 
 def predictions(dataset, source):
-    cases = load_cases(source, None, dataset.form)
+    cases = load_cases(source, None, dataset.preparation)
     return prediction_table(
-        cases.predicted(linear_model(dataset), dataset.form), cases, dataset.form
+        cases.predicted(linear_model(dataset), dataset.preparation), cases, dataset.preparation
     )
 
 

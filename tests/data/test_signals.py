@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from ntc.data import load_cases, load_dataset
-from ntc.data.fitting import wrapper
+from ntc.data.loading import load_cases, load_dataset
 from ntc.data.options import DataOptions
 from ntc.diagnostics import InputError
+from ntc.prepare.fitting import wrapper
 
 
 def load(source, **options):
@@ -39,8 +39,8 @@ def folder(tmp_path):
 
 def test_records_come_in_one_unit_and_rate(folder):
     dataset = load(folder, target="diagnosis", channels="II,PLETH/ABP")
-    assert (dataset.form.signal.rate, dataset.form.labels) == (100, ("ill", "well"))
-    prepare = wrapper(dataset.form).prepare
+    assert (dataset.preparation.signal.rate, dataset.preparation.labels) == (100, ("ill", "well"))
+    prepare = wrapper(dataset.preparation).prepare
     for name, (x, _) in by_id(dataset).items():
         np.testing.assert_allclose(prepare([x])[0, 0], wave(100), atol=0.02)
         assert (x[1] == int(name)).all()
@@ -56,9 +56,9 @@ def test_labels_from_a_table(folder):
     dataset = load(folder, labels=folder / "labels.csv", window="1s:2s")
     assert {name for name, (_, y) in by_id(dataset).items() if y == "true"} == {"000", "001", "002"}
     assert dataset.notes[0].startswith("Skipped 1 record")
-    cases = load_cases(folder, None, dataset.form)
+    cases = load_cases(folder, None, dataset.preparation)
     assert (cases.x.shape, cases.y) == ((8, 1, 100), None)
-    cases = load_cases(folder, DataOptions(labels=folder / "labels.csv"), dataset.form)
+    cases = load_cases(folder, DataOptions(labels=folder / "labels.csv"), dataset.preparation)
     assert list(cases.y[-2:]) == ["false", None]
 
 
@@ -94,7 +94,7 @@ def test_a_damaged_record_is_named(folder):
 def test_unequal_lengths_follow_one_rule(tmp_path):
     lines = [f"{','.join(map(str, range(3 + n % 3)))}:{'ab'[n % 2]}" for n in range(12)]
     (tmp_path / "s.ts").write_text("\n".join(["@classLabel true a b", "@data", *lines]))
-    prepare = wrapper(load(tmp_path / "s.ts").form).prepare
+    prepare = wrapper(load(tmp_path / "s.ts").preparation).prepare
     cases = [[[1, 2]], [[1, np.nan, 3, 4, 5, 6, 7]]]
     assert prepare(cases).tolist() == [[[1, 2, 2, 2, 2]], [[1, 1, 3, 4, 5]]]
     (tmp_path / "s.ts").write_text("@classLabel true a b\n@data\n1,oops:a")
@@ -108,9 +108,9 @@ def test_numpy_files(tmp_path):
     dataset = load(tmp_path / "s.npz", channels="2,0", window="2:6")
     np.testing.assert_equal(by_id(dataset)[5], (x[5, [2, 0], 2:6], 1))
     np.save(tmp_path / "s.npy", x)
-    assert load_cases(tmp_path / "s.npy", None, dataset.form).x.shape == (20, 2, 4)
+    assert load_cases(tmp_path / "s.npy", None, dataset.preparation).x.shape == (20, 2, 4)
     (tmp_path / "labels.csv").write_text("kind\n" + "a\nb\n" * 10)
-    assert load(tmp_path / "s.npy", labels=tmp_path / "labels.csv").form.labels == ("a", "b")
+    assert load(tmp_path / "s.npy", labels=tmp_path / "labels.csv").preparation.labels == ("a", "b")
     np.savez(tmp_path / "k.npz", x_train=x[:14], y_train=y[:14], x_test=x[14:], y_test=y[14:])
     np.testing.assert_equal(load(tmp_path / "k.npz").test.x, x[14:])
     np.savez(tmp_path / "t.npz", x=x[:, 0], y=x[:, 1, :2])
@@ -125,13 +125,13 @@ def test_originals_equal_the_cut_records(shared_data):
     options = {"labels": folder / "splits.csv", "split": "split0", "channels": "0,1,PLETH/ABP"}
     dataset = load(folder, **options)
     assert (len(dataset.train), len(dataset.valid), len(dataset.test)) == (174, 44, 94)
-    assert dataset.form.labels == ("false", "true")
+    assert dataset.preparation.labels == ("false", "true")
     full = shared_data / "vt-alarms-full"
-    originals = load_cases(full, DataOptions(window="280s:300s"), dataset.form)
+    originals = load_cases(full, DataOptions(window="280s:300s"), dataset.preparation)
     for name, x in zip(originals.ids, originals.x, strict=True):
-        np.testing.assert_equal(x, load_cases(folder / name, None, dataset.form).x[0])
+        np.testing.assert_equal(x, load_cases(folder / name, None, dataset.preparation).x[0])
     with pytest.raises(InputError, match="not 3x75000"):
-        load_cases(full, None, dataset.form)
+        load_cases(full, None, dataset.preparation)
 
 
 def test_beats_of_one_record_are_split_in_time(shared_data):

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ntc.data.cells import is_date, read_number
 from ntc.data.options import DataOptions
-from ntc.data.table_files import read_table
+from ntc.data.readers.table_files import read_table
+from ntc.data.tables.cells import is_date, read_number
 from ntc.diagnostics import InputError
 
 VALUES = [[1234.5, -2.0], [0.25, 3.0], [7.0, 12000.0], [-1.5, 4.0]]

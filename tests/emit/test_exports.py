@@ -6,8 +6,8 @@ import torch
 
 from ntc.diagnostics import InputError
 from ntc.emit import ExportError, emit, export, export_onnx, exports, load_source
-from ntc.ir.preparation import Column, Preparation, Signal
 from ntc.ops import OPERATORS
+from ntc.prepare.preparation import Column, Preparation, Signal
 
 COLUMNS = tuple(map(Column, ("a", "class", "rate (%)")))
 TABLE = Preparation(

@@ -7,8 +7,8 @@ import pytest
 from ntc.diagnostics import InputError
 from ntc.emit import emit, export, load_source
 from ntc.ir import GraphBuilder
-from ntc.ir.preparation import Column, Forecast, Preparation
 from ntc.ops import CONCAT, DIVIDE, INDEX, OPERATORS, SUM
+from ntc.prepare.preparation import Column, Forecast, Preparation
 
 MATH = {name: getattr(math, name) for name in ("sqrt", "exp", "log", "sin", "cos", "tanh")}
 CO2 = Preparation(

@@ -9,8 +9,8 @@ from ntc.diagnostics import InputError
 from ntc.emit import build_module, emit, export, load_source, read_weights
 from ntc.emit.evaluation import evaluate_tree
 from ntc.ir import GraphBuilder
-from ntc.ir.preparation import Column, Preparation
 from ntc.ops import CONCAT, INDEX, OPERATORS, SUM
+from ntc.prepare.preparation import Column, Preparation
 
 AWKWARD_NETWORKS = """
     start = conv(4, 1..4) -> b -> b -> (global_avg | flatten) -> concat(x, w, 2, x[0] * w)

@@ -7,13 +7,13 @@ import pytest
 
 from ntc.diagnostics import GrammarError
 from ntc.grammar import format_grammar, loader, parse_grammar
-from ntc.grammar.demands import RejectionError
+from ntc.grammar.analysis.constraints import RejectionError
 from ntc.ir import Signature
-from ntc.space import Odds, Space
+from ntc.space import Probabilities, Space
 from ntc.space.counting import count_derivations
+from ntc.space.derive.distributions import Menu
 from ntc.space.genes import BLANK
-from ntc.space.matching import find_derivation
-from ntc.space.menus import Menu
+from ntc.space.match.matching import find_derivation
 from ntc.space.survey import check_space
 
 SEEDS = range(100)
@@ -72,7 +72,7 @@ class Writer:
         return "".join(map(part, form))
 
 
-class Odometer(Odds):
+class Odometer(Probabilities):
     """Forces each sequence of options in turn."""
 
     def __init__(self):

@@ -17,8 +17,8 @@ from ntc.emit import (
     read_weights,
 )
 from ntc.grammar import parse_grammar
-from ntc.grammar.scopes import BUILT_INS
-from ntc.grammar.syntax_errors import KEYWORDS
+from ntc.grammar.resolve.scopes import BUILT_INS
+from ntc.grammar.syntax.parse_errors import KEYWORDS
 from ntc.ir import Signature
 from ntc.ops import OPERATORS, Operator, Parameter, Tensor, add_operator
 from ntc.space import Space

@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 
 import ntc
-from ntc.data import load_dataset
+from ntc.data.loading import load_dataset
 from ntc.data.options import DataOptions
-from ntc.run.report import run_page
+from ntc.report import run_page
 
 STORED = Path(__file__).parent / "format_1"
 DATA = {"forecast": "sunspots", "table": pd.read_csv(STORED / "wards.csv"), "network": "pulses"}

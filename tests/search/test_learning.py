@@ -8,9 +8,9 @@ import pytest
 
 from ntc.grammar import parse_grammar
 from ntc.ir import Signature
-from ntc.search.learning import learn
-from ntc.search.structure import SparseK2
-from ntc.space import Odds, Space
+from ntc.search.bayesnet.learning import learn
+from ntc.search.bayesnet.structure import SparseK2
+from ntc.space import Probabilities, Space
 
 THREE = "start = a + b + c\na = x[0] | x[1]\nb = x[0] | x[1] | x[2]\nc = x[0] | x[1]"
 
@@ -19,9 +19,9 @@ def space(text):
     return Space(parse_grammar(text), Signature((3,), 1))
 
 
-def sample(bound, count, odds=None, seed=0):
+def sample(bound, count, probabilities=None, seed=0):
     rng = Random(seed)
-    return [bound.derive(rng, odds).derivation for _ in range(count)]
+    return [bound.derive(rng, probabilities).derivation for _ in range(count)]
 
 
 def edges(learned):
@@ -50,7 +50,7 @@ def test_copies_can_depend_on_the_previous_copy():
     bound = space("start = sum(t{4})\nt = x[0] | x[1]")
     learned = learn(bound, planted(bound, lambda taken: len(set(taken)) == 1), 3)
     assert edges(learned) == {("(previous t)", "t")}
-    drawn = [bound.to_json(each) for each in sample(bound, 100, Odds(learned.tables))]
+    drawn = [bound.to_json(each) for each in sample(bound, 100, Probabilities(learned.tables))]
     assert Counter(len(set(each)) for each in drawn)[1] > 95
 
 
@@ -71,7 +71,7 @@ def test_context_free_learning_has_one_table_for_each_site():
     teachers = [bound.from_json([1, 0]).derivation] * 50
 
     def share_alike(max_parents):
-        drawn = sample(bound, 400, Odds(learn(bound, teachers, max_parents).tables))
+        drawn = sample(bound, 400, Probabilities(learn(bound, teachers, max_parents).tables))
         return np.mean([bound.to_json(each) == [1, 0] for each in drawn])
 
     assert share_alike(0) == pytest.approx(0.25, abs=0.06)
@@ -93,7 +93,9 @@ def test_the_saved_grammar_draws_as_the_networks_say_and_nothing_is_impossible()
 
     saved = space(learned.text(bound.grammar))
     drawn = [saved.to_json(each) for each in sample(saved, 4000)]
-    assert drawn[:50] == [bound.to_json(each) for each in sample(bound, 50, Odds(learned.tables))]
+    assert drawn[:50] == [
+        bound.to_json(each) for each in sample(bound, 50, Probabilities(learned.tables))
+    ]
     for taken, count in Counter(map(tuple, drawn)).items():
         states = {site: f"x_{option + 1}" for site, option in zip("abc", taken, strict=True)}
         expected = network.get_state_probability(states)

@@ -8,7 +8,7 @@ from ntc.ir import Feature, Signature
 from ntc.ops.settings import SETTINGS
 from ntc.space import Space
 from ntc.space.assumptions import assumed_signatures
-from ntc.space.matching import find_derivation, match_graph
+from ntc.space.match.matching import find_derivation, match_graph
 
 TABLE = Signature((3,), 1, (Feature("a"), Feature("y", 1), Feature("y", 2)))
 SIGNAL = Signature((2, 25), 2)

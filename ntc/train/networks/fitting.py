@@ -14,7 +14,7 @@ from ntc.emit import build_module, read_weights
 from ntc.ir import Graph, GraphBuilder, Weight, Weights
 from ntc.ops import BUILT_IN
 from ntc.ops.settings import Settings, setting
-from ntc.train.decisions import boosts
+from ntc.tasks.thresholds import boosts
 from ntc.train.networks.descent import Effort, descend
 from ntc.train.networks.rewrites import Fusion, split_preamble
 
@@ -42,7 +42,7 @@ class Fitter:
         self.measure = F.cross_entropy if self.classes else F.l1_loss if is_absolute else F.mse_loss
         self.x = on_device(np.concatenate([prepared.train.x, prepared.valid.x]))
         self.y = on_device(prepared.targets)
-        self.shares = None if prepared.weights is None else on_device(prepared.weights)
+        self.shares = None if prepared.row_weights is None else on_device(prepared.row_weights)
         self.boosts = on_device(boosts(prepared.class_shares)) if self.classes else None
 
     def load_kernels(self) -> None:

@@ -35,7 +35,7 @@ def members_of(graph: Graph, prepared: Prepared) -> list[Member]:
         return whole
     builder = GraphBuilder(graph.shapes[0])
     builder.rows, builder.owners = list(graph.rows), list(graph.owners)
-    turns, count = prepared.turns, len(outputs)
+    turns, count = prepared.fold_order, len(outputs)
     folds = turns % count if turns is not None and 1 < count <= turns.max() + 1 else None
     return [
         Member(builder.finish(output), places[at], is_valid if folds is None else folds == at)

@@ -12,8 +12,8 @@ from torch import Tensor
 from ntc.data.prepared import Prepared
 from ntc.ir import Graph, Weight, Weights
 from ntc.ops.settings import BAR, Settings
-from ntc.train.decisions import stakes_for
-from ntc.train.metrics import classification_metrics
+from ntc.tasks.metrics import classification_metrics
+from ntc.tasks.thresholds import class_weights_for
 from ntc.train.networks.calibration import best_factor, can_rescale, matching_factor, rescaled
 from ntc.train.networks.descent import Effort
 from ntc.train.networks.fitting import Fitter
@@ -141,12 +141,12 @@ class NetworkTrainer:
         if self.metric not in COUNTED_METRICS or loss == inf:
             return loss
         prepared, rows = self.prepared, cases.cpu().numpy()
-        stakes = stakes_for(self.metric, prepared.class_shares)
+        class_weights = class_weights_for(self.metric, prepared.class_shares)
         metrics = classification_metrics(
             prepared.targets[rows],
             outputs.double().softmax(1).cpu().numpy(),
             1,
-            None if prepared.weights is None else prepared.weights[rows],
-            replace(prepared.preparation, stakes=stakes).decide,
+            None if prepared.row_weights is None else prepared.row_weights[rows],
+            replace(prepared.preparation, class_weights=class_weights).decide,
         )
         return 1 - (metrics[self.metric] or 0.0) + TIE_BREAK * loss

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ntc.train.trees.lanes import LANES
+from ntc.train.simd.lanes import LANES
 
 _CACHE_LINE = 64
 _BLOCKS_AT_ONCE = 64

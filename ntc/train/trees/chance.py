@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ntc.train.trees.jit import internal
+from ntc.train.simd.jit import internal
 
 
 @internal

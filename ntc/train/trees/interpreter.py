@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ntc.train.simd.jit import allocating, inlined, internal
+from ntc.train.simd.lanes import LANES, call_operator, load, load_either, spread, store
 from ntc.train.trees.encoding import IS_PRODUCT, IS_SUM
-from ntc.train.trees.jit import allocating, inlined, internal
-from ntc.train.trees.lanes import LANES, call_operator, load, load_either, spread, store
 from ntc.train.trees.operators import X_SLOPE, Y_SLOPE
 from ntc.train.trees.program import FIXED, ONE, Program, result_of
 

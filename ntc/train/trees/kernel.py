@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ntc.train.trees.jit import entry
-from ntc.train.trees.lanes import LANES
+from ntc.train.simd.jit import entry
+from ntc.train.simd.lanes import LANES
 from ntc.train.trees.loss import Cases, make_work, measure
 from ntc.train.trees.optimise import GIVEN_UP, TRAINED, Plan, climb, descend
 from ntc.train.trees.program import fuse

@@ -6,8 +6,8 @@ after it. A panel holds Jacobians as (blocks, vectors, lanes).
 
 import numpy as np
 
-from ntc.train.trees.jit import allocating, internal
-from ntc.train.trees.lanes import (
+from ntc.train.simd.jit import allocating, internal
+from ntc.train.simd.lanes import (
     DOUBLE_LANES,
     TILE_COLUMNS,
     TILE_ROWS,

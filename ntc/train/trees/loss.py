@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ntc.train.simd.jit import allocating, inlined, internal
+from ntc.train.simd.lanes import LANES, exp, load, log, maximum, spread, sqrt, store, total
 from ntc.train.trees.interpreter import Registers, backward, forward, make_registers
-from ntc.train.trees.jit import allocating, inlined, internal
-from ntc.train.trees.lanes import LANES, exp, load, log, maximum, spread, sqrt, store, total
 from ntc.train.trees.linear import OVERHANG, add_gram, clear, dot, make_system
 from ntc.train.trees.program import Program
 

@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 
 from ntc.ops.primitives import fold_expression
-from ntc.train.trees.lanes import LANES, OPERATOR_TYPE
+from ntc.train.simd.lanes import LANES, OPERATOR_TYPE
 from ntc.train.trees.primitives import TABLE, Vector
 
 VALUE, X_SLOPE, Y_SLOPE = range(3)

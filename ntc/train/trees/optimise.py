@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ntc.train.simd.jit import allocating, inlined
 from ntc.train.trees.chance import uniform
-from ntc.train.trees.jit import allocating, inlined
 from ntc.train.trees.linear import factorise, solve
 from ntc.train.trees.loss import Cases, Work, linearise, measure
 from ntc.train.trees.program import Program, set_weights

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ntc.train.simd.jit import allocating, inlined, internal
 from ntc.train.trees.encoding import IS_CONSTANT, IS_FEATURE, IS_PRODUCT, IS_SUM, IS_WEIGHT
-from ntc.train.trees.jit import allocating, inlined, internal
 from ntc.train.trees.operators import OPERATOR_ROWS
 
 IS_PAIR = -1

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from ntc.train.simd.jit import inlined, internal
+from ntc.train.simd.lanes import LANES, exp, load, log, maximum, minimum, spread, store, total
 from ntc.train.trees.encoding import IS_SUM
 from ntc.train.trees.interpreter import backward, forward
-from ntc.train.trees.jit import inlined, internal
-from ntc.train.trees.lanes import LANES, exp, load, log, maximum, minimum, spread, store, total
 from ntc.train.trees.linear import whiten
 from ntc.train.trees.loss import Cases, Work, block_loss, presence, target
 from ntc.train.trees.program import ONE, Program, instruction_of

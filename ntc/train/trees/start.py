@@ -6,10 +6,10 @@ under a sum, and 1 under a product. Behind a weight that meets the aim, weights 
 
 import numpy as np
 
+from ntc.train.simd.jit import allocating, inlined, internal
+from ntc.train.simd.lanes import call_operator, spread, store
 from ntc.train.trees.chance import bell
 from ntc.train.trees.encoding import IS_PRODUCT, IS_SUM
-from ntc.train.trees.jit import allocating, inlined, internal
-from ntc.train.trees.lanes import call_operator, spread, store
 from ntc.train.trees.operators import Y_SLOPE
 from ntc.train.trees.program import FIXED, ONE, Program, instruction_of, result_of
 

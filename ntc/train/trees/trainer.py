@@ -10,12 +10,12 @@ from ntc.data.prepared import Prepared
 from ntc.ir import Graph, GraphBuilder, Weight, Weights
 from ntc.ops import CONCAT
 from ntc.ops.settings import BAR, Settings, setting
+from ntc.train.simd.jit import announcing
 from ntc.train.trainer import Fit
 from ntc.train.trees import kernel
 from ntc.train.trees.anchors import Anchors
 from ntc.train.trees.blocks import count_blocks, from_blocks, joined, to_blocks
 from ntc.train.trees.encoding import encode, has_steps
-from ntc.train.trees.jit import announcing
 
 FITTED_ROWS = 4096
 """A candidate is fitted on at most this many rows, a whole number of blocks."""
@@ -57,7 +57,7 @@ class TreeTrainer:
         order = chance.permutation(rows) if rows > FITTED_ROWS else None
 
         x = to_blocks(*(part.x for part in parts), order=order)
-        y = _target_blocks(targets, classes, prepared.weights, order)
+        y = _target_blocks(targets, classes, prepared.row_weights, order)
         self._all = _Rows(x, y, rows, rows)
         scored = min(rows, SCORED_ROWS)
         blocks = count_blocks(scored)

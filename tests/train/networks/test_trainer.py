@@ -8,12 +8,12 @@ import torch.nn.functional as F
 from sklearn.metrics import accuracy_score, balanced_accuracy_score, roc_auc_score
 
 from ntc.data.prepared import Part, Prepared
-from ntc.data.splits import deal
+from ntc.data.splits import fold_order
 from ntc.diagnostics import InputError
 from ntc.emit import build_module
-from ntc.ir.preparation import Column, Preparation, Signal
 from ntc.ops import OPERATORS, Operator
 from ntc.ops.settings import BAR
+from ntc.prepare.preparation import Column, Preparation, Signal
 from ntc.train.networks import NetworkTrainer
 from ntc.train.networks.descent import Effort
 from ntc.train.networks.members import members_of
@@ -175,7 +175,7 @@ COMMITTEE = f"committee(({MLP}){{4}})"
 
 def dealt(data, groups=None):
     strata = data.targets if data.preparation.labels else np.zeros(len(data.targets), int)
-    return replace(data, turns=deal(strata, groups))
+    return replace(data, fold_order=fold_order(strata, groups))
 
 
 def test_a_committee_is_scored_on_cases_that_each_member_never_saw(graph_of):

@@ -3,9 +3,9 @@ import pytest
 
 from ntc.data.prepared import Part, Prepared
 from ntc.ir import GraphBuilder
-from ntc.ir.preparation import Column, Preparation
 from ntc.ops import CONCAT, INDEX, OPERATORS
 from ntc.ops.operator import find_operator
+from ntc.prepare.preparation import Column, Preparation
 from ntc.train.trees import TreeTrainer
 
 

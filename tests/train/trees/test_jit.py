@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from ntc.train.trees import jit
+from ntc.train.simd import jit
 
 CALLEE = """
 from jit import internal

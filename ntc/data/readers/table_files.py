@@ -1,0 +1,201 @@
+"""Read a table from text, Excel or Parquet."""
+
+import csv
+import io
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pandas as pd
+
+from ntc.data.options import DataOptions
+from ntc.data.readers.text_layout import SPACES, Layout, find_layout, split_lines
+from ntc.data.tables.cells import GAPS, NUMBER_GAPS, is_number, plain_text, shown_decimal
+from ntc.data.tables.table import Table, table_from_frame, unique_names
+from ntc.diagnostics import InputError, counted, listed
+
+SAMPLE_LINES = 200
+SAMPLE_CHARACTERS = 300_000
+TOTAL = re.compile(r"(grand )?totals?:?|sum:?|average|mean", re.IGNORECASE)
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Libraries meet a damaged file with errors of any type."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except UnicodeError:
+        raise InputError(
+            f"{path} is not text in the expected encoding. Save it as UTF-8, "
+            "or name its encoding, as in --encoding cp1252 or --encoding utf-16"
+        ) from None
+    except Exception as problem:
+        raise InputError(f"cannot read {path} as {kind}: {problem}") from problem
+
+
+def open_text(path: Path, options: DataOptions) -> IO[str]:
+    return path.open(encoding=options.encoding or "utf-8-sig")
+
+
+def read_table(path: Path, options: DataOptions, notes: list[str], *, text: bool = False) -> Table:
+    """With `text`, cells keep their spelling, as record names must."""
+    suffix = path.suffix.lower()
+    if suffix in (".parquet", ".pq"):
+        with reading(path, "Parquet"):
+            return table_from_frame(_read_parquet(path), str(path))
+    if suffix in (".xls", ".ods", ".gz", ".zip", ".json", ".mat", ".edf", ".pkl"):
+        raise InputError(f"{path}: {suffix} files are not read. Save the data as .csv or .xlsx")
+    if suffix in (".xlsx", ".xlsm"):
+        with reading(path, "an Excel workbook"):
+            sheet = _sheet_as_text(path, options.sheet, notes)
+            return _read_text(str(path), lambda: io.StringIO(sheet), options, notes, text)
+    with reading(path, "a table"):
+        return _read_text(str(path), lambda: open_text(path, options), options, notes, text)
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    """Arrow's pool would hold on to as much memory again as the table takes."""
+    import pyarrow
+
+    frame = pd.read_parquet(path, pre_buffer=False, use_threads=False)
+    pyarrow.default_memory_pool().release_unused()
+    return frame
+
+
+def _sheet_as_text(path: Path, sheet: str | None, notes: list[str]) -> str:
+    import openpyxl
+
+    with warnings.catch_warnings(), path.open("rb") as file:
+        warnings.simplefilter("ignore")  # about styles and extensions, which hold no data
+        book = openpyxl.load_workbook(file, data_only=True)
+    sheets = {page.title: page for page in book.worksheets}
+    if sheet is not None and sheet not in sheets:
+        raise InputError(f"--sheet: {path} has no sheet `{sheet}`, only {listed(list(sheets))}")
+    shown = [name for name, page in sheets.items() if page.sheet_state == "visible"]
+    name = sheet or max(shown, key=lambda own: sheets[own].max_row * sheets[own].max_column)
+    others = [own for own in shown if own != name and sheets[own].max_row > 1]
+    if sheet is None and others:
+        notes.append(f"Read the largest sheet, `{name}`; --sheet picks one of {listed(others)}.")
+    text = io.StringIO()
+    rows = sheets[name].iter_rows(values_only=True)
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(rows)
+    return text.getvalue()
+
+
+def _read_text(
+    name: str,
+    opener: Callable[[], IO[str]],
+    options: DataOptions,
+    notes: list[str],
+    text: bool,
+) -> Table:
+    with opener() as file:
+        lines = list(islice(file, 20))
+        lines += file.readlines(SAMPLE_CHARACTERS)[:SAMPLE_LINES]
+    if any("\0" in line for line in lines):
+        raise UnicodeError
+    layout = find_layout(name, lines, options.header, options.decimal)
+    if not layout.body:
+        raise InputError(f"{name} has a header but no rows of data")
+    if layout.skipped:
+        notes.append(f"Skipped {counted(layout.skipped, 'line')} above the data in {name}.")
+    decimal = shown_decimal(chain.from_iterable(layout.body[:50]))
+    if decimal is None and (layout.separator == ";" or options.decimal):
+        text = True  # the whole file has to show what 1.234 means
+    wordy = range(layout.width) if text else _text_positions(layout)
+    with opener() as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        warnings.simplefilter("error", pd.errors.ParserWarning)
+        try:
+            frame = pd.read_csv(
+                file,
+                sep=r"\s+" if layout.separator == SPACES else layout.separator,
+                names=range(layout.width + 1),
+                index_col=False,
+                skiprows=layout.start,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                keep_default_na=False,
+                na_values=sorted(GAPS),
+                dtype=dict.fromkeys(wordy, "str"),
+                decimal=decimal or ".",
+            )
+        except (pd.errors.ParserError, pd.errors.ParserWarning):
+            _check_widths(name, opener, layout, layout.width)
+            raise
+    frame.index += layout.start + 1
+    names = [*(layout.names or ()), *[""] * layout.width][: layout.width]
+    surplus = frame.pop(layout.width).notna().any()
+    unused = [at for at, own in enumerate(names) if not own and frame[at].isna().all()]
+    frame = frame.drop(columns=unused)
+    frame = _without_blank_rows(frame, opener, layout)
+    if frame.empty:
+        raise InputError(f"{name} has no rows of data")
+    if frame.shape[1] == 1 and (blank := frame.index[-1] - frame.index[0] + 1 - len(frame)):
+        notes.append(f"Skipped {counted(blank, 'blank line')} in {name}; write NaN for a gap.")
+    if surplus or frame.iloc[:, -1].isna().any():
+        _check_widths(name, opener, layout, frame.columns[-1] + 1)
+    frame.columns = unique_names([plain_text(" ".join(names[at].split())) for at in frame.columns])
+    frame = _without_total(frame, name, notes)
+    if decimal is None:
+        cells = (frame[own].dropna().unique() for own in frame.select_dtypes(exclude="number"))
+        decimal = shown_decimal(map(str, chain.from_iterable(cells))) or options.decimal
+    if decimal is None and layout.separator == ",":
+        decimal = "."
+    return Table(name, frame, "line", layout.names is not None, decimal)
+
+
+def _text_positions(layout: Layout) -> list[int]:
+    """Columns that pandas would respell: `true` as a boolean, or the code 007 as 7."""
+    positions = set()
+    for row in layout.body[:20]:
+        for at, cell in enumerate(row[: layout.width]):
+            if re.fullmatch(r"0\d+", cell) or not (cell in NUMBER_GAPS or is_number(cell)):
+                positions.add(at)
+    return sorted(positions)
+
+
+def _without_blank_rows(
+    frame: pd.DataFrame, opener: Callable[[], IO[str]], layout: Layout
+) -> pd.DataFrame:
+    """A row that spells its gaps out, as NaN, is still a row."""
+    blank = np.ones(len(frame), dtype=bool)
+    for _, column in frame.items():
+        blank &= column.isna().to_numpy()
+        if not blank.any():
+            return frame
+    padding = " \t\n" + layout.separator + ('"' if layout.width > 1 else "")
+    with opener() as file:
+        empty = [line for line, text in enumerate(file, 1) if not text.strip(padding)]
+    if len(empty) < blank.sum():
+        blank &= frame.index.isin(empty)
+    return frame[~blank]
+
+
+def _check_widths(name: str, opener: Callable[[], IO[str]], layout: Layout, least: int) -> None:
+    """pandas pads a short row, which would shift or lose values unnoticed."""
+    with opener() as file:
+        rows = islice(enumerate(split_lines(file, layout.separator), 1), layout.start, None)
+        for line, row in rows:
+            if any(row) and (len(row) < least or any(row[layout.width :])):
+                raise InputError(
+                    f"{name}, line {line}: {counted(len(row), 'cell')} where the table has "
+                    f"{counted(layout.width, 'column')} (it starts with `{row[0][:40]}`). "
+                    "Correct or delete the line"
+                )
+
+
+def _without_total(frame: pd.DataFrame, name: str, notes: list[str]) -> pd.DataFrame:
+    for _, column in frame.select_dtypes(exclude="number").items():
+        cell = column.iloc[-1]
+        if TOTAL.fullmatch(str(cell).strip()) and (column == cell).sum() == 1:
+            notes.append(f"Skipped the last line of {name}, `{cell}`.")
+            return frame.iloc[:-1]
+    return frame

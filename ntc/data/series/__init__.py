@@ -1,0 +1,1 @@
+"""Cuts time series into cases."""

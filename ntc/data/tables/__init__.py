@@ -1,0 +1,1 @@
+"""Types a table's columns, and makes cases of its rows."""

@@ -1,0 +1,1 @@
+"""The formula and LaTeX back ends."""

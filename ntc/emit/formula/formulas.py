@@ -1,0 +1,252 @@
+"""A trained tree as a formula for each output, in the user's names and units."""
+
+import re
+from collections import Counter
+from functools import partial
+from itertools import chain
+from math import isfinite
+from typing import Any
+
+import sympy
+from sympy import Expr, Float, Function, Integer, Symbol
+from sympy.printing.latex import LatexPrinter
+from sympy.printing.str import StrPrinter
+
+from ntc.diagnostics import InputError
+from ntc.emit.evaluation import NUMBERS, Primitives, apply, walk_tree
+from ntc.emit.formula.notation import FUNCTIONS, latex_name, latex_text, plain_name
+from ntc.emit.python.wrapping import quoted
+from ntc.emit.scaling import input_scaling, target_scaling
+from ntc.ir import Feature, Graph, Signature, Weights
+from ntc.ops import CONCAT, STRUCTURE
+from ntc.prepare.preparation import Preparation
+
+LARGEST_REPEATED = 400
+DEEPEST = 32
+FARTHEST_FOLDED = 1e4  # an offset of more scales than this would cancel away too many digits
+
+
+def formulas(
+    graph: Graph,
+    signature: Signature | None,
+    weights: Weights | None,
+    preparation: Preparation | None,
+    as_latex: bool,
+) -> str:
+    if not graph.is_tree:
+        reason = _why_no_tree(graph)
+        raise InputError(f"{reason}, so it has no formula: compile it to numpy, torch or onnx")
+    if weights is None:
+        raise InputError("a formula needs trained weights: train the architecture first")
+    algebra = _Algebra(graph, preparation)
+    results = walk_tree(graph, weights, algebra.features, _number, algebra.compute)
+    outputs = [
+        algebra.folded(result * _number(scale) + _number(offset))
+        for result, offset, scale in zip(results, *target_scaling(graph, preparation), strict=True)
+    ]
+    printer = (_Latex if as_latex else _Plain)(algebra, signature.features if signature else ())
+    sides = [(printer.doprint(name), part) for part, name in algebra.parts.items()]
+    sides += [(printer.output(at, preparation), output) for at, output in enumerate(outputs)]
+    equations = [(left, printer.doprint(right)) for left, right in sides]
+    return printer.document(_remarks(preparation), equations)
+
+
+def _why_no_tree(graph: Graph) -> str:
+    for operator in graph.operators[1:-1]:
+        if operator is CONCAT or not (operator in STRUCTURE or operator.expression):
+            return f"this model uses `{operator.name}`, which is no elementwise expression"
+    return "this model is a network, not a tree of scalars"
+
+
+def _remarks(preparation: Preparation | None) -> list[str]:
+    if preparation and preparation.class_weights:
+        class_weights = ", ".join(map(repr, preparation.class_weights))
+        return [
+            "The softmax of the logits gives the probabilities. The prediction is the class",
+            f"whose probability is highest once they are multiplied by {class_weights}.",
+        ]
+    if preparation and preparation.labels:
+        return ["The largest logit is the prediction, and their softmax the probabilities."]
+    if preparation and preparation.horizon > 1:
+        return ["This is one step. The model repeats it, and bounds how far each step may move."]
+    return []
+
+
+def _number(value: float) -> Expr:
+    if not isfinite(value):
+        raise InputError("the model holds a number that is not finite: train it again")
+    return Integer(int(value)) if value in (-1, 0, 1) else Float(float(value))
+
+
+class _Algebra:
+    """Multiplies weights into sums and collects like terms, which SymPy does as it builds.
+
+    Functions are opaque to SymPy, which would otherwise move constants out past their guards.
+    """
+
+    def __init__(self, graph: Graph, preparation: Preparation | None) -> None:
+        self.graph = graph
+        self.leaves: dict[Symbol, tuple[int, float]] = {}
+        """For each symbol, a feature's position and what is subtracted from it."""
+        self.parts: dict[Expr, Symbol] = {}
+        """What is too large to repeat or too deep to nest gets a line of its own."""
+        self._unfolded: dict[Symbol, Expr] = {}
+        self._extents: dict[int, tuple[int, int]] = {}
+        self._uses = Counter(chain.from_iterable(graph.operands))
+        scalings = zip(*input_scaling(graph, preparation), strict=True)
+        self.features = [self._feature(at, *scaling) for at, scaling in enumerate(scalings)]
+        self._primitives: Primitives = {
+            **{name: partial(self._function, name) for name in FUNCTIONS},
+            **{name: NUMBERS[name] for name in ("add", "sub", "neg")},
+            "mul": self._times,
+            "div": lambda a, b: a / Float(b) if b.is_Number else self._times(a, 1 / self.folded(b)),
+            "relu": lambda z: self._function("max", z, Integer(0)),
+            "sign": lambda z: Float(2) * self._function("step", z) - 1,
+            # Unlike 1 / (1 + exp(-z)), this cannot overflow.
+            "sigmoid": lambda z: 0.5 * self._function("tanh", 0.5 * z) + 0.5,
+        }
+
+    def compute(self, index: int, operands: list[Expr]) -> Expr:
+        operator = self.graph.operators[index]
+        size, depth = 1, 0
+        for at, operand in enumerate(self.graph.operands[index]):
+            copies = len(re.findall(rf"\b{'xy'[at > 0]}\b", operator.expression or "")) or 1
+            own_size, own_depth = self._extents.get(operand, (1, 0))
+            is_repeated = copies > 1 or self._uses[operand] > 1
+            if own_depth > DEEPEST or (is_repeated and own_size > LARGEST_REPEATED):
+                part = self.folded(operands[at])
+                operands[at] = self.parts.setdefault(part, Symbol(f"u{len(self.parts) + 1}"))
+                own_size, own_depth = 1, 0
+            size, depth = size + copies * own_size, max(depth, own_depth + 1)
+        is_constant = all(operand.is_Number for operand in operands)
+        if is_constant:
+            value = _number(apply(operator, [float(operand) for operand in operands]))
+        else:
+            value = apply(operator, operands, self._primitives, _number)
+        self._extents[index] = (1, 0) if value.is_Atom else (size, depth)
+        return value
+
+    def folded(self, value: Expr) -> Expr:
+        """Move the features' offsets into a sum's constant.
+
+        A sum without one keeps them, so that it is exactly zero wherever the model's sum is.
+        """
+        if not (value.is_Add and value.as_coeff_Add()[0]):
+            return value
+        terms = (term.as_coeff_Mul() for term in value.args)
+        return sympy.Add(*(factor * self._unfolded.get(rest, rest) for factor, rest in terms))
+
+    def _feature(self, at: int, offset: float, scale: float) -> Expr:
+        raw, centred = Symbol(f"a{at:06}"), Symbol(f"a{at:06}c")
+        self.leaves |= {raw: (at, 0.0), centred: (at, float(offset))}
+        if abs(offset) <= FARTHEST_FOLDED * abs(scale):
+            self._unfolded[centred] = raw - _number(offset)
+        return (centred if offset else raw) * _number(1 / scale)
+
+    def _times(self, left: Expr, right: Expr) -> Expr:
+        if left.is_Number or right.is_Number:
+            return left * right
+        return self.folded(left) * self.folded(right)
+
+    def _function(self, name: str, *operands: Expr) -> Expr:
+        if all(operand.is_Number for operand in operands):
+            numbers = [float(operand) for operand in operands]
+            return _number(numbers[0] >= 0 if name == "step" else NUMBERS[name](*numbers))
+        return Function(f"guarded_{name}")(*map(self.folded, operands))
+
+
+class _Printer:
+    """What the two notations share. SymPy calls the methods named after its classes."""
+
+    _print: Any
+
+    def __init__(self, algebra: _Algebra, features: tuple[Feature, ...]) -> None:
+        super().__init__()
+        self.leaves, self.features = algebra.leaves, features
+
+    def _print_Symbol(self, symbol: Symbol) -> str:
+        if symbol not in self.leaves:
+            return self.part(symbol.name)
+        at, offset = self.leaves[symbol]
+        if not offset:
+            return self.input(at)
+        return f"({self.input(at)} {'-' if offset > 0 else '+'} {self._print(Float(abs(offset)))})"
+
+    def _print_Float(self, number: Float) -> str:
+        return repr(float(number)).removesuffix(".0")
+
+    def _call(self, call: Function) -> tuple[str, str]:
+        return call.name.removeprefix("guarded_"), ", ".join(map(self._print, call.args))
+
+    def part(self, name: str) -> str:
+        return name
+
+    def input(self, at: int) -> str:
+        raise NotImplementedError
+
+
+class _Plain(_Printer, StrPrinter):
+    def _print_Function(self, call: Function) -> str:
+        name, inside = self._call(call)
+        return f"({inside} >= 0)" if name == "step" else f"{name}({inside})"
+
+    def input(self, at: int) -> str:
+        return plain_name(self.features[at], "x") if self.features else f"x[{at}]"
+
+    def output(self, at: int, preparation: Preparation | None) -> str:
+        if preparation is None:
+            return f"y[{at}]"
+        if preparation.labels:
+            label = preparation.labels[at]
+            return f"logit[{quoted(label) if isinstance(label, str) else label}]"
+        target = _target(at, preparation)
+        # `y` is otherwise the table of the targets whose names cannot stand bare.
+        return str(target) if preparation.targets == ("y",) else plain_name(target, "y")
+
+    def document(self, remarks: list[str], equations: list[tuple[str, str]]) -> str:
+        lines = [f"# {remark}" for remark in remarks] + [" = ".join(each) for each in equations]
+        return "\n".join(lines) + "\n"
+
+
+class _Latex(_Printer, LatexPrinter):
+    def __init__(self, algebra: _Algebra, features: tuple[Feature, ...]) -> None:
+        super().__init__(algebra, features)
+        self._settings["mul_symbol_latex"] = r" \cdot "
+
+    def _print_Float(self, number: Float) -> str:
+        return re.sub(r"e\+?(-?)0*(\d+)", r" \\cdot 10^{\1\2}", super()._print_Float(number))
+
+    def _print_Function(self, call: Function, exp: str | None = None) -> str:
+        name, inside = self._call(call)
+        text = {
+            "step": rf"\left[{inside} \geq 0\right]",
+            "abs": rf"\left|{inside}\right|",
+            "sqrt": rf"\sqrt{{{inside}}}",
+        }.get(name, rf"\{name}\left({inside}\right)")
+        return f"{{{text}}}^{{{exp}}}" if exp else text
+
+    def part(self, name: str) -> str:
+        return f"u_{{{name[1:]}}}"
+
+    def input(self, at: int) -> str:
+        return latex_name(self.features[at]) if self.features else f"x_{{{at}}}"
+
+    def output(self, at: int, preparation: Preparation | None) -> str:
+        if preparation is None:
+            return f"y_{{{at}}}"
+        if preparation.labels:
+            return rf"\text{{logit}}_{{\text{{{latex_text(str(preparation.labels[at]))}}}}}"
+        return latex_name(_target(at, preparation))
+
+    def document(self, remarks: list[str], equations: list[tuple[str, str]]) -> str:
+        lines = [f"% {remark}" for remark in remarks]
+        if len(equations) == 1:
+            lines.append(" = ".join(equations[0]))
+        else:
+            rows = " \\\\\n".join(" &= ".join(each) for each in equations)
+            lines += [r"\begin{aligned}", rows, r"\end{aligned}"]
+        return "\n".join(lines) + "\n"
+
+
+def _target(at: int, preparation: Preparation) -> Feature:
+    return Feature(preparation.targets[at], 0 if preparation.forecast else None)

@@ -1,0 +1,1 @@
+"""The numpy and torch back ends."""

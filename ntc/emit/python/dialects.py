@@ -1,0 +1,111 @@
+"""How numpy and torch spell the primitives and the few things that join values."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from ntc.diagnostics import InputError
+from ntc.emit.python.code import ARITHMETIC, Code, call
+from ntc.ir import Graph
+from ntc.ops import STRUCTURE, Operator
+
+
+@dataclass(frozen=True)
+class Backend:
+    name: str
+    primitives: Mapping[str, Callable[..., Code]]
+    helpers: str
+    stack: str
+    concatenate: str
+    array: str
+    """A literal where an array is needed."""
+    repeat: str
+    """A value without a batch axis, once for each case of `x`."""
+
+    def as_array(self, value: Code) -> Code:
+        return value if value.constant is None else Code(self.array.format(value.text))
+
+    def text(self, operator: Operator) -> str | Callable[..., str] | None:
+        if self.name == "numpy":
+            return operator.numpy
+        return operator.torch or ("$layer($x)" if operator.layer else None)
+
+    def helpers_of(self, operator: Operator) -> str:
+        return operator.numpy_helpers if self.name == "numpy" else operator.torch_helpers
+
+    def missing(self, graph: Graph) -> list[str]:
+        """The operators of a graph that have no text here."""
+        return [
+            each.name
+            for each in dict.fromkeys(graph.operators)
+            if not (each in STRUCTURE or each.expression or each.training_only or self.text(each))
+        ]
+
+    def require(self, graph: Graph) -> None:
+        if names := ", ".join(f"`{name}`" for name in self.missing(graph)):
+            raise InputError(
+                f"there is no {self.name} text for {names}: compile to torch, "
+                f"or give the operator `{self.name}` text"
+            )
+
+
+def _functions(module: str) -> dict[str, Callable[..., Code]]:
+    names = ("abs", "sqrt", "exp", "log", "sin", "cos", "tanh")
+    return {name: partial(call, f"{module}.{name}") for name in names}
+
+
+def _torch_extreme(function: str, bound: str, left: Code, right: Code) -> Code:
+    """torch's `maximum` and `minimum` take no plain number."""
+    if left.constant is not None:
+        left, right = right, left
+    if right.constant is None:
+        return call(function, left, right)
+    return Code(f"torch.clamp({left.text}, {bound}={right.text})")
+
+
+NUMPY = Backend(
+    "numpy",
+    {
+        **ARITHMETIC,
+        **_functions("np"),
+        "max": partial(call, "np.maximum"),
+        "min": partial(call, "np.minimum"),
+        **{name: partial(call, name) for name in ("sign", "relu", "sigmoid")},
+    },
+    helpers='''
+def sign(x):
+    return np.where(x >= 0, 1.0, -1.0)
+
+def relu(x):
+    return np.maximum(x, 0.0)
+
+def sigmoid(x):
+    """1 / (1 + exp(-x)), arranged so that it cannot overflow."""
+    return np.exp(np.minimum(x, 0.0)) / (1.0 + np.exp(-np.abs(x)))
+''',
+    stack="np.stack([{}], axis=1)",
+    concatenate="np.concatenate([{}], axis=1)",
+    array="{}",
+    repeat="np.full(len(x), {})",
+)
+
+TORCH = Backend(
+    "torch",
+    {
+        **ARITHMETIC,
+        **_functions("torch"),
+        "max": partial(_torch_extreme, "torch.maximum", "min"),
+        "min": partial(_torch_extreme, "torch.minimum", "max"),
+        "sign": partial(call, "sign"),
+        "relu": partial(call, "F.relu"),
+        "sigmoid": partial(call, "torch.sigmoid"),
+    },
+    helpers="""
+def sign(x):
+    return torch.where(x >= 0, 1.0, -1.0).to(x.dtype)
+""",
+    stack="torch.stack([{}], dim=1)",
+    concatenate="torch.cat([{}], dim=1)",
+    array="x.new_tensor({})",
+    repeat="torch.broadcast_to({}, x.shape[:1])",
+)

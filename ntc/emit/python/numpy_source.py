@@ -1,0 +1,94 @@
+"""A graph as one flat numpy function, for inference."""
+
+from collections.abc import Mapping
+from typing import cast
+
+from ntc.emit.python import stored_weights, wrapping
+from ntc.emit.python.assembly import Program, chunked_forward, legend, shapes_of
+from ntc.emit.python.body import Body
+from ntc.emit.python.code import Code, literal
+from ntc.emit.python.dialects import NUMPY
+from ntc.emit.python.helpers import Helpers
+from ntc.emit.python.outline import Outline
+from ntc.emit.python.wrapping import INDENT, quoted
+from ntc.ir import Graph, Signature, Weights
+from ntc.ops import Tensor
+
+DRAW = '''
+def draw(rng, *shape):
+    """Random weights, scaled so that a layer keeps the variance of what flows in."""
+    return rng.normal(0.0, np.prod(shape[1:]) ** -0.5, shape)
+'''
+
+
+class _Function(Body):
+    def __init__(self, graph: Graph, weights: Weights | None) -> None:
+        outline = Outline(graph, training=False)
+        super().__init__(outline, NUMPY, Helpers(), outline.whole({}))
+        self.weights = weights
+        self.scalars = 0
+        self.layers: dict[str, int] = {}
+        self.helpers.offer(NUMPY.helpers)
+        self.write()
+
+    def scalar_weight(self, index: int) -> Code:
+        if self.weights is not None:
+            return literal(cast(float, self.weights[self.outline.position[index]]))
+        self.scalars += 1
+        return Code(f"w[{self.scalars - 1}]")
+
+    def layer(self, index: int, name: str) -> str:
+        self.layers[name] = index
+        return f'{"weights" if self.weights is None else "WEIGHTS"}["{name}"]'
+
+    def source(self, head: str, summary: str, signature: Signature | None) -> str:
+        lines = [f"def {head}:", f'{INDENT}"""{summary}"""']
+        if self.scalars:
+            lines.append(f'{INDENT}w = weights["w"]')
+        lines += legend(self.graph, signature, INDENT)
+        return "\n".join(lines + [line for s in self.statements for line in s.lines(INDENT)])
+
+
+def numpy_program(graph: Graph, signature: Signature | None, weights: Weights | None) -> Program:
+    NUMPY.require(graph)
+    function = _Function(graph, weights)
+    shapes = shapes_of(graph)
+    if weights is None:
+        function.helpers.offer(DRAW)
+        forward = function.source("forward(x, weights)", f"From {shapes}.", signature)
+        usage = f"It is untrained. forward(x, init()) maps {shapes}."
+        return Program([_init(function), forward], function.helpers, usage)
+    name = "tree" if graph.is_tree else "network"
+    definitions = [
+        function.source(f"{name}(x)", "The outputs for one batch of prepared cases.", signature),
+        chunked_forward(graph, [f"y[part] = {name}(np.asarray(x[part], dtype=float))"]),
+    ]
+    items = []
+    for layer, owner in function.layers.items():
+        arrays = cast(Mapping, weights[function.outline.position[owner]])
+        entries = [
+            stored_weights.entry(key, arrays[key])
+            for key in stored_weights.tensors(function.graph, owner)
+        ]
+        items.append(stored_weights.enclosed(f'"{layer}": {{', entries, "},"))
+    return Program(definitions, function.helpers, f"forward(x) maps {shapes}.", tuple(items))
+
+
+def _init(function: _Function) -> str:
+    items = [f'"w": rng.normal(0.0, 0.5, {function.scalars})'] if function.scalars else []
+    for layer, owner in function.layers.items():
+        tensors = stored_weights.tensors(function.graph, owner).items()
+        arrays = ", ".join(f"{quoted(key)}: {_fresh(tensor)}" for key, tensor in tensors)
+        items.append(f'"{layer}": {{{arrays}}}')
+    lines = ["def init(seed=0):", f'{INDENT}"""Fresh weights, the same for the same seed."""']
+    if any("(rng, " in item or "rng." in item for item in items):
+        lines.append(f"{INDENT}rng = np.random.default_rng(seed)")
+    return "\n".join(lines + wrapping.statement("return ", f"{{{', '.join(items)}}}"))
+
+
+def _fresh(tensor: Tensor) -> str:
+    if len(tensor.shape) > 1:
+        return f"draw(rng, {', '.join(map(str, tensor.shape))})"
+    size = tensor.shape[0] if len(tensor.shape) == 1 else tensor.shape
+    named = {0.0: f"np.zeros({size})", 1.0: f"np.ones({size})"}
+    return named.get(tensor.start, f"np.full({size}, {tensor.start})")

@@ -1,0 +1,73 @@
+"""The one mapping between a live torch Model and a graph's weights."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, cast
+from weakref import WeakKeyDictionary
+
+from ntc.emit.python.assembly import assemble
+from ntc.emit.python.stored_weights import fits, tensors
+from ntc.emit.python.torch_source import Place, TorchWriter
+from ntc.ir import Graph, Weight, Weights
+from ntc.prepare.execution import load_source
+
+if TYPE_CHECKING:
+    import torch
+
+_places: WeakKeyDictionary[Graph, list[Place]] = WeakKeyDictionary()
+
+
+def build_module(graph: Graph, weights: Sequence[Weight | None] | None = None) -> "torch.nn.Module":
+    """The Model of the graph's untrained torch source, in training mode.
+
+    It takes those of `weights` that fit. The rest start afresh, from torch's global generator.
+    A tree's weights are float64, and a network's float32.
+    """
+    import torch
+
+    writer = TorchWriter(graph, None, None)
+    _places[graph] = writer.places
+    module = load_source(assemble(graph, writer.program(), None)).Model()
+    if graph.is_tree:
+        module.double()
+    if weights is None:
+        return module
+    for owner, place, weight in zip(graph.owners, writer.places, weights, strict=True):
+        if fits(graph, owner, weight):
+            arrays = weight if isinstance(weight, Mapping) else {"value": cast(Any, weight)}
+            for name, tensor in _live(graph, owner, module, place).items():
+                tensor.copy_(torch.tensor(arrays[name], dtype=tensor.dtype))
+    return module
+
+
+def seeded_module(graph: Graph, weights: Weights | None) -> "torch.nn.Module":
+    """The Model for inference, the same each time, with torch's generator left as it was."""
+    import torch
+
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        return build_module(graph, weights).requires_grad_(False).eval()
+
+
+def read_weights(graph: Graph, module: "torch.nn.Module") -> Weights:
+    """Copies of the weights of a Model that was made from the graph's torch source."""
+    if graph not in _places:
+        _places[graph] = TorchWriter(graph, None, None).places
+    weights: list[Weight] = []
+    for owner, place in zip(graph.owners, _places[graph], strict=True):
+        live = _live(graph, owner, module, place)
+        if place.element is None:
+            weights.append({name: tensor.cpu().numpy().copy() for name, tensor in live.items()})
+        else:
+            weights.append(live["value"].item())
+    return weights
+
+
+def _live(
+    graph: Graph, owner: int, module: "torch.nn.Module", place: Place
+) -> dict[str, "torch.Tensor"]:
+    """Views of an owner's tensors, outside autograd."""
+    holder = module.get_submodule(place.module)
+    if place.element is not None:
+        return {"value": holder.get_parameter("w").detach()[place.element]}
+    state = holder.state_dict()
+    return {name: state[name] for name in tensors(graph, owner)}

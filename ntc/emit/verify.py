@@ -1,0 +1,100 @@
+"""Seeded inputs, and what a trained model gives for them by a path that no export takes."""
+
+from collections.abc import Callable
+from math import prod
+from typing import cast
+
+import numpy as np
+
+from ntc.diagnostics import InputError
+from ntc.emit.evaluation import evaluate_tree
+from ntc.emit.python.torch_modules import seeded_module
+from ntc.emit.scaling import input_scaling, target_scaling
+from ntc.ir import Graph, Weights
+from ntc.prepare.preparation import Preparation
+
+NUDGES = 3
+
+
+class ExportError(InputError):
+    """An export does not predict what the trained model does."""
+
+
+class Probe:
+    """`single` says that the export computes in float32.
+
+    Where a model magnifies rounding, as next to a pole, no two programs agree. So it is also run
+    with every number nudged, and an export may differ by a multiple of what that changes.
+    """
+
+    def __init__(
+        self, graph: Graph, weights: Weights | None, preparation: Preparation | None, single: bool
+    ) -> None:
+        self.graph, self.preparation = graph, preparation
+        self.tolerance, self.nudge = (1e-4, 1e-6) if single else (1e-6, 1e-10)
+        self.rounding = 1e-6 if single else 1e-14
+        self._rng = np.random.default_rng(0)
+        shape = graph.shapes[0]
+        cases = min(64, max(3, 2**14 // prod(shape)))
+        drawn = self._rng.normal(size=(cases, *shape))
+        drawn[::2] = self._rng.random(drawn[::2].shape)  # the range of `scale = unit`
+        offset, scale = input_scaling(graph, preparation)
+        self.raw = (drawn * scale + offset).astype(np.float32 if single else float).astype(float)
+        if preparation and preparation.per_case and preparation.signal:
+            axes = tuple(range(2, drawn.ndim))
+            offset, scale = self.raw.mean(axes, keepdims=True), self.raw.std(axes, keepdims=True)
+        self.prepared = (self.raw - offset) / np.where(scale == 0, 1.0, scale)
+        # Subtracting a large offset costs digits, which the inputs' nudge has to cover.
+        self._input_nudge = self.nudge + self.rounding / 8 * np.abs(offset) / np.fmax(scale, 1e-300)
+        with np.errstate(all="ignore"):
+            self._outputs = self._reference(weights, single)
+
+    def in_units(self, y: np.ndarray) -> np.ndarray:
+        offset, scale = target_scaling(self.graph, self.preparation)
+        return y * scale + offset
+
+    def as_predicted(self, y: np.ndarray) -> np.ndarray:
+        """Outputs in the targets' units, or as probabilities."""
+        if self.preparation and self.preparation.labels:
+            return np.exp(y - np.logaddexp.reduce(y, axis=-1, keepdims=True))
+        return self.in_units(y)
+
+    def compare(
+        self, target: str, found: np.ndarray, convert: Callable[[np.ndarray], np.ndarray]
+    ) -> None:
+        """Raise unless an export's results are the model's outputs, once those are converted."""
+        with np.errstate(all="ignore"):
+            exact, *nudged = self._outputs
+            expected = convert(exact)
+            moved = np.max([np.abs(convert(each) - expected) for each in nudged], axis=0)
+            step = self.tolerance * (1 + np.abs(exact).max(axis=1, keepdims=True))
+            # Steps in opposite directions, since a softmax ignores a step that all logits take.
+            signs = np.where(exact == exact.max(axis=1, keepdims=True), -1, 1)
+            allowed = np.abs(convert(exact + signs * step) - expected)
+            allowed += 30 * moved + self.rounding * (1e-3 + np.abs(expected))
+            judged = np.isfinite(allowed)
+            wrong = judged & ~(np.abs(found - expected) <= allowed)
+        if not judged.any():
+            raise ExportError("the model gives no finite prediction to check an export against")
+        if wrong.any():
+            at = tuple(np.argwhere(wrong)[0])
+            raise ExportError(
+                f"the {target} export gives {found[at]:.9g} where the trained model gives "
+                f"{expected[at]:.9g}, so it is withheld. If the model has an operator of yours, "
+                "check that its texts mean the same; else choose another target"
+            )
+
+    def _reference(self, weights: Weights | None, single: bool) -> list[np.ndarray]:
+        """The outputs, and then the outputs under each nudge."""
+        x, normal = self.prepared, self._rng.normal
+        inputs = [x, *(x + self._input_nudge * normal(size=x.shape) for _ in range(NUDGES))]
+        if weights is not None and self.graph.is_tree:
+            values = np.array(weights, float)
+            nudged = values * (1 + self.nudge * normal(size=(NUDGES, len(values))))
+            runs = zip([values, *nudged], inputs, strict=True)
+            return [evaluate_tree(self.graph, cast(Weights, w), each) for w, each in runs]
+        import torch
+
+        dtype = torch.float32 if single else torch.float64
+        module = seeded_module(self.graph, weights).to(dtype)
+        return [module(torch.tensor(each, dtype=dtype)).double().numpy() for each in inputs]

@@ -1,0 +1,1 @@
+"""Checks that follow all derivations of a grammar at once."""

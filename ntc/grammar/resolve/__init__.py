@@ -1,0 +1,1 @@
+"""Parse trees to expressions with every name, kind and decision site known."""

@@ -1,0 +1,170 @@
+"""Reads `weights` blocks: the probabilities that depend on context."""
+
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from ntc.diagnostics import Diagnostic, Label, error, suggest
+from ntc.grammar import expressions as ex
+from ntc.grammar.model import ABSENT, CONTEXT, ROOT, Condition, Grammar, Line, Site, Variable
+from ntc.grammar.numbers import ARITHMETIC, Number, NumberError, exact
+from ntc.grammar.resolve.resolver import Resolver
+from ntc.grammar.resolve.visibility import owner_finder
+
+_NAMED_CONTEXT = ("caller", "outer")
+
+
+class _GoneError(Exception):
+    """A path leads into a definition that was pinned or left out, or has been reported."""
+
+
+class TableReader:
+    def __init__(self, grammar: Grammar, gone: Collection[str]) -> None:
+        self.lets = grammar.lets.keys() | grammar.settings.keys()
+        self.grammar = grammar
+        self.gone = gone
+        self.warnings: list[Diagnostic] = []
+        self.sites = {site.path: site for site in grammar.sites.values()}
+        self.alternatives = {
+            site.alternative(option): option
+            for site in self.sites.values()
+            for option in site.options
+        }
+
+    def read(self, statement: Any, resolver: Resolver) -> tuple[str, tuple[Line, ...]] | None:
+        self.resolver = resolver
+        path, *written_lines = statement.children
+        try:
+            site = self._site(path)
+        except _GoneError:
+            return None
+        lines: list[Line] = []
+        for line in written_lines:
+            conditions, *shares = line.children
+            with suppress(_GoneError):
+                if lines and not lines[-1].conditions:
+                    help = "the first line that holds is taken, so put `else` last"
+                    raise self._fail(line, "no line after `else` can apply", help)
+                tests = tuple(self._condition(each, site) for each in conditions.children)
+                lines.append(Line(tests, self._weights(shares, site)))
+        return site.path, tuple(lines)
+
+    def _weights(self, shares: list[Any], site: Site) -> dict[ex.Value, Number]:
+        weights = {}
+        for share in shares:
+            written, weight = share.children
+            if (option := self._option(written, site)) in weights:
+                raise self._fail(written, "this option has a weight already in this line")
+            weights[option] = self.resolver.weight(weight)
+        return weights
+
+    def _path(self, tree: Any) -> str:
+        """Rules that were renamed to keep files apart are renamed in paths too."""
+        scope = self.resolver.scope
+        head, *rest = (scope[part].name if part in scope else str(part) for part in tree.children)
+        renamed = ".".join([head, *rest])
+        is_known = renamed in self.sites or renamed in self.alternatives
+        return renamed if is_known else ".".join([head, *tree.children[1:]])
+
+    def _site(self, tree: Any, also: Collection[str] = ()) -> Site:
+        path = self._path(tree)
+        if path in self.sites:
+            return self.sites[path]
+        if path.split(".")[0] in self.gone:
+            raise _GoneError
+        inside = [each for each in self.sites if each.startswith(f"{path}.")]
+        help = f"inside it are {', '.join(inside)}" if inside else ""
+        help = help or suggest(path, [*self.sites, *also]) or "`ntc check --sites` lists them"
+        raise self._fail(tree, f"no decision is named `{path}`", help)
+
+    def _condition(self, tree: Any, own: Site) -> Condition:
+        path, nth, sign, value = tree.children
+        comparison = sign if isinstance(sign, str) else "="
+        name = self._path(path)
+        is_users = name in self.sites or name in self.lets
+        site: Site | None = None
+        if not is_users and name.removeprefix("context.") in CONTEXT:
+            variable = Variable(name.removeprefix("context."), is_context=True)
+            site = own if variable.name == "previous" else None
+        elif name in self.lets and name not in self.sites:
+            variable = Variable(name)
+        else:
+            site = self._site(path, CONTEXT)
+            variable = Variable(site.path, nth=int(self.resolver.number(nth)) if nth else 0)
+        if nth and (variable.nth < 1 or variable.nth != self.resolver.number(nth)):
+            help = "`site[n]` is the nth option taken at a site, counted from 1"
+            raise self._fail(nth, f"there is no `{name}[{nth}]`", help)
+
+        if variable.is_context and variable.name in _NAMED_CONTEXT:
+            compared: ex.Value = self._alternative(value)
+        elif site and self._value(value) != ABSENT:
+            compared = self._option(value, site)
+        else:
+            compared = self._value(value)
+        needs_number = comparison not in ("=", "!=") or (
+            variable.is_context and variable.name not in (*_NAMED_CONTEXT, "previous")
+        )
+        if needs_number and isinstance(compared, str):
+            raise self._fail(value, f"`{name} {comparison}` needs a number")
+        condition = Condition(variable, str(comparison), compared)
+        self._check_visible(condition, own, tree)
+        return condition
+
+    @cached_property
+    def _owners(self) -> Callable[[str], set[str]]:
+        return owner_finder(self.grammar)
+
+    def _check_visible(self, condition: Condition, own: Site, tree: Any) -> None:
+        name, owners = condition.variable.name, self._owners(own.path)
+        if condition.variable.is_context:
+            is_blind = name == "caller" and condition.value not in owners
+            problem = f"`{condition.value}` is never the caller of `{own.path}`"
+        else:
+            is_local = name in self.sites and name not in self.grammar.lets
+            is_blind = is_local and owners.isdisjoint(self._owners(name))
+            problem = f"`{name}` is always `none` here: it has another owner than `{own.path}`"
+        if is_blind and owners:
+            callers = ", ".join(sorted(owners)[:6]) + ", ..." * (len(owners) > 6)
+            label, help = Label(self.resolver.span(tree)), f"`caller` here can be {callers}"
+            self.warnings.append(Diagnostic("weights", problem, (label,), help, "warning"))
+
+    def _alternative(self, tree: Any) -> str:
+        name = self._path(tree) if tree.data == "path" else str(self._value(tree))
+        if name == ROOT or name in self.alternatives:
+            return name
+        found = [path for path, option in self.alternatives.items() if option == name]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise self._fail(tree, f"`{name}` is ambiguous", f"write {' or '.join(found)}")
+        if name.split(".")[0] in self.gone:
+            raise _GoneError
+        known = [ROOT, *self.alternatives, *map(str, self.alternatives.values())]
+        raise self._fail(tree, f"no alternative is named `{name}`", suggest(name, known))
+
+    def _option(self, tree: Any, site: Site) -> ex.Value:
+        value = self._value(tree)
+        if value in site.options or not (site.options or isinstance(value, str)):
+            return value
+        if tree.data == "path" and self._path(tree) in site.options:
+            return self._path(tree)
+        help = f"its options are {', '.join(map(str, site.options)) or 'numbers'}"
+        raise self._fail(tree, f"`{site.path}` has no option `{value}`", help)
+
+    def _value(self, tree: Any) -> ex.Value:
+        if tree.data == "path":
+            return ".".join(tree.children)
+        if tree.data == "string_value":
+            return self.resolver.text(tree.children[0])
+        minus, numerator, _, denominator = tree.children
+        divisor = self.resolver.number(denominator) if denominator else 1
+        try:
+            value = exact(ARITHMETIC["/"](self.resolver.number(numerator), divisor))
+        except NumberError as failure:
+            raise self._fail(tree, str(failure)) from None
+        return -value if minus else value
+
+    def _fail(self, tree: Any, message: str, help: str = "") -> _GoneError:
+        self.resolver.errors.append(error("weights", message, self.resolver.span(tree), help=help))
+        return _GoneError()

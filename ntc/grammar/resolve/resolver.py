@@ -1,0 +1,278 @@
+"""Parse trees to expressions: looks up every name and matches arguments to parameters."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ntc.diagnostics import MOST_SHOWN, Diagnostic, InputError, Source, Span, error, suggest
+from ntc.grammar import expressions as ex
+from ntc.grammar.numbers import FUNCTIONS, Number, NumberError, parse_number
+from ntc.grammar.resolve.scopes import BUILT_INS, Declaration, Scope
+from ntc.grammar.syntax.files import shipped_grammars, text_of
+from ntc.grammar.syntax.parser import span_of
+from ntc.ops import OPERATORS
+
+_ELSEWHERE = {
+    name: help
+    for names, help in {
+        "linear fc": "a linear layer is `dense(n)`",
+        "conv1d conv2d": "write `conv(channels, size)`, for signals and images alike",
+        "softmax": "leave it out: for classes, `start` yields logits",
+        "identity id skip none input": "`x` passes on whatever flows in",
+        "pi": "write the number out, as in `let pi = 3.141592653589793`",
+        "i": "name the index in the braces, as in `e{i: 3}`",
+    }.items()
+    for name in names.split()
+}
+"""Help for the names that other libraries use."""
+
+
+class _MistakeError(Exception):
+    def __init__(self, diagnostic: Diagnostic) -> None:
+        self.diagnostic = diagnostic
+
+
+class Resolver:
+    """Resolves the expressions of one source, adding what is wrong with them to `errors`."""
+
+    def __init__(
+        self, source: Source, scope: Scope, unread_names: set[str], errors: list[Diagnostic]
+    ) -> None:
+        self.source = source
+        self.scope = scope
+        self.unread_names = unread_names
+        self.errors = errors
+        self.locals: list[tuple[str, str | None]] = []
+        self.words: Sequence[str] = ()
+
+    def resolve(
+        self, tree: Any, owner: Declaration | None = None, words: Sequence[str] = ()
+    ) -> ex.Expression:
+        """`words` are the bare names that stand for themselves, as a setting's values do."""
+        self.locals = [(name, owner.name) for name in owner.parameters] if owner else []
+        self.words = words
+        return self._expression(tree)
+
+    def span(self, node: Any) -> Span:
+        return span_of(self.source, node)
+
+    def number(self, token: Any) -> Number:
+        try:
+            return parse_number(token)
+        except NumberError as failure:
+            self.errors.append(error("limit", str(failure), self.span(token)))
+            return 1
+
+    def weight(self, token: Any) -> Number:
+        if token is None:
+            return 1
+        if not (weight := self.number(token)):
+            help = "delete the alternative, or give it a small weight such as `@0.01`"
+            self.errors.append(
+                error("weight", "a weight must be above zero", self.span(token), help=help)
+            )
+        return weight
+
+    def text(self, token: Any) -> str:
+        try:
+            return text_of(token)
+        except InputError as failure:
+            self.errors.append(error("syntax", str(failure), self.span(token)))
+            return ""
+
+    def _expression(self, tree: Any) -> ex.Expression:
+        span = self.span(tree)
+        try:
+            return self._build(span, tree.data, tree.children)
+        except _MistakeError as mistake:
+            self.errors.append(mistake.diagnostic)
+            return ex.Invalid(span)
+
+    def _each(self, trees: Sequence[Any]) -> tuple[ex.Expression, ...]:
+        return tuple([self._expression(tree) for tree in trees if tree is not None])
+
+    def _build(self, span: Span, form: str, children: list[Any]) -> ex.Expression:
+        match form:
+            case "number":
+                return ex.Literal(span, self.number(children[0]))
+            case "string":
+                return ex.Literal(span, self.text(children[0]))
+            case "name" | "call":
+                return self._application(span, children[0], children[1:])
+            case "pick":
+                return self._pick(span, children[0], children[1:])
+            case "negate":
+                (item,) = self._each(children[1:])
+                if isinstance(item, ex.Literal) and not isinstance(item.value, str):
+                    return ex.Literal(span, -item.value)
+                return ex.Negate(span, (item,))
+            case "sum" | "product":
+                symbols = tuple(map(str, children[1::2]))
+                return ex.Arithmetic(span, self._each(children[::2]), symbols)
+            case "series":
+                return ex.Series(span, self._each(children))
+            case "range":
+                return ex.Range(span, self._each(children))
+            case "choice":
+                return self._choice(span, children)
+            case "keyword":
+                raise _mistake("argument", f"`{children[0]}=` does not belong here", span)
+        help = "only `sum`, `prod`, `concat`, `committee` and `seq` take any number of arguments"
+        raise _mistake("argument", "`{...}` cannot repeat this argument", span, help)
+
+    def _choice(self, span: Span, options: list[Any]) -> ex.Expression:
+        labels: list[str | None] = []
+        taken = set()
+        items, priors = [], []
+        for option in options:
+            label, item, weight = None, option, None
+            if option.data == "marked":
+                label, item, weight = option.children
+            elif option.data == "weighted":
+                item, weight = option.children
+            if label and label in taken:
+                message = f"two alternatives are labelled `{label}`"
+                self.errors.append(error("duplicate", message, self.span(label)))
+            taken.add(label)
+            labels.append(label and str(label))
+            items.append(item)
+            priors.append(self.weight(weight))
+        return ex.Choice(span, self._each(items), tuple(labels), tuple(priors))
+
+    def _pick(self, span: Span, name: Any, arguments: list[Any]) -> ex.Expression:
+        if name != "x":
+            help = f"to pick from its result, write `{name} -> x[...]`"
+            if name in ("w", "X", "input", "inputs"):
+                help = "every `w` is a fresh weight" if name == "w" else "did you mean `x`?"
+            raise _mistake("argument", "only `x` takes `[...]`", self.span(name), help)
+        given = self._bind(span, "x[...]", arguments, ("position", "lag"), 1)
+        return ex.Pick(span, given["position"], given.get("lag"))
+
+    def _application(self, span: Span, token: Any, arguments: list[Any]) -> ex.Expression:
+        name = str(token)
+        if bare := self._bare(self.span(token) if arguments else span, name):
+            return self._piped(span, name, bare, arguments)
+        if declaration := self.scope.get(name):
+            parameters = declaration.parameters
+            given = self._bind(span, name, arguments, parameters, len(parameters))
+            return ex.Call(span, tuple(given.values()), declaration.name, parameters)
+        if name in FUNCTIONS:
+            parameters = FUNCTIONS[name][1]
+            if len(parameters) == 2:  # `min` and `max` take as many as are given
+                parameters += tuple(f"n{place}" for place in range(3, len(arguments) + 1))
+            given = self._bind(span, name, arguments, parameters, len(parameters))
+            return ex.Function(span, tuple(given.values()), name, parameters)
+        if name == "seq":
+            return ex.Series(span, self._repeatable(arguments))
+        operator = OPERATORS.get(name)
+        if operator is None:
+            self._repeatable([each for each in arguments if each.data != "keyword"])
+            raise self._undefined(token)
+        if operator.merges:
+            if not arguments:
+                message = f"`{name}` needs at least one branch"
+                raise _mistake("argument", message, span, f"write `{name}(a, b)`")
+            return ex.Merge(span, self._repeatable(arguments), operator)
+        parameters = tuple(parameter.name for parameter in operator.parameters)
+        needed = sum(parameter.default is None for parameter in operator.parameters)
+        given = self._bind(span, name, arguments, parameters, needed)
+        return ex.Apply(span, tuple(given.values()), name, tuple(given), operator)
+
+    def _bare(self, span: Span, name: str) -> ex.Expression | None:
+        """What a name means, if that takes no arguments."""
+        if name in self.words:
+            return ex.Literal(span, name)
+        for slot, (local, rule) in reversed(list(enumerate(self.locals))):
+            if local == name:
+                return ex.Local(span, name, slot, rule)
+        if declaration := self.scope.get(name):
+            if declaration.is_let:
+                return ex.LetUse(span, declaration.name)
+            return None if declaration.parameters else ex.Call(span, (), declaration.name, ())
+        if name in ex.SIZES:
+            return ex.Size(span, name)
+        if name in ("x", "w"):
+            return ex.Incoming(span) if name == "x" else ex.Weight(span)
+        operator = OPERATORS.get(name)
+        if operator and not operator.parameters and not operator.merges:
+            return ex.Apply(span, (), name, (), operator)
+        unknown = not operator and name not in FUNCTIONS and name != "seq"
+        return ex.Invalid(span) if unknown and name in self.unread_names else None
+
+    def _piped(
+        self, span: Span, name: str, block: ex.Expression, arguments: list[Any]
+    ) -> ex.Expression:
+        """`sin(e)` means `e -> sin`."""
+        if not arguments or isinstance(block, ex.Invalid):
+            return block
+        if isinstance(block, ex.Incoming | ex.Weight):
+            help = "pick a feature with `x[0]`" if name == "x" else "multiply with `w * (...)`"
+            raise _mistake("argument", f"`{name}` takes no arguments", span, help)
+        if len(arguments) > 1 or arguments[0].data in ("keyword", "repeat"):
+            help = f"`{name}(e)` only means `e -> {name}`"
+            raise _mistake("argument", f"`{name}` takes no arguments", span, help)
+        return ex.Piped(span, (*self._each(arguments), block))
+
+    def _repeatable(self, arguments: list[Any]) -> tuple[ex.Expression, ...]:
+        return tuple(
+            [
+                self._repeat(argument) if argument.data == "repeat" else self._expression(argument)
+                for argument in arguments
+            ]
+        )
+
+    def _repeat(self, tree: Any) -> ex.Expression:
+        item_tree, index, count_tree = tree.children
+        count = self._expression(count_tree)
+        if index:
+            self.locals.append((str(index), None))
+        item = self._expression(item_tree)
+        if index:
+            self.locals.pop()
+        return ex.Repeat(self.span(tree), count, item, index and str(index))
+
+    def _bind(
+        self, span: Span, name: str, arguments: list[Any], parameters: Sequence[str], needed: int
+    ) -> dict[str, ex.Expression]:
+        """The given arguments by parameter, in the parameters' order."""
+        shown = [each if i < needed else f"{each}=..." for i, each in enumerate(parameters)]
+        usage = f"it is written `{name}({', '.join(shown)})`".replace("[...](", "[")
+        usage = usage[:-2] + "]`" if name.endswith("]") else usage
+        given: dict[str, ex.Expression] = {}
+        for position, argument in enumerate(arguments):
+            where = self.span(argument)
+            if argument.data == "keyword":
+                parameter, argument = str(argument.children[0]), argument.children[1]
+                if parameter not in parameters:
+                    help = suggest(parameter, parameters) or usage
+                    raise _mistake("argument", f"`{name}` has no `{parameter}`", where, help)
+            elif position >= len(parameters):
+                raise _mistake("argument", f"too many arguments for `{name}`", where, usage)
+            else:
+                parameter = parameters[position]
+            if parameter in given:
+                raise _mistake("argument", f"`{parameter}` is given twice", where, usage)
+            given[parameter] = self._expression(argument)
+        if missing := [f"`{each}`" for each in parameters[:needed] if each not in given]:
+            raise _mistake("argument", f"`{name}` lacks {' and '.join(missing)}", span, usage)
+        return {each: given[each] for each in parameters if each in given}
+
+    def _undefined(self, token: Any) -> _MistakeError:
+        if self.words:
+            help = suggest(token, self.words) or f"choose from {', '.join(self.words)}"
+        elif token[0] in "xw" and token[1:].isdecimal():
+            help = f"did you mean `x[{token[1:]}]`?" if token[0] == "x" else "write plain `w`"
+        elif not (help := _ELSEWHERE.get(token.lower(), "")) and len(self.errors) < MOST_SHOWN:
+            known = [*self.scope, *(name for name, _ in self.locals), *BUILT_INS, *OPERATORS]
+            help = suggest(token, known) or _in_library(token)
+            if self.source.text[token.start_pos - 2 : token.start_pos] == "x[":
+                help = help or f'a column\'s name goes in quotes: `x["{token}"]`'
+        return _mistake("undefined", f"`{token}` is not defined", self.span(token), help)
+
+
+def _in_library(name: str) -> str:
+    library = shipped_grammars()["blocks"].read_text(encoding="utf-8")
+    return "the shipped library has it: add `use blocks`" if f"\n{name}(" in library else ""
+
+
+def _mistake(code: str, message: str, span: Span, help: str = "") -> _MistakeError:
+    return _MistakeError(error(code, message, span, help=help))

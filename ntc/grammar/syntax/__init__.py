@@ -1,0 +1,1 @@
+"""Text to parse trees, and a grammar back to text."""

@@ -1,0 +1,102 @@
+"""Text to Lark's parse trees, one per statement, going on past syntax errors."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import pairwise
+
+from lark import Lark, Token, Tree, UnexpectedInput
+from lark.utils import TextSlice
+
+from ntc.diagnostics import Diagnostic, Source, Span, error
+from ntc.grammar.limits import MAX_BRACKETS
+from ntc.grammar.syntax.parse_errors import explain, open_brackets
+
+MAX_SYNTAX_ERRORS = 20
+
+_HEAD = re.compile(
+    r"^(?P<indent>[ \t]*)(?:(?:let|train|require|use|weights)[ \t]+[\w\"]"
+    r"|(?:(?P<word>\w+)[ \t]+)?<?(?P<name>\w+)>?[ \t]*(?:\([\w, \t]*\)[ \t]*)?:{0,2}=)",
+    re.MULTILINE,
+)
+_NAME = re.compile(r"\w+")
+
+
+@dataclass
+class ParsedFile:
+    source: Source
+    statements: list[Tree[Token]] = field(default_factory=list)
+    errors: list[Diagnostic] = field(default_factory=list)
+    unread_names: set[str] = field(default_factory=set)
+    """The names in statements that did not parse. Any of them may be defined or used there."""
+
+    def doubt(self, text: str) -> None:
+        self.unread_names.update(_NAME.findall(text))
+
+
+def parse(source: Source) -> ParsedFile:
+    parsed = ParsedFile(source)
+    whole = Span(source, 0, len(source.text))
+    if too_deep := _too_deep(whole):
+        parsed.errors.append(too_deep)
+        parsed.doubt(source.text)
+        return parsed
+    try:
+        parsed.statements = _parse(whole)
+    except UnexpectedInput:
+        # Line breaks mean nothing to the parser, but they show where the writer began anew.
+        for piece in _statement_spans(source):
+            try:
+                parsed.statements += _parse(piece)
+            except UnexpectedInput as failure:
+                parsed.doubt(piece.text)
+                if len(parsed.errors) < MAX_SYNTAX_ERRORS:
+                    parsed.errors.append(explain(failure, piece))
+    return parsed
+
+
+def span_of(source: Source, node: Tree[Token] | Token) -> Span:
+    if isinstance(node, Token):
+        return Span(source, node.start_pos or 0, node.end_pos or 0)
+    return Span(source, node.meta.start_pos, node.meta.end_pos)
+
+
+@cache
+def _lark() -> Lark:
+    return Lark.open(
+        "ntc.lark",
+        rel_to=__file__,
+        parser="lalr",
+        lexer="basic",
+        start="file",
+        propagate_positions=True,
+    )
+
+
+def _parse(span: Span) -> list[Tree[Token]]:
+    tree = _lark().parse(TextSlice(span.source.text, span.start, span.stop))
+    return [child for child in tree.children if isinstance(child, Tree)]
+
+
+def _too_deep(span: Span) -> Diagnostic | None:
+    for stack in open_brackets(span):
+        if len(stack) > MAX_BRACKETS:
+            return error(
+                "limit",
+                f"brackets nest more than {MAX_BRACKETS} deep",
+                Span(span.source, stack[-1], stack[-1] + 1),
+                help="move the inner part into a rule of its own",
+            )
+    return None
+
+
+def _statement_spans(source: Source) -> Iterator[Span]:
+    starts = [0]
+    indent = len(source.text)
+    for head in _HEAD.finditer(source.text):
+        if len(head["indent"]) <= indent:  # a deeper one is a keyword argument or a condition
+            indent = len(head["indent"])
+            starts.append(head.start())
+    for start, stop in pairwise([*starts, len(source.text)]):
+        yield Span(source, start, stop)

@@ -1,0 +1,151 @@
+"""A grammar back to text that parses to the same grammar."""
+
+import json
+from collections.abc import Collection, Iterable
+
+from ntc.grammar import expressions as ex
+from ntc.grammar.model import Bound, Condition, Definition, Grammar, Line
+from ntc.grammar.numbers import format_number
+from ntc.grammar.syntax.parse_errors import KEYWORDS
+
+WIDTH = 100
+
+_CHOICE, _RANGE, _SERIES, _SUM, _PRODUCT, _UNARY, _ATOM = range(7)
+
+
+def format_grammar(grammar: Grammar) -> str:
+    defined = {*grammar.lets, *grammar.rules}
+    paragraphs = [
+        [_definition("let ", each) for each in grammar.lets.values()],
+        [_definition("", each) for each in grammar.rules.values()],
+        [f"require {format_bound(bound)}" for bound in grammar.bounds],
+        [_definition("train ", each) for each in grammar.settings.values()],
+        *(
+            [f"weights {path} {{", *(_line(line, defined) for line in lines), "}"]
+            for path, lines in grammar.tables.items()
+        ),
+    ]
+    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
+
+
+def format_bound(bound: Bound) -> str:
+    measure = f"depth({bound.rule})" if bound.rule else bound.measure
+    return f"{measure} {bound.comparison} {format_expression(bound.limit, _SUM)}"
+
+
+def format_expression(expression: ex.Expression, at_least: int = _CHOICE) -> str:
+    """In parentheses, if it binds more loosely than its place needs."""
+    text, level = _spell(expression)
+    return text if level >= at_least else f"({text})"
+
+
+def format_option(value: ex.Value) -> str:
+    if not isinstance(value, str):
+        return format_number(value)
+    is_path = all(part.isidentifier() and part not in KEYWORDS for part in value.split("."))
+    return value if is_path else _quote(value)
+
+
+def _definition(keyword: str, definition: Definition) -> str:
+    parameters = f"({', '.join(definition.parameters)})" if definition.parameters else ""
+    head = f"{keyword}{definition.name}{parameters} = "
+    body = definition.body
+    text = format_expression(body)
+    if keyword == "train " and isinstance(body, ex.Literal):
+        text = format_option(body.value)
+    if len(head + text) > WIDTH and isinstance(body, ex.Choice):
+        text = f"\n{' ' * (len(head) - 2)}| ".join(_options(body))
+    elif len(head + text) > WIDTH and isinstance(body, ex.Series) and _has_arrows(body):
+        text = "\n    -> ".join(_each(body.items, _SUM))
+    return head + text
+
+
+def _each(expressions: Iterable[ex.Expression], at_least: int = _CHOICE) -> list[str]:
+    return [format_expression(each, at_least) for each in expressions]
+
+
+def _has_arrows(series: ex.Series) -> bool:
+    return len(series.items) > 1 and not any(isinstance(each, ex.Repeat) for each in series.items)
+
+
+def _options(choice: ex.Choice) -> list[str]:
+    needs_mark = len(choice.items) == 1 and not choice.labels[0]
+    return [
+        (f"{label}: " if label else "")
+        + format_expression(item, _RANGE)
+        + (f" @{format_number(prior)}" if prior != 1 or needs_mark else "")
+        for label, item, prior in zip(choice.labels, choice.items, choice.priors, strict=True)
+    ]
+
+
+def _spell(expression: ex.Expression) -> tuple[str, int]:
+    match expression:
+        case ex.Literal(value=str() as text):
+            return _quote(text), _ATOM
+        case ex.Literal(value=value) if not isinstance(value, str):
+            text = format_number(value)
+            return text, _PRODUCT if "/" in text else _UNARY if value < 0 else _ATOM
+        case ex.Size() | ex.Local() | ex.LetUse():
+            return expression.name, _ATOM
+        case ex.Incoming():
+            return "x", _ATOM
+        case ex.Weight():
+            return "w", _ATOM
+        case ex.Pick():
+            return f"x[{', lag='.join(_each(expression.parts))}]", _ATOM
+        case ex.Choice():
+            return " | ".join(_options(expression)), _CHOICE
+        case ex.Range():
+            low, high, *step = _each(expression.items, _SERIES)
+            return " by ".join([f"{low}..{high}", *step]), _RANGE
+        case ex.Series() if _has_arrows(expression):
+            return " -> ".join(_each(expression.items, _SUM)), _SERIES
+        case ex.Series():
+            return f"seq({', '.join(_each(expression.items))})", _ATOM
+        case ex.Merge():
+            return f"{expression.operator.name}({', '.join(_each(expression.items))})", _ATOM
+        case ex.Arithmetic():
+            level = _SUM if expression.symbols[0] in "+-" else _PRODUCT
+            first, *rest = _each(expression.items, level + 1)
+            joined = (f" {s} {item}" for s, item in zip(expression.symbols, rest, strict=True))
+            return first + "".join(joined), level
+        case ex.Negate():
+            return f"-{format_expression(expression.items[0], _ATOM)}", _UNARY
+        case ex.Application():
+            return expression.name + _arguments(expression), _ATOM
+        case ex.Repeat():
+            index = f"{expression.index}: " if expression.index else ""
+            labelled = isinstance(expression.count, ex.Choice) and any(expression.count.labels)
+            count = format_expression(expression.count, _RANGE if labelled else _CHOICE)
+            return f"{format_expression(expression.item, _RANGE)}{{{index}{count}}}", _CHOICE
+    return expression.span.text, _ATOM
+
+
+def _arguments(application: ex.Application) -> str:
+    declared = application.operator.parameters if isinstance(application, ex.Apply) else ()
+    optional = {each.name for each in declared[1:] if each.default is not None}
+    arguments = [
+        f"{name}={text}" if name in optional else text
+        for name, text in zip(application.parameters, _each(application.items), strict=True)
+    ]
+    return f"({', '.join(arguments)})" if arguments else ""
+
+
+def _line(line: Line, defined: Collection[str]) -> str:
+    conditions = ", ".join(_condition(each, defined) for each in line.conditions) or "else"
+    weights = " | ".join(
+        f"{format_option(option)} @{format_number(weight)}"
+        for option, weight in line.weights.items()
+    )
+    return f"  {conditions} : {weights}" + (f"  # {line.remark}" if line.remark else "")
+
+
+def _condition(condition: Condition, defined: Collection[str]) -> str:
+    name, is_context, nth = condition.variable
+    prefix = "context." if is_context and name in defined else ""
+    suffix = f"[{nth}]" if nth else ""
+    return f"{prefix}{name}{suffix} {condition.comparison} {format_option(condition.value)}"
+
+
+def _quote(text: str) -> str:
+    return json.dumps(text, ensure_ascii=not text.isprintable())

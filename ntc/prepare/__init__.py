@@ -1,0 +1,1 @@
+"""The steps from raw values to a graph's input."""

@@ -1,0 +1,87 @@
+"""Raw cases, as a model's `predict` takes them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ntc.diagnostics import InputError
+from ntc.prepare.preparation import Preparation
+
+BATCH_VALUES = 1 << 18
+MOST_VALUES = 1_000_000_000
+
+
+@dataclass(frozen=True)
+class Cases:
+    values: np.ndarray
+    """A case per row. Text is held as indices into `words`, which keeps large tables small."""
+    y: np.ndarray | None
+    """Shaped like `predict`'s result, with NaN or None where a target is unknown."""
+    ids: np.ndarray
+    id_name: str = "row"
+    groups: np.ndarray | None = None
+    words: dict[int, np.ndarray] = field(default_factory=dict)
+    naive: dict[str, np.ndarray] = field(default_factory=dict)
+    """Forecasts that need no model, shaped like `y`."""
+    ahead: tuple[str, ...] = ()
+    """Where the last case forecasts past the known targets, the date or row of each step."""
+    notes: tuple[str, ...] = ()
+    row_weights: np.ndarray | None = None
+    """How much each case counts, where they do not all count alike."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def x(self) -> np.ndarray:
+        return self._spelled(self.values)
+
+    def batches(self) -> Iterator[np.ndarray]:
+        size = max(1, BATCH_VALUES // int(np.prod(self.values.shape[1:])))
+        for start in range(0, len(self), size):
+            yield self._spelled(self.values[start : start + size])
+
+    def apply(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """`function(self.x)`, a batch at a time."""
+        return np.concatenate([function(batch) for batch in self.batches()])
+
+    def predicted(self, model: Any, preparation: Preparation) -> np.ndarray:
+        """Probabilities, or values by step and target. `model` has the functions of model.py."""
+        if preparation.labels:
+            return self.apply(model.predict_proba)
+        return self.apply(model.predict).reshape(-1, preparation.horizon, preparation.outputs)
+
+    def take(self, rows: np.ndarray | slice) -> "Cases":
+        return replace(
+            self,
+            values=self.values[rows],
+            y=None if self.y is None else self.y[rows],
+            ids=self.ids[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            row_weights=None if self.row_weights is None else self.row_weights[rows],
+            naive={name: forecast[rows] for name, forecast in self.naive.items()},
+        )
+
+    def thinned(self, most: int) -> "Cases":
+        """At most so many, evenly spaced."""
+        return self.take(slice(None, None, -(-len(self) // most) or 1))
+
+    def keep_positions(self, positions: list[int]) -> "Cases":
+        words = {new: self.words[old] for new, old in enumerate(positions) if old in self.words}
+        return replace(self, values=self.values[:, positions], words=words)
+
+    def _spelled(self, values: np.ndarray) -> np.ndarray:
+        if not self.words:
+            return values
+        spelled = values.astype(object)
+        for position, words in self.words.items():
+            codes = np.nan_to_num(values[:, position], nan=-1).astype(int)
+            spelled[:, position] = np.append(words.astype(object), "")[codes]
+        return spelled
+
+
+def check_size(values: int, fix: str) -> None:
+    if values > MOST_VALUES:
+        raise InputError(f"the cases would hold {values:,} values, over {MOST_VALUES:,}: {fix}")

@@ -1,0 +1,138 @@
+"""How the model did on the test cases."""
+
+from itertools import cycle
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ntc.report.charts import COLOURS, Chart, Series
+from ntc.report.words import percent, spoken
+
+if TYPE_CHECKING:
+    from ntc.run.run import Run, TestCases
+
+MOST_TARGETS = 4
+MOST_MATRIX_LABELS = 16
+MOST_MISTAKES = 12
+
+
+class Confusion(NamedTuple):
+    matrix: list[list[int]]
+    """Empty where the labels are too many to read one."""
+    mistakes: list[tuple[int, int, int]]
+    """The commonest: a count, the actual label's place and the predicted one's."""
+
+
+def confusion(run: "Run") -> Confusion | None:
+    if not (matrix := run.summary["confusion"]):
+        return None
+    if len(matrix) <= MOST_MATRIX_LABELS:
+        return Confusion(matrix, [])
+    wrong = [(matrix[a][p], a, p) for a, p in np.argwhere(matrix).tolist() if a != p]
+    return Confusion([], sorted(wrong, key=lambda cell: -cell[0])[:MOST_MISTAKES])
+
+
+def charts(run: "Run") -> list[Chart]:
+    cases, preparation = run.test_cases, run.model.preparation
+    if cases is None:
+        return []
+    if preparation.labels:
+        return _roc(run, cases)
+    drawn = []
+    for target, name in enumerate(preparation.targets[:MOST_TARGETS]):
+        if preparation.forecast:
+            steps = dict.fromkeys((0, preparation.horizon - 1))
+            drawn += [_over_time(run, cases, target, step) for step in steps]
+        drawn += _errors(cases, target, name, bool(preparation.forecast))
+    return drawn + ([_by_step(run.summary["steps"])] if run.summary["steps"] else [])
+
+
+def _over_time(run: "Run", cases: "TestCases", target: int, step: int) -> Chart:
+    name, times = run.model.preparation.targets[target], np.arange(len(cases.ids))
+    predicted, note = cases.predicted[:, step, target], ""
+    series = [
+        Series("actual", times, cases.actual[:, step, target], "ink"),
+        Series("forecast", times, predicted),
+    ]
+    if (bands := run.summary["bands"]) and (width := bands["half_widths"][step][target]):
+        level = f"{percent(bands['level'])} interval"
+        series.insert(
+            0, Series(level, times, predicted - width, mark="band", top=predicted + width)
+        )
+        note = "The interval's width comes from these same errors."
+        if bands["coverage"] is not None:
+            note += (
+                " Intervals made from earlier errors alone covered "
+                f"{percent(bands['coverage'])} of the values that followed."
+            )
+    title = f"{name}, {f'{step + 1} steps' if step else 'one step'} ahead"
+    when = "the forecast's first step" if step else ""
+    return Chart(title, when, name, series, note, is_wide=True, x_options={"names": cases.ids})
+
+
+def _errors(cases: "TestCases", target: int, name: str, is_forecast: bool) -> list[Chart]:
+    actual, predicted = cases.actual[:, 0, target], cases.predicted[:, 0, target]
+    along = np.arange(len(actual)) if is_forecast else predicted
+    ahead = ", one step ahead" if cases.actual.shape[1] > 1 else ""
+    both = _ends(np.append(actual, predicted))
+    agreement = [
+        Series("", both, both, "grey", "dashes"),
+        Series("", predicted, actual, mark="dots"),
+    ]
+    residuals = [
+        Series("", _ends(along), [0, 0], "grey", "dashes"),
+        Series("", along, actual - predicted, mark="dots"),
+    ]
+    return [
+        Chart(f"Actual against predicted{ahead}", "predicted", name, agreement),
+        Chart(
+            f"Residuals{' over time' * is_forecast}{ahead}",
+            "" if is_forecast else "predicted",
+            f"{name}, actual less predicted",
+            residuals,
+            x_options={"names": cases.ids if is_forecast else ()},
+        ),
+    ]
+
+
+def _by_step(errors: dict[str, list[float]]) -> Chart:
+    steps = np.arange(1, len(errors["model"]) + 1)
+    series = [
+        Series(spoken(name), steps, values, colour, "line" if name == "model" else "dashes")
+        for (name, values), colour in zip(errors.items(), cycle(COLOURS))
+    ]
+    return Chart("Error at each step", "steps ahead", "RMSE", series, x_options={"whole": True})
+
+
+def _roc(run: "Run", cases: "TestCases") -> list[Chart]:
+    labels = run.model.preparation.labels
+    counts = np.bincount(cases.actual[cases.actual >= 0], minlength=len(labels))
+    if len(labels) == 2:
+        shown, note = [labels.index(run.summary["positive"])], ""
+    else:
+        shown = sorted(np.argsort(-counts, kind="stable")[: len(COLOURS)].tolist())
+        which = "label" if len(shown) == len(labels) else f"of the {len(shown)} commonest labels"
+        note = f"Each {which} against all the others."
+    curves = [
+        Series(str(labels[at]), *roc_curve(cases.actual == at, cases.predicted[:, at]), colour)
+        for at, colour in zip(shown, COLOURS, strict=False)
+        if 0 < counts[at] < len(cases.actual)
+    ]
+    series = [Series("chance", [0, 1], [0, 1], "grey", "dashes"), *curves]
+    chart = Chart("ROC curve", "false positive rate", "true positive rate", series, note)
+    return [chart] if curves else []
+
+
+def roc_curve(is_positive: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Here, since importing scikit-learn takes longer than the whole report."""
+    values, ranks = np.unique(-scores, return_inverse=True)
+    false, true = (
+        np.append(0, np.bincount(ranks[side], minlength=len(values)).cumsum() / side.sum())
+        for side in (~is_positive, is_positive)
+    )
+    return false, true
+
+
+def _ends(values: np.ndarray) -> list[float]:
+    finite = values[np.isfinite(values)]
+    return [finite.min(), finite.max()] if len(finite) else [0, 0]

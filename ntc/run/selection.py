@@ -1,0 +1,189 @@
+"""From the trials of a search to the models of a run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from math import inf
+from typing import cast
+
+import numpy as np
+
+from ntc.data.dataset import Dataset
+from ntc.data.prepared import Prepared
+from ntc.diagnostics import InputError, counted, listed
+from ntc.ir import Weights
+from ntc.ops.settings import idle_settings, setting
+from ntc.run import Model
+from ntc.run.committee import committee
+from ntc.run.search_options import TrainingOptions
+from ntc.search import Search, Trial
+from ntc.search.loop import Counts
+from ntc.search.trials import front, ranked
+from ntc.space import Candidate, Space
+from ntc.tasks.horizons import horizon_scores
+from ntc.tasks.thresholds import class_weights_at_sensitivity, class_weights_for
+from ntc.train.evaluator import Evaluator
+
+RESTARTS = 20
+"""Of a lone tree, whose training can end in a poor minimum."""
+FINALISTS = 12
+"""So many trees are trained to the end before they are compared over a horizon."""
+
+
+@dataclass
+class Finisher:
+    space: Space
+    dataset: Dataset
+    evaluator: Evaluator
+    training: TrainingOptions
+    linear: Candidate | None
+    notes: list[str] = field(default_factory=list)
+    _done: set[int] = field(default_factory=set)
+
+    def model(self, trial: Trial, searched: Trial | None = None) -> Model:
+        """With its weights as they are. `searched` is the trial before its final training."""
+        candidate = self._candidate(trial)
+        prepared = self.evaluator.prepared[setting(candidate.settings, "scale")]
+        architecture = self.space.architecture(trial.derivation)
+        sizes = candidate.graph.params, candidate.graph.flops
+        model = Model(architecture, _weights(trial), prepared.preparation, trial.score, sizes=sizes)
+        return self._with_class_weights(
+            model, prepared, None if candidate.graph.is_tree else searched or trial
+        )
+
+    def front(self, search: Search) -> list[Model]:
+        return [self.model(trial) for trial in reversed(search.best_trials())]
+
+    def final_models(self, search: Search, size: int) -> list[Model]:
+        """The best model, or the committee of the `size` best, and then ever smaller ones."""
+        if not (trials := search.best_trials()):
+            raise InputError(_why_none(search.counts))
+        self._note_unheeded(self._candidate(trials[-1]))
+        if size > 1:
+            trials += ranked([*search.strategy.members, *search.pending])[: 2 * size]
+        trials = ranked(trials)
+        if self.dataset.preparation.horizon > 1 and self.space.grammar.sites:
+            trials = ranked(self._over_horizon(trials))
+        smaller = front(trials)[:-1]
+        members = [self._final_model(trial) for trial in self._members(trials, size)]
+        models = [members[0], *map(self.model, reversed(smaller))]
+        if size > 1:
+            self.notes.append(
+                f"The model is the mean of the {len(members)} best distinct trees, "
+                "and --pick 1 is the best alone."
+                if len(members) > 1
+                else "The search kept one tree only, so there is no committee."
+            )
+        if len(members) == 1:
+            return models
+        prepared = self.evaluator.prepared[self._scale(trials[0])]
+        return [self._with_class_weights(committee(members), prepared, None), *models]
+
+    def _note_unheeded(self, best: Candidate) -> None:
+        is_tree = best.graph.is_tree
+        if idle := idle_settings(best.settings, is_tree):
+            kind = "tree" if is_tree else "network"
+            self.notes.append(f"Without effect, as the model is a {kind}: {listed(idle)}.")
+        if is_tree and self.training.metric in ("auc", "mae"):
+            self.notes.append(
+                "Trees are ranked by their leave-one-out log-loss or squared error, "
+                f"which stands in for {self.training.metric}."
+            )
+
+    def _with_class_weights(self, model: Model, prepared: Prepared, network: Trial | None) -> Model:
+        """A network sets its threshold on cases that it held out, and a tree on all."""
+        if not prepared.preparation.labels:
+            return model
+        metric, sensitivity = self.training.metric, self.training.sensitivity
+        if not sensitivity:
+            class_weights = class_weights_for(
+                metric, prepared.class_shares, boosts_rare=bool(network)
+            )
+            return replace(
+                model, preparation=replace(model.preparation, class_weights=class_weights)
+            )
+        if network:
+            cases, probabilities = self.evaluator.held_out(
+                self._candidate(network), _weights(network)
+            )
+        else:
+            parts = [part for part in (self.dataset.train, self.dataset.valid) if len(part)]
+            probabilities = np.concatenate([part.apply(model.predict_proba) for part in parts])
+            cases = np.arange(len(probabilities))
+        class_weights, doubt = class_weights_at_sensitivity(
+            sensitivity, prepared, cases, probabilities
+        )
+        self.notes += [doubt] if doubt and doubt not in self.notes else []
+        return replace(model, preparation=replace(model.preparation, class_weights=class_weights))
+
+    def _members(self, trials: Sequence[Trial], size: int) -> list[Trial]:
+        """One model has one scaling, so the best tree's is that of all."""
+        scale = self._scale(trials[0])
+        return [trial for trial in trials if self._scale(trial) == scale][:size]
+
+    def _over_horizon(self, trials: list[Trial]) -> list[Trial]:
+        """The search scores one step, and what wins there may drift when rolled forward."""
+        dataset, horizon = self.dataset, self.dataset.preparation.horizon
+        if linear := self.linear:
+            fit = self.evaluator(self._candidate(Trial.of(linear, inf)), self.training.seed)
+            others = [trial for trial in trials if trial.key != linear.key]
+            trials = [Trial.of(linear, *fit), *others] if fit.score < inf else trials
+        parts = [dataset.valid]  # a network has been fitted on the others
+        if self._candidate(trials[0]).graph.is_tree:
+            trials[:FINALISTS] = map(self._finished, trials[:FINALISTS])
+            parts = [dataset.train, dataset.valid]
+        scores = horizon_scores([self.model(t).standalone for t in trials], parts, horizon)
+        self.notes.append(
+            f"Models are ranked by their error over all {horizon} steps, on rows before the test."
+        )
+        return [trial._replace(score=score) for trial, score in zip(trials, scores, strict=True)]
+
+    def _finished(self, trial: Trial) -> Trial:
+        if trial.key in self._done:
+            return trial
+        self._done.add(trial.key)
+        candidate = self._candidate(trial)
+        score, weights = trial.score, _weights(trial)
+        if candidate.graph.is_tree and not self.space.grammar.sites:
+            fresh = candidate._replace(inherited=[None] * len(weights))
+            fits = [
+                self.evaluator(fresh, self.training.seed + restart) for restart in range(RESTARTS)
+            ]
+            score, weights = min([(score, weights), *fits], key=lambda fit: fit[0])
+        weights = self.evaluator.finish(candidate, weights, self.training.seed)
+        return trial._replace(score=score, weights=weights)
+
+    def _final_model(self, searched: Trial) -> Model:
+        trial = self._finished(searched)
+        model = self.model(trial, searched)
+        if not (self.dataset.preparation.forecast and len(self.dataset.test)):
+            return model
+        everything = self.dataset.with_test_rows(model.preparation)
+        evaluator = Evaluator({self._scale(trial): everything}, self.evaluator.terms)
+        weights = evaluator.finish(self._candidate(trial), model.weights, self.training.seed)
+        return replace(model, refitted=Model(model.architecture, weights, everything.preparation))
+
+    def _candidate(self, trial: Trial) -> Candidate:
+        candidate = self.space.restore(trial.parent)
+        if self.dataset.preparation.horizon > 1 and self.linear and trial.key == self.linear.key:
+            # A ridge pulls a trend towards the mean, a little more with every step.
+            return candidate._replace(settings={"shrinkage": 0, **candidate.settings})
+        return candidate
+
+    def _scale(self, trial: Trial) -> str:
+        return setting(self._candidate(trial).settings, "scale")
+
+
+def _why_none(counts: Counts) -> str:
+    if counts.failed:
+        return (
+            f"{counted(counts.failed, 'candidate')} ran out of memory or time, and none was "
+            "trained: search anew with a longer --timeout, a lower `batch` or a bound on `flops`"
+        )
+    return (
+        f"all {counts.trained:,} candidates diverged: lower `lr`, "
+        "or let the data be scaled (`train scale = standard`)"
+    )
+
+
+def _weights(trial: Trial) -> Weights:
+    return cast(Weights, trial.weights)  # it is trained, so none of them is None

@@ -1,0 +1,1 @@
+"""Learns a Bayesian network for each alternative of a grammar."""

@@ -1,0 +1,185 @@
+"""Learns a Bayesian network for each alternative, and writes it as the grammar's tables.
+
+Sampling reads only those tables, so a saved grammar draws exactly as the search did.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from pgmpy.factors.discrete import TabularCPD
+from pgmpy.models import DiscreteBayesianNetwork
+from pgmpy.parameter_estimator import DiscreteBayesianEstimator
+
+from ntc.grammar import Grammar, format_grammar
+from ntc.grammar.expressions import Value
+from ntc.grammar.model import Condition, Line
+from ntc.grammar.numbers import parse_number
+from ntc.grammar.syntax.printer import format_option
+from ntc.search.bayesnet.observations import Column, observe, observe_without_context
+from ntc.search.bayesnet.structure import search_edges
+from ntc.space import Derivation, Space
+
+LEAST_PSEUDO_COUNT = 0.1
+PRIOR_DERIVATIONS = 4
+"""With few derivations to learn from, the prior weighs more: this over their number."""
+
+
+class Situation(NamedTuple):
+    """What was learned of one variable, at one state of its parents."""
+
+    column: Column
+    given: tuple[tuple[Column, Value], ...]
+    counts: dict[Value, int]
+    """The rows that took each option."""
+    shares: dict[Value, float]
+
+
+@dataclass
+class Learned:
+    networks: dict[str, DiscreteBayesianNetwork] = field(default_factory=dict)
+    """By the alternative that owns each. Context variables are named in parentheses."""
+    tables: dict[str, tuple[Line, ...]] = field(default_factory=dict)
+    """The grammar's own lines follow the learned ones, for situations that were not seen."""
+    situations: dict[str, list[Situation]] = field(default_factory=dict)
+    """Those that were seen, for each network."""
+
+    def text(self, grammar: Grammar) -> str:
+        """The grammar with these probabilities, which draws as the networks do."""
+        return format_grammar(replace(grammar, tables=self.tables))
+
+
+def learn(space: Space, derivations: Sequence[Derivation], max_parents: int) -> Learned:
+    """Without parents, not even the calling alternative matters: each site has one table."""
+    observed = (observe if max_parents else observe_without_context)(space, derivations)
+    pseudo_count = max(LEAST_PSEUDO_COUNT, PRIOR_DERIVATIONS / len(derivations))
+    learned = Learned()
+    lines: dict[str, list[Line]] = defaultdict(list)
+    for caller, columns in observed.items():
+        if any(column.rows for column in columns):
+            learner = _Learner(columns, pseudo_count)
+            learned.networks[caller] = learner.fit(max_parents)
+            learned.situations[caller] = learner.situations
+            for path, line in learner.lines:
+                lines[path].append(line)
+    for path, own in space.grammar.tables.items():
+        lines[path] += own
+    learned.tables = {path: tuple(each) for path, each in lines.items()}
+    return learned
+
+
+class _Learner:
+    """Fits one alternative's network. Variables go by their position among the columns."""
+
+    def __init__(self, columns: list[Column], pseudo_count: float) -> None:
+        self.columns = columns
+        self.pseudo_count = pseudo_count
+        self.codes: list[dict[Value, int]] = [
+            {option: code for code, option in enumerate(column.priors)} for column in columns
+        ]
+        self.rows = {
+            place: self._encode(place) for place, column in enumerate(columns) if column.rows
+        }
+        self.states = [list(codes) for codes in self.codes]
+        self.lines: list[tuple[str, Line]] = []
+        self.situations: list[Situation] = []
+
+    def fit(self, max_parents: int) -> DiscreteBayesianNetwork:
+        edges = search_edges(self.rows, [max(1, len(each)) for each in self.states], max_parents)
+        network = DiscreteBayesianNetwork()
+        tables: dict[str, TabularCPD] = {}
+        for place in self.rows:
+            parents = [parent for parent, child in edges if child == place]
+            parents.sort(key=lambda parent: self.columns[parent].name)  # as pgmpy orders them
+            family = self._fit_family(place, parents)
+            network.add_nodes_from(family)
+            network.add_edges_from(
+                (self.columns[p].name, self.columns[place].name) for p in parents
+            )
+            tables = family | tables  # a parent that is decided has its table already
+            self.lines += self._lines(place, parents, family[self.columns[place].name])
+        network.add_cpds(*tables.values())
+        return network
+
+    def _encode(self, place: int) -> np.ndarray:
+        """A decided column's rows. What it cannot depend on is constant."""
+        subject = self.columns[place]
+        table = np.zeros((len(subject.rows), len(self.columns)), np.intp)
+        for earlier, column in enumerate(self.columns[:place]):
+            if column.only_for in (None, subject):
+                codes = self.codes[earlier]
+                seen = column.seen_in(subject.rows)
+                table[:, earlier] = [codes.setdefault(value, len(codes)) for value in seen]
+        table[:, place] = [self.codes[place][row.menu.name(row.option)] for row in subject.rows]
+        return table
+
+    def _pseudo_counts(self, place: int) -> np.ndarray:
+        priors = self.columns[place].priors
+        weights = np.array([priors.get(state, 0.0) for state in self.states[place]])
+        return weights / self._row_weight(place)
+
+    def _row_weight(self, place: int) -> float:
+        """What one row adds to an option's `@` weight."""
+        priors = self.columns[place].priors
+        return sum(priors.values()) / len(priors) / self.pseudo_count
+
+    def _fit_family(self, place: int, parents: list[int]) -> dict[str, TabularCPD]:
+        names = {each: self.columns[each].name for each in (*parents, place)}
+        states = {names[each]: list(map(format_option, self.states[each])) for each in names}
+        data = pd.DataFrame(
+            {
+                name: pd.Categorical.from_codes(self.rows[place][:, each], states[name])
+                for each, name in names.items()
+            }
+        )
+        family = DiscreteBayesianNetwork([(names[parent], names[place]) for parent in parents])
+        family.add_node(names[place])
+        situations = int(np.prod([len(self.states[parent]) for parent in parents]))
+        estimator = DiscreteBayesianEstimator(
+            state_names=states,
+            prior_type="dirichlet",
+            pseudo_counts={names[place]: np.tile(self._pseudo_counts(place), (situations, 1)).T},
+        )
+        return {table.variable: table for table in estimator.fit(family, data).parameters_}
+
+    def _lines(
+        self, place: int, parents: list[int], table: TabularCPD
+    ) -> Iterator[tuple[str, Line]]:
+        """A line for each situation that was seen, in the units of the `@` weights.
+
+        Options that were never taken there are left out, and so keep their priors.
+        """
+        column = self.columns[place]
+        assert column.site
+        rows = self.rows[place]
+        taken: dict[tuple[int, ...], Counter[int]] = defaultdict(Counter)
+        for *situation, option in rows[:, [*parents, place]].tolist():
+            taken[tuple(situation)][option] += 1
+        situations = product(*(range(len(self.states[parent])) for parent in parents))
+        for situation, shares in zip(situations, table.get_values().T, strict=True):
+            if not (counts := taken.get(situation)):
+                continue
+            total = sum(column.priors.values()) + counts.total() * self._row_weight(place)
+            weights = {
+                self.states[place][option]: parse_number(f"{shares[option] * total:.6g}")
+                for option, _ in counts.most_common()
+            }
+            given = tuple(
+                (self.columns[parent], self.states[parent][code])
+                for parent, code in zip(parents, situation, strict=True)
+            )
+            options = self.states[place]
+            counted = {options[option]: count for option, count in counts.items()}
+            by_option = dict(zip(options, shares.tolist(), strict=True))
+            self.situations.append(Situation(column, given, counted, by_option))
+            tests = tuple(Condition(parent.variable, "=", state) for parent, state in given)
+            likeliest = int(shares.argmax())
+            remark = (
+                f"{counts.total()} row{'s' * (counts.total() > 1)}; "
+                f"{format_option(self.states[place][likeliest])} {shares[likeliest]:.0%}"
+            )
+            yield column.site.path, Line(column.selector + tests, weights, remark)

@@ -1,0 +1,95 @@
+"""Sorts the decisions of derivations into the training rows of each alternative's network."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from ntc.grammar.expressions import Value
+from ntc.grammar.model import ABSENT, Condition, Site, Variable
+from ntc.space import Derivation, Space
+from ntc.space.derive.context import (
+    CALLER,
+    COUNT,
+    DEPTH,
+    OUTER,
+    OUTER_POSITION,
+    POSITION,
+    PREVIOUS,
+    Decision,
+)
+
+_CONTEXT = (DEPTH, OUTER, OUTER_POSITION, POSITION, COUNT)
+
+
+@dataclass(eq=False)
+class Column:
+    """A variable of one network. Context is observed only, and so has no rows of its own."""
+
+    name: str
+    variable: Variable
+    """How a later decision sees it."""
+    site: Site | None = None
+    rows: list[Decision] = field(default_factory=list)
+    """The decisions that it stands for, without the forced ones."""
+    selector: tuple[Condition, ...] = ()
+    """Tells its decisions from the others at the same site."""
+    priors: dict[Value, float] = field(default_factory=dict)
+    only_for: "Column | None" = None
+    """The one column that may depend on it."""
+
+    def seen_in(self, rows: Iterable[Decision]) -> list[Value]:
+        return [row.seen.get(self.variable, ABSENT) for row in rows]
+
+
+def observe(space: Space, derivations: Iterable[Derivation]) -> dict[str, list[Column]]:
+    """For each alternative, its columns in the order in which they become known."""
+    groups: dict[str, dict[tuple[Site, int], list[Decision]]] = defaultdict(dict)
+    for derivation in derivations:
+        for decision in space.decisions(derivation):
+            seen = decision.seen
+            nth = 0 if seen[COUNT] else int(seen[POSITION])  # copies share one variable
+            groups[str(seen[CALLER])].setdefault((decision.site, nth), []).append(decision)
+    lets = [site.path for site in space.grammar.sites.values() if site.path in space.grammar.lets]
+    return {caller: _columns(caller, group, lets) for caller, group in groups.items()}
+
+
+def observe_without_context(
+    space: Space, derivations: Iterable[Derivation]
+) -> dict[str, list[Column]]:
+    """One column for each site, with its decisions from all places."""
+    groups: dict[Site, list[Decision]] = defaultdict(list)
+    for derivation in derivations:
+        for decision in space.decisions(derivation):
+            groups[decision.site].append(decision)
+    return {site.path: [_column(site, decisions)] for site, decisions in groups.items()}
+
+
+def _column(site: Site, decisions: list[Decision]) -> Column:
+    column = Column(site.path, Variable(site.path), site)
+    column.rows = [each for each in decisions if len(each.menu.options) > 1]
+    for menu in dict.fromkeys(each.menu for each in decisions):
+        column.priors.update(zip(menu.names, menu.weights, strict=True))
+    return column
+
+
+def _columns(
+    caller: str, group: dict[tuple[Site, int], list[Decision]], lets: list[str]
+) -> list[Column]:
+    paths = [site.path for site, _ in group]
+    context = [Column(f"({variable.name})", variable) for variable in _CONTEXT]
+    context += [Column(path, Variable(path)) for path in lets if path not in paths]
+    decided = []
+    for (site, nth), decisions in group.items():
+        column = _column(site, decisions)
+        column.selector = (Condition(CALLER, "=", caller),)
+        if paths.count(site.path) > 1:
+            column.name += f"[{nth}]" if nth else ""
+            column.variable = Variable(site.path, nth=nth)
+            if (site, 0) in group:
+                column.selector += (Condition(COUNT, "=" if nth else ">", 0),)
+            if nth:
+                column.selector += (Condition(POSITION, "=", nth),)
+        if not nth:
+            context.append(Column(f"(previous {site.path})", PREVIOUS, only_for=column))
+        decided.append(column)
+    return context + decided

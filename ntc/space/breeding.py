@@ -1,0 +1,236 @@
+"""Crossover and mutations as edits of genes. Replay then mends whatever an edit has broken."""
+
+from collections.abc import Callable
+from functools import cache, cached_property
+from itertools import chain
+from random import Random
+from typing import TypeAlias
+
+from ntc.grammar import expressions as ex
+from ntc.space.derive.compiler import Program
+from ntc.space.derive.subgraph_cache import Built
+from ntc.space.genes import (
+    CAN_GROW,
+    CAN_SHRINK,
+    IS_STEPPED,
+    Derivation,
+    Gene,
+    Other,
+    Role,
+    is_own_group,
+)
+
+MUTATIONS = ("redraw", "change", "insert", "delete", "wrap", "hoist")
+
+_WEIGHT, _REUSE, _CALL = Role.WEIGHT, Role.REUSE, Role.CALL  # an enum is slow to look into
+
+
+Point: TypeAlias = tuple[Gene, "Point | None", int]
+"""A gene, the point of the gene around it, and its position there."""
+
+
+def replaced(point: Point, gene: Gene) -> Gene:
+    """The root, with `gene` at this point."""
+    _, parent, position = point
+    while parent is not None:
+        kind, value, inside = parent[0]
+        value = None if type(value) is Built else value
+        gene = kind, value, (*inside[:position], gene, *inside[position + 1 :])
+        _, parent, position = parent
+    return gene
+
+
+class Points:
+    """The points of one derivation at which each move applies."""
+
+    def __init__(self, root: Gene, roles: list[Role], recursive: set[int]) -> None:
+        pending: list[Point] = [(root, None, 0)]
+        by_kind: list[list[Point]] = [[] for _ in roles]
+        for parent in pending:
+            for position, gene in enumerate(parent[0][2]):
+                point = gene, parent, position
+                by_kind[gene[0]].append(point)
+                if gene[2]:
+                    pending.append(point)
+
+        self.by_kind, self._roles, self._recursive = by_kind, roles, recursive
+
+    @cached_property
+    def uses(self) -> list[Point]:
+        """Of rules, but not the whole model."""
+        return [each for each in self._of(Role.CALL) if each[1] and each[1][1]]
+
+    @cached_property
+    def subtrees(self) -> list[Point]:
+        return self._of(Role.CALL, Role.DECISION, Role.GROUP)
+
+    @cached_property
+    def decisions(self) -> list[Point]:
+        stepped = [each for each in self._of(Role.REPEAT) if each[0][1] == IS_STEPPED]
+        return self._of(Role.DECISION) + stepped
+
+    @cached_property
+    def growing(self) -> list[Point]:
+        return [each for each in self._of(Role.REPEAT) if each[0][1] & CAN_GROW]
+
+    @cached_property
+    def shrinking(self) -> list[Point]:
+        return [each for each in self._of(Role.REPEAT) if each[0][1] & CAN_SHRINK]
+
+    @cached_property
+    def recursive(self) -> list[Point]:
+        return [each for kind in sorted(self._recursive) for each in self.by_kind[kind]]
+
+    def _of(self, *wanted: Role) -> list[Point]:
+        groups = zip(self.by_kind, self._roles, strict=True)
+        return list(chain.from_iterable([each for each, role in groups if role in wanted]))
+
+
+class Moves:
+    """Each move gives the edited root, or None where it does not apply."""
+
+    def __init__(self, program: Program) -> None:
+        self.kinds = program.kinds
+        self.grammar = program.grammar
+        self.cycles = program.uses.cycles
+        self.recursive = {
+            kind
+            for kind, name in enumerate(self.kinds.names)
+            if self.kinds.roles[kind] is Role.CALL and name in self.cycles
+        }
+        self._leads_to = cache(self._find_way)
+        self._blanks = cache(self._make_blanks)
+
+    def mutation(self, name: str) -> Callable[[Derivation, Random], Gene | None]:
+        return getattr(self, name)
+
+    def cross(
+        self, mother: Derivation, father: Derivation, rng: Random, whole_rules: bool = False
+    ) -> tuple[Gene, dict[int, int]] | None:
+        """Put a part of the father into the mother. Also gives his tag for each new one."""
+        hers = self._points(mother)
+        if not (subtrees := hers.uses if whole_rules else hers.subtrees):
+            return None
+        point = rng.choice(subtrees)
+        if not (donors := self._points(father).by_kind[point[0][0]]):
+            return None
+        his_tags: dict[int, int] = {}
+        first_tag = mother.root[1]
+        kind, _, inside = replaced(
+            point, self._retagged(rng.choice(donors)[0], first_tag, his_tags)
+        )
+        return (kind, first_tag + len(his_tags), inside), his_tags
+
+    def redraw(self, parent: Derivation, rng: Random) -> Gene | None:
+        if not (subtrees := self._points(parent).subtrees):
+            return None
+        point = rng.choice(subtrees)
+        return replaced(point, (point[0][0], None, ()))
+
+    def change(self, parent: Derivation, rng: Random) -> Gene | None:
+        """Change one decision and keep what is below it."""
+        if not (decisions := self._points(parent).decisions):
+            return None
+        point = rng.choice(decisions)
+        kind, option, inside = point[0]
+        return replaced(point, (kind, Other(option), inside))
+
+    def insert(self, parent: Derivation, rng: Random) -> Gene | None:
+        if not (growing := self._points(parent).growing):
+            return None
+        point = rng.choice(growing)
+        kind, flags, copies = point[0]
+        place = rng.randint(0, len(copies))
+        fresh = (copies[0][0] if copies else -1, None, ())
+        return replaced(point, (kind, flags, (*copies[:place], fresh, *copies[place:])))
+
+    def delete(self, parent: Derivation, rng: Random) -> Gene | None:
+        if not (shrinking := self._points(parent).shrinking):
+            return None
+        point = rng.choice(shrinking)
+        kind, flags, copies = point[0]
+        place = rng.randrange(len(copies))
+        return replaced(point, (kind, flags, copies[:place] + copies[place + 1 :]))
+
+    def wrap(self, parent: Derivation, rng: Random) -> Gene | None:
+        """Put a use of a recursive rule inside a new use of it."""
+        if not (recursive := self._points(parent).recursive):
+            return None
+        point = rng.choice(recursive)
+        kind = point[0][0]
+        rule = self.grammar.rules[self.kinds.names[kind]]
+        return replaced(point, (kind, None, self._around(rule.body, rule.name, point[0], rng)))
+
+    def hoist(self, parent: Derivation, rng: Random) -> Gene | None:
+        """Put a use of a recursive rule in the place of the one around it."""
+        if not (recursive := self._points(parent).recursive):
+            return None
+        point = rng.choice(recursive)
+        gene, outer, _ = point
+        while outer is not None and outer[0][0] != gene[0]:
+            outer = outer[1]
+        return replaced(outer, gene) if outer else None
+
+    def _points(self, derivation: Derivation) -> Points:
+        if derivation.points is None:
+            derivation.points = Points(derivation.root, self.kinds.roles, self.recursive)
+        return derivation.points
+
+    def _retagged(self, gene: Gene, first_tag: int, his_tags: dict[int, int]) -> Gene:
+        kind, value, inside = gene
+        role = self.kinds.roles[kind]
+        if role is _WEIGHT:
+            his_tags[fresh := first_tag + len(his_tags)] = value
+            return kind, fresh, inside
+        if role is _REUSE:
+            fresh_tags = range(fresh := first_tag + len(his_tags), fresh + len(value))
+            his_tags.update(zip(fresh_tags, value, strict=True))
+            return kind, tuple(fresh_tags), inside
+        if not inside:
+            return gene
+        inside = tuple([self._retagged(each, first_tag, his_tags) for each in inside])
+        return kind, None if role is _CALL else value, inside
+
+    def _around(
+        self, expression: ex.Expression, rule: str, gene: Gene, rng: Random
+    ) -> tuple[Gene, ...]:
+        """Just enough genes to lead from `expression` to a use of `rule`, and `gene` there."""
+        parts = expression.parts
+        ways = [place for place, part in enumerate(parts) if self._leads_to(part, rule)]
+        match expression:
+            case ex.Choice():
+                (way,) = rng.choices(ways, [float(expression.priors[each]) for each in ways])
+                inside = self._around(parts[way], rule, gene, rng)
+                return ((self.kinds.of(Role.DECISION, expression), way, inside),)
+            case ex.Call() if expression.name == rule:
+                return (gene,)
+            case ex.Call() if ways:
+                argument = parts[rng.choice(ways)]
+                inside = self._around(argument, rule, gene, rng)
+                return ((self.kinds.of(Role.GROUP, argument), None, inside),)
+            case ex.Call():
+                inside = self._around(self.grammar.rules[expression.name].body, rule, gene, rng)
+                return ((self.kinds.of(Role.CALL, expression), None, inside),)
+            case ex.Repeat() if 1 in ways:
+                copy = self._around(expression.item, rule, gene, rng)
+                if not is_own_group(expression.item):
+                    copy = ((self.kinds.of_copy(expression), None, copy),)
+                return ((self.kinds.of(Role.REPEAT, expression), None, copy),)
+        way = rng.choice(ways)
+        before = (blank for part in parts[:way] for blank in self._blanks(part))
+        return (*before, *self._around(parts[way], rule, gene, rng))
+
+    def _find_way(self, expression: ex.Expression, rule: str) -> bool:
+        cycle = self.cycles[rule]
+        return any(isinstance(e, ex.Call) and e.name in cycle for e in ex.walk(expression))
+
+    def _make_blanks(self, expression: ex.Expression) -> tuple[Gene, ...]:
+        """Stand-ins for an expression's genes, so that it does not take those that follow."""
+        match expression:
+            case ex.Call():
+                return ((self.kinds.of(Role.CALL, expression), None, ()),)
+            case ex.Choice():
+                return ((self.kinds.of(Role.DECISION, expression), None, ()),)
+            case ex.Repeat():
+                return ((self.kinds.of(Role.REPEAT, expression), None, ()),)
+        return tuple(blank for part in expression.parts for blank in self._blanks(part))

@@ -1,0 +1,1 @@
+"""Compiles a grammar to closures that draw decisions and build a graph in one pass."""

@@ -1,0 +1,286 @@
+"""Compiles a grammar, once, to closures that replay, draw and lower in a single pass."""
+
+from functools import cache
+from random import Random
+from typing import Any, NamedTuple
+
+from ntc.diagnostics import GrammarError, error
+from ntc.grammar import Grammar
+from ntc.grammar import expressions as ex
+from ntc.grammar.analysis.constraints import RejectionError, check_output
+from ntc.grammar.analysis.recursion import Uses
+from ntc.grammar.model import START, Bound, Definition, Variable
+from ntc.grammar.resolve.sites import option_name
+from ntc.ir import Signature
+from ntc.ops import CONCAT, NEGATE
+from ntc.ops.settings import Settings
+from ntc.space.derive import blocks, control, values
+from ntc.space.derive.control import Argument
+from ntc.space.derive.depths import Depths
+from ntc.space.derive.walk import Genes, Run, Walk
+from ntc.space.genes import Gene, Kinds, Role
+
+
+class Lowered(NamedTuple):
+    root: Gene
+    output: int
+    settings: Settings
+
+
+class Program:
+    def __init__(self, grammar: Grammar, signature: Signature) -> None:
+        self.grammar = grammar
+        self.signature = signature
+        self._start_call = ex.Call(grammar.start.span, (), START, ())
+        self.kinds = Kinds()
+        self.uses = Uses(grammar)
+        self.is_fixed = cache(self._is_fixed)
+        self._terms = cache(self._count_terms)
+        self._bodies: dict[str, tuple[Run, int]] = {}
+        self.depths = Depths(self.uses, {})  # working out the limits takes a walk
+        self.depths = Depths(self.uses, self._depth_limits())
+        if problem := self.depths.nestings.problem():
+            raise GrammarError(problem)
+
+        reachable = self.uses.reachable()
+        self._lets = {
+            name: self._argument(let.body, 0)
+            for name, let in grammar.lets.items()
+            if name in reachable
+        }
+        self._settings = {name: self._setting(each) for name, each in grammar.settings.items()}
+        self._start = self._compile(self._start_call, 0)
+        for name, rule in grammar.rules.items():
+            if name in reachable:
+                body = self._compile(rule.body, len(rule.parameters))
+                self._bodies[name] = body, self._terms(rule.body)
+
+    def start_walk(self, rng: Random) -> Walk:
+        return Walk(self.signature.input, self.depths.root, rng, self.grammar.lets)
+
+    def lower(self, walk: Walk, root: Gene) -> Lowered:
+        old: Genes = [*root[2][::-1]]
+        new: Genes = []
+        walk.next_tag = root[1] or 0
+        for name, let in self._lets.items():
+            value = walk.lets[name] = let.bind(walk, 0, (), old, new)
+            if walk.frame is not None and let.expression not in self.grammar.sites:
+                seen = value if let.kind is None else option_name(let.expression)
+                walk.frame.lets[Variable(name)] = seen
+        settings = {name: run(walk, 0, (), old, new) for name, run in self._settings.items()}
+        output = self._outputs(walk, old, new)
+        if self._lets:
+            control.keep_blocks(list(self._lets.values()), list(walk.lets.values()), new)
+        return Lowered((-1, walk.next_tag, tuple(new)), output, settings)
+
+    def limit(self, bound: Bound) -> float:
+        """A bound's limit, which must be known before deriving."""
+        if not self.is_fixed(bound.limit):
+            help = "use numbers, `inputs`, `outputs` and `let`s without choices"
+            raise GrammarError(error("bound", "a bound must be fixed", bound.limit.span, help=help))
+        try:
+            return float(self.evaluate(self._compile(bound.limit, 0)))
+        except RejectionError as rejection:
+            raise GrammarError(rejection.diagnostic) from None
+
+    def evaluate(self, run: Run) -> Any:
+        return run(self.start_walk(Random(0)), 0, (), [], [])
+
+    def menu_of(self, expression: ex.Range, slots: int = 0) -> Run:
+        ends = [self._compile(item, slots) for item in expression.items]
+        run = values.range_menu(expression, ends)
+        return self._folded(run) if all(map(self.is_fixed, expression.items)) else run
+
+    def _outputs(self, walk: Walk, old: Genes, new: Genes) -> int:
+        wanted = self.signature.outputs
+        results = [self._start(walk, 0, (), old, new)]
+        shape = walk.rows[results[0]][3]
+        if shape == (wanted,):
+            return results[0]
+        while not shape and len(results) < wanted:
+            results.append(self._start(walk, 0, (), old, new))
+            shape = walk.rows[results[-1]][3]
+        if shape:
+            check_output(shape, wanted, self._start_call.span)
+        return walk.merge(CONCAT, tuple(results))
+
+    def _depth_limits(self) -> dict[str, int]:
+        limits: dict[str, int] = {}
+        for bound in self.grammar.bounds:
+            if bound.rule:
+                deepest = bound.deepest(self.limit(bound))
+                limits[bound.rule] = min(deepest, limits.get(bound.rule, deepest))
+        return limits
+
+    def _is_fixed(self, expression: ex.Expression) -> bool:
+        """Whether it has one value in all derivations, at all places."""
+        match expression:
+            case ex.Size():
+                return expression.name in ("inputs", "outputs")
+            case ex.LetUse():
+                return self.is_fixed(self.grammar.lets[expression.name].body)
+            case ex.Literal() | ex.Arithmetic() | ex.Negate() | ex.Function():
+                return all([self.is_fixed(part) for part in expression.parts])  # noqa: C419
+        return False
+
+    def _count_terms(self, expression: ex.Expression) -> int:
+        """What one use adds to a derivation at most, besides the rules and copies inside."""
+        if isinstance(expression, ex.Repeat):
+            return self._terms(expression.count)
+        parts = [self._terms(part) for part in expression.parts]
+        return 1 + (max(parts) if isinstance(expression, ex.Choice) else sum(parts))
+
+    def _folded(self, run: Run) -> Run:
+        try:
+            return values.fixed(self.evaluate(run))
+        except RejectionError:
+            return run  # only the derivations that reach it are wrong
+
+    def _is_block(self, expression: ex.Expression) -> bool:
+        return expression is self._start_call or self.grammar.kinds.get(expression) == "block"
+
+    def _block(self, expression: ex.Expression, slots: int) -> Run:
+        run = self._compile(expression, slots)
+        return run if self._is_block(expression) else blocks.constant(run)
+
+    def _argument(self, expression: ex.Expression, slots: int) -> Argument:
+        run = self._compile(expression, slots)
+        if not self._is_block(expression):
+            return Argument(run, expression)
+        kind = self.kinds.of(Role.GROUP, expression)
+        return Argument(run, expression, kind, self._terms(expression))
+
+    def _setting(self, setting: Definition) -> Run:
+        return values.setting(self._compile(setting.body, 0), setting.name, setting.body)
+
+    def _compile(self, expression: ex.Expression, slots: int) -> Run:
+        """`slots` counts the locals that are in scope."""
+        match expression:
+            case ex.Choice():
+                each = self._block if self._is_block(expression) else self._compile
+                alternatives = [each(item, slots) for item in expression.items]
+                kind = self.kinds.of(Role.DECISION, expression)
+                site = self.grammar.sites[expression]
+                return control.choice(expression, site, kind, alternatives)
+            case ex.Call():
+                return control.call(
+                    expression,
+                    self.kinds.of(Role.CALL, expression),
+                    [self._argument(item, slots) for item in expression.items],
+                    self._bodies,
+                    is_bounded=expression.name in self.depths.limits,
+                    is_block=self._is_block(expression),
+                )
+        if self._is_block(expression):
+            return self._compile_block(expression, slots)
+        run = self._compile_value(expression, slots)
+        return self._folded(run) if expression.parts and self.is_fixed(expression) else run
+
+    def _compile_value(self, expression: ex.Expression, slots: int) -> Run:
+        match expression:
+            case ex.Literal():
+                return values.fixed(expression.value)
+            case ex.Size(name="inputs"):
+                return values.fixed(self.signature.input[0])
+            case ex.Size(name="outputs"):
+                return values.fixed(self.signature.outputs)
+            case ex.Size():
+                return values.incoming_size(expression)
+            case ex.Local():
+                return values.local(expression.slot)
+            case ex.LetUse() if self.is_fixed(expression):
+                return self._fixed_let(expression.name)
+            case ex.LetUse():
+                return values.let(expression.name)
+            case ex.Range():
+                kind = self.kinds.of(Role.DECISION, expression)
+                site = self.grammar.sites[expression]
+                return control.from_range(site, kind, self.menu_of(expression, slots))
+        return values.computed(expression, [self._compile(p, slots) for p in expression.parts])
+
+    def _fixed_let(self, name: str) -> Run:
+        if name not in self._bodies:
+            self._bodies[name] = self._compile(self.grammar.lets[name].body, 0), 0
+        return self._bodies[name][0]
+
+    def _compile_block(self, expression: ex.Expression, slots: int) -> Run:
+        match expression:
+            case ex.Weight():
+                return blocks.weight(self.kinds.of(Role.WEIGHT, expression))
+            case ex.Local():
+                kind = self.kinds.of(Role.REUSE, expression)
+                return blocks.use(values.local(expression.slot), kind)
+            case ex.LetUse():
+                kind = self.kinds.of(Role.REUSE, expression)
+                return blocks.use(values.let(expression.name), kind)
+            case ex.Pick():
+                lag = self._compile(expression.lag, slots) if expression.lag else None
+                position = self._compile(expression.position, slots)
+                return blocks.pick(expression, position, lag, self.signature.features)
+            case ex.Series():
+                return blocks.series(self._items(expression, slots))
+            case ex.Merge():
+                return blocks.merge(expression, self._items(expression, slots))
+            case ex.Arithmetic():
+                return self._arithmetic(expression, slots)
+            case ex.Negate():
+                negate = blocks.apply(NEGATE, (), -1, expression)
+                return blocks.series([self._block(expression.items[0], slots), negate])
+            case ex.Apply():
+                return self._apply(expression, slots)
+        return blocks.incoming
+
+    def _items(self, parent: ex.Series | ex.Merge, slots: int) -> list[Run]:
+        return [
+            self._repeat(item, slots, isinstance(parent, ex.Series))
+            if isinstance(item, ex.Repeat)
+            else self._block(item, slots)
+            for item in parent.items
+        ]
+
+    def _repeat(self, repeat: ex.Repeat, slots: int, in_series: bool) -> Run:
+        count = repeat.count
+        is_range = isinstance(count, ex.Range)
+        return control.repeat(
+            repeat,
+            (self.kinds.of(Role.REPEAT, repeat), self.kinds.of_copy(repeat)),
+            self.menu_of(count, slots)
+            if isinstance(count, ex.Range)
+            else self._compile(count, slots),
+            self.grammar.sites[count] if is_range else None,
+            self._block(repeat.item, slots + (repeat.index is not None)),
+            self._terms(repeat.item),
+            slots,
+            in_series,
+        )
+
+    def _arithmetic(self, expression: ex.Arithmetic, slots: int) -> Run:
+        """Leading numbers are worked out exactly, so `1/3 * x` holds no division."""
+        span, items, symbols = expression.span, expression.items, expression.symbols
+        numbers = next(place for place, item in enumerate(items) if self._is_block(item))
+        if numbers > 1:
+            head = ex.Arithmetic(span, items[:numbers], symbols[: numbers - 1])
+            expression = ex.Arithmetic(span, (head, *items[numbers:]), symbols[numbers - 1 :])
+        operands = [
+            blocks.constant(values.divisor(self._compile(item, slots), item))
+            if symbol == "/" and not self._is_block(item)
+            else self._block(item, slots)
+            for symbol, item in zip(("", *expression.symbols), expression.items, strict=True)
+        ]
+        return blocks.arithmetic(expression, operands)
+
+    def _apply(self, expression: ex.Apply, slots: int) -> Run:
+        given = dict(zip(expression.parameters, expression.items, strict=True))
+        arguments = [
+            values.checked(
+                self._compile(given[parameter.name], slots),
+                parameter.kind,
+                f"`{parameter.name}` of `{expression.name}`",
+                given[parameter.name],
+            )
+            if parameter.name in given
+            else values.fixed(parameter.default)
+            for parameter in expression.operator.parameters
+        ]
+        kind = self.kinds.of(Role.WEIGHT, expression)
+        return blocks.apply(expression.operator, arguments, kind, expression)

@@ -1,0 +1,113 @@
+"""What a decision can depend on, and the probabilities that follow from it."""
+
+from collections.abc import Container
+from functools import cache
+from typing import Any, NamedTuple
+
+from ntc.grammar.expressions import Value
+from ntc.grammar.model import ABSENT, CONTEXT, ROOT, Condition, Line, Site, Tables, Variable
+from ntc.grammar.numbers import COMPARISONS
+from ntc.space.derive.distributions import Menu
+
+DEPTH, CALLER, POSITION, COUNT, PREVIOUS, OUTER, OUTER_POSITION = (
+    Variable(name, is_context=True) for name in CONTEXT
+)
+
+Seen = dict[Variable, Value]
+
+_variable = cache(Variable)
+
+
+class Decision(NamedTuple):
+    """One decision with all that it could depend on. `menu` has the weights that applied."""
+
+    site: Site
+    menu: Menu
+    option: Any
+    seen: Seen
+
+
+class Frame:
+    """One use of an alternative. It owns the decisions inside it, up to the next alternative."""
+
+    __slots__ = ("copy", "lets", "plain_uses", "seen")
+
+    def __init__(self, lets: Seen, caller: str, outer: Value, outer_position: Value) -> None:
+        self.lets = lets
+        self.seen: Seen = {CALLER: caller, OUTER: outer, OUTER_POSITION: outer_position, COUNT: 0}
+        self.plain_uses: dict[str, int] = {}
+        self.copy = 0
+        """The index in the innermost repeat, or 0 outside of any."""
+
+    @classmethod
+    def root(cls) -> "Frame":
+        return cls({}, ROOT, ABSENT, 0)
+
+    def approach(self, site: Site, depth: int) -> None:
+        """Set the context of a decision that is about to be made."""
+        seen = self.seen
+        seen[DEPTH] = depth
+        seen[POSITION] = self.copy or self.plain_uses.get(site.path, 0) + 1
+        seen[PREVIOUS] = seen.get(_variable(site.path), ABSENT)
+
+    def record(self, site: Site, name: Value, let_names: Container[str]) -> None:
+        latest = _variable(site.path)
+        self.seen[latest] = name
+        if not self.copy:
+            nth = self.plain_uses[site.path] = self.plain_uses.get(site.path, 0) + 1
+            self.seen[_variable(site.path, False, nth)] = name
+        if site.path in let_names:
+            self.lets[latest] = name
+
+    def inside(self, alternative: str) -> "Frame":
+        """The frame of the alternative that was just chosen."""
+        return Frame(self.lets, alternative, self.seen[CALLER], self.seen[POSITION])
+
+    def value(self, variable: Variable) -> Value:
+        value = self.seen.get(variable)
+        return self.lets.get(variable, ABSENT) if value is None else value
+
+
+class Probabilities:
+    """Applies a grammar's tables, remembering the menu for each situation that it has met."""
+
+    def __init__(self, tables: Tables) -> None:
+        self.tables = tables
+        self._places: dict[tuple[str, Value], tuple[list[Line], list[Variable], dict]] = {}
+        """By site and caller: the lines, what they test, and the menus by its values."""
+
+    def menu(self, site: Site, menu: Menu, frame: Frame) -> Menu:
+        if site.path not in self.tables or len(menu.options) == 1:
+            return menu
+        place = site.path, frame.seen[CALLER]
+        if (known := self._places.get(place)) is None:
+            known = self._places[place] = *self._lines_for(*place), {}
+        lines, tested, menus = known
+        situation = menu, *map(frame.value if frame.lets else frame.seen.get, tested)
+        if (found := menus.get(situation)) is None:
+            holding = (
+                line
+                for line in lines
+                if all(_holds(each, frame.value(each.variable)) for each in line.conditions)
+            )
+            line = next(holding, None)
+            found = menus[situation] = menu.reweighted(line.weights) if line else menu
+        return found
+
+    def _lines_for(self, path: str, caller: Value) -> tuple[list[Line], list[Variable]]:
+        lines = [
+            line
+            for line in self.tables[path]
+            if all(_holds(each, caller) for each in line.conditions if each.variable == CALLER)
+        ]
+        tested = dict.fromkeys(each.variable for line in lines for each in line.conditions)
+        return lines, list(tested)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Probabilities, (self.tables,)
+
+
+def _holds(condition: Condition, value: Value) -> bool:
+    if isinstance(value, str) and condition.comparison not in ("=", "!="):
+        return False
+    return COMPARISONS[condition.comparison](value, condition.value)

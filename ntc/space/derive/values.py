@@ -1,0 +1,59 @@
+"""Compiled expressions that yield a number or text, and the checks on what they yield."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from ntc.grammar import expressions as ex
+from ntc.grammar.analysis import constraints
+from ntc.grammar.numbers import Number
+from ntc.space.derive import distributions
+from ntc.space.derive.walk import Run
+
+
+def fixed(value: Any) -> Run:
+    return lambda walk, x, env, old, new: value
+
+
+def local(slot: int) -> Run:
+    return lambda walk, x, env, old, new: env[slot]
+
+
+def let(name: str) -> Run:
+    return lambda walk, x, env, old, new: walk.lets[name]
+
+
+def incoming_size(size: ex.Size) -> Run:
+    return lambda walk, x, env, old, new: constraints.incoming_size(size, walk.rows[x][3])
+
+
+def computed(expression: ex.Expression, operands: Sequence[Run]) -> Run:
+    return lambda walk, x, env, old, new: constraints.computed(
+        expression, [operand(walk, x, env, old, new) for operand in operands]
+    )
+
+
+def range_menu(expression: ex.Range, ends: Sequence[Run]) -> Run:
+    @lru_cache(maxsize=64)
+    def menu(*numbers: Number) -> distributions.Menu:
+        return distributions.range_menu(constraints.range_of(expression, numbers))
+
+    return lambda walk, x, env, old, new: menu(*[end(walk, x, env, old, new) for end in ends])
+
+
+def checked(run: Run, kind: str, role: str, expression: ex.Expression) -> Run:
+    return lambda walk, x, env, old, new: constraints.checked_number(
+        run(walk, x, env, old, new), kind, role, expression.span
+    )
+
+
+def divisor(run: Run, expression: ex.Expression) -> Run:
+    return lambda walk, x, env, old, new: constraints.checked_divisor(
+        expression, run(walk, x, env, old, new)
+    )
+
+
+def setting(run: Run, name: str, expression: ex.Expression) -> Run:
+    return lambda walk, x, env, old, new: constraints.checked_setting(
+        name, expression.span, run(walk, x, env, old, new)
+    )

@@ -1,0 +1,141 @@
+"""The state of one pass that replays or draws decisions and builds the graph as it goes."""
+
+from collections.abc import Callable, Container, Iterator
+from random import Random
+from typing import Any, TypeAlias
+
+from ntc.diagnostics import InputError, Span
+from ntc.grammar.analysis.constraints import reject, too_large
+from ntc.grammar.limits import MAX_TERMS
+from ntc.grammar.model import Site
+from ntc.ir import GraphBuilder
+from ntc.ops import Shape
+from ntc.space.derive.context import Decision, Frame, Probabilities
+from ntc.space.derive.depths import Depth
+from ntc.space.derive.distributions import Menu
+from ntc.space.genes import BLANK, Gene, Other, take
+
+Env: TypeAlias = tuple[Any, ...]
+Genes: TypeAlias = list[Gene]
+Run: TypeAlias = Callable[["Walk", int, Env, Genes, Genes], Any]
+"""A compiled expression, called as `run(walk, x, env, old, new)`.
+
+`x` is the node that flows in and `env` holds the values of the locals. It takes the genes to
+replay from `old`, adds those that it ends up with to `new`, and returns a node or a value.
+"""
+
+
+class Walk(GraphBuilder):
+    __slots__ = (
+        "decisions",
+        "depth",
+        "frame",
+        "keeps_seen",
+        "let_names",
+        "lets",
+        "next_tag",
+        "probabilities",
+        "reusing",
+        "rng",
+        "script",
+        "steps",
+        "tags",
+        "terms_left",
+    )
+
+    def __init__(
+        self, input_shape: Shape, depth: Depth, rng: Random, let_names: Container[str] = ()
+    ) -> None:
+        super().__init__(input_shape)
+        self.depth = depth
+        self.rng = rng
+        self.let_names = let_names
+        self.lets: dict[str, Any] = {}
+        self.tags: list[int] = []
+        """One for each of `owners`."""
+        self.next_tag = 0
+        self.terms_left = MAX_TERMS
+        self.reusing: Span | None = None
+        """Set while a block is used again, which must repeat the decisions of its first use."""
+        self.script: Iterator[Any] | None = None
+        """Options to take in turn, in place of drawing them."""
+        # Context costs more than all the rest, so it is kept only where something reads it.
+        self.frame: Frame | None = None
+        self.probabilities: Probabilities | None = None
+        self.decisions: list[Decision] | None = None
+        self.keeps_seen = False
+        """Whether each of `decisions` gets a copy of its context."""
+        self.steps: list[Any] = []
+
+    def decide(self, site: Site, menu: Menu, option: Any) -> Any:
+        """Keep `option` if it is on the menu, else draw one."""
+        frame = self.frame
+        if frame is not None:
+            frame.approach(site, self.depth.nearest)
+            if self.probabilities is not None:
+                menu = self.probabilities.menu(site, menu, frame)
+        if option is None or option not in menu.allowed:
+            if self.reusing is not None:
+                message = "this block is decided once, and its decisions do not fit a later use"
+                raise reject("shape", message, self.reusing)
+            option = self._draw(menu, option)
+        if frame is not None:
+            if self.decisions is not None:
+                seen = frame.lets | frame.seen if self.keeps_seen else {}
+                self.decisions.append(Decision(site, menu, option, seen))
+            frame.record(site, menu.name(option), self.let_names)
+        return option
+
+    def tag(self, kind: int, old: Genes, new: Genes) -> None:
+        """Tag the weights of the node that comes next, as before or else afresh."""
+        gene = take(old, kind) if old else BLANK
+        if gene[1] is None:
+            gene = kind, self.next_tag, ()
+            self.next_tag += 1
+        self.tags.append(gene[1])
+        new.append(gene)
+
+    def _draw(self, menu: Menu, unwanted: Any) -> Any:
+        if self.script is None:
+            return (menu.without(unwanted.option) if type(unwanted) is Other else menu).draw(
+                self.rng
+            )
+        if (option := next(self.script, None)) not in menu.allowed:
+            raise InputError("the stored decisions do not fit the grammar")
+        return option
+
+
+class Block:
+    """What an argument or a `let` stands for: decided at its first use, built at every use.
+
+    It is derived as if where it was written, but on what flows in where it is used.
+    """
+
+    __slots__ = ("depth", "env", "frame", "genes", "is_decided", "run", "span", "terms")
+
+    def __init__(self, run: Run, span: Span, terms: int, walk: Walk, env: Env, gene: Gene) -> None:
+        self.run = run
+        self.span = span
+        self.terms = terms
+        self.env = env
+        self.depth = walk.depth
+        self.frame = walk.frame
+        self.genes = gene[2]
+        self.is_decided = False
+
+    def gene(self, kind: int) -> Gene:
+        return kind, None, self.genes if self.is_decided else ()
+
+    def build(self, walk: Walk, x: int) -> int:
+        walk.terms_left -= self.terms
+        if walk.terms_left < 0:
+            raise too_large(self.span)
+        outer = walk.depth, walk.frame, walk.reusing
+        walk.depth = self.depth
+        walk.frame, walk.reusing = (None, self.span) if self.is_decided else (self.frame, outer[2])
+        genes: Genes = []
+        result = self.run(walk, x, self.env, [*self.genes[::-1]], genes)
+        walk.depth, walk.frame, walk.reusing = outer
+        if not self.is_decided:
+            self.genes, self.is_decided = tuple(genes), True
+        return result

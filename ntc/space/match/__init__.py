@@ -1,0 +1,1 @@
+"""Finds the derivation of a given architecture."""

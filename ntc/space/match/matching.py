@@ -1,0 +1,214 @@
+"""Finds the derivation of a known architecture, or says where it leaves the language."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import suppress
+from random import Random
+from types import MappingProxyType
+
+from ntc.diagnostics import Diagnostic, GrammarError, InputError, Label, Span, error
+from ntc.grammar import expressions as ex
+from ntc.grammar.analysis.constraints import RejectionError
+from ntc.grammar.analysis.recursion import Nestings
+from ntc.grammar.limits import MAX_RULE_NESTING
+from ntc.grammar.syntax.printer import format_bound, format_expression
+from ntc.ir import Graph
+from ntc.ops import CONCAT
+from ntc.ops.settings import Settings, setting
+from ntc.space.genes import Gene, Role
+from ntc.space.match.recognition import ANYTHING, Recogniser, Slot
+from ntc.space.match.solving import Genes, Promises, Scope, Solver, agreed
+from ntc.space.space import Candidate, MissError, Space
+
+TRIES = 20
+"""Decisions that leave no trace in the graph are drawn, and a draw may be rejected."""
+SHOWN_OFFERS = 6
+
+
+def match_graph(
+    space: Space, graph: Graph, settings: Settings = MappingProxyType({})
+) -> Candidate | None:
+    """The candidate with this graph, and with these settings where the grammar offers them."""
+    try:
+        return _Match(space, graph).candidate(settings)
+    except (MissError, InputError):
+        return None
+
+
+def find_derivation(space: Space, architecture: Space) -> Candidate:
+    """As `match_graph`, for a grammar without choices. Raises where there is no such candidate."""
+    for choice in architecture.grammar.sites:
+        help = "`ntc derive` prints architectures"
+        raise GrammarError(error("start", "an architecture has no choices", choice.span, help=help))
+    wanted = architecture.derive(Random(0))
+    match = _Match(space, wanted.graph)
+    try:
+        if candidate := match.candidate(wanted.settings):
+            return candidate
+    except MissError as miss:
+        message = f"the architecture breaks `{format_bound(miss.bound)}`"
+        label, help = f"it has {miss.measured:,}", "raise the bound with `--require`"
+        raise GrammarError(error("start", message, miss.bound.span, label, help)) from None
+    raise GrammarError(
+        _too_deep(space, wanted.graph)
+        or _stranger(match.recogniser, architecture, wanted)
+        or _undecidable(space, wanted.graph)
+        or error(
+            "start",
+            "the grammar has all the parts of this architecture, but not in this arrangement",
+            architecture.grammar.start.span,
+        )
+    )
+
+
+class _Match:
+    def __init__(
+        self,
+        space: Space,
+        graph: Graph,
+        limits: Mapping[str, int] | None = None,
+        loose: Hashable = None,
+    ) -> None:
+        self.space = space
+        self.graph = graph
+        program = space.program
+        nestings = Nestings(program.uses, limits) if limits else program.depths.nestings
+        self.solver = Solver(program, nestings, loose)
+        self.recogniser = Recogniser(self.solver, graph)
+
+    def candidate(self, settings: Settings) -> Candidate | None:
+        rng = Random(0)
+        for promises, genes in self.starts():
+            root = self._root(promises, genes, settings)
+            for _ in range(TRIES):
+                try:
+                    candidate = self.space.replay(root, rng)
+                except MissError:
+                    raise
+                except RejectionError:
+                    continue
+                if candidate.graph.canonical_hash == self.graph.canonical_hash:
+                    return candidate
+        return None
+
+    def starts(self) -> Iterator[tuple[Promises, Genes]]:
+        """`start` yields the whole output, or is used once for each scalar in it."""
+        graph = self.graph
+        start = Slot(self.solver.start, Scope())
+        output = len(graph.rows) - 1
+        options = [(output,)]
+        if graph.operators[output] is CONCAT:
+            scalars = graph.operands[output]
+            options += [] if any(graph.shapes[each] for each in scalars) else [scalars]
+        for nodes in reversed(options):
+            self.recogniser.accepted.update([output] if len(options) > 1 else [])
+            try:
+                found = list(self.recogniser.together([start] * len(nodes), nodes, False))
+            except RecursionError:
+                raise InputError("the architecture is nested too deeply to look for") from None
+            for source, promises, starts in found:
+                if source in (0, ANYTHING):
+                    yield promises, tuple(gene for genes in starts for gene in genes)
+
+    def _root(self, promises: Promises, starts: Genes, settings: Settings) -> Gene:
+        solver, grammar = self.solver, self.space.grammar
+        chosen: list[Gene] = []
+        for name, each in grammar.settings.items():
+            ways = solver.yielding(
+                each.body, setting(settings, name), Scope(), self.graph.shapes[0]
+            )
+            for (_, others), genes in ways.items():
+                if (both := agreed(promises, others)) is not None:
+                    promises = both
+                    chosen += genes
+                    break
+            else:
+                chosen += solver.undecided(each.body)
+        decided = dict(promises)
+        reachable = self.space.program.uses.reachable()
+        lets: list[Gene] = []
+        for name, let in grammar.lets.items():
+            if name in reachable and solver.is_block(let.body):
+                lets.append(solver.gene(Role.GROUP, let.body, None, decided.get(name, ())))
+            elif name in reachable:
+                lets += decided.get(name, solver.undecided(let.body))
+        return -1, None, (*lets, *chosen, *starts)
+
+
+def _is_found(
+    space: Space, graph: Graph, limits: Mapping[str, int] | None = None, loose: Hashable = None
+) -> bool:
+    with suppress(InputError):
+        return any(_Match(space, graph, limits, loose).starts())
+    return False
+
+
+def _too_deep(space: Space, graph: Graph) -> Diagnostic | None:
+    limits = space.program.depths.limits
+    heights = [0] * len(graph.rows)
+    for node, operands in enumerate(graph.operands):
+        heights[node] = 1 + max((heights[each] for each in operands), default=0)
+    raised = {rule: min(limit + heights[-1], MAX_RULE_NESTING) for rule, limit in limits.items()}
+    if not raised or not _is_found(space, graph, raised):
+        return None
+    bounds = [bound for bound in space.grammar.bounds if bound.rule]
+    needed = (
+        bound
+        for bound in bounds
+        if not _is_found(space, graph, raised | {str(bound.rule): limits[str(bound.rule)]})
+    )
+    bound = next(needed, bounds[0])
+    message = f"the architecture breaks `{format_bound(bound)}`"
+    return error("start", message, bound.span, help="raise the bound with `--require`")
+
+
+def _stranger(recogniser: Recogniser, architecture: Space, wanted: Candidate) -> Diagnostic | None:
+    """The node nearest the output that nothing in the grammar could be at its place."""
+    strangers = recogniser.offered.keys() - recogniser.accepted
+    if not strangers:
+        return None
+    node = max(strangers)
+    offers = recogniser.offered[node]
+    operator, operands, _, _ = wanted.graph.rows[node]
+    near = [each for each in offers if getattr(each, "operator", None) is operator]
+    texts = list(dict.fromkeys(f"`{_short(each)}`" for each in near or offers))
+    label = f"this joins {len(operands)} branches" if near and operator.merges else ""
+    labels = [Label(_span_of(node, architecture, wanted), label)]
+    labels += [Label(each.span, "the grammar has this here") for each in near[:1]]
+    help = f"here the grammar offers {', '.join(texts[:SHOWN_OFFERS])}"
+    help += ", ..." * (len(texts) > SHOWN_OFFERS)
+    message = "the architecture leaves the grammar's language here"
+    return Diagnostic("start", message, tuple(labels), "" if near and len(texts) == 1 else help)
+
+
+def _undecidable(space: Space, graph: Graph) -> Diagnostic | None:
+    help = "a `let` or an argument is decided once; a rule is decided at each use"
+    for name, let in space.grammar.lets.items():
+        if _is_found(space, graph, loose=name):
+            message = f"the architecture would need `{name}` to differ from place to place"
+            return error("start", message, let.span, help=help)
+    for loose, what in ((Slot, "the uses of one argument"), (str, "several `let`s")):
+        if _is_found(space, graph, loose=loose):
+            message = f"the architecture would need {what} to differ from place to place"
+            return error("start", message, space.grammar.start.span, help=help)
+    return None
+
+
+def _short(expression: ex.Expression) -> str:
+    text = (
+        expression.span.text if isinstance(expression, ex.Merge) else format_expression(expression)
+    )
+    return " ".join(text.split())
+
+
+def _span_of(node: int, architecture: Space, wanted: Candidate) -> Span:
+    """The innermost expression that yields a node. Dead nodes shift the numbers, and hide it."""
+    pending = [step for step in architecture.steps(wanted.derivation) if step.is_block]
+    span = architecture.grammar.start.span
+    if max(step.value for step in pending) >= len(wanted.graph.rows):
+        return span
+    while pending:
+        step = pending.pop()
+        if step.value == node and not isinstance(step.expression, ex.Incoming):
+            span = step.expression.span
+        pending += [each for each in step.inside if each.is_block or each.inside]
+    return span

@@ -1,0 +1,70 @@
+"""From probabilities to labels: the class_weights for a metric, a sensitivity or a rare class."""
+
+from math import ceil
+
+import numpy as np
+
+from ntc.data.prepared import Prepared
+from ntc.diagnostics import InputError, counted
+from ntc.prepare.preparation import ClassLabel
+
+NEGATIVE_WORDS = ("false", "no", "n", "normal", "negative", "healthy", "control", "benign", "other")
+RARE = 0.25
+"""A class is rare below this share of the commonest."""
+MOST_BOOST = 16
+
+ClassWeights = tuple[float, ...]
+
+
+def positive_class(labels: tuple[ClassLabel, ...]) -> int:
+    """The later of two labels, unless it says that nothing is the matter."""
+    first, last = (str(label).lower().split(" ")[0] in NEGATIVE_WORDS for label in labels[:2])
+    return 0 if last and not first else 1
+
+
+def boosts(shares: np.ndarray) -> np.ndarray:
+    """How many times a case of each class must count for none to be rare."""
+    with np.errstate(divide="ignore"):
+        return np.clip(np.round(RARE * shares.max() / shares), 1, MOST_BOOST).astype(int)
+
+
+def class_weights_for(
+    metric: str | None, shares: np.ndarray, boosts_rare: bool = True
+) -> ClassWeights:
+    """They need no fitting, since the probabilities are calibrated."""
+    class_weights = np.ones(len(shares))
+    if metric == "balanced_accuracy":
+        class_weights = shares.max() / shares
+    elif metric in (None, "auc") and boosts_rare:
+        class_weights = boosts(shares).astype(float)
+    return tuple(class_weights.tolist()) if np.ptp(class_weights) else ()
+
+
+def class_weights_at_sensitivity(
+    wanted: float, prepared: Prepared, cases: np.ndarray, probabilities: np.ndarray
+) -> tuple[ClassWeights, str]:
+    """A conformal threshold, which a new positive case passes with about that chance.
+
+    Also gives a caution, where the positive `cases` are too few to promise so much.
+    """
+    labels = prepared.preparation.labels
+    positive = positive_class(labels)
+    is_positive = prepared.targets[cases] == positive
+    if not (count := int(is_positive.sum())):
+        raise InputError(f"--sensitivity needs validation cases of the label `{labels[positive]}`")
+    found = probabilities[is_positive, positive].astype(float)
+    weights = (
+        np.ones(count) if prepared.row_weights is None else prepared.row_weights[cases][is_positive]
+    )
+    order = np.argsort(-found)
+    passed = np.cumsum(weights[order] / weights.mean())
+    last = int(np.searchsorted(passed, wanted * (count + 1) - 1e-6))
+    threshold = float(found[order[min(last, count - 1)]]) * (1 - 1e-6)
+    doubt = ""
+    if last >= count:
+        enough = f" That takes {ceil(wanted / (1 - wanted) - 1e-6)}." if wanted < 1 else ""
+        doubt = (
+            f"The threshold was set on {counted(count, 'positive case')}, "
+            f"too few to promise a sensitivity of {wanted:g}.{enough}"
+        )
+    return ((threshold, 1 - threshold) if positive else (1 - threshold, threshold)), doubt

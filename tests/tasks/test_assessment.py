@@ -1,0 +1,103 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+from sklearn.linear_model import LinearRegression
+
+from ntc.data.loading import load_cases, load_dataset
+from ntc.data.options import DataOptions
+from ntc.data.prediction_table import prediction_table
+from ntc.prepare.fitting import wrapper
+from ntc.tasks.assessment import assess, score_cases
+from ntc.tasks.baselines import linear_model
+from ntc.tasks.metrics import classification_metrics, regression_metrics
+from ntc.tasks.thresholds import positive_class
+
+
+def assess_linear(source, **options):
+    dataset = load_dataset(source, DataOptions(**options))
+    assessment = assess(linear_model(dataset), dataset, dataset.preparation)
+    json.dumps(assessment.to_json(), allow_nan=False)
+    return dataset, assessment
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_classification_metrics_equal_scikit_learns(classes):
+    random = np.random.default_rng(0)
+    actual, counts = random.integers(classes, size=90), random.integers(1, 4, (90, classes))
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    ours, chosen = classification_metrics(actual, shares, 1), shares.argmax(axis=1)
+    scores = shares[:, 1] if classes == 2 else shares
+    assert ours["auc"] == pytest.approx(metrics.roc_auc_score(actual, scores, multi_class="ovr"))
+    assert ours["log_loss"] == pytest.approx(metrics.log_loss(actual, shares))
+    assert ours["balanced_accuracy"] == pytest.approx(
+        metrics.balanced_accuracy_score(actual, chosen)
+    )
+    if classes == 2:
+        assert ours["sensitivity"] == metrics.recall_score(actual, chosen)
+        assert ours["specificity"] == metrics.recall_score(actual, chosen, pos_label=0)
+
+
+def test_undefined_metrics_are_none():
+    constant = regression_metrics(np.full((3, 1), 0.1), np.full((3, 1), 1.1))
+    assert (constant["nmse"], constant["rmse"]) == (None, pytest.approx(1))
+    assert set(regression_metrics(np.eye(2), np.full((2, 2), np.nan)).values()) == {None}
+    one_class = classification_metrics(np.zeros(3, dtype=int), np.full((3, 2), 0.5), 1)
+    assert one_class["auc"] is one_class["sensitivity"] is None
+
+
+def test_the_linear_baseline_is_least_squares():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3))).cumsum(axis=1)
+    dataset, assessment = assess_linear(frame)
+    seen = frame.drop(index=dataset.test.ids).to_numpy()
+    peer = LinearRegression().fit(seen[:, :2], seen[:, 2]).score(dataset.test.x, dataset.test.y)
+    assert assessment.baselines["linear"]["nmse"] == pytest.approx(1 - peer)
+    low, high = assessment.intervals["nmse"]
+    assert low < assessment.test["nmse"] < high
+    assert assess_linear(frame, test=0)[1].test == {}
+
+
+def test_a_classifier_stands_beside_the_majority():
+    frame = pd.DataFrame({"a": np.arange(80.0), "y": ["ill"] * 20 + ["normal"] * 60})
+    dataset = load_dataset(frame)
+    model = wrapper(dataset.preparation, lambda x: np.hstack([19.5 - x, x - 19.5]))
+    assessment = assess(model, dataset, dataset.preparation)
+    assert (assessment.test["accuracy"], assessment.positive) == (1, "ill")
+    assert assessment.confusion == [[5, 0], [0, 15]]
+    assert assessment.baselines["majority"]["accuracy"] == 0.75
+    frame.loc[:9, "y"] = None
+    cases = load_cases(frame, None, dataset.preparation)
+    assert (
+        score_cases(cases.predicted(model, dataset.preparation), cases, dataset.preparation).cases
+        == 70
+    )
+    assert positive_class(("False alarm", "True alarm")) == positive_class((0, 1)) == 1
+
+
+def test_errors_by_step_come_from_rolling_origins():
+    series = pd.Series(np.arange(120.0), pd.date_range("2000-01-01", periods=120, freq="MS"))
+    _, assessment = assess_linear(series, lags=2, horizon=14)
+    assert assessment.cases == 30 - 13
+    assert assessment.steps["persistence"] == list(range(1, 15))
+    assert assessment.steps["seasonal-naive"] == [12] * 12 + [24] * 2
+    assert max(assessment.steps["model"]) < 1e-6
+
+
+def test_bands_cover_a_random_walk():
+    walk = pd.Series(np.random.default_rng(0).normal(size=6000).cumsum())
+    dataset, assessment = assess_linear(walk, lags=1, horizon=4)
+    widths = assessment.bands["half_widths"]
+    assert np.ravel(widths) == pytest.approx(1.645 * np.sqrt([1, 2, 3, 4]), rel=0.1)
+    assert assessment.bands["coverage"] == pytest.approx(0.9, abs=0.03)
+    cases, flat = (
+        load_cases(walk, None, dataset.preparation),
+        wrapper(dataset.preparation, lambda x: x),
+    )
+    predicted = cases.predicted(linear_model(dataset), dataset.preparation)
+    table = prediction_table(
+        predicted, cases, dataset.preparation, half_widths=widths, refitted=flat
+    )
+    assert table.prediction.tail(4).tolist() == [walk.iloc[-1]] * 4
+    assert (table.upper - table.prediction).tail(4).tolist() == pytest.approx(np.ravel(widths))

@@ -17,10 +17,10 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from ntc.data.prepared import Part, Prepared
 from ntc.emit import build_module
 from ntc.grammar import load_grammar
 from ntc.prepare.preparation import Column, Preparation, Signal
+from ntc.prepare.prepared import Part, Prepared
 from ntc.search.workers import WORKER_ENVIRONMENT
 from ntc.space import Space
 from ntc.train.networks import NetworkTrainer

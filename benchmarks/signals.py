@@ -18,9 +18,9 @@ import pandas as pd
 from scipy.special import softmax
 
 import ntc
-from ntc.data.dataset import class_indices, prepared_part
 from ntc.data.loading import load_dataset
 from ntc.data.options import DataOptions
+from ntc.tasks.classification import Classification
 from ntc.tasks.metrics import classification_metrics
 
 HERE = Path(__file__).parent
@@ -52,7 +52,7 @@ def run_rocket(python, job, data):
     """Alarms are standardised record by record, and MultiRocket gets them at half the rate."""
     prepared = data.prepare("case" if job.task in ALARMS else "none")
     x = np.concatenate([prepared.train.x, prepared.valid.x])
-    test = prepared_part(data.test, prepared.preparation).x
+    test = Classification(prepared.preparation).prepared(data.test).x
     if job.task in ALARMS and job.method == "MultiRocket":
         x, test = ((each[..., ::2] + each[..., 1::2]) / 2 for each in (x, test))
     with tempfile.TemporaryDirectory() as folder:
@@ -86,7 +86,7 @@ def run_job(options, job):
     data = load_task(options.data, job.task, job.seed)
     run = partial(run_rocket, options.aeon) if job.method in ROCKETS else run_ntc
     probabilities, facts = run(job, data)
-    actual = class_indices(data.test, data.preparation)
+    actual = data.task.actual(data.test)
     predicted = (probabilities * (facts.pop("stakes", ()) or 1)).argmax(axis=1)
     right, missed = (predicted == actual).sum(), (predicted < actual).sum()
     metrics = classification_metrics(actual, probabilities, 1, decide=lambda _: predicted)

@@ -10,7 +10,7 @@ from ntc.prepare.cases import Cases
 from ntc.run import Model, Run, open_run
 from ntc.run import folder as files
 from ntc.run.search_options import sort_options
-from ntc.tasks.assessment import score_cases
+from ntc.tasks.assessment import assess
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,15 +35,14 @@ def predict_data(
     model = run.pick(pick)
     cases = load_cases(data, reading, model.preparation)
     bands = run.summary.get("bands", {}) if pick == 0 else {}
-    predicted = cases.predicted(model.standalone, model.preparation)
+    predicted = model.task.predict(model.standalone, cases)
+    refitted = model.refitted and model.refitted.standalone
     table = prediction_table(
-        predicted,
-        cases,
-        model.preparation,
-        half_widths=bands.get("half_widths"),
-        refitted=model.refitted and model.refitted.standalone,
+        model.task.columns(
+            predicted, cases, half_widths=bands.get("half_widths"), refitted=refitted
+        )
     )
-    metrics = score_cases(predicted, cases, model.preparation).to_json()
+    metrics = assess(model.task, predicted, cases).to_json()
     return Predictions(table, metrics, (*cases.notes, *_whose_forecasts(run, model, cases)))
 
 

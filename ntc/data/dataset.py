@@ -4,18 +4,22 @@ import hashlib
 import json
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from ntc.data.prepared import Part, Prepared
-from ntc.data.splits import fold_order
 from ntc.data.tables.targets import has_target
 from ntc.diagnostics import InputError
 from ntc.ir import Signature
 from ntc.ops.settings import SETTINGS
-from ntc.prepare.cases import Cases
-from ntc.prepare.fitting import first_steps, fit_rolling, fit_scaling, wrapper
+from ntc.prepare.cases import Cases, joined_row_weights
 from ntc.prepare.preparation import Preparation
+from ntc.prepare.prepared import Part, Prepared
+from ntc.tasks.assessment import Assessment, assess
+from ntc.tasks.forecasting import fit_rolling
+from ntc.tasks.lookup import task_of
+from ntc.tasks.task import Task
 
 
 @dataclass(frozen=True)
@@ -33,12 +37,13 @@ class Dataset:
         return self.preparation.signature
 
     @property
-    def row_weights(self) -> np.ndarray | None:
-        """Those of the training cases, then those of the validation cases."""
-        given = [
-            part.row_weights for part in (self.train, self.valid) if part.row_weights is not None
-        ]
-        return np.concatenate(given) if given else None
+    def task(self) -> Task:
+        return task_of(self.preparation)
+
+    @property
+    def fitted(self) -> tuple[Cases, Cases]:
+        """The parts that a model may learn from."""
+        return self.train, self.valid
 
     @cached_property
     def digest(self) -> str:
@@ -64,53 +69,36 @@ class Dataset:
     def prepare(self, scale: str = "standard") -> Prepared:
         if scale not in (words := SETTINGS["scale"].words):
             raise InputError(f"`scale` is one of {', '.join(words)}, not `{scale}`")
-        preparation = fit_scaling(self.preparation, (self.train, self.valid), scale)
-        train, valid = (prepared_part(part, preparation) for part in (self.train, self.valid))
-        if (weights := self.row_weights) is not None:
-            relative = np.split((weights / weights.mean()).astype(np.float32), [len(train)])
-            train, valid = (
-                replace(train, row_weights=relative[0]),
-                replace(valid, row_weights=relative[1]),
-            )
-        prepared = Prepared(preparation, train, valid, self.ordered)
-        if self.ordered:
-            return prepared
-        groups = [part.groups for part in (self.train, self.valid) if part.groups is not None]
-        strata = prepared.targets if preparation.labels else np.zeros(len(train) + len(valid), int)
-        return replace(
-            prepared, fold_order=fold_order(strata, np.concatenate(groups) if groups else None)
-        )
+        preparation = self.task.fit_scaling(self.fitted, scale)
+        train, valid = (_prepared(part, preparation) for part in self.fitted)
+        if (given := joined_row_weights(self.fitted)) is not None:
+            first, second = np.split((given / given.mean()).astype(np.float32), [len(train)])
+            train, valid = replace(train, row_weights=first), replace(valid, row_weights=second)
+        groups = [part.groups for part in self.fitted if part.groups is not None]
+        numbered = pd.factorize(np.concatenate(groups))[0] if groups else None
+        return Prepared(preparation, train, valid, self.ordered, numbered)
+
+    def assess(self, model: Any, preparation: Preparation) -> Assessment:
+        """Score a model on the test cases, beside the baselines."""
+        if not len(self.test):
+            return Assessment()
+        task = task_of(preparation)
+        return assess(task, task.predict(model, self.test), self.test, self.fitted, self.ordered)
 
     def with_test_rows(self, preparation: Preparation) -> Prepared:
         """For a last refit after scoring, so that forecasts past the end use the newest rows."""
         parts = [self.train, self.valid]
         if len(self.test):
-            parts.append(self.test.take(has_target(first_steps(self.test, preparation))))
-        *earlier, last = (prepared_part(part, preparation) for part in parts)
+            parts.append(self.test.take(has_target(task_of(preparation).actual(self.test)[:, 0])))
+        *earlier, last = (_prepared(part, preparation) for part in parts)
         train = Part(np.concatenate([p.x for p in earlier]), np.concatenate([p.y for p in earlier]))
         rolling = fit_rolling(preparation, np.concatenate([part.values for part in parts]))
         return Prepared(rolling, train, last, self.ordered)
 
 
-def prepared_part(cases: Cases, preparation: Preparation) -> Part:
-    prepare = wrapper(preparation).prepare
-    x = np.empty((len(cases), *preparation.signature.input), dtype=np.float32)
-    start = 0
+def _prepared(cases: Cases, preparation: Preparation) -> Part:
     try:
         with np.errstate(over="raise"):
-            for batch in cases.batches():
-                x[start : start + len(batch)] = prepare(batch)
-                start += len(batch)
-            if preparation.labels:
-                return Part(x, class_indices(cases, preparation))
-            y = first_steps(cases, preparation) - preparation.target_offset
-            return Part(x, (y / preparation.target_scale).astype(np.float32))
+            return task_of(preparation).prepared(cases)
     except FloatingPointError:
         raise InputError("the data has values too large to train on unscaled") from None
-
-
-def class_indices(cases: Cases, preparation: Preparation) -> np.ndarray:
-    """Each case's index into the labels, with -1 for a label that training did not see."""
-    assert cases.y is not None
-    places = {label: at for at, label in enumerate(preparation.labels)}
-    return np.array([places.get(label, -1) for label in cases.y.tolist()], dtype=np.int64)

@@ -21,8 +21,9 @@ from ntc.data.tables.table import table_from_frame
 from ntc.data.tables.targets import has_target
 from ntc.diagnostics import InputError, counted, listed
 from ntc.prepare.cases import Cases
-from ntc.prepare.fitting import first_steps, fit_columns, fit_labels, fit_rolling, note_gaps
+from ntc.prepare.fitting import fit_columns, note_gaps
 from ntc.prepare.preparation import Preparation
+from ntc.tasks.lookup import task_of
 
 LEAST_ROWS = 8
 LEAST_SIGNALS = 4
@@ -148,7 +149,7 @@ def _usable(reading: Reading, notes: list[str]) -> Reading:
     cases, parts = reading.cases, reading.parts
     assert cases.y is not None
     if reading.preparation.forecast:
-        usable = has_target(first_steps(cases, reading.preparation))
+        usable = has_target(task_of(reading.preparation).actual(cases)[:, 0])
         usable |= (parts == "test") & ~np.isnan(cases.y).reshape(len(cases), -1).all(axis=1)
     elif not (usable := has_target(cases.y)).all():
         notes.append(f"Skipped {counted(int((~usable).sum()), 'case')} without a target.")
@@ -186,21 +187,11 @@ def _divide(
         raise InputError("too few cases: all of them overlap the held-out ones")
     rows = np.union1d(train, valid)
     fitted = fit_columns(form, cases, rows, notes, prune=strict)
-    if reading.classes:
-        fitted = replace(fitted, labels=fit_labels(cases.y[rows], form.targets[0]))
-    elif strict:
-        spans = np.ptp(first_steps(cases, form)[rows], axis=0)
-        if constant := [name for name, span in zip(form.targets, spans, strict=True) if not span]:
-            raise InputError(
-                f"the target {listed(constant)} is constant in the training rows (one value or "
-                "one class only), so there is nothing to learn"
-            )
     if len(fitted.inputs) < len(form.inputs):
         kept = {column.name for column in fitted.inputs}
         cases = cases.keep_positions([at for at, (c, _) in enumerate(form.slots) if c.name in kept])
+    fitted = task_of(fitted, reading.classes).fit(cases, rows, strict)
     note_gaps(fitted, cases, notes)
-    if form.horizon > 1:
-        fitted = fit_rolling(fitted, cases.values[rows])
     parts = [cases.take(part) for part in (train, valid, test)]
     return Dataset(parts[0], parts[1], parts[2], fitted, reading.ordered, notes)
 

@@ -7,6 +7,7 @@ from ntc.data.options import DataOptions
 from ntc.data.reading import Reading
 from ntc.data.tables.table import Table
 from ntc.diagnostics import InputError, listed
+from ntc.prepare.prepared import group_strata
 
 TEST_SHARE = 0.25
 VALID_SHARE = 0.2
@@ -74,13 +75,6 @@ def split(
     return train, valid, test
 
 
-def fold_order(strata: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
-    """Each case's turn when whole groups are dealt out, one class after another."""
-    units = np.arange(len(strata)) if groups is None else pd.factorize(groups)[0]
-    shuffled = np.random.default_rng(0).permutation(units.max() + 1)
-    return np.argsort(np.lexsort((shuffled, _unit_strata(units, strata))))[units]
-
-
 def _check_groups(groups: np.ndarray | None, parts: np.ndarray) -> None:
     if groups is not None:
         sides = pd.Series(parts).groupby(groups).nunique()
@@ -132,19 +126,11 @@ def _latest_groups(
     return kept, held
 
 
-def _unit_strata(units: np.ndarray, strata: np.ndarray) -> np.ndarray:
-    """A unit counts under its rarest class."""
-    commonest_first = np.argsort(-np.bincount(strata)[strata], kind="stable")
-    unit_strata = np.empty(units.max() + 1, dtype=int)
-    unit_strata[units[commonest_first]] = strata[commonest_first]
-    return unit_strata
-
-
 def _draw(
     units: np.ndarray, strata: np.ndarray, share: float, random: np.random.Generator, least: int = 0
 ) -> np.ndarray:
     """Whole units, about `share` of each stratum."""
-    sizes, unit_strata = np.bincount(units), _unit_strata(units, strata)
+    sizes, unit_strata = np.bincount(units), group_strata(units, strata)
     held = np.zeros(len(sizes), dtype=bool)
     owed = 0.0
     for stratum in np.unique(unit_strata):

@@ -13,34 +13,22 @@ import torch
 
 from ntc.emit.python.code import batch_shape
 from ntc.emit.python.torch_modules import seeded_module
-from ntc.emit.scaling import input_scaling, target_scaling
 from ntc.ir import Graph, Weights
 from ntc.prepare.preparation import Preparation
+from ntc.tasks.lookup import task_of
 
 
 class _InUserUnits(torch.nn.Module):
-    def __init__(self, model: torch.nn.Module, graph: Graph, preparation: Preparation) -> None:
+    def __init__(self, model: torch.nn.Module, preparation: Preparation) -> None:
         super().__init__()
         self.model, self.preparation = model, preparation
-        arrays = (*input_scaling(graph, preparation), *target_scaling(graph, preparation))
-        self.scalings = [torch.from_numpy(each.astype(onnx_dtype(graph))) for each in arrays]
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        offset, scale, target_offset, target_scale = self.scalings
         # A maximum or a threshold could swallow a gap, and give a plausible wrong answer.
         has_gap = x.isnan().flatten(1).any(dim=1, keepdim=True)
-        per_case = self.preparation.per_case and self.preparation.signal
-        y = self.model(_standardised(x) if per_case else (x - offset) / scale)
-        y = y.softmax(dim=1) if self.preparation.labels else y * target_scale + target_offset
-        return y.masked_fill(has_gap, torch.nan)
-
-
-def _standardised(x: torch.Tensor) -> torch.Tensor:
-    values = x.flatten(2)
-    values = values - values[..., :1]  # so that a flat channel is exactly zero
-    values = values - values.mean(dim=2, keepdim=True)
-    spread = values.square().mean(dim=2, keepdim=True).sqrt()
-    return (values / spread.masked_fill(spread == 0, 1.0)).reshape(x.shape)
+        for step in self.preparation.arithmetic:
+            x = step.torch(x)
+        return task_of(self.preparation).torch_link(self.model(x)).masked_fill(has_gap, torch.nan)
 
 
 def _onnx_gru(gru: Any, x: torch.Tensor) -> torch.Tensor:
@@ -72,14 +60,14 @@ def onnx_bytes(graph: Graph, weights: Weights | None, preparation: Preparation |
         if type(layer).__name__ == "ChannelsFirstGRU":
             layer.forward = partial(_onnx_gru, layer)
     if preparation:
-        module = _InUserUnits(module, graph, preparation).eval()
+        module = _InUserUnits(module, preparation).eval()
     example = torch.from_numpy(np.zeros((2, *graph.shapes[0]), onnx_dtype(graph)))
     with _quiet():
         program = torch.onnx.export(
             module,
             (example,),
             input_names=["x"],
-            output_names=["probabilities" if preparation and preparation.labels else "y"],
+            output_names=[task_of(preparation).output_name if preparation else "y"],
             dynamic_shapes=({0: "cases"},),
             dynamo=True,
             verbose=False,
@@ -92,7 +80,7 @@ def onnx_bytes(graph: Graph, weights: Weights | None, preparation: Preparation |
     if preparation:
         names = [str(feature) for feature in preparation.signature.features]
         model.metadata_props["inputs"] = json.dumps(names)
-        model.metadata_props["outputs"] = json.dumps(preparation.labels or preparation.targets)
+        model.metadata_props["outputs"] = json.dumps(task_of(preparation).output_names)
         if preparation.class_weights:
             model.metadata_props["stakes"] = json.dumps(preparation.class_weights)
     return program.model_proto.SerializeToString()
@@ -104,15 +92,13 @@ def _describe(graph: Graph, weights: Weights | None, preparation: Preparation | 
     if preparation is None:
         state = "Untrained" if weights is None else "Trained"
         return f"{state}, with no scaling or softmax. {takes}. {gives}."
-    signal = preparation.signal
+    signal, task = preparation.signal, task_of(preparation)
     sentences = [
         f"{takes}: raw values, in the order of the metadata's `inputs`.",
-        f"{gives}: {'probabilities' if preparation.labels else 'values in the units of the data'}, "
-        "in the order of the metadata's `outputs`.",
+        f"{gives}: {task.output_meaning}, in the order of the metadata's `outputs`.",
         "Fill gaps first: a case with a NaN gives NaN.",
+        *task.decision_rule(),
     ]
-    if preparation.class_weights:
-        sentences.append(preparation.describe_threshold())
     if signal and signal.rate:
         sentences.append(f"The samples are at {signal.rate:g} Hz.")
     if any(column.categories for column in preparation.inputs):

@@ -9,9 +9,9 @@ import numpy as np
 from ntc.diagnostics import InputError
 from ntc.emit.evaluation import evaluate_tree
 from ntc.emit.python.torch_modules import seeded_module
-from ntc.emit.scaling import input_scaling, target_scaling
 from ntc.ir import Graph, Weights
 from ntc.prepare.preparation import Preparation
+from ntc.prepare.scaling import Scaling
 
 NUDGES = 3
 
@@ -38,7 +38,7 @@ class Probe:
         cases = min(64, max(3, 2**14 // prod(shape)))
         drawn = self._rng.normal(size=(cases, *shape))
         drawn[::2] = self._rng.random(drawn[::2].shape)  # the range of `scale = unit`
-        offset, scale = input_scaling(graph, preparation)
+        offset, scale = (preparation.input_scaling if preparation else Scaling()).arrays()
         self.raw = (drawn * scale + offset).astype(np.float32 if single else float).astype(float)
         if preparation and preparation.per_case and preparation.signal:
             axes = tuple(range(2, drawn.ndim))
@@ -50,7 +50,9 @@ class Probe:
             self._outputs = self._reference(weights, single)
 
     def in_units(self, y: np.ndarray) -> np.ndarray:
-        offset, scale = target_scaling(self.graph, self.preparation)
+        offset, scale = (
+            self.preparation.target_scaling if self.preparation else Scaling()
+        ).arrays()
         return y * scale + offset
 
     def as_predicted(self, y: np.ndarray) -> np.ndarray:

@@ -1,13 +1,12 @@
 """Raw cases, as a model's `predict` takes them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from ntc.diagnostics import InputError
-from ntc.prepare.preparation import Preparation
 
 BATCH_VALUES = 1 << 18
 MOST_VALUES = 1_000_000_000
@@ -38,20 +37,16 @@ class Cases:
     def x(self) -> np.ndarray:
         return self._spelled(self.values)
 
-    def batches(self) -> Iterator[np.ndarray]:
+    def chunks(self) -> Iterator["Cases"]:
         size = max(1, BATCH_VALUES // int(np.prod(self.values.shape[1:])))
-        for start in range(0, len(self), size):
-            yield self._spelled(self.values[start : start + size])
+        return (self.take(slice(start, start + size)) for start in range(0, len(self), size))
+
+    def batches(self) -> Iterator[np.ndarray]:
+        return (chunk.x for chunk in self.chunks())
 
     def apply(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """`function(self.x)`, a batch at a time."""
         return np.concatenate([function(batch) for batch in self.batches()])
-
-    def predicted(self, model: Any, preparation: Preparation) -> np.ndarray:
-        """Probabilities, or values by step and target. `model` has the functions of model.py."""
-        if preparation.labels:
-            return self.apply(model.predict_proba)
-        return self.apply(model.predict).reshape(-1, preparation.horizon, preparation.outputs)
 
     def take(self, rows: np.ndarray | slice) -> "Cases":
         return replace(
@@ -80,6 +75,11 @@ class Cases:
             codes = np.nan_to_num(values[:, position], nan=-1).astype(int)
             spelled[:, position] = np.append(words.astype(object), "")[codes]
         return spelled
+
+
+def joined_row_weights(parts: Sequence[Any]) -> np.ndarray | None:
+    given = [part.row_weights for part in parts if part.row_weights is not None]
+    return np.concatenate(given) if given else None
 
 
 def check_size(values: int, fix: str) -> None:

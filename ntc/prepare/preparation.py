@@ -1,10 +1,14 @@
-"""The record of everything that was fitted to turn raw values into a network's input."""
+"""The record of everything that was fitted to turn raw values into a graph's input."""
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
 
 from ntc.ir.signature import Feature, Signature
+from ntc.prepare import steps
+from ntc.prepare.scaling import CaseScaling, Scaling
+from ntc.prepare.source import Source
 
 ClassLabel: TypeAlias = str | int | float | bool
 
@@ -57,19 +61,15 @@ class Forecast:
 
 @dataclass(frozen=True)
 class Preparation:
-    """Prepared values are (raw - offset) / scale, per feature or channel and per target."""
-
     inputs: tuple[Column, ...]
     targets: tuple[str, ...]
     labels: tuple[ClassLabel, ...] = ()
     signal: Signal | None = None
     forecast: Forecast | None = None
     per_case: bool = False
-    """Whether each channel of each case is standardised by itself, in place of the offsets."""
-    input_offset: tuple[float, ...] = ()
-    input_scale: tuple[float, ...] = ()
-    target_offset: tuple[float, ...] = ()
-    target_scale: tuple[float, ...] = ()
+    """Whether each channel of each case is standardised by itself, in place of `input_scaling`."""
+    input_scaling: Scaling = field(default_factory=Scaling)
+    target_scaling: Scaling = field(default_factory=Scaling)
     file_columns: tuple[str, ...] = ()
     """All columns of the training table, to read a later file that has no header."""
     reading: dict[str, Any] = field(default_factory=dict, hash=False)
@@ -82,10 +82,10 @@ class Preparation:
         """The column and the lag at each position of a raw case. Lags below 1 are the future."""
         if self.forecast is None:
             return tuple((column, None) for column in self.inputs)
-        window, steps = self.forecast.window, range(self.forecast.horizon)
+        window, ahead = self.forecast.window, range(self.forecast.horizon)
         known = [column for column in self.inputs if column.name in self.forecast.known]
         past = [(column, lag) for column in self.lagged for lag in window]
-        return (*past, *((column, -step) for column in known for step in steps))
+        return (*past, *((column, -step) for column in known for step in ahead))
 
     @property
     def lagged(self) -> tuple[Column, ...]:
@@ -119,42 +119,51 @@ class Preparation:
     def horizon(self) -> int:
         return self.forecast.horizon if self.forecast else 1
 
-    def decide(self, probabilities: Any) -> Any:
-        """Each case's prediction, as an index into the labels."""
-        return (probabilities * (self.class_weights or 1)).argmax(axis=1)
+    @property
+    def cleaning(self) -> list[steps.Step]:
+        """From raw values to numbers without gaps."""
+        columns = [column for column, _ in self.slots]
+        size = self.signal.size if self.signal else ()
+        shape = (len(columns), *size)
+        words = {at: column.categories for at, column in enumerate(columns) if column.categories}
+        chain: list[steps.Step] = []
+        if not (self.signal or self.forecast):
+            had_header = any(name != f"x{at}" for at, name in enumerate(self.file_columns))
+            chain.append(steps.OrderColumns(tuple(each.name for each in columns), had_header))
+        any_length = self.signal and self.signal.any_length
+        chain.append(steps.FitLength(shape) if any_length else steps.CheckShape(shape, bool(words)))
+        if words:
+            chain.append(steps.EncodeWords(words))
+        if len(size) == 1:
+            chain.append(steps.CarrySamples())
+        if self.forecast and len(self.forecast.window) > 1:
+            chain.append(steps.CarryLags(len(self.lagged), len(self.forecast.window)))
+        fills = tuple(column.fill for column in columns for _ in column.feature_names())
+        return [*chain, steps.FillGaps(fills, len(size))]
 
-    def describe_threshold(self) -> str:
-        """How a label is chosen, unless the most probable one is."""
-        if len(class_weights := self.class_weights) == 2:
-            raised = int(class_weights[1] > class_weights[0])
-            return (
-                f"The prediction is {self.labels[raised]!r} where its probability is above "
-                f"{min(class_weights) / sum(class_weights):.4g}."
-            )
-        if not class_weights:
-            return ""
-        factors = ", ".join(f"{each:.4g}" for each in class_weights)
-        return f"The prediction is the likeliest label once the odds are multiplied by {factors}."
+    @property
+    def arithmetic(self) -> list[steps.Arithmetic]:
+        """From the features' raw numbers to the graph's input."""
+        per_case = self.per_case and self.signal
+        return [CaseScaling(len(per_case.size)) if per_case else self.input_scaling]
 
-    def to_json(self) -> dict[str, Any]:
-        record = _with_sequences(asdict(self), list)
-        record["stakes"] = record.pop("class_weights")
-        return record
+    def source(self) -> Source:
+        """It defines `prepare`, and for a horizon the two halves of that too."""
+        source = Source()
 
-    @classmethod
-    def from_json(cls, record: dict[str, Any]) -> "Preparation":
-        fields = _with_sequences(record, tuple)
-        fields["class_weights"] = fields.pop("stakes", ())
-        fields["inputs"] = tuple(Column(**column) for column in fields["inputs"])
-        for name, kind in (("signal", Signal), ("forecast", Forecast)):
-            if fields.get(name) is not None:
-                fields[name] = kind(**fields[name])
-        return cls(**fields)
+        def define(head: str, summary: str, chain: Iterable[steps.Step]) -> None:
+            *body, last = [line for step in chain for line in step.numpy(source)] or ["x"]
+            source.function(head, summary, [*body, f"return {last.removeprefix('x = ')}"])
 
-
-def _with_sequences(value: Any, kind: type) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_sequences(item, kind) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return kind(_with_sequences(item, kind) for item in value)
-    return value
+        scaling: list[steps.Step] = [*self.arithmetic]
+        if (features := self.signature.features) != self.encoded:
+            places = {feature: at for at, feature in enumerate(self.encoded)}
+            scaling.insert(0, steps.SelectLags(tuple(places[each] for each in features)))
+        if self.horizon == 1:
+            define("prepare(x)", "Raw values as the network's input.", self.cleaning + scaling)
+            return source
+        define("clean(x)", "Raw values as numbers without gaps.", self.cleaning)
+        define("next_input(x)", "The network's input for the next step.", scaling)
+        body = ["return next_input(clean(x))"]
+        source.function("prepare(x)", "Raw values as the network's input for step 1.", body)
+        return source

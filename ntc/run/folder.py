@@ -10,12 +10,15 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+import msgspec
+
 from ntc.diagnostics import InputError
 from ntc.prepare.preparation import Preparation
+from ntc.run.migrations import upgrade_preparation
 from ntc.run.model import Model
 from ntc.run.storage import Archive, reading, write_atomically
 
-FORMAT = 1
+FORMAT = 2
 
 RECORD = "run.json"
 GRAMMAR = "grammar.ntc"
@@ -174,7 +177,7 @@ def _store(model: Model, name: str, archive: Archive) -> dict[str, Any]:
     return {
         "architecture": model.architecture,
         "score": model.score,
-        "preparation": model.preparation.to_json(),
+        "preparation": msgspec.to_builtins(model.preparation),
         "layout": archive.put_weights(name, model.weights),
         "refitted": model.refitted and _store(model.refitted, f"{name}/refitted", archive),
     }
@@ -184,7 +187,7 @@ def _load(record: dict[str, Any], name: str, archive: Archive) -> Model:
     return Model(
         record["architecture"],
         archive.get_weights(name, record["layout"]),
-        Preparation.from_json(record["preparation"]),
+        msgspec.convert(upgrade_preparation(record["preparation"]), Preparation),
         record["score"],
         _load(record["refitted"], f"{name}/refitted", archive) if record.get("refitted") else None,
     )

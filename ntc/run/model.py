@@ -1,5 +1,6 @@
 """A trained model: an architecture, its weights, and the preparation of its data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from random import Random
@@ -12,6 +13,8 @@ from ntc.grammar import parse_grammar
 from ntc.ir import Graph, Weights
 from ntc.prepare.preparation import Preparation
 from ntc.space import Space
+from ntc.tasks.lookup import task_of
+from ntc.tasks.task import Task
 
 if TYPE_CHECKING:
     import numpy as np
@@ -36,6 +39,10 @@ class Model:
         return Space(grammar, self.preparation.signature).derive(Random(0)).graph
 
     @property
+    def task(self) -> Task:
+        return task_of(self.preparation)
+
+    @property
     def n_params(self) -> int:
         return self.sizes[0] if self.sizes else self.graph.params
 
@@ -52,24 +59,12 @@ class Model:
 
     def predict(self, x: Any) -> "np.ndarray":
         """From raw values, a case per row, to the user's units or labels."""
-        return self.standalone.predict(self._by_name(x))
+        return _called(self.standalone.predict, x)
 
     def predict_proba(self, x: Any) -> "np.ndarray":
         if not self.preparation.labels:
             raise InputError("this model predicts numbers, so it has no probabilities")
-        return self.standalone.predict_proba(self._by_name(x))
-
-    def _by_name(self, x: Any) -> Any:
-        """A DataFrame's columns in the order of training, unless either side has no names."""
-        form = self.preparation
-        if not hasattr(x, "columns") or form.forecast or form.signal:
-            return x
-        given = {name.strip(): name for name in x.columns if isinstance(name, str)}
-        if not (missing := [each.name for each in form.inputs if each.name not in given]):
-            return x[[given[each.name] for each in form.inputs]]
-        if given and any(name != f"x{at}" for at, name in enumerate(form.file_columns)):
-            raise InputError(f"the table lacks `{'`, `'.join(missing)}`, which the model needs")
-        return x
+        return _called(self.standalone.predict_proba, x)
 
     def export(self, target: str | None = None) -> str | bytes:
         """As numpy, torch, onnx, formula or latex, checked against this model."""
@@ -93,3 +88,11 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.architecture, self.weights, self.preparation, self.score, self.refitted)
+
+
+def _called(predict: Callable[[Any], "np.ndarray"], x: Any) -> "np.ndarray":
+    """The emitted source knows nothing of ntc, and so raises plain errors."""
+    try:
+        return predict(x)
+    except ValueError as failure:
+        raise InputError(str(failure)) from None

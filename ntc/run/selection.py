@@ -8,18 +8,18 @@ from typing import cast
 import numpy as np
 
 from ntc.data.dataset import Dataset
-from ntc.data.prepared import Prepared
 from ntc.diagnostics import InputError, counted, listed
 from ntc.ir import Weights
 from ntc.ops.settings import idle_settings, setting
+from ntc.prepare.prepared import Prepared
 from ntc.run import Model
 from ntc.run.committee import committee
+from ntc.run.horizons import horizon_scores
 from ntc.run.search_options import TrainingOptions
 from ntc.search import Search, Trial
 from ntc.search.loop import Counts
 from ntc.search.trials import front, ranked
 from ntc.space import Candidate, Space
-from ntc.tasks.horizons import horizon_scores
 from ntc.tasks.thresholds import class_weights_at_sensitivity, class_weights_for
 from ntc.train.evaluator import Evaluator
 

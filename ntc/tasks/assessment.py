@@ -1,27 +1,22 @@
 """Score a finished model, as it is exported, beside the baselines."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ntc.data.dataset import Dataset, class_indices
 from ntc.prepare.cases import Cases
-from ntc.prepare.preparation import ClassLabel, Preparation
-from ntc.tasks.baselines import baseline_predictions, naive_forecasts
-from ntc.tasks.metrics import Metrics, classification_metrics, finite, regression_metrics
-from ntc.tasks.thresholds import positive_class
+from ntc.prepare.preparation import ClassLabel
+from ntc.tasks.metrics import Metrics
+from ntc.tasks.task import Task
 
 CONFIDENCE = 0.95
 RESAMPLES = 500
 RESAMPLED_VALUES = 20_000_000
 LEAST_RESAMPLES = 100
 MAIN_METRICS = ("nmse", "rmse", "accuracy", "auc")
-BAND_LEVEL = 0.9
-BAND_UPDATES = 200
 
 
 @dataclass(frozen=True)
@@ -46,85 +41,46 @@ class Assessment:
         return asdict(self)
 
 
-def assess(model: Any, dataset: Dataset, preparation: Preparation) -> Assessment:
-    """`model` has the `predict`, and for classes the `predict_proba`, of model.py."""
-    if len(dataset.test) == 0:
-        return Assessment()
-    cases = dataset.test.take(_scored(dataset.test, preparation))
-    baselines = baseline_predictions(dataset, cases)
-    return _assess(
-        cases.predicted(model, preparation), cases, preparation, baselines, dataset.ordered
-    )
-
-
-def score_cases(predicted: np.ndarray, cases: Cases, preparation: Preparation) -> Assessment:
-    """Empty where the cases have no targets."""
+def assess(
+    task: Task,
+    predicted: np.ndarray,
+    cases: Cases,
+    fitted: Sequence[Cases] = (),
+    ordered: bool = False,
+) -> Assessment:
+    """Empty where the cases have no targets. The baselines learn from the `fitted` cases."""
     if cases.y is None:
         return Assessment()
-    cases = cases.take(rows := _scored(cases, preparation))
-    return _assess(
-        predicted[rows], cases, preparation, naive_forecasts(cases), bool(preparation.forecast)
+    scored = _scored(cases, task.preparation.horizon)
+    cases, predicted = cases.take(scored), predicted[scored]
+    actual, row_weights, others = (
+        task.actual(cases),
+        cases.row_weights,
+        task.baselines(fitted, cases),
+    )
+
+    def score(rows: Any) -> Metrics:
+        own = None if row_weights is None else row_weights[rows]
+        return task.score(actual[rows], predicted[rows], own)
+
+    ordered = ordered or bool(task.preparation.forecast)
+    block = max(task.preparation.horizon, round(len(cases) ** (1 / 3))) if ordered else 1
+    plain = task.for_baselines()
+    return Assessment(
+        len(cases),
+        score(slice(None)),
+        {name: plain.score(actual, values, row_weights) for name, values in others.items()},
+        _bootstrap(score, cases, block, predicted.size),
+        **task.details(cases, {"model": predicted, **others}),
     )
 
 
-def _scored(cases: Cases, preparation: Preparation) -> np.ndarray | slice:
+def _scored(cases: Cases, horizon: int) -> np.ndarray | slice:
     """Those with a target. Origins stop where the horizon meets the end, so steps count alike."""
-    known = ~pd.isna(cases.y).reshape(len(cases), preparation.horizon, -1).all(axis=2)
+    known = ~pd.isna(cases.y).reshape(len(cases), horizon, -1).all(axis=2)
     scored = known.any(axis=1) & (True if cases.row_weights is None else cases.row_weights > 0)
     scored[len(cases) - known[::-1, -1].argmax() :] = False
     return slice(None) if scored.all() else scored
-
-
-def _assess(
-    predicted: np.ndarray,
-    cases: Cases,
-    preparation: Preparation,
-    others: dict[str, np.ndarray],
-    ordered: bool,
-) -> Assessment:
-    assert cases.y is not None
-    details: dict[str, Any] = {}
-
-    own: dict[str, Any] = {}  # a baseline predicts its most probable label
-
-    def score(
-        actual: np.ndarray, predicted: np.ndarray, rows: Any = slice(None), **options: Any
-    ) -> Metrics:
-        weights = None if cases.row_weights is None else cases.row_weights[rows]
-        return metrics(actual[rows], predicted[rows], weights=weights, **options)
-
-    if labels := preparation.labels:
-        actual, positive = class_indices(cases, preparation), positive_class(labels)
-        metrics: Callable[..., Metrics] = partial(classification_metrics, positive=positive)
-        own["decide"] = preparation.decide
-        pairs = (actual * len(labels) + preparation.decide(predicted))[actual >= 0]
-        counts = np.bincount(pairs, minlength=len(labels) ** 2).reshape(len(labels), -1)
-        details["confusion"] = counts.tolist()
-        details["positive"] = labels[positive] if len(labels) == 2 else None
-    else:
-        metrics = regression_metrics
-        actual = cases.y.reshape(shape := predicted.shape)
-        others = {name: values.reshape(shape) for name, values in others.items()}
-        if preparation.horizon > 1:
-            details["steps"] = {
-                name: [score(actual[:, at], values[:, at])["rmse"] for at in range(shape[1])]
-                for name, values in {"model": predicted, **others}.items()
-            }
-        if preparation.outputs > 1:
-            details["targets"] = {
-                name: score(actual[..., [at]], predicted[..., [at]])
-                for at, name in enumerate(preparation.targets)
-            }
-        if preparation.forecast:
-            details["bands"] = _bands(np.abs(predicted - actual))
-    block = max(preparation.horizon, round(len(cases) ** (1 / 3))) if ordered else 1
-    return Assessment(
-        len(cases),
-        score(actual, predicted, **own),
-        {name: score(actual, values) for name, values in others.items()},
-        _bootstrap(partial(score, actual, predicted, **own), cases, block, predicted.size),
-        **details,
-    )
 
 
 def _bootstrap(
@@ -155,30 +111,3 @@ def _bootstrap(
         if 2 * len(values) > rounds:
             intervals[name] = np.quantile(values, ends).tolist()
     return intervals
-
-
-def _bands(errors: np.ndarray) -> dict[str, Any]:
-    """Coverage is out of sample: each origin gets its band from the errors known by then."""
-    count, horizon, outputs = errors.shape
-    stride = -(-count // BAND_UPDATES)
-    covered = checked = 0
-    for step in range(horizon):
-        for target in range(outputs):
-            own = errors[:, step, target]
-            for origin in range(step + 1, count, stride):
-                if (width := _half_width(own[: origin - step])) is not None:
-                    later = own[origin : origin + stride]
-                    covered += int((later <= width).sum())
-                    checked += int((~np.isnan(later)).sum())
-    widths = [[_half_width(own) for own in errors[:, step].T] for step in range(horizon)]
-    if all(width is None for step in widths for width in step):
-        return {}
-    coverage = covered / checked if checked else None
-    return {"level": BAND_LEVEL, "half_widths": widths, "coverage": coverage, "checked": checked}
-
-
-def _half_width(errors: np.ndarray) -> float | None:
-    """The conformal quantile of absolute errors, if there are enough of them."""
-    errors = errors[~np.isnan(errors)]
-    rank = int(np.ceil(BAND_LEVEL * (len(errors) + 1) - 1e-9))
-    return finite(np.partition(errors, rank - 1)[rank - 1]) if rank <= len(errors) else None

@@ -4,9 +4,9 @@ from math import ceil
 
 import numpy as np
 
-from ntc.data.prepared import Prepared
 from ntc.diagnostics import InputError, counted
 from ntc.prepare.preparation import ClassLabel
+from ntc.prepare.prepared import Prepared
 
 NEGATIVE_WORDS = ("false", "no", "n", "normal", "negative", "healthy", "control", "benign", "other")
 RARE = 0.25

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, cast
 
-from ntc.data.prepared import Prepared
 from ntc.diagnostics import InputError, listed
 from ntc.ir import Weights
 from ntc.ops.settings import setting
+from ntc.prepare.prepared import Prepared
 from ntc.space import Candidate
 from ntc.train.trainer import Fit, Terms, Trainer
 

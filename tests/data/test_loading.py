@@ -1,9 +1,9 @@
 import io
-import json
 import pickle
 import subprocess
 import sys
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,9 +13,8 @@ from ntc.data.options import DataOptions
 from ntc.data.prediction_table import prediction_table, write_csv
 from ntc.diagnostics import InputError
 from ntc.ops.settings import SETTINGS
-from ntc.prepare.fitting import wrapper
 from ntc.prepare.preparation import Preparation
-from ntc.tasks.baselines import linear_model
+from ntc.tasks.lookup import task_of
 
 
 @pytest.fixture
@@ -44,7 +43,7 @@ def test_options_are_stored_as_typed(tmp_path):
 
 
 def test_workers_and_the_cli_need_no_pandas():
-    code = "import sys, ntc.data.options, ntc.data.prepared; sys.exit('pandas' in sys.modules)"
+    code = "import sys, ntc.data.options, ntc.prepare.prepared; sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
@@ -53,7 +52,9 @@ def test_a_table_is_split_and_encoded(frame):
     assert (len(dataset.train), len(dataset.valid), len(dataset.test)) == (72, 18, 30)
     assert sorted([*dataset.train.ids, *dataset.valid.ids, *dataset.test.ids]) == list(range(120))
     assert names(dataset) == ["a", "colour=blue", "colour=green", "colour=red", "b"]
-    np.testing.assert_allclose(linear_model(dataset).predict(dataset.test.x), dataset.test.y)
+    np.testing.assert_allclose(
+        dataset.task.linear_model(dataset.fitted).predict(dataset.test.x), dataset.test.y
+    )
 
 
 @pytest.mark.parametrize("scale", SETTINGS["scale"].words)
@@ -87,7 +88,9 @@ def test_scalings(frame):
 def test_the_preparation_survives_json(frame):
     for options in ({}, {"lags": 3, "horizon": 4, "inputs": "a", "known": "colour"}):
         preparation = load(frame, **options).prepare().preparation
-        assert Preparation.from_json(json.loads(json.dumps(preparation.to_json()))) == preparation
+        assert (
+            msgspec.json.decode(msgspec.json.encode(preparation), type=Preparation) == preparation
+        )
 
 
 def test_columns_that_are_no_inputs_are_named(frame):
@@ -172,15 +175,13 @@ def test_faults_are_named_before_any_search(frame, change, options, message):
 
 def test_prediction_matches_columns_by_name(frame, tmp_path):
     dataset = load(frame)
-    model = linear_model(dataset)
+    model = dataset.task.linear_model(dataset.fitted)
     shuffled = frame[["b", "colour", "a"]].rename(columns={"a": "A"}).assign(note="x")
     frame.to_csv(tmp_path / "bare.csv", index=False, header=False)
     for source in (shuffled, tmp_path / "bare.csv"):
         cases = load_cases(source, None, dataset.preparation)
         assert (cases.y is None) == (source is shuffled)
-        table = prediction_table(
-            cases.predicted(model, dataset.preparation), cases, dataset.preparation
-        )
+        table = prediction_table(dataset.task.columns(dataset.task.predict(model, cases), cases))
         assert list(table) == ["row", "prediction"]
         np.testing.assert_allclose(table.prediction, frame.y)
     with pytest.raises(InputError, match="lacks `a`, `b`"):
@@ -189,8 +190,8 @@ def test_prediction_matches_columns_by_name(frame, tmp_path):
 
 def test_several_targets(frame):
     dataset = load(frame.assign(z=frame.a + 100), target="y,z")
-    predicted = dataset.test.predicted(linear_model(dataset), dataset.preparation)
-    table = prediction_table(predicted, dataset.test, dataset.preparation)
+    predicted = dataset.task.predict(dataset.task.linear_model(dataset.fitted), dataset.test)
+    table = prediction_table(dataset.task.columns(predicted, dataset.test))
     np.testing.assert_allclose(table[["prediction_y", "prediction_z"]], dataset.test.y)
 
 
@@ -202,7 +203,7 @@ def test_arrays_keep_their_shape_and_labels(shape):
     prepared = dataset.prepare("case")
     assert (prepared.train.x.shape, len(dataset.test)) == ((24, *shape[1:]), 0)
     assert not prepared.train.x[:, 0].any()
-    model = wrapper(prepared.preparation, lambda x: np.tile([0.0, 1.0], (len(x), 1)))
+    model = task_of(prepared.preparation).model(lambda x: np.tile([0.0, 1.0], (len(x), 1)))
     assert model.predict(x).tolist() == [9] * 30
 
 

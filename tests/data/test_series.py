@@ -6,8 +6,7 @@ from ntc.data.loading import load_cases, load_dataset
 from ntc.data.options import DataOptions
 from ntc.data.prediction_table import prediction_table
 from ntc.diagnostics import InputError
-from ntc.prepare.fitting import wrapper
-from ntc.tasks.baselines import linear_model
+from ntc.tasks.lookup import task_of
 
 
 def load(source, **options):
@@ -21,7 +20,9 @@ def counting(dates):
 def predictions(dataset, source):
     cases = load_cases(source, None, dataset.preparation)
     return prediction_table(
-        cases.predicted(linear_model(dataset), dataset.preparation), cases, dataset.preparation
+        dataset.task.columns(
+            dataset.task.predict(dataset.task.linear_model(dataset.fitted), cases), cases
+        )
     )
 
 
@@ -103,10 +104,12 @@ def test_gaps_look_back_only_and_are_never_targets():
 def test_rolling_forward_is_exact_for_a_linear_plant(plant):
     dataset = load(plant, lags=2, horizon=6, inputs="u", known="offer,k")
     assert dataset.test.x.shape[1] == 3 * 2 + 2 * 6
-    forecasts = linear_model(dataset).predict(dataset.test.x)
+    forecasts = dataset.task.linear_model(dataset.fitted).predict(dataset.test.x)
     np.testing.assert_allclose(forecasts[:-5], dataset.test.y[:-5], atol=1e-8)
     both = load(plant, target="y,u", lags=2, horizon=3, known="offer")
-    np.testing.assert_allclose(linear_model(both).predict(both.test.x)[:-2], both.test.y[:-2])
+    np.testing.assert_allclose(
+        both.task.linear_model(both.fitted).predict(both.test.x)[:-2], both.test.y[:-2]
+    )
 
 
 def test_a_forecast_uses_nothing_after_its_origin_but_known_columns(plant):
@@ -115,7 +118,11 @@ def test_a_forecast_uses_nothing_after_its_origin_but_known_columns(plant):
 
     def forecast(frame):
         dataset = load(frame, **options)
-        return linear_model(dataset).predict(dataset.test.x[dataset.test.ids == 170]).tolist()
+        return (
+            dataset.task.linear_model(dataset.fitted)
+            .predict(dataset.test.x[dataset.test.ids == 170])
+            .tolist()
+        )
 
     changed = plant.copy()
     changed.loc[170:, ["u", "y"]] = 99.0
@@ -145,7 +152,7 @@ def test_a_trend_leaves_its_range_and_nothing_blows_up():
     frame = counting(range(100))
     dataset = load(frame, lags=2, horizon=20)
     assert predictions(dataset, frame).prediction.iloc[-1] == pytest.approx(119)
-    wild = wrapper(dataset.prepare().preparation, lambda x: (x[:, :1] + 5) ** 8)
+    wild = task_of(dataset.prepare().preparation).model(lambda x: (x[:, :1] + 5) ** 8)
     assert wild.predict([[50.0, 49.0]])[0].tolist() == [50 + 2 * step for step in range(1, 21)]
 
 

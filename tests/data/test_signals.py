@@ -4,7 +4,6 @@ import pytest
 from ntc.data.loading import load_cases, load_dataset
 from ntc.data.options import DataOptions
 from ntc.diagnostics import InputError
-from ntc.prepare.fitting import wrapper
 
 
 def load(source, **options):
@@ -40,7 +39,7 @@ def folder(tmp_path):
 def test_records_come_in_one_unit_and_rate(folder):
     dataset = load(folder, target="diagnosis", channels="II,PLETH/ABP")
     assert (dataset.preparation.signal.rate, dataset.preparation.labels) == (100, ("ill", "well"))
-    prepare = wrapper(dataset.preparation).prepare
+    prepare = dataset.preparation.source().load().prepare
     for name, (x, _) in by_id(dataset).items():
         np.testing.assert_allclose(prepare([x])[0, 0], wave(100), atol=0.02)
         assert (x[1] == int(name)).all()
@@ -94,7 +93,7 @@ def test_a_damaged_record_is_named(folder):
 def test_unequal_lengths_follow_one_rule(tmp_path):
     lines = [f"{','.join(map(str, range(3 + n % 3)))}:{'ab'[n % 2]}" for n in range(12)]
     (tmp_path / "s.ts").write_text("\n".join(["@classLabel true a b", "@data", *lines]))
-    prepare = wrapper(load(tmp_path / "s.ts").preparation).prepare
+    prepare = load(tmp_path / "s.ts").preparation.source().load().prepare
     cases = [[[1, 2]], [[1, np.nan, 3, 4, 5, 6, 7]]]
     assert prepare(cases).tolist() == [[[1, 2, 2, 2, 2]], [[1, 1, 3, 4, 5]]]
     (tmp_path / "s.ts").write_text("@classLabel true a b\n@data\n1,oops:a")

@@ -8,15 +8,14 @@ from ntc.diagnostics import InputError
 from ntc.emit import ExportError, emit, export, export_onnx, exports, load_source
 from ntc.ops import OPERATORS
 from ntc.prepare.preparation import Column, Preparation, Signal
+from ntc.prepare.scaling import Scaling
 
 COLUMNS = tuple(map(Column, ("a", "class", "rate (%)")))
 TABLE = Preparation(
     COLUMNS,
     ("y",),
-    input_offset=(300.1, 0.0, -2.0),
-    input_scale=(12.3, 1.0, 0.01),
-    target_offset=(1000.7,),
-    target_scale=(0.3,),
+    input_scaling=Scaling((300.1, 0.0, -2.0), (12.3, 1.0, 0.01)),
+    target_scaling=Scaling((1000.7,), (0.3,)),
 )
 TREE = "start = w * tanh(w * x[0] + w * x[2]) + w"
 NETWORK = """

@@ -9,16 +9,15 @@ from ntc.emit import emit, export, load_source
 from ntc.ir import GraphBuilder
 from ntc.ops import CONCAT, DIVIDE, INDEX, OPERATORS, SUM
 from ntc.prepare.preparation import Column, Forecast, Preparation
+from ntc.prepare.scaling import Scaling
 
 MATH = {name: getattr(math, name) for name in ("sqrt", "exp", "log", "sin", "cos", "tanh")}
 CO2 = Preparation(
     (Column("co2"),),
     ("co2",),
     forecast=Forecast((1, 2, 52)),
-    input_offset=(300.0,) * 3,
-    input_scale=(8.0,) * 3,
-    target_offset=(300.0,),
-    target_scale=(8.0,),
+    input_scaling=Scaling((300.0,) * 3, (8.0,) * 3),
+    target_scaling=Scaling((300.0,), (8.0,)),
 )
 
 
@@ -53,7 +52,7 @@ def test_as_printed_it_reproduces_predict_even_on_the_guards(derive, awkward_tre
 
 def test_a_threshold_at_the_offset_falls_on_the_models_side(derive):
     graph, _ = derive("start = threshold(w * x[0] + w * x[1])")
-    preparation = replace(CO2, input_offset=(0.1, 0.7, 0.0), input_scale=(0.3, 0.9, 1.0))
+    preparation = replace(CO2, input_scaling=Scaling((0.1, 0.7, 0.0), (0.3, 0.9, 1.0)))
     for weights in np.random.default_rng(0).normal(size=(10, 2)).tolist():
         formula = emit(graph, "formula", weights=weights, preparation=preparation)
         assert run(formula, co2={-1: 0.1, -2: 0.7})["co2"][0] == 308
@@ -61,7 +60,7 @@ def test_a_threshold_at_the_offset_falls_on_the_models_side(derive):
 
 def test_a_huge_offset_costs_no_digits(derive):
     graph, _ = derive("start = w * x[0] + w")
-    preparation = replace(CO2, input_offset=(1.7e15,) * 3, input_scale=(3.0,) * 3)
+    preparation = replace(CO2, input_scaling=Scaling((1.7e15,) * 3, (3.0,) * 3))
     formula = export(graph, [0.3, 0.1], preparation, "formula")
     assert run(formula, co2={-1: 1.7e15 + 3})["co2"][0] == pytest.approx(303.2, rel=1e-12)
 

@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from ntc.report.test_cases import confusion, roc_curve
 from sklearn import metrics
 
 import ntc
@@ -22,6 +21,7 @@ from ntc.grammar.model import Variable
 from ntc.report import comparison_page, model_views, pages, prediction_charts, run_page, save_report
 from ntc.report.charts import GRID, Axis, Chart, Series
 from ntc.report.learned_grammar import find_shift, lessons
+from ntc.report.prediction_charts import confusion, roc_curve
 from ntc.report.scores import standing
 from ntc.run.comparison import compare_runs
 from ntc.run.folder import Folder

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from ntc.tasks.horizons import horizon_scores
 
 import ntc
 from ntc.emit import load_source
@@ -12,7 +13,6 @@ from ntc.prepare.cases import Cases
 from ntc.prepare.preparation import Column, Preparation
 from ntc.run.committee import committee
 from ntc.run.runner import Interrupted
-from ntc.tasks.horizons import horizon_scores
 
 AUTOREGRESSION = "start = w * x[0] + w"
 

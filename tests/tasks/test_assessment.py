@@ -9,16 +9,14 @@ from sklearn.linear_model import LinearRegression
 from ntc.data.loading import load_cases, load_dataset
 from ntc.data.options import DataOptions
 from ntc.data.prediction_table import prediction_table
-from ntc.prepare.fitting import wrapper
-from ntc.tasks.assessment import assess, score_cases
-from ntc.tasks.baselines import linear_model
+from ntc.tasks.assessment import assess
 from ntc.tasks.metrics import classification_metrics, regression_metrics
 from ntc.tasks.thresholds import positive_class
 
 
 def assess_linear(source, **options):
     dataset = load_dataset(source, DataOptions(**options))
-    assessment = assess(linear_model(dataset), dataset, dataset.preparation)
+    assessment = dataset.assess(dataset.task.linear_model(dataset.fitted), dataset.preparation)
     json.dumps(assessment.to_json(), allow_nan=False)
     return dataset, assessment
 
@@ -62,17 +60,14 @@ def test_the_linear_baseline_is_least_squares():
 def test_a_classifier_stands_beside_the_majority():
     frame = pd.DataFrame({"a": np.arange(80.0), "y": ["ill"] * 20 + ["normal"] * 60})
     dataset = load_dataset(frame)
-    model = wrapper(dataset.preparation, lambda x: np.hstack([19.5 - x, x - 19.5]))
-    assessment = assess(model, dataset, dataset.preparation)
+    model = dataset.task.model(lambda x: np.hstack([19.5 - x, x - 19.5]))
+    assessment = dataset.assess(model, dataset.preparation)
     assert (assessment.test["accuracy"], assessment.positive) == (1, "ill")
     assert assessment.confusion == [[5, 0], [0, 15]]
     assert assessment.baselines["majority"]["accuracy"] == 0.75
     frame.loc[:9, "y"] = None
     cases = load_cases(frame, None, dataset.preparation)
-    assert (
-        score_cases(cases.predicted(model, dataset.preparation), cases, dataset.preparation).cases
-        == 70
-    )
+    assert assess(dataset.task, dataset.task.predict(model, cases), cases).cases == 70
     assert positive_class(("False alarm", "True alarm")) == positive_class((0, 1)) == 1
 
 
@@ -93,11 +88,11 @@ def test_bands_cover_a_random_walk():
     assert assessment.bands["coverage"] == pytest.approx(0.9, abs=0.03)
     cases, flat = (
         load_cases(walk, None, dataset.preparation),
-        wrapper(dataset.preparation, lambda x: x),
+        dataset.task.model(lambda x: x),
     )
-    predicted = cases.predicted(linear_model(dataset), dataset.preparation)
+    predicted = dataset.task.predict(dataset.task.linear_model(dataset.fitted), cases)
     table = prediction_table(
-        predicted, cases, dataset.preparation, half_widths=widths, refitted=flat
+        dataset.task.columns(predicted, cases, half_widths=widths, refitted=flat)
     )
     assert table.prediction.tail(4).tolist() == [walk.iloc[-1]] * 4
     assert (table.upper - table.prediction).tail(4).tolist() == pytest.approx(np.ravel(widths))

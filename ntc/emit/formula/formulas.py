@@ -16,10 +16,11 @@ from ntc.diagnostics import InputError
 from ntc.emit.evaluation import NUMBERS, Primitives, apply, walk_tree
 from ntc.emit.formula.notation import FUNCTIONS, latex_name, latex_text, plain_name
 from ntc.emit.python.wrapping import quoted
-from ntc.emit.scaling import input_scaling, target_scaling
 from ntc.ir import Feature, Graph, Signature, Weights
 from ntc.ops import CONCAT, STRUCTURE
 from ntc.prepare.preparation import Preparation
+from ntc.prepare.scaling import Scaling
+from ntc.tasks.lookup import task_of
 
 LARGEST_REPEATED = 400
 DEEPEST = 32
@@ -40,15 +41,18 @@ def formulas(
         raise InputError("a formula needs trained weights: train the architecture first")
     algebra = _Algebra(graph, preparation)
     results = walk_tree(graph, weights, algebra.features, _number, algebra.compute)
-    outputs = [
-        algebra.folded(result * _number(scale) + _number(offset))
-        for result, offset, scale in zip(results, *target_scaling(graph, preparation), strict=True)
-    ]
+    targets = preparation.target_scaling if preparation else Scaling()
+    outputs = []
+    for at, result in enumerate(results):
+        offset, scale = map(_number, targets.at(at))
+        outputs.append(algebra.folded(result * scale + offset))
     printer = (_Latex if as_latex else _Plain)(algebra, signature.features if signature else ())
     sides = [(printer.doprint(name), part) for part, name in algebra.parts.items()]
     sides += [(printer.output(at, preparation), output) for at, output in enumerate(outputs)]
     equations = [(left, printer.doprint(right)) for left, right in sides]
-    return printer.document(_remarks(preparation), equations)
+    return printer.document(
+        task_of(preparation).formula_remarks() if preparation else [], equations
+    )
 
 
 def _why_no_tree(graph: Graph) -> str:
@@ -56,20 +60,6 @@ def _why_no_tree(graph: Graph) -> str:
         if operator is CONCAT or not (operator in STRUCTURE or operator.expression):
             return f"this model uses `{operator.name}`, which is no elementwise expression"
     return "this model is a network, not a tree of scalars"
-
-
-def _remarks(preparation: Preparation | None) -> list[str]:
-    if preparation and preparation.class_weights:
-        class_weights = ", ".join(map(repr, preparation.class_weights))
-        return [
-            "The softmax of the logits gives the probabilities. The prediction is the class",
-            f"whose probability is highest once they are multiplied by {class_weights}.",
-        ]
-    if preparation and preparation.labels:
-        return ["The largest logit is the prediction, and their softmax the probabilities."]
-    if preparation and preparation.horizon > 1:
-        return ["This is one step. The model repeats it, and bounds how far each step may move."]
-    return []
 
 
 def _number(value: float) -> Expr:
@@ -93,8 +83,8 @@ class _Algebra:
         self._unfolded: dict[Symbol, Expr] = {}
         self._extents: dict[int, tuple[int, int]] = {}
         self._uses = Counter(chain.from_iterable(graph.operands))
-        scalings = zip(*input_scaling(graph, preparation), strict=True)
-        self.features = [self._feature(at, *scaling) for at, scaling in enumerate(scalings)]
+        scaling = preparation.input_scaling if preparation else Scaling()
+        self.features = [self._feature(at, *scaling.at(at)) for at in range(graph.shapes[0][0])]
         self._primitives: Primitives = {
             **{name: partial(self._function, name) for name in FUNCTIONS},
             **{name: NUMBERS[name] for name in ("add", "sub", "neg")},

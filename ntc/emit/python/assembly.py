@@ -11,7 +11,7 @@ from ntc.emit.python.stored_weights import UNPACK, enclosed
 from ntc.ir import Graph, Signature
 from ntc.ops import INDEX
 from ntc.prepare.preparation import Preparation
-from ntc.prepare.python_source import describe, wrapper_source
+from ntc.tasks.lookup import task_of
 
 VALUES_AT_ONCE = 2**23
 
@@ -30,11 +30,11 @@ class Program(NamedTuple):
 def assemble(graph: Graph, program: Program, preparation: Preparation | None) -> str:
     kind = "tree" if graph.is_tree else "network"
     count = counted(graph.params, "weight")
-    about = describe(preparation) if preparation else program.usage
+    about = task_of(preparation).describe() if preparation else program.usage
     program.helpers.offer(UNPACK)
     parts = list(program.definitions)
     if preparation:
-        parts.append(wrapper_source(preparation).rstrip())
+        parts.append(task_of(preparation).source().text().rstrip())
     if program.stored:
         parts.append(enclosed("WEIGHTS = {", list(program.stored), "}"))
     code = "\n".join(parts)

@@ -9,11 +9,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ntc.data.prepared import Prepared
 from ntc.emit import build_module, read_weights
 from ntc.ir import Graph, GraphBuilder, Weight, Weights
 from ntc.ops import BUILT_IN
 from ntc.ops.settings import Settings, setting
+from ntc.prepare.prepared import Prepared
 from ntc.tasks.thresholds import boosts
 from ntc.train.networks.descent import Effort, descend
 from ntc.train.networks.rewrites import Fusion, split_preamble

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ntc.data.prepared import Prepared
 from ntc.ir import Graph, GraphBuilder
 from ntc.ir.builder import live_nodes
 from ntc.ops import COMMITTEE
+from ntc.prepare.prepared import Prepared
 
 
 class Member(NamedTuple):

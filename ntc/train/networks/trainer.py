@@ -9,9 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ntc.data.prepared import Prepared
 from ntc.ir import Graph, Weight, Weights
 from ntc.ops.settings import BAR, Settings
+from ntc.prepare.prepared import Prepared
+from ntc.tasks.classification import Classification
 from ntc.tasks.metrics import classification_metrics
 from ntc.tasks.thresholds import class_weights_for
 from ntc.train.networks.calibration import best_factor, can_rescale, matching_factor, rescaled
@@ -147,6 +148,6 @@ class NetworkTrainer:
             outputs.double().softmax(1).cpu().numpy(),
             1,
             None if prepared.row_weights is None else prepared.row_weights[rows],
-            replace(prepared.preparation, class_weights=class_weights).decide,
+            Classification(replace(prepared.preparation, class_weights=class_weights)).decide,
         )
         return 1 - (metrics[self.metric] or 0.0) + TIE_BREAK * loss

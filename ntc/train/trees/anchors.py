@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ntc.tasks.least_squares import fit_line
 from ntc.train.trees.blocks import from_blocks, to_blocks
 
 _STRETCH = 2.5  # of a real case's distance from the mean
@@ -28,8 +29,7 @@ class Anchors(NamedTuple):
         x, y = from_blocks(x_blocks), from_blocks(y_blocks)
         targets, presence = y[:, :-1], y[:, -1:]
         centre, level = (np.average(each, 0, presence[:, 0] ** 2) for each in (x, targets))
-        slopes = np.linalg.lstsq((x - centre) * presence, (targets - level) * presence, 1e-6)[0]
-        line = (x - centre) @ slopes
+        line = (x - centre) @ fit_line([(x, targets, presence[:, 0] ** 2)]).slopes
         return cls(
             to_blocks(centre + _STRETCH * (x - centre)),
             to_blocks(np.hstack([level + _STRETCH * line, presence])),

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ntc.data.prepared import Prepared
 from ntc.ir import Graph, GraphBuilder, Weight, Weights
 from ntc.ops import CONCAT
 from ntc.ops.settings import BAR, Settings, setting
+from ntc.prepare.prepared import Prepared
 from ntc.train.simd.jit import announcing
 from ntc.train.trainer import Fit
 from ntc.train.trees import kernel

@@ -7,13 +7,12 @@ import torch
 import torch.nn.functional as F
 from sklearn.metrics import accuracy_score, balanced_accuracy_score, roc_auc_score
 
-from ntc.data.prepared import Part, Prepared
-from ntc.data.splits import fold_order
 from ntc.diagnostics import InputError
 from ntc.emit import build_module
 from ntc.ops import OPERATORS, Operator
 from ntc.ops.settings import BAR
 from ntc.prepare.preparation import Column, Preparation, Signal
+from ntc.prepare.prepared import Part, Prepared
 from ntc.train.networks import NetworkTrainer
 from ntc.train.networks.descent import Effort
 from ntc.train.networks.members import members_of
@@ -173,13 +172,8 @@ def test_a_users_operator_gets_the_usual_order_of_memory(graph_of, monkeypatch, 
 COMMITTEE = f"committee(({MLP}){{4}})"
 
 
-def dealt(data, groups=None):
-    strata = data.targets if data.preparation.labels else np.zeros(len(data.targets), int)
-    return replace(data, fold_order=fold_order(strata, groups))
-
-
 def test_a_committee_is_scored_on_cases_that_each_member_never_saw(graph_of):
-    data = dealt(prepared((20,), 60, 20, make_y=lambda level: np.arange(len(level)) % 2))
+    data = prepared((20,), 60, 20, make_y=lambda level: np.arange(len(level)) % 2)
     graph, trainer = graph_of(COMMITTEE, (20,)), NetworkTrainer(data)
     fit = train(data, graph, {"updates": 60})
     assert loss(graph, fit.weights, data.train) < np.log(2) < fit.score
@@ -194,7 +188,7 @@ def test_a_committee_is_scored_on_cases_that_each_member_never_saw(graph_of):
 )
 def test_without_folds_a_committee_is_scored_as_one_model(graph_of, start, classes):
     data, graph = prepared((3,), classes=classes), graph_of(start, (3,), 1 + classes)
-    data = data if start == COMMITTEE else dealt(data)
+    data = replace(data, ordered=start == COMMITTEE)
     fit = train(data, graph)
     assert fit.score == pytest.approx(loss(graph, fit.weights, data.valid), rel=1e-4)
 
@@ -202,15 +196,15 @@ def test_without_folds_a_committee_is_scored_as_one_model(graph_of, start, class
 def test_folds_keep_groups_whole_and_share_out_the_classes(graph_of):
     graph, groups = graph_of(COMMITTEE, (3,)), np.arange(160) // 8
     data = prepared((3,), make_y=lambda level: (groups < 4).astype(np.int64))
-    folds = [member.held_out for member in members_of(graph, dealt(data, groups))]
+    folds = [member.held_out for member in members_of(graph, replace(data, groups=groups))]
     assert (np.sum(folds, axis=0) == 1).all()
     assert [(len(set(groups[f])), data.targets[f].sum()) for f in folds] == [(5, 8)] * 4
-    too_few = members_of(graph, dealt(data, groups // 7))
+    too_few = members_of(graph, replace(data, groups=groups // 7))
     assert all(member.held_out.tolist() == [False] * 96 + [True] * 64 for member in too_few)
 
 
 def test_a_committee_that_cannot_reach_the_bar_is_given_up(graph_of):
-    data, graph = dealt(prepared((3,))), graph_of(COMMITTEE, (3,))
+    data, graph = prepared((3,)), graph_of(COMMITTEE, (3,))
     whole = train(data, graph)
     np.testing.assert_equal(train(data, graph, SHORT | {BAR: 2 * whole.score}), whole)
     lost = train(data, graph, SHORT | {BAR: whole.score / 4})
@@ -223,7 +217,7 @@ def test_on_clean_data_the_first_fold_does_not_lose_for_its_caution(graph_of, se
     data = prepared((3,), 60, 20)
     for part in (data.train, data.valid):
         part.x[:, 0] += 16 * part.y - 8
-    data, graph = dealt(data), graph_of(COMMITTEE, (3,))
+    data, graph = data, graph_of(COMMITTEE, (3,))
     settings = {"updates": 40, "lr": 0.05, "smoothing": 0.2}
     bar = 1.3 * train(data, graph, settings, seed).score
     assert train(data, graph, settings | {BAR: bar}, seed).weights

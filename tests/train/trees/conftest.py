@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from ntc.data.prepared import Part, Prepared
 from ntc.ir import GraphBuilder
 from ntc.ops import CONCAT, INDEX, OPERATORS
 from ntc.ops.operator import find_operator
 from ntc.prepare.preparation import Column, Preparation
+from ntc.prepare.prepared import Part, Prepared
 from ntc.train.trees import TreeTrainer
 
 

@@ -1,9 +1,11 @@
 """The arrays that trainers get."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from ntc.prepare.cases import joined_row_weights
 from ntc.prepare.preparation import Preparation
 
 
@@ -29,16 +31,13 @@ class Prepared:
     valid: Part
     ordered: bool = False
     """Whether the cases are in time order, with `valid` after `train`."""
-    fold_order: np.ndarray | None = None
-    """For the cases of both parts: modulo n, each one's fold of n. None where none may be dealt."""
+    groups: np.ndarray | None = None
+    """For the cases of both parts, a number that those who must stay together share."""
 
     @property
     def row_weights(self) -> np.ndarray | None:
         """Those of `train`, then those of `valid`."""
-        given = [
-            part.row_weights for part in (self.train, self.valid) if part.row_weights is not None
-        ]
-        return np.concatenate(given) if given else None
+        return joined_row_weights((self.train, self.valid))
 
     @property
     def targets(self) -> np.ndarray:
@@ -51,7 +50,25 @@ class Prepared:
             return 1.0
         return float(self.targets.var(axis=0, dtype=np.float64).mean()) or 1.0
 
+    @cached_property
+    def fold_order(self) -> np.ndarray | None:
+        """Modulo n, each case's fold of n. Time-ordered data is not split into folds."""
+        if self.ordered:
+            return None
+        strata = self.targets if self.preparation.labels else np.zeros(len(self.targets), int)
+        groups = np.arange(len(strata)) if self.groups is None else self.groups
+        shuffled = np.random.default_rng(0).permutation(groups.max() + 1)
+        return np.argsort(np.lexsort((shuffled, group_strata(groups, strata))))[groups]
+
     @property
     def class_shares(self) -> np.ndarray:
         totals = np.bincount(self.targets, self.row_weights, self.preparation.outputs)
         return totals / totals.sum()
+
+
+def group_strata(groups: np.ndarray, strata: np.ndarray) -> np.ndarray:
+    """A group counts under its rarest class."""
+    commonest_first = np.argsort(-np.bincount(strata)[strata], kind="stable")
+    rarest = np.empty(groups.max() + 1, dtype=int)
+    rarest[groups[commonest_first]] = strata[commonest_first]
+    return rarest

@@ -1,0 +1,54 @@
+"""Plain text on the raw values that a model takes."""
+
+from itertools import groupby
+
+from ntc.ir import Feature
+from ntc.prepare.preparation import Column, Preparation, Signal
+
+
+def describe_inputs(preparation: Preparation) -> list[str]:
+    signal = preparation.signal
+    return _describe_signal(preparation, signal) if signal else _describe_rows(preparation)
+
+
+def _describe_rows(preparation: Preparation) -> list[str]:
+    slots = preparation.slots
+    lines = [f"predict(x) takes raw values of shape (cases, {len(slots)}). The columns are:"]
+    start = 0
+    for (column, _), run in groupby(slots, lambda slot: (slot[0], (slot[1] or 0) > 0)):
+        lags = [lag for _, lag in run]
+        names = [str(Feature(column.name, lag)) for lag in lags]
+        if len(lags) > 3 and abs((lags[0] or 0) - (lags[-1] or 0)) == len(lags) - 1:
+            names[2:-1] = ["..."]
+        place = f"{start}" if len(lags) == 1 else f"{start} to {start + len(lags) - 1}"
+        lines.append(f"  {place}: {', '.join(names)}{_remark(column)}")
+        start += len(lags)
+    if preparation.forecast is None:
+        return [*lines, "A gap (NaN) becomes the column's median in training."]
+    return [
+        *lines,
+        "t is the first step to forecast. Fill a gap with the last value before it. A gap (NaN) "
+        "that is left takes the next older value in its row, or else the next newer one.",
+    ]
+
+
+def _describe_signal(preparation: Preparation, signal: Signal) -> list[str]:
+    sizes = ", ".join(map(str, preparation.signature.input))
+    axes = "samples" if len(signal.size) == 1 else "height, width"
+    rate = f" at {signal.rate:g} Hz" if signal.rate else ""
+    lines = [f"predict(x) takes raw values of shape (cases, {sizes}): channels, {axes}{rate}."]
+    lines += [f"  {at}: {c.name}{_remark(c)}" for at, c in enumerate(preparation.inputs)]
+    if len(signal.size) == 1:
+        lines.append("A gap (NaN) takes the last value before it.")
+    if signal.any_length:
+        lines.append(
+            f"x may be a list of cases of any lengths: each is cut after {signal.size[0]} samples "
+            "or padded to that length with its last value."
+        )
+    return lines
+
+
+def _remark(column: Column) -> str:
+    if column.categories:
+        return f" (text: {', '.join(column.categories)})"
+    return f" ({column.unit})" if column.unit else ""

@@ -1,0 +1,132 @@
+"""Predicting a label: the graph gives a logit for each class."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ntc.diagnostics import InputError, listed
+from ntc.prepare.cases import Cases, joined_row_weights
+from ntc.prepare.preparation import Preparation
+from ntc.prepare.source import Source
+from ntc.tasks.metrics import Metrics, classification_metrics
+from ntc.tasks.task import Columns, Task
+from ntc.tasks.thresholds import positive_class
+
+MOST_CLASSES = 1000
+
+_PREDICT_PROBA = '''\
+def predict_proba(x):
+    """The probability of each of LABELS, a row per case."""
+    logits = forward(prepare(x))
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)'''
+
+
+class Classification(Task):
+    activity = "Classifying"
+    output_name = output_meaning = "probabilities"
+
+    def fit(self, cases: Cases, rows: np.ndarray, strict: bool) -> Preparation:
+        labels = sorted(set(np.asarray(cases.y)[rows].tolist()))
+        if len(labels) == 1:
+            raise InputError(
+                f"the training cases have one class only, `{labels[0]}`: a classifier needs two"
+            )
+        if len(labels) > MOST_CLASSES or (len(rows) > 20 and 2 * len(labels) > len(rows) + 10):
+            raise InputError(
+                f"`{self.preparation.targets[0]}` has {len(labels):,} different labels in "
+                f"{len(rows):,} cases, such as {listed(labels, 3)}: too many for classes. "
+                "Name another column with --target"
+            )
+        return replace(self.preparation, labels=tuple(labels))
+
+    def training_targets(self, cases: Cases) -> np.ndarray:
+        return self.actual(cases)
+
+    @property
+    def output_names(self) -> Sequence[object]:
+        return self.preparation.labels
+
+    def write_predict(self, source: Source) -> None:
+        source.array("LABELS", self.preparation.labels)
+        source.functions.append(_PREDICT_PROBA)
+        summary, scores = "The most probable label of each case.", "predict_proba(x)"
+        if class_weights := self.preparation.class_weights:
+            summary = "The label of each case whose probability times its class weight is highest."
+            scores = f"({scores} * {source.array('CLASS_WEIGHTS', class_weights)})"
+        source.function("predict(x)", summary, [f"return LABELS[{scores}.argmax(axis=1)]"])
+
+    def torch_link(self, outputs: Any) -> Any:
+        return outputs.softmax(dim=1)
+
+    def describe_result(self) -> str:
+        labels = ", ".join(map(repr, self.preparation.labels))
+        returns = f"It returns {self.preparation.targets[0]} for each case, one of {labels}."
+        order = "predict_proba(x) returns their probabilities in that order."
+        return " ".join([returns, order, *self.decision_rule()])
+
+    def formula_remarks(self) -> list[str]:
+        if not self.preparation.class_weights:
+            return ["The largest logit is the prediction, and their softmax the probabilities."]
+        factors = ", ".join(map(repr, self.preparation.class_weights))
+        return [
+            "The softmax of the logits gives the probabilities. The prediction is the class",
+            f"whose probability is highest once they are multiplied by {factors}.",
+        ]
+
+    def decision_rule(self) -> list[str]:
+        if len(factors := self.preparation.class_weights) == 2:
+            favoured = self.preparation.labels[factors[1] > factors[0]]
+            threshold = min(factors) / sum(factors)
+            return [
+                f"The prediction is {favoured!r} where its probability is above {threshold:.4g}."
+            ]
+        shown = ", ".join(f"{each:.4g}" for each in factors)
+        rule = f"The prediction is the likeliest label once the odds are multiplied by {shown}."
+        return [rule] if factors else []
+
+    def decide(self, probabilities: np.ndarray) -> np.ndarray:
+        """Each case's prediction, as an index into the labels."""
+        return (probabilities * (self.preparation.class_weights or 1)).argmax(axis=1)
+
+    def predict(self, model: Any, cases: Cases) -> np.ndarray:
+        return cases.apply(model.predict_proba)
+
+    def actual(self, cases: Cases) -> np.ndarray:
+        """Each case's index into the labels, with -1 for a label that training did not see."""
+        places = {label: at for at, label in enumerate(self.preparation.labels)}
+        return np.array([places.get(label, -1) for label in np.asarray(cases.y).tolist()], np.int64)
+
+    def columns(self, predicted: np.ndarray, cases: Cases, **forecast: Any) -> Columns:
+        labels = np.array(self.preparation.labels, dtype=object)
+        return [
+            (cases.id_name, cases.ids),
+            ("prediction", labels[self.decide(predicted)]),
+            *zip((f"p_{label}" for label in labels), predicted.T, strict=True),
+        ]
+
+    def baselines(self, fitted: Sequence[Cases], cases: Cases) -> dict[str, np.ndarray]:
+        if not fitted:
+            return {}
+        indices = np.concatenate([self.actual(part) for part in fitted])
+        shares = np.bincount(indices, joined_row_weights(fitted), self.preparation.outputs)
+        return {"majority": np.tile(shares / shares.sum(), (len(cases), 1))}
+
+    def score(
+        self, actual: np.ndarray, predicted: np.ndarray, row_weights: np.ndarray | None
+    ) -> Metrics:
+        positive = positive_class(self.preparation.labels)
+        return classification_metrics(actual, predicted, positive, row_weights, self.decide)
+
+    def for_baselines(self) -> Task:
+        """A baseline predicts its most probable label."""
+        return Classification(replace(self.preparation, class_weights=()))
+
+    def details(self, cases: Cases, predictions: dict[str, np.ndarray]) -> dict[str, Any]:
+        labels, actual = self.preparation.labels, self.actual(cases)
+        pairs = (actual * len(labels) + self.decide(predictions["model"]))[actual >= 0]
+        counts = np.bincount(pairs, minlength=len(labels) ** 2).reshape(len(labels), -1)
+        positive = labels[positive_class(labels)] if len(labels) == 2 else None
+        return {"confusion": counts.tolist(), "positive": positive}

@@ -1,0 +1,37 @@
+"""Conformal intervals around forecasts."""
+
+from typing import Any
+
+import numpy as np
+
+from ntc.tasks.metrics import finite
+
+BAND_LEVEL = 0.9
+BAND_UPDATES = 200
+
+
+def bands(errors: np.ndarray) -> dict[str, Any]:
+    """Coverage is out of sample: each origin gets its band from the errors known by then."""
+    count, horizon, outputs = errors.shape
+    stride = -(-count // BAND_UPDATES)
+    covered = checked = 0
+    for step in range(horizon):
+        for target in range(outputs):
+            own = errors[:, step, target]
+            for origin in range(step + 1, count, stride):
+                if (width := _half_width(own[: origin - step])) is not None:
+                    later = own[origin : origin + stride]
+                    covered += int((later <= width).sum())
+                    checked += int((~np.isnan(later)).sum())
+    widths = [[_half_width(own) for own in errors[:, step].T] for step in range(horizon)]
+    if all(width is None for step in widths for width in step):
+        return {}
+    coverage = covered / checked if checked else None
+    return {"level": BAND_LEVEL, "half_widths": widths, "coverage": coverage, "checked": checked}
+
+
+def _half_width(errors: np.ndarray) -> float | None:
+    """The conformal quantile of absolute errors, if there are enough of them."""
+    errors = errors[~np.isnan(errors)]
+    rank = int(np.ceil(BAND_LEVEL * (len(errors) + 1) - 1e-9))
+    return finite(np.partition(errors, rank - 1)[rank - 1]) if rank <= len(errors) else None

@@ -1,0 +1,14 @@
+"""The task that a fitted preparation is for."""
+
+from ntc.prepare.preparation import Preparation
+from ntc.tasks.classification import Classification
+from ntc.tasks.forecasting import Forecasting
+from ntc.tasks.regression import Regression
+from ntc.tasks.task import Task
+
+
+def task_of(preparation: Preparation, classes: bool = False) -> Task:
+    """`classes` says that the targets are labels, where those are not fitted yet."""
+    if classes or preparation.labels:
+        return Classification(preparation)
+    return Forecasting(preparation) if preparation.forecast else Regression(preparation)

@@ -1,0 +1,123 @@
+"""Predicting quantities: the graph gives each target, scaled."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from ntc.diagnostics import InputError, listed
+from ntc.prepare.cases import Cases, joined_row_weights
+from ntc.prepare.fitting import fit_input_scaling
+from ntc.prepare.preparation import Preparation
+from ntc.prepare.scaling import Scaling
+from ntc.prepare.source import Source
+from ntc.tasks.least_squares import fit_line
+from ntc.tasks.metrics import Metrics, regression_metrics
+from ntc.tasks.task import Columns, Task
+
+MOST_LINEAR_INPUTS = 2000
+
+
+class Regression(Task):
+    activity = "Predicting"
+    output_name, output_meaning = "y", "values in the units of the data"
+
+    def fit(self, cases: Cases, rows: np.ndarray, strict: bool) -> Preparation:
+        spans = zip(self.preparation.targets, np.ptp(self.actual(cases)[rows, 0], 0), strict=True)
+        if strict and (constant := [name for name, span in spans if not span]):
+            raise InputError(
+                f"the target {listed(constant)} is constant in the training rows (one value or "
+                "one class only), so there is nothing to learn"
+            )
+        return self.preparation
+
+    def fit_scaling(self, parts: Sequence[Cases], method: str) -> Preparation:
+        scaling = Scaling.fit((self.actual(part)[:, 0] for part in parts), method)
+        return fit_input_scaling(replace(self.preparation, target_scaling=scaling), parts, method)
+
+    def training_targets(self, cases: Cases) -> np.ndarray:
+        return self.preparation.target_scaling.apply(self.actual(cases)[:, 0]).astype(np.float32)
+
+    @property
+    def output_names(self) -> Sequence[object]:
+        return self.preparation.targets
+
+    def write_predict(self, source: Source) -> None:
+        body = [
+            f"y = {self.preparation.target_scaling.numpy_undo(source, 'forward(prepare(x))')}",
+            "return y[:, 0]" if self.preparation.outputs == 1 else "return y",
+        ]
+        source.function("predict(x)", "The prediction for each case, in the target's units.", body)
+
+    def torch_link(self, outputs: Any) -> Any:
+        return self.preparation.target_scaling.undo(outputs)
+
+    def describe_result(self) -> str:
+        targets, horizon = self.preparation.targets, self.preparation.horizon
+        sizes = [str(size) for size in (horizon, len(targets)) if size > 1]
+        shape = f"(cases, {', '.join(sizes)})" if sizes else "(cases,)"
+        steps = f" for {horizon} steps from t on" if horizon > 1 else ""
+        return (
+            f"It returns {', '.join(targets)}{steps} in the data's own units, with shape {shape}."
+        )
+
+    def predict(self, model: Any, cases: Cases) -> np.ndarray:
+        return self._by_step(cases.apply(model.predict))
+
+    def actual(self, cases: Cases) -> np.ndarray:
+        return self._by_step(np.asarray(cases.y))
+
+    def _by_step(self, values: np.ndarray) -> np.ndarray:
+        return values.reshape(-1, self.preparation.horizon, self.preparation.outputs)
+
+    def columns(self, predicted: np.ndarray, cases: Cases, **forecast: Any) -> Columns:
+        return [(cases.id_name, cases.ids), *self._by_target(prediction=predicted[:, 0])]
+
+    def _by_target(self, **values: np.ndarray) -> Columns:
+        targets = self.preparation.targets
+        return [
+            (f"{name}_{target}" if len(targets) > 1 else name, each[:, at])
+            for at, target in enumerate(targets)
+            for name, each in values.items()
+        ]
+
+    def baselines(self, fitted: Sequence[Cases], cases: Cases) -> dict[str, np.ndarray]:
+        predictions = self._naive(fitted, cases)
+        if fitted and np.prod(self.preparation.signature.input) <= MOST_LINEAR_INPUTS:
+            predictions["linear"] = cases.apply(self.linear_model(fitted).predict)
+        return {name: self._by_step(values) for name, values in predictions.items()}
+
+    def _naive(self, fitted: Sequence[Cases], cases: Cases) -> dict[str, np.ndarray]:
+        if not fitted:
+            return {}
+        targets = np.concatenate([self.actual(part) for part in fitted])
+        mean = np.average(targets, axis=0, weights=joined_row_weights(fitted))
+        return {"mean": np.tile(mean, (len(cases), 1))}
+
+    def linear_model(self, fitted: Sequence[Cases]) -> ModuleType:
+        """Least squares on the model's own inputs, with the same code around it."""
+        unscaled = replace(self.preparation, per_case=False, input_scaling=Scaling())
+        task = type(self)(type(self)(unscaled).fit_scaling(fitted, "standard"))
+        prepare, scaling = task.preparation.source().load().prepare, task.preparation.target_scaling
+        line = fit_line(
+            (prepare(chunk.x), scaling.apply(self.actual(chunk)[:, 0]), chunk.row_weights)
+            for part in fitted
+            for chunk in part.chunks()
+        )
+        return task.model(line)
+
+    def score(
+        self, actual: np.ndarray, predicted: np.ndarray, row_weights: np.ndarray | None
+    ) -> Metrics:
+        return regression_metrics(actual, predicted, row_weights)
+
+    def details(self, cases: Cases, predictions: dict[str, np.ndarray]) -> dict[str, Any]:
+        actual, predicted = self.actual(cases), predictions["model"]
+        targets = self.preparation.targets if self.preparation.outputs > 1 else ()
+        scores = {
+            name: self.score(actual[..., [at]], predicted[..., [at]], cases.row_weights)
+            for at, name in enumerate(targets)
+        }
+        return {"targets": scores}

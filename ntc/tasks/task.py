@@ -1,0 +1,118 @@
+"""What differs between the kinds of output: regression, classification and forecasts."""
+
+import textwrap
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+
+from ntc.prepare.cases import Cases
+from ntc.prepare.description import describe_inputs
+from ntc.prepare.fitting import fit_input_scaling
+from ntc.prepare.preparation import Preparation
+from ntc.prepare.prepared import Part
+from ntc.prepare.source import WIDTH, Source
+from ntc.tasks.metrics import Metrics
+
+Columns: TypeAlias = list[tuple[str, Any]]
+
+
+@dataclass(frozen=True)
+class Task(ABC):
+    """`model`, wherever it is taken, has the functions of model.py."""
+
+    preparation: Preparation
+    activity: ClassVar[str]
+    """As a report's heading names it."""
+    output_name: ClassVar[str]
+    output_meaning: ClassVar[str]
+
+    @abstractmethod
+    def fit(self, cases: Cases, rows: np.ndarray, strict: bool) -> Preparation:
+        """Learn of the targets in these rows. With `strict`, refuse what no search can learn."""
+
+    def fit_scaling(self, parts: Sequence[Cases], method: str) -> Preparation:
+        return fit_input_scaling(self.preparation, parts, method)
+
+    @abstractmethod
+    def training_targets(self, cases: Cases) -> np.ndarray:
+        """As `Part.y` holds them."""
+
+    def prepared(self, cases: Cases) -> Part:
+        prepare = self.preparation.source().load().prepare
+        x = np.empty((len(cases), *self.preparation.signature.input), dtype=np.float32)
+        start = 0
+        for batch in cases.batches():
+            x[start : start + len(batch)] = prepare(batch)
+            start += len(batch)
+        return Part(x, self.training_targets(cases))
+
+    @property
+    @abstractmethod
+    def output_names(self) -> Sequence[object]: ...
+
+    @abstractmethod
+    def write_predict(self, source: Source) -> None:
+        """Define `predict`, given `forward` and what the preparation defines."""
+
+    @abstractmethod
+    def torch_link(self, outputs: Any) -> Any:
+        """From the graph's outputs to what `predict` gives for one step."""
+
+    @abstractmethod
+    def describe_result(self) -> str: ...
+
+    def formula_remarks(self) -> list[str]:
+        """How predictions follow from a formula for each output."""
+        return []
+
+    def decision_rule(self) -> list[str]:
+        """How a prediction is chosen, where that is not plain from the outputs."""
+        return []
+
+    def source(self) -> Source:
+        self.write_predict(source := self.preparation.source())
+        return source
+
+    def model(self, forward: object) -> ModuleType:
+        """The very code that model.py holds, around any function in place of its graph."""
+        return self.source().load(forward)
+
+    def describe(self) -> str:
+        """Plain text on what `predict` takes and returns."""
+        return "\n".join(
+            textwrap.fill(line, WIDTH - 8, subsequent_indent=" " * 6 if line[:1] == " " else "")
+            for line in [*describe_inputs(self.preparation), "", self.describe_result()]
+        )
+
+    @abstractmethod
+    def predict(self, model: Any, cases: Cases) -> np.ndarray:
+        """Probabilities by label, or values by step and target."""
+
+    @abstractmethod
+    def actual(self, cases: Cases) -> np.ndarray:
+        """The targets, as `score` takes them."""
+
+    @abstractmethod
+    def columns(self, predicted: np.ndarray, cases: Cases, **forecast: Any) -> Columns:
+        """For a table of predictions. The first names the rows."""
+
+    @abstractmethod
+    def baselines(self, fitted: Sequence[Cases], cases: Cases) -> dict[str, np.ndarray]:
+        """What simple models predict. Without `fitted` cases, only those that need none."""
+
+    @abstractmethod
+    def score(
+        self, actual: np.ndarray, predicted: np.ndarray, row_weights: np.ndarray | None
+    ) -> Metrics: ...
+
+    def for_baselines(self) -> "Task":
+        """As the baselines are scored."""
+        return self
+
+    @abstractmethod
+    def details(self, cases: Cases, predictions: dict[str, np.ndarray]) -> dict[str, Any]:
+        """Further fields of an `Assessment`, from the predictions of `model` and the baselines."""

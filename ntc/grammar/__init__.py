@@ -1,7 +1,7 @@
 """Text to a checked `Grammar` with its probability tables, and back to text."""
 
+from ntc.grammar.definitions import Grammar
 from ntc.grammar.loader import load_grammar, parse_grammar
-from ntc.grammar.model import Grammar
 from ntc.grammar.syntax.files import shipped_grammars
 from ntc.grammar.syntax.printer import format_grammar
 

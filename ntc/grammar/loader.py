@@ -16,11 +16,11 @@ from ntc.diagnostics import (
     in_order,
     suggest,
 )
-from ntc.grammar.analysis.checks import nestings_without_data, number_findings
+from ntc.grammar.analysis.checks import check_numbers, nestings_without_data
 from ntc.grammar.analysis.exploration import Known
 from ntc.grammar.analysis.recursion import Uses, names_in
+from ntc.grammar.definitions import MEASURES, START, Bound, Definition, Grammar, Line
 from ntc.grammar.limits import allow_deepest_nesting
-from ntc.grammar.model import MEASURES, START, Bound, Definition, Grammar, Line
 from ntc.grammar.resolve.kinds import infer_kinds
 from ntc.grammar.resolve.probability_tables import TableReader
 from ntc.grammar.resolve.resolver import Resolver
@@ -86,7 +86,7 @@ class _Loader:
         problem = None if problems else nestings.problem() or uses.oversized()
         # What looks unused may only be so for a misspelling, or because this is a library.
         with_unused = bool(self.errors) or grammar.is_library
-        self.errors += [problem] if problem else number_findings(nestings, Known(), with_unused)
+        self.errors += [problem] if problem else check_numbers(nestings, Known(), with_unused)
         if not self.errors:
             gone = written - {definition.name for definition in grammar.definitions()}
             grammar = self._with_tables(grammar, gone | self.pinned)

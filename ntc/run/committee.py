@@ -5,7 +5,7 @@ from statistics import fmean
 
 from ntc.grammar import Grammar, format_grammar, parse_grammar
 from ntc.grammar import expressions as ex
-from ntc.grammar.model import START, Definition
+from ntc.grammar.definitions import START, Definition
 from ntc.ir import Weight
 from ntc.ir.builder import live_nodes
 from ntc.ops import CONCAT, SUM

@@ -7,7 +7,7 @@ from itertools import count
 
 from ntc.grammar import Grammar, format_grammar
 from ntc.grammar import expressions as ex
-from ntc.grammar.model import START, Definition
+from ntc.grammar.definitions import START, Definition
 from ntc.grammar.syntax.printer import format_expression, format_option
 from ntc.ops import CONCAT
 from ntc.space.derive.trace import Step
@@ -145,8 +145,8 @@ def _branches(steps: Sequence[Step]) -> list[_Branch]:
             expression.count, ex.Range
         )
         if decision and not is_counted_inside:
-            option = format_option(decision.menu.name(decision.option))
-            share = decision.menu.probability(decision.option)
+            option = format_option(decision.distribution.name(decision.option))
+            share = decision.distribution.probability(decision.option)
             branches.append((f"{decision.site.path} = {option}  (p = {share:.3g})", inside))
         elif isinstance(expression, ex.Call):
             is_one_choice = len(inside) == 1 and inside[0][0].startswith(f"{expression.name} = ")

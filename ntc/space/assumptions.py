@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ntc.diagnostics import Diagnostic, Span
 from ntc.grammar import Grammar
 from ntc.grammar import expressions as ex
-from ntc.grammar.analysis.checks import nestings_without_data, number_findings
+from ntc.grammar.analysis.checks import check_numbers, nestings_without_data
 from ntc.grammar.analysis.exploration import Known
 from ntc.grammar.analysis.recursion import Uses
 from ntc.grammar.resolve.kinds import feeding
@@ -63,7 +63,7 @@ def _named_columns(grammar: Grammar) -> list[Feature]:
 
     literals = (each for each in grammar.expressions() if isinstance(each, ex.Literal))
     if any(isinstance(each.value, str) for each in literals):
-        number_findings(nestings_without_data(Uses(grammar), ()), Known(column=note))
+        check_numbers(nestings_without_data(Uses(grammar), ()), Known(column=note))
     return list(columns)
 
 

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from ntc.grammar import expressions as ex
 from ntc.space.derive.compiler import Program
-from ntc.space.derive.subgraph_cache import Built
+from ntc.space.derive.subgraph_cache import CachedSubgraph
 from ntc.space.genes import (
     CAN_GROW,
     CAN_SHRINK,
@@ -34,7 +34,7 @@ def replaced(point: Point, gene: Gene) -> Gene:
     _, parent, position = point
     while parent is not None:
         kind, value, inside = parent[0]
-        value = None if type(value) is Built else value
+        value = None if type(value) is CachedSubgraph else value
         gene = kind, value, (*inside[:position], gene, *inside[position + 1 :])
         _, parent, position = parent
     return gene

@@ -23,7 +23,7 @@ IS_STEPPED = 4
 
 class Role(Enum):
     CALL = auto()
-    """One use of a rule. The value may be the `Built` nodes that it made."""
+    """One use of a rule. The value may be the `CachedSubgraph` nodes that it made."""
     DECISION = auto()
     """The value is the index of a choice's alternative, or a range's number."""
     REPEAT = auto()

@@ -13,9 +13,9 @@ from zlib import crc32
 
 from ntc.diagnostics import Diagnostic, GrammarError, error
 from ntc.grammar import Grammar
-from ntc.grammar.analysis.constraints import RejectionError, reject, too_large
+from ntc.grammar.constraints import RejectionError, reject, too_large
+from ntc.grammar.definitions import START, Bound
 from ntc.grammar.limits import MAX_TERMS, MAX_VALUES
-from ntc.grammar.model import START, Bound
 from ntc.grammar.numbers import COMPARISONS
 from ntc.grammar.syntax.printer import format_bound
 from ntc.ir import Graph, Signature, Weight
@@ -104,7 +104,7 @@ class Space:
     def derive(
         self, rng: Random, probabilities: Probabilities | None = None, patience: int = 1
     ) -> Candidate:
-        """Draw a candidate by these probabilities or the grammar's own, or say why none is found."""
+        """Draw a candidate by these probabilities or the grammar's, or say why none is found."""
         failures: Counter[Diagnostic] = Counter()
         nearest: MissError | None = None
         last_term = self.terms_spent + 2 * MAX_TERMS * patience

@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 
 from ntc.diagnostics import Diagnostic, GrammarError, Label, Span, in_order
 from ntc.grammar import Grammar
-from ntc.grammar.analysis.checks import fit_findings, number_findings
-from ntc.grammar.analysis.constraints import RejectionError
+from ntc.grammar.analysis.checks import check_fit, check_numbers
+from ntc.grammar.analysis.counting import Count, count_derivations
 from ntc.grammar.analysis.exploration import Known
+from ntc.grammar.constraints import RejectionError
 from ntc.grammar.syntax.printer import format_bound
 from ntc.ir import Graph, Signature
 from ntc.ops import format_shape
 from ntc.space.assumptions import assumed_signatures, depends_on_data, describe_signature
-from ntc.space.counting import Count, count_derivations
-from ntc.space.derive.blocks import find_column
+from ntc.space.derive.lowering import find_column
 from ntc.space.genes import BLANK
 from ntc.space.space import MissError, Space
 
@@ -43,7 +43,7 @@ class Cause(NamedTuple):
 class Survey:
     """Without a `signature`, there was nothing to measure, and `remark` says why."""
 
-    findings: tuple[Diagnostic, ...]
+    notices: tuple[Diagnostic, ...]
     signature: Signature | None = None
     is_assumed: bool = False
     derivations: Count | None = None
@@ -55,7 +55,7 @@ class Survey:
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
-        return [*self.findings, *(cause.warning for cause in self.causes)]
+        return [*self.notices, *(cause.warning for cause in self.causes)]
 
     def rejected(self, by: str) -> float:
         return sum(cause.share for cause in self.causes if cause.by == by)
@@ -110,10 +110,10 @@ def check_space(space: Space) -> list[Diagnostic]:
     sizes = {"inputs": signature.input[0], "outputs": signature.outputs}
     known = Known(sizes, signature.input, partial(find_column, signature.features))
     # Which lags exist is a matter of fit, as the number of inputs is.
-    found = [each for each in number_findings(nestings, known) if each.code != "lag"]
+    found = [each for each in check_numbers(nestings, known) if each.code != "lag"]
     mistaken = {each.span for each in found if each.severity == "error"}
     if space.grammar.sites and not space.shows_every_alternative(WITNESS_TERMS):
-        if (misfits := fit_findings(nestings, known)) is not None:
+        if (misfits := check_fit(nestings, known)) is not None:
             found += [each for each in misfits if each.labels[-1].span not in mistaken]
         elif not mistaken:
             space.derive(Random(0))  # says why nothing fits
@@ -124,7 +124,7 @@ def check_space(space: Space) -> list[Diagnostic]:
 
 def survey(space: Space, seed: int = 0) -> Survey:
     """Check the space, count its derivations, and draw some to see their sizes and fates."""
-    findings = check_space(space)
+    notices = check_space(space)
     rng = Random(seed)
     graphs: list[Graph] = []
     rejections: list[RejectionError] = []
@@ -146,7 +146,7 @@ def survey(space: Space, seed: int = 0) -> Survey:
     if len(are_scalar) > 1 and space.signature.outputs > 1:
         count = count._replace(is_lower_bound=True)
     return Survey(
-        tuple(findings),
+        tuple(notices),
         space.signature,
         derivations=count,
         params=tuple(graph.params for graph in graphs),

@@ -202,4 +202,4 @@ def test_small_numbers_divide_each_other_exactly():
 def test_an_else_hides_the_lines_of_later_blocks_and_the_result_reads_back():
     blocks = "weights start { else : a @3 }\nweights start { depth = 0 : b @2 }"
     printed = format_grammar(parse_grammar(f"start = a: x[0] | b: x[1]\n{blocks}"))
-    assert [line.weights for line in parse_grammar(printed).tables["start"]] == [{"a": 3}]
+    assert [line.priors for line in parse_grammar(printed).tables["start"]] == [{"a": 3}]

@@ -7,11 +7,11 @@ import pytest
 
 from ntc.diagnostics import GrammarError
 from ntc.grammar import format_grammar, loader, parse_grammar
-from ntc.grammar.analysis.constraints import RejectionError
+from ntc.grammar.analysis.counting import count_derivations
+from ntc.grammar.constraints import RejectionError
 from ntc.ir import Signature
 from ntc.space import Probabilities, Space
-from ntc.space.counting import count_derivations
-from ntc.space.derive.distributions import Menu
+from ntc.space.derive.distributions import Distribution
 from ntc.space.genes import BLANK
 from ntc.space.match.matching import find_derivation
 from ntc.space.survey import check_space
@@ -79,13 +79,13 @@ class Odometer(Probabilities):
         super().__init__({"": ()})
         self.places, self.sizes, self.taken = [], [], []
 
-    def menu(self, site, menu, frame):
+    def distribution(self, site, distribution, frame):
         if len(self.sizes) == len(self.places):
             self.places.append(0)
         place = self.places[len(self.sizes)]
-        self.sizes.append(len(menu.options))
-        self.taken.append((site, menu.options[place]))
-        return Menu([menu.options[place]], [menu.names[place]], [1.0])
+        self.sizes.append(len(distribution.options))
+        self.taken.append((site, distribution.options[place]))
+        return Distribution([distribution.options[place]], [distribution.names[place]], [1.0])
 
     def advance(self):
         while self.places and self.places[-1] + 1 == self.sizes[len(self.places) - 1]:
@@ -140,7 +140,7 @@ def test_mistakes_in_numbers_are_those_that_some_derivation_makes(monkeypatch):
     for seed in SEEDS:
         text = Writer(seed, mistakes=True).grammar()
         with monkeypatch.context() as patch:
-            patch.setattr(loader, "number_findings", lambda *_: [])
+            patch.setattr(loader, "check_numbers", lambda *_: [])
             fates = list_all(space_of(text))
         if not fates:
             continue

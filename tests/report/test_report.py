@@ -17,7 +17,7 @@ from sklearn import metrics
 
 import ntc
 from ntc.cli.app import app
-from ntc.grammar.model import Variable
+from ntc.grammar.definitions import Variable
 from ntc.report import comparison_page, model_views, pages, prediction_charts, run_page, save_report
 from ntc.report.charts import GRID, Axis, Chart, Series
 from ntc.report.learned_grammar import find_shift, lessons

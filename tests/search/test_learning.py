@@ -100,7 +100,7 @@ def test_the_saved_grammar_draws_as_the_networks_say_and_nothing_is_impossible()
         states = {site: f"x_{option + 1}" for site, option in zip("abc", taken, strict=True)}
         expected = network.get_state_probability(states)
         assert count / 4000 == pytest.approx(expected, abs=0.02)
-        exact = np.prod([d.menu.probability(d.option) for d in decisions(saved, taken)])
+        exact = np.prod([d.distribution.probability(d.option) for d in decisions(saved, taken)])
         assert exact == pytest.approx(expected, rel=1e-4)
 
 

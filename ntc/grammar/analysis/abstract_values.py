@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import Any, TypeAlias
 
 from ntc.diagnostics import Diagnostic, Span
-from ntc.grammar.analysis.constraints import RejectionError
+from ntc.grammar.constraints import RejectionError
 
 World: TypeAlias = frozenset[tuple[str, Any]]
 """The values of the `let`s that have been read on the way."""

@@ -8,9 +8,9 @@ from operator import or_
 
 from ntc.diagnostics import Diagnostic, Label
 from ntc.grammar.analysis.abstract_values import World, is_number
-from ntc.grammar.analysis.constraints import checked_setting
 from ntc.grammar.analysis.exploration import Exploration, Known, Place
 from ntc.grammar.analysis.recursion import Nestings, Uses
+from ntc.grammar.constraints import checked_setting
 from ntc.grammar.syntax.printer import format_option
 from ntc.ops.settings import SETTINGS
 
@@ -35,9 +35,7 @@ def nestings_without_data(uses: Uses, unsound: Collection[str]) -> Nestings:
     return Nestings(uses, limits)
 
 
-def number_findings(
-    nestings: Nestings, known: Known, with_unused: bool = False
-) -> list[Diagnostic]:
+def check_numbers(nestings: Nestings, known: Known, with_unused: bool = False) -> list[Diagnostic]:
     """Errors for numbers that are wrong in some derivation, whatever its shapes are.
 
     With the sizes of the data, also warnings and notes on what can never be drawn.
@@ -79,7 +77,7 @@ def _stale_options(exploration: Exploration) -> Iterator[Diagnostic]:
     grammar = exploration.grammar
     for expression, ranges in exploration.ranges.items():
         path = grammar.sites[expression].path
-        named = {option for line in grammar.tables.get(path, ()) for option in line.weights}
+        named = {option for line in grammar.tables.get(path, ()) for option in line.priors}
         if None not in ranges and (
             stale := [each for each in sorted(named) if not any(each in one for one in ranges)]
         ):
@@ -90,7 +88,7 @@ def _stale_options(exploration: Exploration) -> Iterator[Diagnostic]:
             )
 
 
-def fit_findings(nestings: Nestings, known: Known) -> list[Diagnostic] | None:
+def check_fit(nestings: Nestings, known: Known) -> list[Diagnostic] | None:
     """Errors for the alternatives that occur in no derivation whose shapes fit.
 
     None if there is no such derivation at all.

@@ -12,8 +12,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ntc.diagnostics import Span
+from ntc.grammar import constraints
 from ntc.grammar import expressions as ex
-from ntc.grammar.analysis import constraints
 from ntc.grammar.analysis.abstract_values import (
     Combiner,
     Outcomes,
@@ -23,7 +23,7 @@ from ntc.grammar.analysis.abstract_values import (
     on_numbers,
 )
 from ntc.grammar.analysis.recursion import Nesting, Nestings, may_be_zero
-from ntc.grammar.model import START
+from ntc.grammar.definitions import START
 from ntc.ops import CONCAT, INDEX, PRODUCT, SUM, Operator, Shape, ShapeError
 
 STEPS_PER_EXPRESSION = 4

@@ -8,10 +8,10 @@ from typing import TypeAlias
 
 from ntc.diagnostics import Diagnostic, error
 from ntc.grammar import expressions as ex
-from ntc.grammar.analysis.constraints import too_large
+from ntc.grammar.constraints import too_large
+from ntc.grammar.definitions import START, Grammar
 from ntc.grammar.digraph import components, reached
 from ntc.grammar.limits import MAX_RULE_NESTING, MAX_TERMS
-from ntc.grammar.model import START, Grammar
 
 Nesting: TypeAlias = tuple[tuple[str, int], ...]
 """How deep the bounded rules of the innermost cycle are nested. No others can be met again."""

@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterable, Iterator
 
 from ntc.diagnostics import Diagnostic, Label, error
 from ntc.grammar import expressions as ex
+from ntc.grammar.definitions import START, Grammar, Kind
 from ntc.grammar.digraph import reached
-from ntc.grammar.model import START, Grammar, Kind
 from ntc.ops.settings import SETTINGS
 
 Origins = dict[Hashable, dict[Kind, ex.Expression]]
@@ -19,7 +19,7 @@ def infer_kinds(grammar: Grammar, errors: list[Diagnostic]) -> dict[ex.Expressio
     origins = _propagate(grammar, expressions)
     errors += _mistaken_arguments(expressions, origins)
     reported = set()
-    for expression, allowed, role in _demands(grammar, expressions, origins):
+    for expression, allowed, role in _expected_kinds(grammar, expressions, origins):
         for kind, origin in origins[expression].items():
             if kind not in allowed and origin not in reported:
                 reported.add(origin)
@@ -94,7 +94,7 @@ _NUMBER: tuple[Kind, ...] = ("number",)
 _BLOCK: tuple[Kind, ...] = ("block", "number")
 
 
-def _demands(
+def _expected_kinds(
     grammar: Grammar, expressions: list[ex.Expression], origins: Origins
 ) -> Iterator[tuple[ex.Expression, tuple[Kind, ...], str]]:
     def true_block(expression: ex.Expression) -> tuple[Kind, ...]:

@@ -7,10 +7,10 @@ from typing import Any
 
 from ntc.diagnostics import Diagnostic, Label, error, suggest
 from ntc.grammar import expressions as ex
-from ntc.grammar.model import ABSENT, CONTEXT, ROOT, Condition, Grammar, Line, Site, Variable
+from ntc.grammar.definitions import ABSENT, CONTEXT, ROOT, Condition, Grammar, Line, Site, Variable
 from ntc.grammar.numbers import ARITHMETIC, Number, NumberError, exact
 from ntc.grammar.resolve.resolver import Resolver
-from ntc.grammar.resolve.visibility import owner_finder
+from ntc.grammar.resolve.visibility import caller_finder
 
 _NAMED_CONTEXT = ("caller", "outer")
 
@@ -113,7 +113,7 @@ class TableReader:
 
     @cached_property
     def _owners(self) -> Callable[[str], set[str]]:
-        return owner_finder(self.grammar)
+        return caller_finder(self.grammar)
 
     def _check_visible(self, condition: Condition, own: Site, tree: Any) -> None:
         name, owners = condition.variable.name, self._owners(own.path)

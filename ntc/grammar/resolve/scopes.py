@@ -11,9 +11,9 @@ from typing import Any
 from lark import Token, Tree
 
 from ntc.diagnostics import Diagnostic, GrammarError, Label, Span, error
+from ntc.grammar.definitions import START
 from ntc.grammar.expressions import SIZES
 from ntc.grammar.limits import MAX_PARAMETERS
-from ntc.grammar.model import START
 from ntc.grammar.numbers import FUNCTIONS
 from ntc.grammar.syntax.files import File
 from ntc.grammar.syntax.parser import span_of

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from ntc.grammar import expressions as ex
-from ntc.grammar.model import Grammar, Site
+from ntc.grammar.definitions import Grammar, Site
 
 _ARITHMETIC_NAMES = {"+": "sum", "-": "difference", "*": "prod", "/": "quotient"}
 

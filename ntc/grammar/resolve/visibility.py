@@ -5,11 +5,11 @@ from collections.abc import Callable, Hashable
 from functools import cache
 
 from ntc.grammar import expressions as ex
+from ntc.grammar.definitions import ROOT, START, Grammar
 from ntc.grammar.digraph import reached
-from ntc.grammar.model import ROOT, START, Grammar
 
 
-def owner_finder(grammar: Grammar) -> Callable[[str], set[str]]:
+def caller_finder(grammar: Grammar) -> Callable[[str], set[str]]:
     """A function from a site's path to the full names of its owners."""
     outward: dict[Hashable, list[Hashable]] = defaultdict(list)
     for name, rule in grammar.rules.items():

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterable
 
 from ntc.grammar import expressions as ex
-from ntc.grammar.model import Bound, Condition, Definition, Grammar, Line
+from ntc.grammar.definitions import Bound, Condition, Definition, Grammar, Line
 from ntc.grammar.numbers import format_number
 from ntc.grammar.syntax.parse_errors import KEYWORDS
 
@@ -135,7 +135,7 @@ def _line(line: Line, defined: Collection[str]) -> str:
     conditions = ", ".join(_condition(each, defined) for each in line.conditions) or "else"
     weights = " | ".join(
         f"{format_option(option)} @{format_number(weight)}"
-        for option, weight in line.weights.items()
+        for option, weight in line.priors.items()
     )
     return f"  {conditions} : {weights}" + (f"  # {line.remark}" if line.remark else "")
 

@@ -16,8 +16,8 @@ from pgmpy.models import DiscreteBayesianNetwork
 from pgmpy.parameter_estimator import DiscreteBayesianEstimator
 
 from ntc.grammar import Grammar, format_grammar
+from ntc.grammar.definitions import Condition, Line
 from ntc.grammar.expressions import Value
-from ntc.grammar.model import Condition, Line
 from ntc.grammar.numbers import parse_number
 from ntc.grammar.syntax.printer import format_option
 from ntc.search.bayesnet.observations import Column, observe, observe_without_context
@@ -114,7 +114,9 @@ class _Learner:
                 codes = self.codes[earlier]
                 seen = column.seen_in(subject.rows)
                 table[:, earlier] = [codes.setdefault(value, len(codes)) for value in seen]
-        table[:, place] = [self.codes[place][row.menu.name(row.option)] for row in subject.rows]
+        table[:, place] = [
+            self.codes[place][row.distribution.name(row.option)] for row in subject.rows
+        ]
         return table
 
     def _pseudo_counts(self, place: int) -> np.ndarray:

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from ntc.grammar.definitions import ABSENT, Condition, Site, Variable
 from ntc.grammar.expressions import Value
-from ntc.grammar.model import ABSENT, Condition, Site, Variable
 from ntc.space import Derivation, Space
 from ntc.space.derive.context import (
     CALLER,
@@ -66,9 +66,9 @@ def observe_without_context(
 
 def _column(site: Site, decisions: list[Decision]) -> Column:
     column = Column(site.path, Variable(site.path), site)
-    column.rows = [each for each in decisions if len(each.menu.options) > 1]
-    for menu in dict.fromkeys(each.menu for each in decisions):
-        column.priors.update(zip(menu.names, menu.weights, strict=True))
+    column.rows = [each for each in decisions if len(each.distribution.options) > 1]
+    for distribution in dict.fromkeys(each.distribution for each in decisions):
+        column.priors.update(zip(distribution.names, distribution.priors, strict=True))
     return column
 
 

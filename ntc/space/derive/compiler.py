@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 from ntc.diagnostics import GrammarError, error
 from ntc.grammar import Grammar
 from ntc.grammar import expressions as ex
-from ntc.grammar.analysis.constraints import RejectionError, check_output
 from ntc.grammar.analysis.recursion import Uses
-from ntc.grammar.model import START, Bound, Definition, Variable
+from ntc.grammar.constraints import RejectionError, check_output
+from ntc.grammar.definitions import START, Bound, Definition, Variable
 from ntc.grammar.resolve.sites import option_name
 from ntc.ir import Signature
 from ntc.ops import CONCAT, NEGATE
 from ntc.ops.settings import Settings
-from ntc.space.derive import blocks, control, values
+from ntc.space.derive import control, lowering, values
 from ntc.space.derive.control import Argument
 from ntc.space.derive.depths import Depths
 from ntc.space.derive.walk import Genes, Run, Walk
@@ -86,9 +86,9 @@ class Program:
     def evaluate(self, run: Run) -> Any:
         return run(self.start_walk(Random(0)), 0, (), [], [])
 
-    def menu_of(self, expression: ex.Range, slots: int = 0) -> Run:
+    def distribution_of(self, expression: ex.Range, slots: int = 0) -> Run:
         ends = [self._compile(item, slots) for item in expression.items]
-        run = values.range_menu(expression, ends)
+        run = values.range_distribution(expression, ends)
         return self._folded(run) if all(map(self.is_fixed, expression.items)) else run
 
     def _outputs(self, walk: Walk, old: Genes, new: Genes) -> int:
@@ -141,7 +141,7 @@ class Program:
 
     def _block(self, expression: ex.Expression, slots: int) -> Run:
         run = self._compile(expression, slots)
-        return run if self._is_block(expression) else blocks.constant(run)
+        return run if self._is_block(expression) else lowering.constant(run)
 
     def _argument(self, expression: ex.Expression, slots: int) -> Argument:
         run = self._compile(expression, slots)
@@ -195,7 +195,7 @@ class Program:
             case ex.Range():
                 kind = self.kinds.of(Role.DECISION, expression)
                 site = self.grammar.sites[expression]
-                return control.from_range(site, kind, self.menu_of(expression, slots))
+                return control.from_range(site, kind, self.distribution_of(expression, slots))
         return values.computed(expression, [self._compile(p, slots) for p in expression.parts])
 
     def _fixed_let(self, name: str) -> Run:
@@ -206,29 +206,29 @@ class Program:
     def _compile_block(self, expression: ex.Expression, slots: int) -> Run:
         match expression:
             case ex.Weight():
-                return blocks.weight(self.kinds.of(Role.WEIGHT, expression))
+                return lowering.weight(self.kinds.of(Role.WEIGHT, expression))
             case ex.Local():
                 kind = self.kinds.of(Role.REUSE, expression)
-                return blocks.use(values.local(expression.slot), kind)
+                return lowering.use(values.local(expression.slot), kind)
             case ex.LetUse():
                 kind = self.kinds.of(Role.REUSE, expression)
-                return blocks.use(values.let(expression.name), kind)
+                return lowering.use(values.let(expression.name), kind)
             case ex.Pick():
                 lag = self._compile(expression.lag, slots) if expression.lag else None
                 position = self._compile(expression.position, slots)
-                return blocks.pick(expression, position, lag, self.signature.features)
+                return lowering.pick(expression, position, lag, self.signature.features)
             case ex.Series():
-                return blocks.series(self._items(expression, slots))
+                return lowering.series(self._items(expression, slots))
             case ex.Merge():
-                return blocks.merge(expression, self._items(expression, slots))
+                return lowering.merge(expression, self._items(expression, slots))
             case ex.Arithmetic():
                 return self._arithmetic(expression, slots)
             case ex.Negate():
-                negate = blocks.apply(NEGATE, (), -1, expression)
-                return blocks.series([self._block(expression.items[0], slots), negate])
+                negate = lowering.apply(NEGATE, (), -1, expression)
+                return lowering.series([self._block(expression.items[0], slots), negate])
             case ex.Apply():
                 return self._apply(expression, slots)
-        return blocks.incoming
+        return lowering.incoming
 
     def _items(self, parent: ex.Series | ex.Merge, slots: int) -> list[Run]:
         return [
@@ -244,7 +244,7 @@ class Program:
         return control.repeat(
             repeat,
             (self.kinds.of(Role.REPEAT, repeat), self.kinds.of_copy(repeat)),
-            self.menu_of(count, slots)
+            self.distribution_of(count, slots)
             if isinstance(count, ex.Range)
             else self._compile(count, slots),
             self.grammar.sites[count] if is_range else None,
@@ -262,12 +262,12 @@ class Program:
             head = ex.Arithmetic(span, items[:numbers], symbols[: numbers - 1])
             expression = ex.Arithmetic(span, (head, *items[numbers:]), symbols[numbers - 1 :])
         operands = [
-            blocks.constant(values.divisor(self._compile(item, slots), item))
+            lowering.constant(values.divisor(self._compile(item, slots), item))
             if symbol == "/" and not self._is_block(item)
             else self._block(item, slots)
             for symbol, item in zip(("", *expression.symbols), expression.items, strict=True)
         ]
-        return blocks.arithmetic(expression, operands)
+        return lowering.arithmetic(expression, operands)
 
     def _apply(self, expression: ex.Apply, slots: int) -> Run:
         given = dict(zip(expression.parameters, expression.items, strict=True))
@@ -283,4 +283,4 @@ class Program:
             for parameter in expression.operator.parameters
         ]
         kind = self.kinds.of(Role.WEIGHT, expression)
-        return blocks.apply(expression.operator, arguments, kind, expression)
+        return lowering.apply(expression.operator, arguments, kind, expression)

@@ -4,10 +4,10 @@ from collections.abc import Container
 from functools import cache
 from typing import Any, NamedTuple
 
+from ntc.grammar.definitions import ABSENT, CONTEXT, ROOT, Condition, Line, Site, Tables, Variable
 from ntc.grammar.expressions import Value
-from ntc.grammar.model import ABSENT, CONTEXT, ROOT, Condition, Line, Site, Tables, Variable
 from ntc.grammar.numbers import COMPARISONS
-from ntc.space.derive.distributions import Menu
+from ntc.space.derive.distributions import Distribution
 
 DEPTH, CALLER, POSITION, COUNT, PREVIOUS, OUTER, OUTER_POSITION = (
     Variable(name, is_context=True) for name in CONTEXT
@@ -19,10 +19,10 @@ _variable = cache(Variable)
 
 
 class Decision(NamedTuple):
-    """One decision with all that it could depend on. `menu` has the weights that applied."""
+    """One decision with all that it could depend on. `distribution` is what applied."""
 
     site: Site
-    menu: Menu
+    distribution: Distribution
     option: Any
     seen: Seen
 
@@ -69,29 +69,31 @@ class Frame:
 
 
 class Probabilities:
-    """Applies a grammar's tables, remembering the menu for each situation that it has met."""
+    """Applies a grammar's tables, remembering the distribution for each situation."""
 
     def __init__(self, tables: Tables) -> None:
         self.tables = tables
         self._places: dict[tuple[str, Value], tuple[list[Line], list[Variable], dict]] = {}
-        """By site and caller: the lines, what they test, and the menus by its values."""
+        """By site and caller: the lines, what they test, and the distributions by its values."""
 
-    def menu(self, site: Site, menu: Menu, frame: Frame) -> Menu:
-        if site.path not in self.tables or len(menu.options) == 1:
-            return menu
+    def distribution(self, site: Site, distribution: Distribution, frame: Frame) -> Distribution:
+        if site.path not in self.tables or len(distribution.options) == 1:
+            return distribution
         place = site.path, frame.seen[CALLER]
         if (known := self._places.get(place)) is None:
             known = self._places[place] = *self._lines_for(*place), {}
-        lines, tested, menus = known
-        situation = menu, *map(frame.value if frame.lets else frame.seen.get, tested)
-        if (found := menus.get(situation)) is None:
+        lines, tested, distributions = known
+        situation = distribution, *map(frame.value if frame.lets else frame.seen.get, tested)
+        if (found := distributions.get(situation)) is None:
             holding = (
                 line
                 for line in lines
                 if all(_holds(each, frame.value(each.variable)) for each in line.conditions)
             )
             line = next(holding, None)
-            found = menus[situation] = menu.reweighted(line.weights) if line else menu
+            found = distributions[situation] = (
+                distribution.with_priors(line.priors) if line else distribution
+            )
         return found
 
     def _lines_for(self, path: str, caller: Value) -> tuple[list[Line], list[Variable]]:

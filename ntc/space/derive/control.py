@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ntc.grammar import expressions as ex
-from ntc.grammar.analysis.constraints import checked_count
 from ntc.grammar.analysis.recursion import may_be_zero
+from ntc.grammar.constraints import checked_count
+from ntc.grammar.definitions import Site
 from ntc.grammar.limits import MAX_COPIES
-from ntc.grammar.model import Site
 from ntc.space.derive.context import COUNT
-from ntc.space.derive.distributions import Menu
-from ntc.space.derive.subgraph_cache import Built
+from ntc.space.derive.distributions import Distribution
+from ntc.space.derive.subgraph_cache import CachedSubgraph
 from ntc.space.derive.walk import Block, Env, Genes, Run, Walk, too_large
 from ntc.space.genes import BLANK, CAN_GROW, CAN_SHRINK, IS_STEPPED, Other, is_own_group, take
 
@@ -43,17 +43,17 @@ def choice(expression: ex.Choice, site: Site, kind: int, alternatives: Sequence[
 
     def run(walk: Walk, x: int, env: Env, old: Genes, new: Genes) -> Any:
         _, option, inside = take(old, kind) if old else BLANK
-        menu = walk.depth.menus[expression]
+        distribution = walk.depth.distributions[expression]
         frame = walk.frame
         genes: Genes = []
         if frame is None:
             if option is None and not (walk.reusing or walk.script):
-                option = menu.draw(walk.rng)
-            elif option not in menu.allowed:
-                option = walk.decide(site, menu, option)
+                option = distribution.draw(walk.rng)
+            elif option not in distribution.allowed:
+                option = walk.decide(site, distribution, option)
             result = alternatives[option](walk, x, env, [*inside[::-1]] if inside else [], genes)
         else:
-            option = walk.decide(site, menu, option)
+            option = walk.decide(site, distribution, option)
             walk.frame = frame.inside(caller) if (caller := callers[option]) else None
             result = alternatives[option](walk, x, env, [*inside[::-1]], genes)
             walk.frame = frame
@@ -63,14 +63,14 @@ def choice(expression: ex.Choice, site: Site, kind: int, alternatives: Sequence[
     return run
 
 
-def from_range(site: Site, kind: int, menu_of: Run) -> Run:
+def from_range(site: Site, kind: int, distribution_of: Run) -> Run:
     def run(walk: Walk, x: int, env: Env, old: Genes, new: Genes) -> Any:
-        menu = menu_of(walk, x, env, old, new)
+        distribution = distribution_of(walk, x, env, old, new)
         option = take(old, kind)[1] if old else None
         if option is None and not (walk.frame or walk.reusing or walk.script):
-            option = menu.draw(walk.rng)
-        elif option not in menu.allowed or walk.frame is not None:
-            option = walk.decide(site, menu, option)
+            option = distribution.draw(walk.rng)
+        elif option not in distribution.allowed or walk.frame is not None:
+            option = walk.decide(site, distribution, option)
         new.append((kind, option, ()))
         return option
 
@@ -92,10 +92,10 @@ def call(
         gene = take(old, kind) if old else BLANK
         depth = walk.depth
         is_plain = not (x or arguments or walk.frame)
-        built = gene[1]
-        if built and is_plain and built.depth is depth and built.lets == walk.lets:
+        cached = gene[1]
+        if cached and is_plain and cached.depth is depth and cached.lets == walk.lets:
             new.append(gene)
-            return built.copy_into(walk)
+            return cached.copy_into(walk)
 
         body, terms = bodies[rule]
         terms_before = walk.terms_left
@@ -108,13 +108,15 @@ def call(
         genes: Genes = []
         result = body(walk, x, env, [*gene[2][::-1]] if gene[2] else [], genes)
         walk.depth = depth
-        built = None
+        cached = None
         if is_block:
             walk.scopes.append((rule, first_row, len(walk.rows), x, result))
             # A copy has no scopes. A network's source needs them, while a tree's is made later.
             if is_plain and not walk.rows[result][3]:
-                built = Built(walk, first_row, first_owner, result, terms_before - walk.terms_left)
-        new.append((kind, built, tuple(genes)))
+                cached = CachedSubgraph(
+                    walk, first_row, first_owner, result, terms_before - walk.terms_left
+                )
+        new.append((kind, cached, tuple(genes)))
         return result
 
     def run(walk: Walk, x: int, env: Env, old: Genes, new: Genes) -> Any:
@@ -145,18 +147,20 @@ def repeat(
 ) -> Run:
     """Yields the last copy's node in a series, and else the list of all.
 
-    With a `count_site`, `count` yields that range's menu, and the number of copies in the gene is
-    the decision. So adding or dropping a copy is one edit.
+    With a `count_site`, `count` yields that range's distribution, and the number of copies in
+    the gene is the decision. So adding or dropping a copy is one edit.
     """
     kind, copy_kind = kinds
     is_optional = may_be_zero(expression.count)
     is_plain = is_own_group(expression.item)
     is_indexed = expression.index is not None
 
-    def decide_count(walk: Walk, site: Site, menu: Menu, marker: Any, had: int) -> tuple[int, int]:
+    def decide_count(
+        walk: Walk, site: Site, distribution: Distribution, marker: Any, had: int
+    ) -> tuple[int, int]:
         wanted = Other(had) if type(marker) is Other else None if marker is None else had
-        number = walk.decide(site, menu, wanted)
-        allowed = menu.allowed
+        number = walk.decide(site, distribution, wanted)
+        allowed = distribution.allowed
         flags = CAN_SHRINK * (number - 1 in allowed) | CAN_GROW * (number + 1 in allowed)
         return number, flags or IS_STEPPED * (len(allowed) > 1)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ntc.grammar import expressions as ex
 from ntc.grammar.analysis.recursion import Nesting, Nestings, Uses
-from ntc.space.derive.distributions import Menu
+from ntc.space.derive.distributions import Distribution
 
 
 class Lazy(dict[Any, Any]):
@@ -28,21 +28,21 @@ class Depth:
         """The depth of the innermost bounded rule."""
         self.inside = Lazy(lambda rule: depths.entering(nesting, rule))
         self.finishes = Lazy(lambda expression: depths.nestings.allows(expression, nesting))
-        self.menus = Lazy(lambda choice: self._menu(choice, depths))
+        self.distributions = Lazy(lambda choice: self._distribution(choice, depths))
 
-    def _menu(self, choice: ex.Choice, depths: "Depths") -> Menu:
+    def _distribution(self, choice: ex.Choice, depths: "Depths") -> Distribution:
         options = tuple(index for index, item in enumerate(choice.items) if self.finishes[item])
-        return depths.menu(choice, options)
+        return depths.distribution(choice, options)
 
 
 class Depths:
-    """Makes each `Depth` and each menu once, so that they can be compared by identity."""
+    """Makes each `Depth` and each distribution once, so that they can be compared by identity."""
 
     def __init__(self, uses: Uses, limits: Mapping[str, int]) -> None:
         self.uses = uses
         self.limits = limits
         self.nestings = Nestings(uses, limits)
-        self.menu = cache(self._menu)
+        self.distribution = cache(self._distribution)
         self._at = cache(lambda nesting, nearest: Depth(self, nesting, nearest))
         self.root: Depth = self._at((), 0)
 
@@ -50,7 +50,7 @@ class Depths:
         inner = self.nestings.entering(nesting, rule)
         return self._at(inner, dict(inner)[rule])
 
-    def _menu(self, choice: ex.Choice, options: tuple[int, ...]) -> Menu:
+    def _distribution(self, choice: ex.Choice, options: tuple[int, ...]) -> Distribution:
         names = self.uses.grammar.sites[choice].options
         priors = [float(choice.priors[option]) for option in options]
-        return Menu(options, [names[option] for option in options], priors)
+        return Distribution(options, [names[option] for option in options], priors)

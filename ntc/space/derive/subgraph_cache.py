@@ -7,7 +7,7 @@ from ntc.space.derive.walk import Walk
 _NO_OPERANDS = ((), (0,))
 
 
-class Built:
+class CachedSubgraph:
     """The nodes that one use of a rule made from the model's input, without arguments.
 
     It is only a cache: copying them and replaying the genes give the same graph.

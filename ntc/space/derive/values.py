@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+from ntc.grammar import constraints
 from ntc.grammar import expressions as ex
-from ntc.grammar.analysis import constraints
 from ntc.grammar.numbers import Number
 from ntc.space.derive import distributions
 from ntc.space.derive.walk import Run
@@ -33,12 +33,14 @@ def computed(expression: ex.Expression, operands: Sequence[Run]) -> Run:
     )
 
 
-def range_menu(expression: ex.Range, ends: Sequence[Run]) -> Run:
+def range_distribution(expression: ex.Range, ends: Sequence[Run]) -> Run:
     @lru_cache(maxsize=64)
-    def menu(*numbers: Number) -> distributions.Menu:
-        return distributions.range_menu(constraints.range_of(expression, numbers))
+    def distribution(*numbers: Number) -> distributions.Distribution:
+        return distributions.range_distribution(constraints.range_of(expression, numbers))
 
-    return lambda walk, x, env, old, new: menu(*[end(walk, x, env, old, new) for end in ends])
+    return lambda walk, x, env, old, new: distribution(
+        *[end(walk, x, env, old, new) for end in ends]
+    )
 
 
 def checked(run: Run, kind: str, role: str, expression: ex.Expression) -> Run:

@@ -5,14 +5,14 @@ from random import Random
 from typing import Any, TypeAlias
 
 from ntc.diagnostics import InputError, Span
-from ntc.grammar.analysis.constraints import reject, too_large
+from ntc.grammar.constraints import reject, too_large
+from ntc.grammar.definitions import Site
 from ntc.grammar.limits import MAX_TERMS
-from ntc.grammar.model import Site
 from ntc.ir import GraphBuilder
 from ntc.ops import Shape
 from ntc.space.derive.context import Decision, Frame, Probabilities
 from ntc.space.derive.depths import Depth
-from ntc.space.derive.distributions import Menu
+from ntc.space.derive.distributions import Distribution
 from ntc.space.genes import BLANK, Gene, Other, take
 
 Env: TypeAlias = tuple[Any, ...]
@@ -67,23 +67,23 @@ class Walk(GraphBuilder):
         """Whether each of `decisions` gets a copy of its context."""
         self.steps: list[Any] = []
 
-    def decide(self, site: Site, menu: Menu, option: Any) -> Any:
-        """Keep `option` if it is on the menu, else draw one."""
+    def decide(self, site: Site, distribution: Distribution, option: Any) -> Any:
+        """Keep `option` if it is on the distribution, else draw one."""
         frame = self.frame
         if frame is not None:
             frame.approach(site, self.depth.nearest)
             if self.probabilities is not None:
-                menu = self.probabilities.menu(site, menu, frame)
-        if option is None or option not in menu.allowed:
+                distribution = self.probabilities.distribution(site, distribution, frame)
+        if option is None or option not in distribution.allowed:
             if self.reusing is not None:
                 message = "this block is decided once, and its decisions do not fit a later use"
                 raise reject("shape", message, self.reusing)
-            option = self._draw(menu, option)
+            option = self._draw(distribution, option)
         if frame is not None:
             if self.decisions is not None:
                 seen = frame.lets | frame.seen if self.keeps_seen else {}
-                self.decisions.append(Decision(site, menu, option, seen))
-            frame.record(site, menu.name(option), self.let_names)
+                self.decisions.append(Decision(site, distribution, option, seen))
+            frame.record(site, distribution.name(option), self.let_names)
         return option
 
     def tag(self, kind: int, old: Genes, new: Genes) -> None:
@@ -95,12 +95,12 @@ class Walk(GraphBuilder):
         self.tags.append(gene[1])
         new.append(gene)
 
-    def _draw(self, menu: Menu, unwanted: Any) -> Any:
+    def _draw(self, distribution: Distribution, unwanted: Any) -> Any:
         if self.script is None:
-            return (menu.without(unwanted.option) if type(unwanted) is Other else menu).draw(
-                self.rng
-            )
-        if (option := next(self.script, None)) not in menu.allowed:
+            return (
+                distribution.without(unwanted.option) if type(unwanted) is Other else distribution
+            ).draw(self.rng)
+        if (option := next(self.script, None)) not in distribution.allowed:
             raise InputError("the stored decisions do not fit the grammar")
         return option
 

@@ -7,8 +7,8 @@ from types import MappingProxyType
 
 from ntc.diagnostics import Diagnostic, GrammarError, InputError, Label, Span, error
 from ntc.grammar import expressions as ex
-from ntc.grammar.analysis.constraints import RejectionError
 from ntc.grammar.analysis.recursion import Nestings
+from ntc.grammar.constraints import RejectionError
 from ntc.grammar.limits import MAX_RULE_NESTING
 from ntc.grammar.syntax.printer import format_bound, format_expression
 from ntc.ir import Graph

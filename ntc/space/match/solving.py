@@ -7,10 +7,10 @@ from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
 from ntc.diagnostics import InputError
+from ntc.grammar import constraints
 from ntc.grammar import expressions as ex
-from ntc.grammar.analysis import constraints
 from ntc.grammar.analysis.recursion import Nesting, Nestings, may_be_zero
-from ntc.grammar.model import START
+from ntc.grammar.definitions import START
 from ntc.ops import Shape
 from ntc.space.derive.compiler import Program
 from ntc.space.genes import Gene, Role

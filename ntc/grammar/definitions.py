@@ -72,10 +72,10 @@ class Condition(NamedTuple):
 
 
 class Line(NamedTuple):
-    """Where all its conditions hold, these weights replace the priors of their options."""
+    """Where all its conditions hold, these priors replace those that the rule gives its options."""
 
     conditions: tuple[Condition, ...]
-    weights: Mapping[Value, Number]
+    priors: Mapping[Value, Number]
     remark: str = ""
 
 

@@ -8,9 +8,9 @@ from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
 from ntc.grammar import expressions as ex
-from ntc.grammar.analysis.constraints import RejectionError, checked_count, computed, range_of
 from ntc.grammar.analysis.recursion import Nesting, Nestings, may_be_zero
-from ntc.grammar.model import START, Grammar
+from ntc.grammar.constraints import RejectionError, checked_count, computed, range_of
+from ntc.grammar.definitions import START, Grammar
 from ntc.grammar.resolve.kinds import feeding
 from ntc.ir import Signature
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ntc.diagnostics import Diagnostic, Label, Span, suggest
 from ntc.grammar import expressions as ex
-from ntc.grammar.analysis.constraints import (
+from ntc.grammar.constraints import (
     RejectionError,
     checked_position,
     nameless,

@@ -3,9 +3,9 @@
 import pytest
 
 from ntc.grammar import parse_grammar
+from ntc.grammar.analysis.counting import count_derivations
 from ntc.ir import Signature
 from ntc.space import Space
-from ntc.space.counting import count_derivations
 
 
 def count(text, starts=1):

@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 from ntc.grammar import load_grammar
-from ntc.grammar.resolve.visibility import owner_finder
+from ntc.grammar.resolve.visibility import caller_finder
 from ntc.ir import Signature
 from ntc.space import Space
 from ntc.space.derive.context import CALLER
@@ -13,11 +13,11 @@ from ntc.space.derive.context import CALLER
 @pytest.mark.parametrize(
     ("name", "shape"), [("sigma-pi", (3,)), ("symbolic", (3,)), ("resnet", (2, 31))]
 )
-def test_the_owners_are_the_callers_that_draws_show(name, shape):
+def test_the_possible_callers_are_those_that_draws_show(name, shape):
     space = Space(load_grammar(name), Signature(shape, 1))
     rng, callers = Random(0), defaultdict(set)
     for _ in range(200):
         for decision in space.decisions(space.derive(rng).derivation):
             callers[decision.site.path].add(decision.seen[CALLER])
-    owners = owner_finder(space.grammar)
-    assert {site.path: owners(site.path) for site in space.grammar.sites.values()} == callers
+    possible = caller_finder(space.grammar)
+    assert {site.path: possible(site.path) for site in space.grammar.sites.values()} == callers

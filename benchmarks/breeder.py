@@ -16,10 +16,10 @@ import ledger
 import numpy as np
 from deap import gp
 
-from ntc.search.breeder import Breeder
+from ntc.search.strategies.breeder import Rates
 
 EXAMPLE = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "zhang_joung.py"))
-GRAMMAR, SEARCH, RATES = EXAMPLE["GRAMMAR"], EXAMPLE["SEARCH"], Breeder()
+GRAMMAR, SEARCH, RATES = EXAMPLE["GRAMMAR"], EXAMPLE["SEARCH"], Rates()
 LAGS = 3
 ONE = np.float32(1)
 OUTPUTS = {

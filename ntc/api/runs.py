@@ -25,7 +25,7 @@ from ntc.run.search_options import (
     WorkerOptions,
     sort_options,
 )
-from ntc.search import Budget
+from ntc.search import STRATEGIES, Budget
 from ntc.space import Space
 from ntc.space.survey import check_space
 
@@ -67,7 +67,7 @@ def search_grammar(
 
     is_tree = space.derive(Random(training.seed)).graph.is_tree
     _refuse_misplaced(search, grammar, is_tree)
-    trees = defaults.BRED_TREES if search.strategy == "gp" else defaults.DRAWN_TREES
+    trees = STRATEGIES[search.strategy].tree_population
     population = trees if is_tree else defaults.NETWORKS
     evaluations = defaults.TREE_EVALUATIONS if is_tree else defaults.NETWORK_EVALUATIONS
     search = replace(

@@ -23,7 +23,6 @@ from ntc.run.search_options import SearchOptions, TrainingOptions, WorkerOptions
 from ntc.run.selection import Finisher
 from ntc.run.summary import sample_test_cases, summarise
 from ntc.search import Budget, Search, Strategy, Trial, open_pool
-from ntc.search.breeder import Breeder
 from ntc.search.interrupts import uninterrupted
 from ntc.search.loop import Counts
 from ntc.search.trials import ranked
@@ -94,10 +93,10 @@ class Conductor:
             linear = linear_candidate(space)
         self.finisher = Finisher(space, dataset, self.evaluator, training, linear)
         cases = len(dataset.train) + len(dataset.valid)
-        breeder = Breeder(**search.breeding, cases=cases, variance=variance)
+        options = search.breeding | {"cases": cases, "variance": variance}
         assert search.population
         self.search = Search(
-            Strategy(search.strategy, space, search.population, breeder),
+            Strategy(search.strategy, space, search.population, **options),
             training.seed,
             is_costly=not probe.graph.is_tree,
             starts=self._starts(start, linear),
@@ -124,7 +123,9 @@ class Conductor:
         try:
             self._explore(budget, workers, on_progress)
             reason = self.search.reason_to_stop(budget)
-            on_progress(Progress(self.search.counts, budget, self._best(), is_finishing=True))
+            on_progress(
+                Progress(self.search.counts, budget, self.search.leader(), is_finishing=True)
+            )
             models = self.finisher.final_models(self.search, self.committee)
         except KeyboardInterrupt:
             with uninterrupted():
@@ -139,7 +140,7 @@ class Conductor:
         where = workers.processes, workers.cluster, not self.search.is_costly
         with open_pool(self.space, self.evaluator, *where) as pool:
             for _ in self.search.run(pool, budget):
-                on_progress(Progress(self.search.counts, budget, self._best()))
+                on_progress(Progress(self.search.counts, budget, self.search.leader()))
                 if (began := time.perf_counter()) >= due:
                     self._save_state()
                     due = began + (time.perf_counter() - began) / SAVING_SHARE
@@ -152,27 +153,20 @@ class Conductor:
             self.folder.extend_journal(self.search.journal[self._journalled :])
             self._journalled = len(self.search.journal)
             self.checkpoint.save()
-            if (best := self._best()) and not self.record["summary"]:
+            if (best := self.search.leader()) and not self.record["summary"]:
                 # So that a killed run has a model.
                 self.folder.write_models([self.finisher.model(best)])
-
-    def _best(self) -> Trial | None:
-        """Quickly, for the progress line: a breeder's unfinished generation is not ranked."""
-        trials = self.search.front[-1:]
-        if not (trials and self.search.strategy.breeder):
-            trials += self.search.pending
-        return min(trials, key=lambda trial: trial[:3], default=None)
 
     def _conclude(self, models: list[Model], reason: str, notes: list[str]) -> Run:
         search, counts = self.search, self.search.counts
         # Each counts once here, since the report weighs its rows as evidence.
         distinct = ranked([*search.strategy.members, *search.front, *search.pending])
-        teachers = search.strategy.teachers(distinct)
+        top_ranked = search.strategy.top_ranked(distinct)
         stop = {"event": "stop", "reason": reason, "evaluations": counts.evaluations}
         if trials := search.best_trials():
             stop["score"] = trials[-1].score
-        if teachers:
-            stop["learned_from"] = [self.space.to_json(derivation) for derivation in teachers]
+        if top_ranked:
+            stop["learned_from"] = [self.space.to_json(derivation) for derivation in top_ranked]
         self.record["status"] = "interrupted" if reason == "interrupted" else "finished"
         run = Run(self.record, format_grammar(self.space.grammar), models, [*search.journal, stop])
         if models:

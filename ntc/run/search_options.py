@@ -9,9 +9,10 @@ from typing import Any
 
 from ntc.data.options import described
 from ntc.diagnostics import InputError, suggest
-from ntc.search import STRATEGIES, Budget
+from ntc.search import STRATEGIES, Budget, Strategy
+from ntc.search.strategies import find_strategy
 
-BRED_TREES, DRAWN_TREES, NETWORKS = 64, 200, 8
+NETWORKS = 8
 TREE_EVALUATIONS, NETWORK_EVALUATIONS = 20_000, 48
 MOST_POPULATION = 100_000
 MOST_JOBS = 512
@@ -32,8 +33,8 @@ class SearchOptions:
     )
     population: int | None = described(
         "N",
-        f"Candidates in a generation. By default {NETWORKS} networks; {BRED_TREES} trees "
-        f"under gp, and else {DRAWN_TREES}.",
+        f"Candidates in a generation. By default {NETWORKS} networks; "
+        f"{STRATEGIES['gp'].tree_population} trees under gp, and else {Strategy.tree_population}.",
     )
     start: str | None = described("ARCH", "Begin with this architecture among the candidates.")
     committee: int | None = described("N", "Make the model the mean of the N best distinct trees.")
@@ -47,10 +48,12 @@ class SearchOptions:
     def __post_init__(self) -> None:
         _check_count(self, "population", 2, MOST_POPULATION)
         _check_count(self, "committee", 2, MOST_COMMITTEE)
+        own = find_strategy(self.strategy).option_names
         for name in self.breeding:
             _check_number(self, name, inf if name == "penalty" else 1)
-            if self.strategy != "breeder":
-                raise InputError(f"`{name}` is a setting of --strategy breeder")
+            if name not in own:
+                owner = next(n for n, each in STRATEGIES.items() if name in each.option_names)
+                raise InputError(f"`{name}` is a setting of --strategy {owner}")
         if self.truncation == 0:
             raise InputError("a `truncation` of 0 leaves none to mate")
         if self.timeout is not None:
@@ -58,8 +61,8 @@ class SearchOptions:
 
     @property
     def breeding(self) -> dict[str, float]:
-        """The breeder's settings that were given."""
-        names = "truncation", "crossover", "mutation", "penalty"
+        """The strategies' own settings that were given."""
+        names = [name for each in STRATEGIES.values() for name in each.option_names]
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
 

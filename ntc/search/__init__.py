@@ -1,4 +1,4 @@
-"""Strategies behind ask and tell, the networks that they learn, and the workers."""
+"""Strategies behind ask and tell, the Bayesian networks that they learn, and the workers."""
 
 from ntc.search.loop import Budget, Search
 from ntc.search.strategies import STRATEGIES, Strategy

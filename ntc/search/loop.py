@@ -15,7 +15,7 @@ from typing import Any, Literal, NamedTuple
 from ntc.search.batches import Batch, Outcome, collection, rng_for
 from ntc.search.interrupts import uninterrupted
 from ntc.search.strategies import Proposer, Strategy
-from ntc.search.trials import Bar, Trial, front
+from ntc.search.trials import Bar, Trial
 from ntc.search.workers import Pool
 from ntc.space import Candidate
 
@@ -24,9 +24,6 @@ DRAWS_PER_PLACE = 20
 """A generation ends with fewer distinct candidates after this many draws for each place in it."""
 BARREN_GENERATIONS = 3
 LOCAL_BATCH = 16
-BROOD_GROWTH, LARGEST_BROOD = 2_000, 12
-"""Good children get rare, so workers can meet less often: after each so many candidates, a bred
-generation has one more population's worth of children, up to that many."""
 
 Reason = Literal["evaluations", "generations", "time", "exhausted", "interrupted"]
 
@@ -74,10 +71,12 @@ class Search:
 
     def best_trials(self) -> list[Trial]:
         """The front of score against size so far, from the worst to the best."""
-        trials = [*self.front, *self.pending]
-        if fittest := self.strategy.fittest(self.pending):
-            trials = [fittest, *(each for each in trials if each.score > fittest.score)]
-        return front(trials)
+        return self.strategy.front(self.front, self.pending)
+
+    def leader(self) -> Trial | None:
+        """The best so far, cheaply enough for a progress line."""
+        untold = self.pending if self.strategy.capacity or not self.front else []
+        return min([*self.front[-1:], *untold], key=lambda trial: trial[:3], default=None)
 
     def run(self, pool: Pool, budget: Budget) -> Iterator[None]:
         """Search, pausing after each batch, when the state is whole and may be saved."""
@@ -105,13 +104,12 @@ class Search:
     def _batches(self, pool: Pool, most: float, deadline: float) -> Iterator[Batch]:
         """What is left of the generation under way, as far as the budget goes."""
         proposer = self.strategy.proposer()
-        is_bred = bool(proposer.parents) and not self.is_costly
-        places = self.strategy.population
-        if is_bred and not proposer.breeder:
-            places *= min(1 + self.counts.generation_start // BROOD_GROWTH, LARGEST_BROOD)
+        is_bred = proposer.breeds and not self.is_costly
+        strategy = self.strategy
+        places = strategy.brood(self.counts.generation_start) if is_bred else strategy.population
         # Every bred batch carries the population. Drawn ones go out while the rest are drawn.
         size = LOCAL_BATCH if pool.is_local else ceil(places / pool.capacity / (2 - is_bred))
-        bar = Bar.of(self.strategy.pace if self.is_costly else self.strategy.cutoff, self.front)
+        bar = Bar.of(strategy.pace if self.is_costly else strategy.cutoff, self.front)
         first = self.counts.evaluations
         if is_bred:
             plan = self._bred(proposer, first, most, size, places)
@@ -188,12 +186,12 @@ class Search:
         self.seen.update(dict.fromkeys(self.pending_keys))
         if len(self.seen) > MOST_REMEMBERED:
             self.seen = dict.fromkeys(islice(self.seen, MOST_REMEMBERED // 4, None))
-        strategy, elite = self.strategy, self.strategy.members[:1]
+        strategy = self.strategy
         learned = strategy.learned()  # what this generation was drawn from
         known = {trial.key: trial for trial in (*strategy.members, *self.pending)}
-        self.front = self.best_trials()
         strategy.tell([*self.pending, *(known[key] for key in self._repeats if key in known)])
         members = strategy.members
+        self.front = strategy.front([*self.front, *self.pending], ())
         counts.generations += 1
         self.journal.append(
             {
@@ -208,14 +206,11 @@ class Search:
                 "median_params": median(each.params for each in members) if members else None,
                 "networks": len(learned.networks) if learned else 0,
                 "edges": sum(len(n.edges) for n in learned.networks.values()) if learned else 0,
+                **strategy.journal_fields(),
             }
         )
-        if strategy.breeder and members:
-            self.journal[-1] |= strategy.breeder.describe(strategy.space, members[0], elite)
         counts.barren = counts.barren + 1 if is_barren else 0
-        is_stuck = is_barren and (counts.barren == 1 or not strategy.design.breeds)
-        is_stale = not self.is_costly and strategy.is_stale(counts.evaluations)
-        if (is_stuck or is_stale) and not strategy.breeder:
+        if strategy.starts_again(counts.barren, counts.evaluations, self.is_costly):
             strategy.members = []  # it has settled in one corner: look at the rest again
         counts.generation_start, counts.trained_before = counts.evaluations, counts.trained
         self.pending, self.pending_keys = [], []

@@ -7,7 +7,7 @@ import pytest
 
 import ntc
 from ntc.search import Trial
-from ntc.search.breeder import Breeder, complexity
+from ntc.search.strategies.breeder import MatingPool, Rates, complexity
 from ntc.space import Parent
 
 PAPER = {"d": 4, "fit": "climb", "score": "training"}
@@ -54,15 +54,20 @@ def test_the_last_best_sets_the_price_of_complexity(elite_size, winner):
 
     space, elite = tree(elite_size, 1.0)
     children = {"small": tree(2, 0.11)[1], "large": tree(8, 0.10)[1]}
-    pool = Breeder(cases=100).mating_pool(space, [elite], list(children.values()), 4)
+    breeder = ntc.Strategy("breeder", space, 4, cases=100)
+    breeder.members = [elite]
+    breeder.tell(children.values())
+    pool = breeder.members
     assert (pool[0], len(pool)) == (children[winner], 2)
-    assert Breeder(cases=100, variance=0.5).fitness(0.1, 12, 6) == pytest.approx(0.05 + 0.02)
+    assert Rates(cases=100, variance=0.5).fitness(0.1, 12, 6) == pytest.approx(0.05 + 0.02)
 
 
 def test_mutation_changes_a_type_or_an_input_and_keeps_the_weights():
     space, pool = neural_trees(30)
     for seed, parent in enumerate(pool):
-        child = Breeder(crossover=0, mutation=1).child(space, [parent], Random(seed))
+        child = MatingPool(None, [parent], Rates(crossover=0, mutation=1)).propose(
+            space, Random(seed)
+        )
         before, after = (space.to_json(each.derivation) for each in (parent, child))
         assert sum(old != new for old, new in zip(before, after, strict=True)) == 1
         assert child.inherited == parent.weights
@@ -72,7 +77,10 @@ def test_crossover_moves_subtrees_with_their_weights_and_stores_the_rest_once():
     space, pool = neural_trees(40)
     known = {weight for parent in pool for weight in parent.weights}
     stored = {id(gene) for parent in pool for gene in genes(parent.derivation.root)}
-    children = [Breeder(mutation=0).child(space, pool, Random(seed)) for seed in range(200)]
+    children = [
+        MatingPool(None, pool, Rates(mutation=0)).propose(space, Random(seed))
+        for seed in range(200)
+    ]
     weights = [weight for child in children for weight in child.inherited]
     assert np.mean([weight in known for weight in weights]) > 0.95
     assert np.mean([child.inherited not in [p.weights for p in pool] for child in children]) > 0.8

@@ -56,8 +56,8 @@ def test_copies_can_depend_on_the_previous_copy():
 
 def test_decisions_can_depend_on_a_let():
     bound = space("let k = 1 | 2\nstart = k * f\nf = (x[0] | x[1]) -> sin | w")
-    teachers = planted(bound, lambda taken: taken[1] == 0 and taken[0] == taken[2])
-    assert edges(learn(bound, teachers, 3)) == {("k", "f.x.x_1_or_x_2")}
+    top_ranked = planted(bound, lambda taken: taken[1] == 0 and taken[0] == taken[2])
+    assert edges(learn(bound, top_ranked, 3)) == {("k", "f.x.x_1_or_x_2")}
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -68,10 +68,10 @@ def test_noise_yields_no_edges(seed):
 
 def test_context_free_learning_has_one_table_for_each_site():
     bound = space("start = t\nt = leaf: x[0] | more: t -> sin\nrequire depth(t) <= 3")
-    teachers = [bound.from_json([1, 0]).derivation] * 50
+    top_ranked = [bound.from_json([1, 0]).derivation] * 50
 
     def share_alike(max_parents):
-        drawn = sample(bound, 400, Probabilities(learn(bound, teachers, max_parents).tables))
+        drawn = sample(bound, 400, Probabilities(learn(bound, top_ranked, max_parents).tables))
         return np.mean([bound.to_json(each) == [1, 0] for each in drawn])
 
     assert share_alike(0) == pytest.approx(0.25, abs=0.06)
@@ -86,8 +86,8 @@ def test_forced_decisions_are_not_counted():
 
 def test_the_saved_grammar_draws_as_the_networks_say_and_nothing_is_impossible():
     bound = space(THREE)
-    teachers = planted(bound, lambda taken: taken[0] == taken[2] and taken[1] != 2, 100)
-    learned = learn(bound, teachers, 3)
+    top_ranked = planted(bound, lambda taken: taken[0] == taken[2] and taken[1] != 2, 100)
+    learned = learn(bound, top_ranked, 3)
     network = learned.networks["root"]
     assert all(table.values.min() > 0 for table in network.get_cpds())
 

@@ -101,8 +101,8 @@ def test_stopping_on_the_way_changes_nothing(name):
 def test_cheap_duplicates_fill_their_places_and_teach():
     done = search(space(), "bayes", weights_wanted, Budget(generations=7))
     assert set(np.diff([row["evaluations"] for row in done.journal])) == {30}
-    teachers = done.strategy.teachers()
-    assert len(set(teachers)) < len(teachers)
+    top_ranked = done.strategy.top_ranked()
+    assert len(set(top_ranked)) < len(top_ranked)
     assert len({each.key for each in done.strategy.members}) == 40
 
 
@@ -117,7 +117,7 @@ def test_a_small_population_learns_from_more_as_it_goes():
     for first in range(0, 320, 8):
         drawn = (strategy.space.derive(rng) for _ in range(8))
         strategy.tell(Trial.of(each, rng.random(), (), first + at) for at, each in enumerate(drawn))
-        counts.append(len(strategy.teachers()))
+        counts.append(len(strategy.top_ranked()))
     assert counts[0] == 6 < counts[12] < counts[-1] == 40
 
 

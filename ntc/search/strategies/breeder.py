@@ -1,18 +1,20 @@
 """The breeder genetic programming of Zhang and Joung: selection, variation and fitness."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from math import ceil, inf
 from random import Random
 from typing import NamedTuple
 
 from ntc.ops import CONCAT, CONSTANT, PRODUCT, WEIGHT
+from ntc.search.strategies.strategy import Proposer, Strategy
 from ntc.search.trials import Trial, by_rank
 from ntc.space import Candidate, Parent, Space
 
 _MUTATION_TRIES = 20
 
 
-class Breeder(NamedTuple):
+class Rates(NamedTuple):
     truncation: float = 0.5
     """The share of a generation that mates."""
     crossover: float = 0.95
@@ -28,29 +30,59 @@ class Breeder(NamedTuple):
         """Equation 9, given the complexity of the last generation's best."""
         return score * self.variance + self.penalty * complexity / (self.cases * last_best)
 
-    def describe(self, space: Space, fittest: Trial, elite: Sequence[Trial]) -> dict[str, float]:
-        """A generation's best, for the journal. `elite` has that of the generation before."""
-        own = complexity(space, fittest)
-        last = complexity(space, elite[0]) if elite else own
-        return {"fitness": self.fitness(fittest.score, own, last), "complexity": own}
 
-    def mating_pool(
-        self, space: Space, elite: Sequence[Trial], children: Sequence[Trial], population: int
-    ) -> list[Trial]:
-        """The fittest first. `elite` has the last generation's best, if there was one."""
-        if not (trials := [*elite, *children]):
-            return []
-        last_best = complexity(space, (elite or by_rank(children))[0])
-        sizes = {key: complexity(space, t) for key, t in {t.key: t for t in trials}.items()}
-        trials.sort(key=lambda trial: self.fitness(trial.score, sizes[trial.key], last_best))
-        return trials[: max(1, ceil(self.truncation * population))]
+@dataclass(frozen=True)
+class MatingPool(Proposer):
+    parents: Sequence[Parent]
+    rates: Rates
+    breeds = True
 
-    def child(self, space: Space, pool: Sequence[Parent], rng: Random) -> Candidate:
-        parent, child = rng.choice(pool), None
-        if rng.random() < self.crossover:
-            child = space.cross(parent, rng.choice(pool), rng, whole_rules=True)
+    def propose(self, space: Space, rng: Random) -> Candidate:
+        parent, child = rng.choice(self.parents), None
+        if rng.random() < self.rates.crossover:
+            child = space.cross(parent, rng.choice(self.parents), rng, whole_rules=True)
         child = child or space.restore(parent)
-        return _mutated(space, child, rng) if rng.random() < self.mutation else child
+        return _mutated(space, child, rng) if rng.random() < self.rates.mutation else child
+
+
+class Breeder(Strategy, name="breeder"):
+    summary = "truncation selection with a penalty on size, by Zhang and Joung"
+    option_names = Rates._fields[:4]
+    _last_best: Sequence[Trial] = ()
+
+    @property
+    def rates(self) -> Rates:
+        return Rates(**self.options)
+
+    def select(self, children: list[Trial]) -> list[Trial]:
+        self._last_best = self.members[:1]
+        return self._by_fitness(children)[: max(1, ceil(self.rates.truncation * self.population))]
+
+    def proposer(self) -> Proposer:
+        parents = [member.parent for member in self.members]
+        return MatingPool(None, parents, self.rates) if parents else Proposer(None)
+
+    def front(self, known: Sequence[Trial], untold: Sequence[Trial]) -> list[Trial]:
+        """Fitness has the last word over the score."""
+        fittest = self._by_fitness(untold)[:1]
+        worse = [each for each in (*known, *untold) if not fittest or each.score > fittest[0].score]
+        return super().front(fittest, worse)
+
+    def journal_fields(self) -> dict[str, float]:
+        if not self.members:
+            return {}
+        best = self.members[0]
+        own, last = (complexity(self.space, t) for t in (best, (self._last_best or [best])[0]))
+        return {"fitness": self.rates.fitness(best.score, own, last), "complexity": own}
+
+    def _by_fitness(self, children: Sequence[Trial]) -> list[Trial]:
+        """Together with the last generation's best."""
+        elite, space, rates = self.members[:1], self.space, self.rates
+        if not children:
+            return elite
+        trials, last_best = [*elite, *children], complexity(space, (elite or by_rank(children))[0])
+        sizes = {key: complexity(space, t) for key, t in {t.key: t for t in trials}.items()}
+        return sorted(trials, key=lambda t: rates.fitness(t.score, sizes[t.key], last_best))
 
 
 def _mutated(space: Space, candidate: Candidate, rng: Random) -> Candidate:

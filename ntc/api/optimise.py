@@ -41,7 +41,7 @@ def minimise(
 
     collects = gc.isenabled()
 
-    def evaluate(candidate: Candidate, seed: int) -> Fit:
+    def evaluate(candidate: Candidate, seed: int, give_up_above: float = inf) -> Fit:
         with collection(collects):
             return Fit(float(objective(Architecture(space, candidate))), ())
 

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from enum import Enum, auto
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 Settings: TypeAlias = Mapping[str, Any]
 """The settings that a derivation made. Read them with `setting`, which knows the defaults."""
 
-BAR = "score to reach"
-"""A setting that the search adds, and no grammar can. A trainer may give up on a candidate that
-will not reach this score, which for a regression is a share of the targets' variance."""
+
+class Family(Enum):
+    TREE = auto()
+    NETWORK = auto()
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,12 @@ class Setting:
     default: int | float | str
     kind: Literal["count", "share", "positive", "word"]
     words: tuple[str, ...] = ()
+    family: Family | None = None
+    """The only kind of model that reads it."""
+
+
+_of_trees = partial(Setting, family=Family.TREE)
+_of_networks = partial(Setting, family=Family.NETWORK)
 
 
 SETTINGS = {
@@ -28,54 +37,54 @@ SETTINGS = {
         "word",
         ("standard", "unit", "magnitude", "case", "none"),
     ),
-    "epochs": Setting(
-        "Networks: passes over the training cases. Where it is not set, as many as make "
+    "epochs": _of_networks(
+        "Passes over the training cases. Where it is not set, as many as make "
         "`updates`, and up to 10 where that takes more",
         0,
         "count",
     ),
-    "updates": Setting("Networks: optimiser steps, where `epochs` is not set", 300, "count"),
-    "batch": Setting("Networks: cases per step", 32, "count"),
-    "optimizer": Setting("Networks: the optimiser", "adamw", "word", ("adamw", "sgd")),
-    "lr": Setting("Networks: the peak learning rate", 0.01, "positive"),
-    "weight_decay": Setting("Networks: the weight decay", 0.01, "share"),
-    "momentum": Setting("Networks: the momentum of `sgd`", 0.9, "share"),
-    "smoothing": Setting(
-        "Networks: the share of each label that is spread over the classes", 0, "share"
+    "updates": _of_networks("Optimiser steps, where `epochs` is not set", 300, "count"),
+    "batch": _of_networks("Cases per step", 32, "count"),
+    "optimizer": _of_networks("The optimiser", "adamw", "word", ("adamw", "sgd")),
+    "lr": _of_networks("The peak learning rate", 0.01, "positive"),
+    "weight_decay": _of_networks("The weight decay", 0.01, "share"),
+    "momentum": _of_networks("The momentum of `sgd`", 0.9, "share"),
+    "smoothing": _of_networks(
+        "The share of each label that is spread over the classes", 0, "share"
     ),
-    "schedule": Setting(
-        "Networks: how the learning rate moves",
+    "schedule": _of_networks(
+        "How the learning rate moves",
         "one_cycle",
         "word",
         ("one_cycle", "falling", "constant"),
     ),
-    "steps": Setting("Trees: the most Levenberg-Marquardt steps for a candidate", 16, "count"),
-    "fit": Setting(
-        "Trees: Levenberg-Marquardt, after a hill climb where the tree has `threshold` units, "
+    "steps": _of_trees("The most Levenberg-Marquardt steps for a candidate", 16, "count"),
+    "fit": _of_trees(
+        "Levenberg-Marquardt, after a hill climb where the tree has `threshold` units, "
         "or the hill climb alone",
         "gradient",
         "word",
         ("gradient", "climb"),
     ),
-    "climbs": Setting("Trees: iterations of the hill climb for each candidate", 100, "count"),
-    "score": Setting(
-        "Trees: rank by the expected loss on unseen rows, or by the plain training loss, "
+    "climbs": _of_trees("Iterations of the hill climb for each candidate", 100, "count"),
+    "score": _of_trees(
+        "Rank by the expected loss on unseen rows, or by the plain training loss, "
         "without shrinkage or parsimony",
         "unseen",
         "word",
         ("unseen", "training"),
     ),
-    "shrinkage": Setting("Trees: the pull of the weights towards zero", 1, "positive"),
-    "parsimony": Setting(
-        "Trees: each term must lower the loss by this many rows' share of it", 2.5, "positive"
+    "shrinkage": _of_trees("The pull of the weights towards zero", 1, "positive"),
+    "parsimony": _of_trees(
+        "Each term must lower the loss by this many rows' share of it", 2.5, "positive"
     ),
 }
 
 
 def idle_settings(names: Iterable[str], is_tree: bool) -> list[str]:
     """Those that only the other kind of model reads."""
-    other = "Networks:" if is_tree else "Trees:"
-    return [name for name in names if SETTINGS[name].summary.startswith(other)]
+    other = Family.NETWORK if is_tree else Family.TREE
+    return [name for name in names if SETTINGS[name].family is other]
 
 
 def setting(settings: Settings, name: str) -> Any:

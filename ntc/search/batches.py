@@ -10,7 +10,6 @@ from math import inf
 from random import Random
 from typing import NamedTuple
 
-from ntc.ops.settings import BAR
 from ntc.search.strategies import Proposer
 from ntc.search.trials import Bar, Evaluate, Trial
 from ntc.space import Candidate, Space
@@ -68,12 +67,12 @@ def _run(space: Space, evaluate: Evaluate, batch: Batch) -> Outcome:
     is_bred = isinstance(batch.candidates, Proposer)
     for number, candidate, mother in _candidates(space, batch):
         bar = batch.bar.height(candidate.graph, mother)
-        told = candidate
-        if is_bred or batch.is_costly:
-            told = candidate._replace(settings={**candidate.settings, BAR: bar})
+        limit = bar if is_bred or batch.is_costly else inf
         trained += 1
         try:
-            score, weights = evaluate(told, hash((batch.seed, number)) % 2**63)
+            score, weights = evaluate(
+                candidate, hash((batch.seed, number)) % 2**63, give_up_above=limit
+            )
         except (MemoryError, TimeoutError) as failure:
             failures.append((number, "memory" if isinstance(failure, MemoryError) else "time"))
         else:

@@ -2,10 +2,10 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from math import inf
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Protocol
 
 from ntc.ir import Graph, Weight
 from ntc.space import Candidate, Derivation, Parent
@@ -13,8 +13,10 @@ from ntc.train.trainer import Fit
 
 PLACES_PER_SIZE = 2
 
-Evaluate: TypeAlias = Callable[[Candidate, int], Fit]
-"""Scores a candidate, given a seed. Lower is better."""
+
+class Evaluate(Protocol):
+    def __call__(self, candidate: Candidate, seed: int, give_up_above: float = inf) -> Fit:
+        """Lower is better. It may give up on a candidate whose score will be above that."""
 
 
 class Trial(NamedTuple):

@@ -1,6 +1,7 @@
 """Hands each candidate to the trainer for its kind of graph, on data scaled as it asks."""
 
 from collections.abc import Mapping
+from math import inf
 from typing import TYPE_CHECKING, Any, cast
 
 from ntc.diagnostics import InputError, listed
@@ -29,12 +30,12 @@ class Evaluator:
         """Whether networks do. A committee's members have seen cases that a child holds out."""
         self._trainers: dict[tuple[str, bool], tuple[Trainer, float]] = {}
 
-    def __call__(self, candidate: Candidate, seed: int) -> Fit:
+    def __call__(self, candidate: Candidate, seed: int, give_up_above: float = inf) -> Fit:
         trainer, variance = self.trainer(candidate)
         _, graph, settings, inherited = candidate
         inherited = inherited if self.inherits or graph.is_tree else [None] * len(inherited)
         try:
-            fit = trainer.train(graph, settings, inherited, seed)
+            fit = trainer.train(graph, settings, inherited, seed, give_up_above * variance)
         except RuntimeError as failure:
             if not graph.user_operators:
                 raise

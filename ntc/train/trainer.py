@@ -30,11 +30,17 @@ class Trainer(Protocol):
     """
 
     def train(
-        self, graph: Graph, settings: Settings, inherited: Sequence[Weight | None], seed: int
+        self,
+        graph: Graph,
+        settings: Settings,
+        inherited: Sequence[Weight | None],
+        seed: int,
+        give_up_above: float = inf,
     ) -> Fit:
         """Train a candidate. `inherited` has a weight, or None, for each of `graph.owners`.
 
-        It may raise `MemoryError` or `TimeoutError`.
+        It may stop early where the score will be above `give_up_above`, and may raise
+        `MemoryError` or `TimeoutError`.
         """
 
     def finish(self, graph: Graph, settings: Settings, weights: Weights, seed: int) -> Weights:

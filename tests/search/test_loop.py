@@ -7,7 +7,6 @@ import pytest
 
 from ntc.grammar import load_grammar, parse_grammar, shipped_grammars
 from ntc.ir import Signature
-from ntc.ops.settings import BAR
 from ntc.search import STRATEGIES, Budget, Search, Strategy, Trial, open_pool
 from ntc.search.trials import front
 from ntc.space import Space
@@ -20,7 +19,7 @@ def space(text=SUMS):
     return Space(parse_grammar(text), Signature((3,), 1))
 
 
-def weights_wanted(candidate, seed):
+def weights_wanted(candidate, seed, give_up_above=inf):
     return Fit(abs(candidate.graph.params - 12) + candidate.graph.size / 100, ())
 
 
@@ -47,7 +46,7 @@ def test_every_strategy_works_with_every_grammar(grammar, name):
     done = search(
         bound,
         name,
-        lambda candidate, seed: Fit(candidate.graph.flops, ()),
+        lambda candidate, seed, give_up_above: Fit(candidate.graph.flops, ()),
         Budget(generations=2),
         population=3,
         is_costly=not is_tree,
@@ -60,7 +59,7 @@ def test_every_strategy_works_with_every_grammar(grammar, name):
 def test_no_duplicate_is_trained_and_a_spent_language_ends_the_search(name):
     keys = []
 
-    def evaluate(candidate, seed):
+    def evaluate(candidate, seed, give_up_above=inf):
         keys.append(candidate.key)
         return Fit(seed % 7, ())
 
@@ -78,7 +77,7 @@ def test_breeding_in_batches_also_stops_when_nothing_is_new():
 
 @pytest.mark.parametrize("bad", [inf, nan])
 def test_a_diverged_candidate_is_counted_and_never_kept(bad):
-    def evaluate(candidate, seed):
+    def evaluate(candidate, seed, give_up_above=inf):
         return Fit(bad if candidate.graph.params % 2 else -candidate.graph.params, ())
 
     done = search(space(), "gp", evaluate, Budget(200))
@@ -108,7 +107,9 @@ def test_cheap_duplicates_fill_their_places_and_teach():
 
 def test_drawing_starts_again_when_nothing_better_comes():
     bound = space("start = sum(x[0..2]{1..60})")
-    done = search(bound, "bayes", lambda candidate, seed: Fit(1.0, ()), Budget(generations=12))
+    done = search(
+        bound, "bayes", lambda candidate, seed, give_up_above: Fit(1.0, ()), Budget(generations=12)
+    )
     assert [row["generation"] for row in done.journal if not row["networks"]] in ([1, 10], [1, 11])
 
 
@@ -123,7 +124,7 @@ def test_a_small_population_learns_from_more_as_it_goes():
 
 @pytest.mark.parametrize(("failure", "reason"), [(MemoryError, "memory"), (TimeoutError, "time")])
 def test_a_candidate_that_runs_out_is_recorded_and_the_search_goes_on(failure, reason):
-    def evaluate(candidate, seed):
+    def evaluate(candidate, seed, give_up_above=inf):
         if candidate.graph.params % 2:
             raise failure
         return weights_wanted(candidate, seed)
@@ -135,7 +136,7 @@ def test_a_candidate_that_runs_out_is_recorded_and_the_search_goes_on(failure, r
 
 
 def test_a_candidate_that_kills_its_worker_is_recorded():
-    def evaluate(candidate, seed):
+    def evaluate(candidate, seed, give_up_above=inf):
         return os._exit(1) if candidate.graph.params else Fit(1.0, ())
 
     bound = space("start = x[0] | x[1] | w")
@@ -149,8 +150,8 @@ def test_a_candidate_that_kills_its_worker_is_recorded():
 def test_guided_strategies_give_costly_candidates_a_score_to_reach(name, races):
     bars = []
 
-    def evaluate(candidate, seed):
-        bars.append(candidate.settings[BAR])
+    def evaluate(candidate, seed, give_up_above=inf):
+        bars.append(give_up_above)
         return weights_wanted(candidate, seed)
 
     search(space(), name, evaluate, Budget(generations=2), population=8, is_costly=True)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ntc.ir import Graph, Weight, Weights
-from ntc.ops.settings import BAR, Settings
+from ntc.ops.settings import Settings
 from ntc.prepare.prepared import Prepared
 from ntc.tasks.classification import Classification
 from ntc.tasks.metrics import classification_metrics
@@ -46,12 +46,16 @@ class NetworkTrainer:
             self.fitter.load_kernels()
 
     def train(
-        self, graph: Graph, settings: Settings, inherited: Sequence[Weight | None], seed: int
+        self,
+        graph: Graph,
+        settings: Settings,
+        inherited: Sequence[Weight | None],
+        seed: int,
+        give_up_above: float = inf,
     ) -> Fit:
         """Fit each member, and calibrate and score them on the cases that they held out."""
         members = members_of(graph, self.prepared)
         effort = Effort(is_final=False, deadline=perf_counter() + self.timeout)
-        bar = settings.get(BAR, inf) * self.prepared.variance
         first = seed % len(members)  # so that one hard fold does not end every race
         members = members[first:] + members[:first]
         weights: list[Weights] = []
@@ -64,7 +68,7 @@ class NetworkTrainer:
                 cases, pooled = self._pooled(members, outputs)
                 factor = self._factor(members, pooled, cases)
                 pooled = self.centre.lerp(pooled, factor) if factor != 1 else pooled
-                if len(weights) < len(members) and self._has_lost(pooled, cases, bar):
+                if len(weights) < len(members) and self._has_lost(pooled, cases, give_up_above):
                     return Fit(self._score(pooled, cases), ())
             if factor != 1:
                 weights = [rescaled(each, factor, self.centre) for each in weights]

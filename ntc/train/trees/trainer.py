@@ -8,7 +8,7 @@ import numpy as np
 
 from ntc.ir import Graph, GraphBuilder, Weight, Weights
 from ntc.ops import CONCAT
-from ntc.ops.settings import BAR, Settings, setting
+from ntc.ops.settings import Settings, setting
 from ntc.prepare.prepared import Prepared
 from ntc.train.simd.jit import announcing
 from ntc.train.trainer import Fit
@@ -82,10 +82,17 @@ class TreeTrainer:
             self.train(graph, {}, [], 0)
 
     def train(
-        self, graph: Graph, settings: Settings, inherited: Sequence[Weight | None], seed: int
+        self,
+        graph: Graph,
+        settings: Settings,
+        inherited: Sequence[Weight | None],
+        seed: int,
+        give_up_above: float = inf,
     ) -> Fit:
         steps = setting(settings, "steps")
-        return self._fit(graph, settings, inherited, seed, self._sample, steps, _TOLERANCE)
+        return self._fit(
+            graph, settings, inherited, seed, self._sample, steps, _TOLERANCE, give_up_above
+        )
 
     def finish(self, graph: Graph, settings: Settings, weights: Weights, seed: int) -> Weights:
         """Train on all rows in rounds, for as long as that improves the score."""
@@ -132,6 +139,7 @@ class TreeTrainer:
         rows: _Rows,
         steps: int,
         tolerance: float = _FINISHING_TOLERANCE,
+        give_up_above: float = inf,
         climbs: bool = True,
     ) -> Fit:
         shape = graph.shapes[0], len(graph.operands[-1])
@@ -146,7 +154,6 @@ class TreeTrainer:
         if self._is_series:
             price, linear_price = _PRICE_IN_SERIES * price, _LINEAR_PRICE_IN_SERIES
         per_row = 2 if self._has_classes else shape[1]
-        bar = settings.get(BAR, inf) * (2 if self._has_classes else self._variance)
         weights = np.array(inherited, np.float64)
         loss = kernel.fit(
             *encoded,
@@ -167,7 +174,7 @@ class TreeTrainer:
             unseen,
             price * unseen / rows.scored,
             linear_price * unseen / rows.scored,
-            bar * rows.scored,
+            give_up_above * per_row * rows.scored,
         )
         return Fit(loss / rows.scored / per_row if loss < inf else inf, weights.tolist())
 

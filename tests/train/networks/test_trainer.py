@@ -10,7 +10,6 @@ from sklearn.metrics import accuracy_score, balanced_accuracy_score, roc_auc_sco
 from ntc.diagnostics import InputError
 from ntc.emit import build_module
 from ntc.ops import OPERATORS, Operator
-from ntc.ops.settings import BAR
 from ntc.prepare.preparation import Column, Preparation, Signal
 from ntc.prepare.prepared import Part, Prepared
 from ntc.train.networks import NetworkTrainer
@@ -34,9 +33,9 @@ def prepared(shape, train=96, valid=64, classes=True, make_y=None):
     return Prepared(preparation, Part(x[:train], y[:train]), Part(x[train:], y[train:]))
 
 
-def train(data, graph, settings=SHORT, seed=0, inherited=None):
+def train(data, graph, settings=SHORT, seed=0, inherited=None, bar=inf):
     inherited = inherited or [None] * len(graph.owners)
-    return NetworkTrainer(data).train(graph, settings, inherited, seed)
+    return NetworkTrainer(data).train(graph, settings, inherited, seed, bar)
 
 
 def outputs(graph, weights, part):
@@ -206,8 +205,8 @@ def test_folds_keep_groups_whole_and_share_out_the_classes(graph_of):
 def test_a_committee_that_cannot_reach_the_bar_is_given_up(graph_of):
     data, graph = prepared((3,)), graph_of(COMMITTEE, (3,))
     whole = train(data, graph)
-    np.testing.assert_equal(train(data, graph, SHORT | {BAR: 2 * whole.score}), whole)
-    lost = train(data, graph, SHORT | {BAR: whole.score / 4})
+    np.testing.assert_equal(train(data, graph, bar=2 * whole.score), whole)
+    lost = train(data, graph, bar=whole.score / 4)
     assert lost.weights == ()
     assert lost.score > whole.score / 4
 
@@ -220,7 +219,7 @@ def test_on_clean_data_the_first_fold_does_not_lose_for_its_caution(graph_of, se
     data, graph = data, graph_of(COMMITTEE, (3,))
     settings = {"updates": 40, "lr": 0.05, "smoothing": 0.2}
     bar = 1.3 * train(data, graph, settings, seed).score
-    assert train(data, graph, settings | {BAR: bar}, seed).weights
+    assert train(data, graph, settings, seed, bar=bar).weights
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "balanced_accuracy", "auc"])

@@ -5,7 +5,6 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from ntc.ops.settings import BAR
 from ntc.train.trees.evaluate import outputs
 from ntc.train.trees.trainer import FITTED_ROWS, SCORED_ROWS
 
@@ -21,8 +20,8 @@ def normal(*shape, seed=0):
     return np.random.default_rng(seed).normal(size=shape)
 
 
-def fresh(trainer, graph, settings=None, seed=0):
-    return trainer.train(graph, settings or {}, [None] * len(graph.owners), seed)
+def fresh(trainer, graph, settings=None, seed=0, bar=inf):
+    return trainer.train(graph, settings or {}, [None] * len(graph.owners), seed, bar)
 
 
 def finished(trainer, graph, settings=None):
@@ -205,9 +204,8 @@ def test_only_a_tree_that_cannot_reach_the_bar_is_given_up(build, trainer_for, r
     graph = build(2, *[linear(("tanh", linear(0, 1)))] * (1 + has_classes))
     trainer = trainer_for(x, (y > 0).astype(np.int64) if has_classes else y)
     fit = fresh(trainer, graph)
-    share = fit.score / (1 if has_classes else y.var())
-    assert fresh(trainer, graph, {BAR: 1.01 * share}) == fit
-    assert 1e6 < fresh(trainer, graph, {BAR: 0.8 * share}).score < inf
+    assert fresh(trainer, graph, bar=1.01 * fit.score) == fit
+    assert 1e6 < fresh(trainer, graph, bar=0.8 * fit.score).score < inf
 
 
 def test_a_weak_bend_in_a_series_is_not_carried_far_outside_its_range(build, trainer_for):

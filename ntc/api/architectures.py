@@ -48,9 +48,10 @@ class Architecture:
 
     def export(self, target: str = "torch") -> str | bytes:
         """As numpy, torch or onnx."""
-        from ntc.emit import export_onnx
+        from ntc.emit import export, find_backend
 
-        return export_onnx(self.graph, None, None) if target == "onnx" else self.source(target)
+        is_text = find_backend(target).is_text
+        return self.source(target) if is_text else export(self.graph, None, None, target)
 
     def source(self, target: str = "torch") -> str:
         from ntc.emit import emit

@@ -34,8 +34,10 @@ def compile(to: str | None, output: Path | None, force: bool, json: bool, **whic
     Example:
       ntc compile runs/sunspots --to formula
     """
-    if to == "onnx" and not output:
-        raise InputError("ONNX is not text: name a file with -o")
+    from ntc.emit import find_backend
+
+    if to and not find_backend(to).is_text and not output:
+        raise InputError(f"{to.upper()} is not text: name a file with -o")
     refuse_existing(output, force)
     opened = _open(**which)
     content = opened.export(to) if to else opened.export()

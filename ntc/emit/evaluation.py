@@ -48,7 +48,7 @@ def walk_tree(
     compute: Callable[[int, list[Any]], Any],
 ) -> Iterator[Any]:
     """A tree's outputs, given its leaves' values and how to compute a node from its operands."""
-    weight_of: dict[int, Any] = dict(zip(graph.owners, weights, strict=True))
+    weight_of = graph.by_owner(weights)
     values: list[Any] = [None]
     for index, (operator, operands, arguments, _) in enumerate(graph.rows[1:-1], 1):
         if operator is INDEX:

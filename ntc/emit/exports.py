@@ -1,75 +1,63 @@
-"""Exports of a trained model, each compared with that model before anyone gets it."""
+"""The table of back ends, and the ways to write a model with one."""
 
-from importlib.util import find_spec
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from ntc.diagnostics import InputError
-from ntc.emit.formula.notation import evaluate_formulas
-from ntc.emit.targets import TEXT_TARGETS, check_trained, emit
-from ntc.emit.verify import ExportError, Probe
-from ntc.ir import Graph, Weights
-from ntc.prepare.execution import load_source
-from ntc.prepare.preparation import Preparation
+from ntc.emit.backend import Backend, ModelSpec
+from ntc.emit.formula.formula_backends import FormulaBackend, LatexBackend
+from ntc.emit.onnx.onnx_backend import OnnxBackend
+from ntc.emit.python.numpy_source import NumpyBackend
+from ntc.emit.pytorch.torch_source import TorchBackend
+from ntc.ir import Graph, Signature, Weights
 
-TARGETS = (*TEXT_TARGETS, "onnx")
+if TYPE_CHECKING:
+    from ntc.prepare.preparation import Preparation
+
+BACKENDS = (NumpyBackend(), TorchBackend(), OnnxBackend(), FormulaBackend(), LatexBackend())
+
+
+def find_backend(target: str) -> Backend:
+    by_name = {backend.name: backend for backend in BACKENDS}
+    if target not in by_name:
+        raise InputError(f"`{target}` is no target: choose {', '.join(by_name)}")
+    return by_name[target]
+
+
+def default_target(graph: Graph) -> str:
+    """The first that can take the graph: numpy is a lighter thing to depend on than torch."""
+    return next((each for each in BACKENDS if not each.refusal(graph)), BACKENDS[0]).name
+
+
+def emit(
+    graph: Graph,
+    target: str,
+    *,
+    signature: Signature | None = None,
+    weights: Weights | None = None,
+    preparation: "Preparation | None" = None,
+) -> str:
+    """Unchecked text. With weights and a preparation, Python source is a standalone model.py."""
+    if not (backend := find_backend(target)).is_text:
+        raise InputError(f"`{target}` is not text: use `export`")
+    return _written(backend, ModelSpec(graph, weights, preparation, signature))
 
 
 def export(
-    graph: Graph, weights: Weights, preparation: Preparation | None, target: str
-) -> str | bytes:
-    """A trained model in any target: bytes for onnx, and else text."""
-    if target not in TARGETS:
-        raise InputError(f"`{target}` is no target: choose {', '.join(TARGETS)}")
-    if target == "onnx":
-        return export_onnx(graph, weights, preparation)
-    text = emit(graph, target, weights=weights, preparation=preparation)
-    probe = Probe(graph, weights, preparation, single=target == "torch" and not graph.is_tree)
-    with np.errstate(all="ignore"):
-        if target in ("numpy", "torch"):
-            _compare_source(probe, text, target)
-        else:
-            # LaTeX cannot be run, but it prints the same expression as the formula.
-            formula = text
-            if target == "latex":
-                formula = emit(graph, "formula", weights=weights, preparation=preparation)
-            features = preparation.signature.features if preparation else ()
-            y = evaluate_formulas(formula, features, probe.raw, graph.shapes[-1][0])
-            probe.compare(target, y, probe.in_units)
-    return text
+    graph: Graph, weights: Weights | None, preparation: "Preparation | None", target: str
+) -> Any:
+    """Text or bytes that have been run, and seen to give what the model gives."""
+    from ntc.emit.verify import verify
+
+    backend, model = find_backend(target), ModelSpec(graph, weights, preparation)
+    verify(backend, model, written := _written(backend, model))
+    return written
 
 
-def export_onnx(graph: Graph, weights: Weights | None, preparation: Preparation | None) -> bytes:
-    """An ONNX file that onnxruntime has been seen to run like the torch model."""
-    check_trained(graph, weights, preparation)
-    if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
-        raise InputError('ONNX needs an extra: run `pip install ".[onnx]"` in a clone of ntc')
-    import onnxruntime
-
-    from ntc.emit.onnx_model import onnx_bytes, onnx_dtype
-
-    probe = Probe(graph, weights, preparation, single=not graph.is_tree)
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level, options.intra_op_num_threads = 4, 1
-    try:
-        data = onnx_bytes(graph, weights, preparation)
-        session = onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
-        [y] = session.run(None, {"x": probe.raw.astype(onnx_dtype(graph))})
-    except Exception as error:  # the errors of the two libraries share no other base
-        cause = str(error.__cause__ or error).strip().partition("\n")[0]
-        raise ExportError(f"ONNX cannot run this model ({cause}): compile it to torch") from error
-    probe.compare("onnx", y, probe.as_predicted)
-    return data
+def export_onnx(graph: Graph, weights: Weights | None, preparation: "Preparation | None") -> bytes:
+    return export(graph, weights, preparation, OnnxBackend.name)
 
 
-def _compare_source(probe: Probe, text: str, target: str) -> None:
-    source, preparation = load_source(text), probe.preparation
-    probe.compare(target, source.forward(probe.prepared), np.asarray)
-    # Probes are numbers for one step, which is all that `predict` takes from most models.
-    if (
-        preparation
-        and preparation.horizon == 1
-        and not any(c.categories for c in preparation.inputs)
-    ):
-        y = source.predict_proba(probe.raw) if preparation.labels else source.predict(probe.raw)
-        probe.compare(target, y.reshape(len(y), -1), probe.as_predicted)
+def _written(backend: Backend, model: ModelSpec) -> Any:
+    if reason := backend.refusal(model.graph):
+        raise InputError(reason)
+    return backend.write(model)

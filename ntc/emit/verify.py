@@ -1,36 +1,40 @@
-"""Seeded inputs, and what a trained model gives for them by a path that no export takes."""
+"""Compares an export with the model, run on seeded cases by a path that no export takes."""
 
 from collections.abc import Callable
 from math import prod
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
-from ntc.diagnostics import InputError
+from ntc.emit.backend import Backend, ExportError, ModelSpec
 from ntc.emit.evaluation import evaluate_tree
-from ntc.emit.python.torch_modules import seeded_module
-from ntc.ir import Graph, Weights
-from ntc.prepare.preparation import Preparation
+from ntc.emit.pytorch.torch_modules import seeded_module
+from ntc.ir import Weights
 from ntc.prepare.scaling import Scaling
 
 NUDGES = 3
 
 
-class ExportError(InputError):
-    """An export does not predict what the trained model does."""
+@np.errstate(all="ignore")
+def verify(backend: Backend, model: ModelSpec, written: Any) -> None:
+    probe = _Probe(model, single=backend.dtype(model.graph) is np.float32)
+    results = backend.run(written, model, probe.raw, probe.prepared)
+    assert any(found is not None for found in results), "an export must be compared"
+    for found, convert in zip(results, (np.asarray, probe.in_units, probe.predicted), strict=True):
+        if found is not None:
+            probe.compare(backend.name, found, convert)
 
 
-class Probe:
+class _Probe:
     """`single` says that the export computes in float32.
 
     Where a model magnifies rounding, as next to a pole, no two programs agree. So it is also run
     with every number nudged, and an export may differ by a multiple of what that changes.
     """
 
-    def __init__(
-        self, graph: Graph, weights: Weights | None, preparation: Preparation | None, single: bool
-    ) -> None:
-        self.graph, self.preparation = graph, preparation
+    def __init__(self, model: ModelSpec, single: bool) -> None:
+        self.graph, self.preparation = graph, preparation = model.graph, model.preparation
+        self.target_scaling = preparation.target_scaling if preparation else Scaling()
         self.tolerance, self.nudge = (1e-4, 1e-6) if single else (1e-6, 1e-10)
         self.rounding = 1e-6 if single else 1e-14
         self._rng = np.random.default_rng(0)
@@ -46,36 +50,30 @@ class Probe:
         self.prepared = (self.raw - offset) / np.where(scale == 0, 1.0, scale)
         # Subtracting a large offset costs digits, which the inputs' nudge has to cover.
         self._input_nudge = self.nudge + self.rounding / 8 * np.abs(offset) / np.fmax(scale, 1e-300)
-        with np.errstate(all="ignore"):
-            self._outputs = self._reference(weights, single)
+        self._outputs = self._reference(model.weights, single)
 
     def in_units(self, y: np.ndarray) -> np.ndarray:
-        offset, scale = (
-            self.preparation.target_scaling if self.preparation else Scaling()
-        ).arrays()
+        offset, scale = self.target_scaling.arrays()
         return y * scale + offset
 
-    def as_predicted(self, y: np.ndarray) -> np.ndarray:
+    def predicted(self, y: np.ndarray) -> np.ndarray:
         """Outputs in the targets' units, or as probabilities."""
         if self.preparation and self.preparation.labels:
             return np.exp(y - np.logaddexp.reduce(y, axis=-1, keepdims=True))
         return self.in_units(y)
 
-    def compare(
-        self, target: str, found: np.ndarray, convert: Callable[[np.ndarray], np.ndarray]
-    ) -> None:
+    def compare(self, target: str, found: np.ndarray, convert: Callable[..., np.ndarray]) -> None:
         """Raise unless an export's results are the model's outputs, once those are converted."""
-        with np.errstate(all="ignore"):
-            exact, *nudged = self._outputs
-            expected = convert(exact)
-            moved = np.max([np.abs(convert(each) - expected) for each in nudged], axis=0)
-            step = self.tolerance * (1 + np.abs(exact).max(axis=1, keepdims=True))
-            # Steps in opposite directions, since a softmax ignores a step that all logits take.
-            signs = np.where(exact == exact.max(axis=1, keepdims=True), -1, 1)
-            allowed = np.abs(convert(exact + signs * step) - expected)
-            allowed += 30 * moved + self.rounding * (1e-3 + np.abs(expected))
-            judged = np.isfinite(allowed)
-            wrong = judged & ~(np.abs(found - expected) <= allowed)
+        exact, *nudged = self._outputs
+        expected = convert(exact)
+        moved = np.max([np.abs(convert(each) - expected) for each in nudged], axis=0)
+        step = self.tolerance * (1 + np.abs(exact).max(axis=1, keepdims=True))
+        # Steps in opposite directions, since a softmax ignores a step that all logits take.
+        signs = np.where(exact == exact.max(axis=1, keepdims=True), -1, 1)
+        allowed = np.abs(convert(exact + signs * step) - expected)
+        allowed += 30 * moved + self.rounding * (1e-3 + np.abs(expected))
+        judged = np.isfinite(allowed)
+        wrong = judged & ~(np.abs(found - expected) <= allowed)
         if not judged.any():
             raise ExportError("the model gives no finite prediction to check an export against")
         if wrong.any():

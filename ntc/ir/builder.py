@@ -1,11 +1,11 @@
-"""Builds a graph node by node, inferring shapes as it goes."""
+"""Builds a graph node by node, inferring shapes, and leaves out the nodes that do nothing."""
 
 from collections.abc import Sequence
 from itertools import accumulate, chain
 from typing import Any
 
 from ntc.ir.graph import Graph, NodeRow, ScopeRow
-from ntc.ops import CONCAT, CONSTANT, INPUT, WEIGHT, Operator, Shape
+from ntc.ops import CONCAT, CONSTANT, INPUT, PRODUCT, SUM, WEIGHT, Operator, Shape
 
 WEIGHT_ROW: NodeRow = (WEIGHT, (), (), ())
 
@@ -82,3 +82,20 @@ def live_nodes(rows: Sequence[NodeRow], output: int) -> list[bool]:
             for operand in rows[index][1]:
                 live[operand] = True
     return live
+
+
+def without_identities(graph: Graph, training: bool) -> Graph:
+    """Without the nodes that only pass their operand on. The owners keep their order."""
+    builder = GraphBuilder(graph.shapes[0])
+    same = [0]
+    for index, (operator, operands, arguments, shape) in enumerate(graph.rows[1:], 1):
+        lone = len(operands) == 1 and graph.shapes[operands[0]] == shape
+        idle = operator in (SUM, PRODUCT, CONCAT) or (operator.training_only and not training)
+        same.append(same[operands[0]] if lone and idle else index)
+        builder.rows.append((operator, tuple(same[each] for each in operands), arguments, shape))
+    builder.owners += graph.owners
+    builder.scopes += [
+        (rule, start, stop, same[source], same[result])
+        for rule, start, stop, source, result in graph.scope_rows
+    ]
+    return builder.finish(same[-1])

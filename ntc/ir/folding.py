@@ -1,13 +1,12 @@
 """Takes batch norm out of a trained network: into a layer where that is exact."""
 
-from collections import Counter
 from collections.abc import Mapping
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from ntc.ir import Graph, Weights
+from ntc.ir.graph import Graph, Weights
 from ntc.ops import BUILT_IN, SUM, Operator, Tensor, layers
 
 BATCHNORM, CONV, DENSE, MAXPOOL, AVGPOOL = (
@@ -51,8 +50,7 @@ def fold_norms(graph: Graph, weights: Weights, dtype: type) -> tuple[Graph, Weig
 class _Folder:
     def __init__(self, graph: Graph, weights: Weights, dtype: type) -> None:
         self.graph, self.dtype = graph, dtype
-        self.weights: dict[int, Any] = dict(zip(graph.owners, weights, strict=True))
-        self.uses = Counter(each for operands in graph.operands for each in operands)
+        self.weights = graph.by_owner(weights)
 
     def fold(self, index: int) -> bool:
         """Whether it went into other layers. If not, it is left as a scale and a shift."""
@@ -77,7 +75,7 @@ class _Folder:
     def _sources(self, index: int, keeps_order: bool) -> list[int]:
         """The layers that a node's values come from, if scaling those scales just these."""
         operator, operands, _, shape = self.graph.rows[index]
-        if self.uses[index] > 1:
+        if self.graph.uses[index] > 1:
             return []
         if operator is CONV or operator is DENSE:
             return [index]
@@ -90,7 +88,7 @@ class _Folder:
     def _unpadded_user(self, index: int) -> int | None:
         """Zeros around a signal would not be shifted with it."""
         for user, (operator, operands, arguments, _) in enumerate(self.graph.rows):
-            if operands == (index,) and self.uses[index] == 1:
+            if operands == (index,) and self.graph.uses[index] == 1:
                 is_pointwise = operator is CONV and arguments[1] == arguments[4] == 1
                 return user if operator is DENSE or is_pointwise else None
         return None

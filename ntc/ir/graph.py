@@ -1,12 +1,14 @@
 """The graph that every back end reads: flat, in topological order, with static shapes."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from zlib import crc32
 
-from ntc.ops import BUILT_IN, CONCAT, PRODUCT, STRUCTURE, SUM, WEIGHT, Operator, Shape
+from ntc.ops import BUILT_IN, CONCAT, PRODUCT, STRUCTURE, SUM, WEIGHT, Operator, Shape, Tensor
 
 if TYPE_CHECKING:
     import numpy as np
@@ -18,14 +20,8 @@ Weights: TypeAlias = Sequence[Weight]
 """A model's weights, in the order of `Graph.owners`."""
 
 NodeRow: TypeAlias = tuple[Operator, tuple[int, ...], tuple[Any, ...], Shape]
+"""A node: its operator, operands, arguments and shape."""
 ScopeRow: TypeAlias = tuple[str, int, int, int, int]
-
-
-class Node(NamedTuple):
-    operator: Operator
-    operands: tuple[int, ...]
-    arguments: tuple[Any, ...]
-    shape: Shape
 
 
 class Scope(NamedTuple):
@@ -42,7 +38,7 @@ class Graph:
     """Node 0 is the input, the last node is the output, and every other node feeds it.
 
     The output is a vector. Nodes and scopes are kept as plain tuples, which are several times
-    cheaper to make; the search loop reads those, and everything else reads `nodes` and `scopes`.
+    cheaper to make; `scopes` names a scope's fields for all but the search loop.
     """
 
     def __init__(
@@ -56,10 +52,6 @@ class Graph:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Graph, (self.rows, self.owners, self.scope_rows)
-
-    @cached_property
-    def nodes(self) -> list[Node]:
-        return [Node(*row) for row in self.rows]
 
     @cached_property
     def scopes(self) -> list[Scope]:
@@ -95,6 +87,24 @@ class Graph:
         if self.operators[index].merges:
             return shapes
         return shapes[0] if shapes else ()
+
+    def tensors(self, owner: int) -> Mapping[str, Tensor]:
+        operator, _, arguments, _ = self.rows[owner]
+        return operator.weights(self.incoming(owner), *arguments) if operator.weights else {}
+
+    def by_owner(self, weights: Weights) -> dict[int, Any]:
+        return dict(zip(self.owners, weights, strict=True))
+
+    @cached_property
+    def uses(self) -> Counter[int]:
+        """How often each node is an operand."""
+        return Counter(chain.from_iterable(self.operands))
+
+    @cached_property
+    def last_user(self) -> dict[int, int]:
+        """For each node, the last that reads it. The output is read after all of them."""
+        users = {each: user for user, operands in enumerate(self.operands) for each in operands}
+        return {0: len(self.rows), len(self.rows) - 1: len(self.rows)} | users
 
     @cached_property
     def params(self) -> int:

@@ -58,9 +58,8 @@ def _conv_shape(
     return (channels, *strided(incoming, stride))
 
 
-def _conv_weights(
-    incoming: Shape, channels: int, size: int, stride: int, dilation: int, groups: int
-) -> dict[str, Tensor]:
+def _conv_weights(incoming: Shape, *arguments: int) -> dict[str, Tensor]:
+    channels, size, _, _, groups = arguments
     kernel = (channels, incoming[0] // groups, *[size] * rank(incoming))
     return {"weight": Tensor(kernel), "bias": Tensor((channels,))}
 
@@ -68,6 +67,11 @@ def _conv_weights(
 def _conv_flops(incoming: Shape, *arguments: int) -> int:
     kernel = _conv_weights(incoming, *arguments)["weight"].shape
     return 2 * prod(kernel) * prod(_conv_shape(incoming, *arguments)[1:])
+
+
+def _conv_scratch(incoming: Shape, channels: int, size: int, stride: int, *_: int) -> int:
+    """The numpy text lays out all windows at once."""
+    return incoming[0] * size ** rank(incoming) * prod(strided(incoming, stride))
 
 
 def _conv_layer(
@@ -82,16 +86,14 @@ def _conv_layer(
     )
 
 
-def _conv_torch(
-    incoming: Shape, channels: int, size: int, stride: int, dilation: int, groups: int
-) -> str:
+def _conv_torch(incoming: Shape, *arguments: int) -> str:
+    _, size, _, dilation, _ = arguments
     uneven = dilation * (size - 1) % 2
     return f"$layer(F.pad($x, {(0, 1) * rank(incoming)}))" if uneven else "$layer($x)"
 
 
-def _conv_numpy(
-    incoming: Shape, channels: int, size: int, stride: int, dilation: int, groups: int
-) -> str:
+def _conv_numpy(incoming: Shape, *arguments: int) -> str:
+    _, _, stride, dilation, groups = arguments
     return f"conv($x, $layer{keywords(stride=stride, dilation=dilation, groups=groups)})"
 
 
@@ -113,6 +115,7 @@ add_operator(
         torch=_conv_torch,
         numpy=_conv_numpy,
         numpy_helpers=NUMPY_HELPERS,
+        scratch=_conv_scratch,
     )
 )
 

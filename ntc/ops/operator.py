@@ -54,8 +54,8 @@ def same_shape(incoming: Shape, *arguments: Any) -> Shape:
 class Operator:
     """All that is known about one operator.
 
-    `shape`, `weights` and `flops` are called with what flows in and then the arguments, in the
-    order of `parameters`. What flows in is a shape, or a tuple of shapes for a merge.
+    Its functions, such as `shape` and `flops`, are called with what flows in and then the
+    arguments, in the order of `parameters`. A shape flows in, or a tuple of them into a merge.
     """
 
     name: str
@@ -80,6 +80,8 @@ class Operator:
     numpy_helpers: str = ""
     training_only: bool = False
     """Whether it changes nothing outside training, so that exports leave it out."""
+    scratch: Callable[..., int] | None = None
+    """The values for each case that it holds while it works, where those far exceed its result."""
 
     def fields(self, incoming: Any, *arguments: Any) -> dict[str, Any]:
         """The numbers that its texts can name."""

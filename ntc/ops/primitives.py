@@ -1,4 +1,4 @@
-"""The primitives that elementwise operators are written in. Each backend has a table of them."""
+"""The primitives that elementwise operators are written in. Each back end has a table of them."""
 
 import ast
 from collections.abc import Callable, Mapping
@@ -37,7 +37,7 @@ def fold_expression(
     number: Callable[[float], T],
     primitives: Mapping[str, Callable[..., T]],
 ) -> T:
-    """Interpret an operator's expression bottom-up with a backend's table of primitives."""
+    """Interpret an operator's expression bottom-up with a back end's table of primitives."""
 
     def fold(node: ast.expr) -> T:
         match node:

@@ -21,11 +21,15 @@ def _broadcast(shapes: tuple[Shape, ...]) -> Shape:
     return shapes[widest]
 
 
-def _concatenated(shapes: tuple[Shape, ...]) -> Shape:
+def _alike(shapes: tuple[Shape, ...], from_axis: int = 0) -> Shape:
     for position, shape in enumerate(shapes):
-        if shape[1:] != shapes[0][1:]:
+        if shape[from_axis:] != shapes[0][from_axis:]:
             raise _mismatch(shapes, 0, position)
-    return (sum(shape[0] if shape else 1 for shape in shapes), *shapes[0][1:])
+    return shapes[0][from_axis:]
+
+
+def _concatenated(shapes: tuple[Shape, ...]) -> Shape:
+    return (sum(shape[0] if shape else 1 for shape in shapes), *_alike(shapes, from_axis=1))
 
 
 def _mismatch(shapes: tuple[Shape, ...], *positions: int) -> ShapeError:
@@ -89,15 +93,6 @@ CONCAT = add_operator(
         flops=_free,
     )
 )
-
-
-def _alike(shapes: tuple[Shape, ...]) -> Shape:
-    for position, shape in enumerate(shapes):
-        if shape != shapes[0]:
-            raise _mismatch(shapes, 0, position)
-    return shapes[0]
-
-
 COMMITTEE = add_operator(
     Operator(
         "committee",

@@ -27,6 +27,7 @@ def predict_proba(x):
 class Classification(Task):
     activity = "Classifying"
     output_name = output_meaning = "probabilities"
+    output_function = "predict_proba"
 
     def fit(self, cases: Cases, rows: np.ndarray, strict: bool) -> Preparation:
         labels = sorted(set(np.asarray(cases.y)[rows].tolist()))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ntc.diagnostics import InputError, listed
+from ntc.ir import Feature
 from ntc.prepare.cases import Cases, joined_row_weights
 from ntc.prepare.fitting import fit_input_scaling
 from ntc.prepare.preparation import Preparation
@@ -53,6 +54,10 @@ class Regression(Task):
 
     def torch_link(self, outputs: Any) -> Any:
         return self.preparation.target_scaling.undo(outputs)
+
+    def formula_outputs(self) -> Sequence[object]:
+        lag = 0 if self.preparation.forecast else None
+        return [Feature(name, lag) for name in self.preparation.targets]
 
     def describe_result(self) -> str:
         targets, horizon = self.preparation.targets, self.preparation.horizon

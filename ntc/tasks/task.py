@@ -29,6 +29,8 @@ class Task(ABC):
     """As a report's heading names it."""
     output_name: ClassVar[str]
     output_meaning: ClassVar[str]
+    output_function: ClassVar[str] = "predict"
+    """The function of model.py that gives those outputs."""
 
     @abstractmethod
     def fit(self, cases: Cases, rows: np.ndarray, strict: bool) -> Preparation:
@@ -64,6 +66,10 @@ class Task(ABC):
 
     @abstractmethod
     def describe_result(self) -> str: ...
+
+    def formula_outputs(self) -> Sequence[object]:
+        """What each formula gives: a target as a `Feature`, or else the logit of a label."""
+        return self.output_names
 
     def formula_remarks(self) -> list[str]:
         """How predictions follow from a formula for each output."""

@@ -1,11 +1,16 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
+from ntc.cli.models import compile as compile_command
 from ntc.diagnostics import InputError
-from ntc.emit import ExportError, emit, export, export_onnx, exports, load_source
+from ntc.emit import ExportError, emit, export, export_onnx, find_backend, load_source
+from ntc.emit.exports import BACKENDS
+from ntc.emit.onnx import onnx_backend
+from ntc.emit.python.numpy_source import NumpyBackend
 from ntc.ops import OPERATORS
 from ntc.prepare.preparation import Column, Preparation, Signal
 from ntc.prepare.scaling import Scaling
@@ -36,18 +41,17 @@ def run_onnx(data, x):
 def test_an_export_with_one_wrong_weight_is_withheld(derive, monkeypatch, target, fault):
     graph, weights = derive(TREE)
 
-    def faulty(graph, target, weights, preparation):
-        wrong = [weights[0] + fault, *weights[1:]]
-        return emit(graph, target, weights=wrong, preparation=preparation)
-
+    kind = type(find_backend("formula" if target == "latex" else target))
+    write, wrong = kind.write, [weights[0] + fault, *weights[1:]]
     export(graph, weights, TABLE, target)
-    monkeypatch.setattr(exports, "emit", faulty)
+    monkeypatch.setattr(kind, "write", lambda it, model: write(it, replace(model, weights=wrong)))
     with pytest.raises(InputError, match=f"the {target} export gives|not finite"):
         export(graph, weights, TABLE, target)
 
 
 def test_wrong_scaling_in_predict_is_caught(derive, monkeypatch):
-    monkeypatch.setattr(exports, "emit", lambda *a, **k: emit(*a, **k).replace("12.3", "12.4"))
+    write = NumpyBackend.write
+    monkeypatch.setattr(NumpyBackend, "write", lambda *a: write(*a).replace("12.3", "12.4"))
     with pytest.raises(ExportError):
         export(*derive(TREE), TABLE, "numpy")
 
@@ -95,7 +99,7 @@ def test_an_onnx_network_gives_the_probabilities_of_predict_proba(derive):
 
 def test_an_untrained_onnx_file_is_checked_too(derive, monkeypatch):
     pytest.importorskip("onnxscript")
-    from ntc.emit import onnx_model
+    from ntc.emit.onnx import onnx_model
 
     text = "start = conv(2, 2) -> maxpool(2) -> flatten -> dense(1)"
     graph, others = derive(text, (1, 5, 3), seed=1)
@@ -107,6 +111,11 @@ def test_an_untrained_onnx_file_is_checked_too(derive, monkeypatch):
 
 
 def test_a_missing_extra_is_named(derive, monkeypatch):
-    monkeypatch.setattr(exports, "find_spec", lambda name: None)
+    monkeypatch.setattr(onnx_backend, "find_spec", lambda name: None)
     with pytest.raises(InputError, match=r'pip install "\.\[onnx\]"'):
         export_onnx(*derive(TREE), None)
+
+
+def test_the_help_of_compile_lists_every_back_end():
+    [option] = [each for each in compile_command.params if each.name == "to"]
+    assert option.metavar.split("|") == [backend.name for backend in BACKENDS]

@@ -178,9 +178,10 @@ def test_source_pictures_and_a_checked_tree_load_no_heavy_library():
 import sys
 from ntc import emit, ir, ops
 tree, network = ir.GraphBuilder((1,)), ir.GraphBuilder((1,))
-emit.export(tree.finish(tree.merge(ops.CONCAT, (tree.weight(),))), [1.0], None, "numpy")
 graph = network.finish(network.apply(ops.OPERATORS["dense"], 0, (1,)))
 emit.emit(graph, "torch"), emit.emit(graph, "numpy"), emit.draw(graph)
+assert not {"ntc.tasks", "ntc.prepare.preparation"} & set(sys.modules)
+emit.export(tree.finish(tree.merge(ops.CONCAT, (tree.weight(),))), [1.0], None, "numpy")
 print(sorted({"torch", "sympy", "scipy", "pandas", "numba", "onnx"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

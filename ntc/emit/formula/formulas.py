@@ -1,9 +1,8 @@
 """A trained tree as a formula for each output, in the user's names and units."""
 
 import re
-from collections import Counter
+from collections.abc import Sequence
 from functools import partial
-from itertools import chain
 from math import isfinite
 from typing import Any
 
@@ -13,53 +12,35 @@ from sympy.printing.latex import LatexPrinter
 from sympy.printing.str import StrPrinter
 
 from ntc.diagnostics import InputError
+from ntc.emit.backend import ModelSpec
 from ntc.emit.evaluation import NUMBERS, Primitives, apply, walk_tree
 from ntc.emit.formula.notation import FUNCTIONS, latex_name, latex_text, plain_name
-from ntc.emit.python.wrapping import quoted
-from ntc.ir import Feature, Graph, Signature, Weights
-from ntc.ops import CONCAT, STRUCTURE
-from ntc.prepare.preparation import Preparation
+from ntc.emit.names import quoted
+from ntc.ir import Feature, Graph
 from ntc.prepare.scaling import Scaling
-from ntc.tasks.lookup import task_of
 
 LARGEST_REPEATED = 400
 DEEPEST = 32
 FARTHEST_FOLDED = 1e4  # an offset of more scales than this would cancel away too many digits
 
 
-def formulas(
-    graph: Graph,
-    signature: Signature | None,
-    weights: Weights | None,
-    preparation: Preparation | None,
-    as_latex: bool,
-) -> str:
-    if not graph.is_tree:
-        reason = _why_no_tree(graph)
-        raise InputError(f"{reason}, so it has no formula: compile it to numpy, torch or onnx")
-    if weights is None:
+def formulas(model: ModelSpec, as_latex: bool) -> str:
+    preparation, task = model.preparation, model.task
+    if model.weights is None:
         raise InputError("a formula needs trained weights: train the architecture first")
-    algebra = _Algebra(graph, preparation)
-    results = walk_tree(graph, weights, algebra.features, _number, algebra.compute)
+    algebra = _Algebra(model.graph, preparation.input_scaling if preparation else Scaling())
+    results = walk_tree(model.graph, model.weights, algebra.features, _number, algebra.compute)
     targets = preparation.target_scaling if preparation else Scaling()
     outputs = []
     for at, result in enumerate(results):
         offset, scale = map(_number, targets.at(at))
         outputs.append(algebra.folded(result * scale + offset))
-    printer = (_Latex if as_latex else _Plain)(algebra, signature.features if signature else ())
+    printer = (_Latex if as_latex else _Plain)(algebra, model.features)
     sides = [(printer.doprint(name), part) for part, name in algebra.parts.items()]
-    sides += [(printer.output(at, preparation), output) for at, output in enumerate(outputs)]
+    names = task.formula_outputs() if task else ()
+    sides += [(printer.output(at, names), output) for at, output in enumerate(outputs)]
     equations = [(left, printer.doprint(right)) for left, right in sides]
-    return printer.document(
-        task_of(preparation).formula_remarks() if preparation else [], equations
-    )
-
-
-def _why_no_tree(graph: Graph) -> str:
-    for operator in graph.operators[1:-1]:
-        if operator is CONCAT or not (operator in STRUCTURE or operator.expression):
-            return f"this model uses `{operator.name}`, which is no elementwise expression"
-    return "this model is a network, not a tree of scalars"
+    return printer.document(task.formula_remarks() if task else [], equations)
 
 
 def _number(value: float) -> Expr:
@@ -74,7 +55,7 @@ class _Algebra:
     Functions are opaque to SymPy, which would otherwise move constants out past their guards.
     """
 
-    def __init__(self, graph: Graph, preparation: Preparation | None) -> None:
+    def __init__(self, graph: Graph, scaling: Scaling) -> None:
         self.graph = graph
         self.leaves: dict[Symbol, tuple[int, float]] = {}
         """For each symbol, a feature's position and what is subtracted from it."""
@@ -82,8 +63,6 @@ class _Algebra:
         """What is too large to repeat or too deep to nest gets a line of its own."""
         self._unfolded: dict[Symbol, Expr] = {}
         self._extents: dict[int, tuple[int, int]] = {}
-        self._uses = Counter(chain.from_iterable(graph.operands))
-        scaling = preparation.input_scaling if preparation else Scaling()
         self.features = [self._feature(at, *scaling.at(at)) for at in range(graph.shapes[0][0])]
         self._primitives: Primitives = {
             **{name: partial(self._function, name) for name in FUNCTIONS},
@@ -102,7 +81,7 @@ class _Algebra:
         for at, operand in enumerate(self.graph.operands[index]):
             copies = len(re.findall(rf"\b{'xy'[at > 0]}\b", operator.expression or "")) or 1
             own_size, own_depth = self._extents.get(operand, (1, 0))
-            is_repeated = copies > 1 or self._uses[operand] > 1
+            is_repeated = copies > 1 or self.graph.uses[operand] > 1
             if own_depth > DEEPEST or (is_repeated and own_size > LARGEST_REPEATED):
                 part = self.folded(operands[at])
                 operands[at] = self.parts.setdefault(part, Symbol(f"u{len(self.parts) + 1}"))
@@ -183,15 +162,13 @@ class _Plain(_Printer, StrPrinter):
     def input(self, at: int) -> str:
         return plain_name(self.features[at], "x") if self.features else f"x[{at}]"
 
-    def output(self, at: int, preparation: Preparation | None) -> str:
-        if preparation is None:
+    def output(self, at: int, names: Sequence[object]) -> str:
+        if not names:
             return f"y[{at}]"
-        if preparation.labels:
-            label = preparation.labels[at]
-            return f"logit[{quoted(label) if isinstance(label, str) else label}]"
-        target = _target(at, preparation)
-        # `y` is otherwise the table of the targets whose names cannot stand bare.
-        return str(target) if preparation.targets == ("y",) else plain_name(target, "y")
+        if isinstance(name := names[at], Feature):
+            # `y` is otherwise the table of the targets whose names cannot stand bare.
+            return str(name) if name.name == "y" and len(names) == 1 else plain_name(name, "y")
+        return f"logit[{quoted(name) if isinstance(name, str) else name}]"
 
     def document(self, remarks: list[str], equations: list[tuple[str, str]]) -> str:
         lines = [f"# {remark}" for remark in remarks] + [" = ".join(each) for each in equations]
@@ -221,12 +198,12 @@ class _Latex(_Printer, LatexPrinter):
     def input(self, at: int) -> str:
         return latex_name(self.features[at]) if self.features else f"x_{{{at}}}"
 
-    def output(self, at: int, preparation: Preparation | None) -> str:
-        if preparation is None:
+    def output(self, at: int, names: Sequence[object]) -> str:
+        if not names:
             return f"y_{{{at}}}"
-        if preparation.labels:
-            return rf"\text{{logit}}_{{\text{{{latex_text(str(preparation.labels[at]))}}}}}"
-        return latex_name(_target(at, preparation))
+        if isinstance(name := names[at], Feature):
+            return latex_name(name)
+        return rf"\text{{logit}}_{{\text{{{latex_text(str(name))}}}}}"
 
     def document(self, remarks: list[str], equations: list[tuple[str, str]]) -> str:
         lines = [f"% {remark}" for remark in remarks]
@@ -236,7 +213,3 @@ class _Latex(_Printer, LatexPrinter):
             rows = " \\\\\n".join(" &= ".join(each) for each in equations)
             lines += [r"\begin{aligned}", rows, r"\end{aligned}"]
         return "\n".join(lines) + "\n"
-
-
-def _target(at: int, preparation: Preparation) -> Feature:
-    return Feature(preparation.targets[at], 0 if preparation.forecast else None)

@@ -1,16 +1,10 @@
-"""How formulas spell the user's names, and how to evaluate a formula as it is printed."""
+"""How formulas spell the user's names."""
 
-import ast
 import keyword
 import re
 import unicodedata
-from collections.abc import Sequence
-from typing import Any
 
-import numpy as np
-
-from ntc.emit.evaluation import NUMBERS
-from ntc.emit.python.wrapping import printable, quoted
+from ntc.emit.names import printable, quoted
 from ntc.ir import Feature
 
 FUNCTIONS = ("abs", "max", "min", "sqrt", "exp", "log", "sin", "cos", "tanh")
@@ -21,7 +15,7 @@ _LATEX_WORDS = {"\\": "textbackslash", "^": "textasciicircum", "~": "textasciiti
 
 def plain_name(feature: Feature, table: str) -> str:
     """A name as it is if Python reads it so, and else as a key of `table`."""
-    name = feature.name if _is_bare(feature.name) else f"{table}[{quoted(feature.name)}]"
+    name = feature.name if is_bare(feature.name) else f"{table}[{quoted(feature.name)}]"
     return str(Feature(name, feature.lag))
 
 
@@ -37,29 +31,6 @@ def latex_text(text: str) -> str:
     return re.sub(r"[\\^~#$%&_{}]", escaped, printable(text))
 
 
-def evaluate_formulas(
-    text: str, features: Sequence[Feature], x: np.ndarray, outputs: int
-) -> np.ndarray:
-    """The right-hand sides of the last `outputs` lines, on raw values with a case per row."""
-    names: dict[str, Any] = {name: NUMBERS[name] for name in FUNCTIONS}
-    names |= {"__builtins__": {}, "t": 0, "x": {} if features else x.T}
-    for feature, values in zip(features, x.T, strict=False):
-        holder = names if _is_bare(feature.name) else names["x"]
-        if feature.lag is None:
-            holder[feature.name] = values
-        else:
-            holder.setdefault(feature.name, {})[-feature.lag] = values
-    lines = [line for line in ast.parse(text).body if isinstance(line, ast.Assign)]
-    results = []
-    for at, line in enumerate(lines):
-        value = eval(compile(ast.Expression(line.value), "<formula>", "eval"), names)
-        if at < len(lines) - outputs:
-            names[ast.unparse(line.targets[0])] = value
-        else:
-            results.append(np.broadcast_to(value, len(x)))
-    return np.stack(results, axis=1)
-
-
-def _is_bare(name: str) -> bool:
+def is_bare(name: str) -> bool:
     is_taken = keyword.iskeyword(name) or _RESERVED.fullmatch(name)
     return name.isidentifier() and unicodedata.is_normalized("NFKC", name) and not is_taken

@@ -6,9 +6,9 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from ntc import ops
-from ntc.emit.python.outline import Outline, operator_name, stem
-from ntc.emit.python.wrapping import printable
-from ntc.ir import Graph, Signature, Weights
+from ntc.emit.backend import ModelSpec
+from ntc.emit.names import operator_name, printable, stem
+from ntc.emit.outline import Outline
 from ntc.ops import Shape, format_shape
 
 MOST_LINES = 4
@@ -34,10 +34,10 @@ class Arrow(NamedTuple):
 class Diagram:
     """A `w *` factor is a label on an arrow, and a chain within one rule is one box."""
 
-    def __init__(self, graph: Graph, signature: Signature | None, weights: Weights | None) -> None:
-        self.outline = outline = Outline(graph, training=True)
-        self.graph, self.weights, self.is_tree = outline.graph, weights, graph.is_tree
-        self.features = signature.features if signature else ()
+    def __init__(self, model: ModelSpec) -> None:
+        outline = Outline(model.graph, model.weights, training=True)
+        self.graph, self.weights = outline.graph, outline.weights
+        self.features, self.is_tree = model.features, model.graph.is_tree
         self.boxes: list[Box] = []
         self.arrows: list[Arrow] = []
         self._homes = outline.innermost_scopes(least=2)
@@ -86,7 +86,7 @@ class Diagram:
         self._sources[index] = self._box(made, operands, "ab" * (operator in ORDERED)), ""
 
     def _continues(self, index: int, operand: int) -> bool:
-        if operand == 0 or operand not in self._sources or self.outline.uses[operand] > 1:
+        if operand == 0 or operand not in self._sources or self.graph.uses[operand] > 1:
             return False
         box, factor = self._sources[operand]
         home = self._homes.get(index)
@@ -119,8 +119,7 @@ class Diagram:
     def _label(self, index: int) -> str:
         operator, operands, arguments, _ = self.graph.rows[index]
         if operator is ops.WEIGHT:
-            trained = self.weights and self.weights[self.outline.position[index]]
-            return "w" if self.weights is None else f"{trained:.3g}"
+            return "w" if self.weights is None else f"{self.weights[index]:.3g}"
         if operator is ops.CONSTANT:
             return f"{float(arguments[0]):.3g}"
         if operator in ORDERED:

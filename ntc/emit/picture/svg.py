@@ -5,9 +5,9 @@ from html import escape
 from itertools import accumulate, pairwise
 from unicodedata import east_asian_width
 
+from ntc.emit.backend import ModelSpec
 from ntc.emit.picture.diagram import Arrow, Box, Diagram
 from ntc.emit.picture.graph_layout import lay_out
-from ntc.emit.python.stored_weights import check_weights
 from ntc.ir import Graph, Signature, Weights
 
 Point = tuple[float, float]
@@ -25,9 +25,7 @@ COLOURS = {
 
 def draw(graph: Graph, signature: Signature | None = None, weights: Weights | None = None) -> str:
     """The weights on a tree's arrows act on prepared values."""
-    if weights is not None:
-        check_weights(graph, weights)
-    return _Picture(Diagram(graph, signature, weights)).svg()
+    return _Picture(Diagram(ModelSpec(graph, weights, signature=signature))).svg()
 
 
 class _Picture:

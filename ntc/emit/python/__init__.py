@@ -1,1 +1,1 @@
-"""The numpy and torch back ends."""
+"""Writing Python source, and the numpy back end."""

@@ -1,17 +1,22 @@
-"""The parts of an emitted file, and how they are put together."""
+"""What the numpy and torch back ends share: the parts of an emitted file, put together."""
 
+from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
+import numpy as np
+
 from ntc.diagnostics import counted
+from ntc.emit.backend import Backend, ModelSpec, Results
+from ntc.emit.names import printable
 from ntc.emit.python import wrapping
 from ntc.emit.python.code import batch_shape
+from ntc.emit.python.dialects import Dialect
 from ntc.emit.python.helpers import Helpers, imports_for
 from ntc.emit.python.stored_weights import UNPACK, enclosed
-from ntc.ir import Graph, Signature
-from ntc.ops import INDEX
-from ntc.prepare.preparation import Preparation
-from ntc.tasks.lookup import task_of
+from ntc.ir import Feature, Graph
+from ntc.ops import INDEX, STRUCTURE
+from ntc.prepare.execution import load_source
 
 VALUES_AT_ONCE = 2**23
 
@@ -27,14 +32,37 @@ class Program(NamedTuple):
     """The items of WEIGHTS."""
 
 
-def assemble(graph: Graph, program: Program, preparation: Preparation | None) -> str:
-    kind = "tree" if graph.is_tree else "network"
-    count = counted(graph.params, "weight")
-    about = task_of(preparation).describe() if preparation else program.usage
+class PythonBackend(Backend):
+    dialect: Dialect
+
+    def refusal(self, graph: Graph) -> str | None:
+        names = ", ".join(
+            f"`{op.name}`"
+            for op in dict.fromkeys(graph.operators)
+            if not (op in STRUCTURE or op.expression or op.training_only or self.dialect.text(op))
+        )
+        fix = f"compile to torch, or give the operator `{self.name}` text"
+        return f"there is no {self.name} text for {names}: {fix}" if names else None
+
+    def run(self, written: str, model: ModelSpec, raw: np.ndarray, prepared: np.ndarray) -> Results:
+        source, task = load_source(written), model.task
+        outputs = source.forward(prepared)
+        # The cases are numbers for one step, which is all that `predict` takes from most models.
+        has_words = task and any(column.categories for column in task.preparation.inputs)
+        if not task or has_words or task.preparation.horizon > 1:
+            return Results(outputs)
+        predicted = getattr(source, task.output_function)(raw)
+        return Results(outputs, predicted=predicted.reshape(len(raw), -1))
+
+
+def assemble(model: ModelSpec, program: Program) -> str:
+    kind, task = "tree" if model.graph.is_tree else "network", model.task
+    count = counted(model.graph.params, "weight")
+    about = task.describe() if task else program.usage
     program.helpers.offer(UNPACK)
     parts = list(program.definitions)
-    if preparation:
-        parts.append(task_of(preparation).source().text().rstrip())
+    if task:
+        parts.append(task.source().text().rstrip())
     if program.stored:
         parts.append(enclosed("WEIGHTS = {", list(program.stored), "}"))
     code = "\n".join(parts)
@@ -50,12 +78,12 @@ def shapes_of(graph: Graph) -> str:
     return f"{batch_shape(graph.shapes[0])} to {batch_shape(graph.shapes[-1])}"
 
 
-def legend(graph: Graph, signature: Signature | None, indent: str) -> list[str]:
+def legend(graph: Graph, features: Sequence[Feature], indent: str) -> list[str]:
     """Comments that name the features or channels that are picked from the input."""
-    if not (signature and signature.features):
+    if not features:
         return []
     picked = {row[2][0] for row in graph.rows if row[0] is INDEX and row[1] == (0,)}
-    names = {at: wrapping.printable(str(signature.features[at])) for at in sorted(picked)}
+    names = {at: printable(str(features[at])) for at in sorted(picked)}
     # A second # would let a name read as a directive to a linter.
     names = {at: name.replace("#", r"\x23") for at, name in names.items()}
     return [f"{indent}# x[:, {at}]: {name}".rstrip() for at, name in names.items()]
@@ -63,12 +91,12 @@ def legend(graph: Graph, signature: Signature | None, indent: str) -> list[str]:
 
 def chunked_forward(graph: Graph, step: list[str]) -> str:
     """`forward`, which fills `y[part]` by `step` for as many cases as fit a fixed memory."""
-    windows = [  # numpy's convolution lays all of them out at once
-        graph.incoming(at)[0] * arguments[1] ** len(shape[1:]) * prod(shape[1:])
-        for at, (operator, _, arguments, shape) in enumerate(graph.rows)
-        if operator.name == "conv"
+    scratch = [
+        operator.scratch(graph.incoming(at), *arguments)
+        for at, (operator, _, arguments, _) in enumerate(graph.rows)
+        if operator.scratch
     ]
-    cases = max(1, VALUES_AT_ONCE // (sum(map(prod, graph.shapes)) + max(windows, default=0)))
+    cases = max(1, VALUES_AT_ONCE // (sum(map(prod, graph.shapes)) + max(scratch, default=0)))
     cases = 1 << cases.bit_length() - 1
     lines = [
         f'"""From prepared values to the raw outputs: {shapes_of(graph)}."""',

@@ -8,13 +8,14 @@ from typing import NamedTuple
 from ntc import ops
 from ntc.diagnostics import InputError
 from ntc.emit.evaluation import apply
+from ntc.emit.names import operator_name, stem
+from ntc.emit.outline import Outline
 from ntc.emit.python import code, wrapping
 from ntc.emit.python.code import ATOM, SUM, Code, batch_shape, literal
-from ntc.emit.python.dialects import Backend
-from ntc.emit.python.elementwise import elementwise
+from ntc.emit.python.dialects import Dialect
+from ntc.emit.python.expansion import elementwise
 from ntc.emit.python.helpers import Helpers
-from ntc.emit.python.outline import Block, Outline, operator_name, stem
-from ntc.ir import Scope
+from ntc.ir import Graph, Scope
 from ntc.ops import Shape
 from ntc.ops.operator import template
 
@@ -22,6 +23,19 @@ LONGEST_OPERAND = 56
 MOST_TERMS = 32  # Python compiles a long chain of + by recursion
 
 _WHOLE_ARGUMENT = re.compile(r"\(\$x[,)]")
+
+
+class Block(NamedTuple):
+    """A use of a rule that is written as a function of its input."""
+
+    scope: Scope
+    inner: dict[int, "Block"]
+    """The blocks directly inside it, by their first node."""
+    height: int = 0
+
+    @classmethod
+    def whole(cls, graph: Graph, inner: dict[int, "Block"]) -> "Block":
+        return cls(Scope("start", 1, len(graph.rows), 0, len(graph.rows) - 1), inner)
 
 
 class Statement(NamedTuple):
@@ -37,9 +51,9 @@ class Statement(NamedTuple):
 class Body:
     """Subclasses say how weights are reached: `scalar_weight`, `layer` and `inner_block`."""
 
-    def __init__(self, outline: Outline, backend: Backend, helpers: Helpers, block: Block) -> None:
+    def __init__(self, outline: Outline, dialect: Dialect, helpers: Helpers, block: Block) -> None:
         self.outline, self.graph = outline, outline.graph
-        self.backend, self.helpers = backend, helpers
+        self.dialect, self.helpers = dialect, helpers
         self.block, self.scope = block, block.scope
         self.statements: list[Statement] = []
         self._values = {block.scope.input: Code("x")}
@@ -98,9 +112,9 @@ class Body:
         if not operator.expression:
             return self._joined(index, values)
         # Trees keep to the primitives, which ONNX runtimes also have in float64.
-        if shape and self.backend.text(operator):
+        if shape and self.dialect.text(operator):
             return self._from_text(index, values)
-        return elementwise(operator, values, self.backend, self.helpers)
+        return elementwise(operator, values, self.dialect, self.helpers)
 
     def _spread(self, operand: int, shape: Shape) -> Code:
         """An operand with the axes that let it broadcast to `shape`."""
@@ -114,18 +128,18 @@ class Body:
         value = self._values[operand]
         if operand not in self._unbatched:
             return value
-        return Code(self.backend.repeat.format(self.backend.as_array(value).text))
+        return Code(self.dialect.repeat.format(self.dialect.as_array(value).text))
 
     def _concatenated(self, operands: tuple[int, ...]) -> Code:
         values = [self._batched(each) for each in operands]
         shapes = [self.graph.shapes[each] for each in operands]
         if len(values) > 1 and not any(shapes):
-            return Code(self.backend.stack.format(", ".join(value.text for value in values)))
+            return Code(self.dialect.stack.format(", ".join(value.text for value in values)))
         parts = [
             value.text if shape else f"{value.within(ATOM)}[:, None]"
             for value, shape in zip(values, shapes, strict=True)
         ]
-        return Code(self.backend.concatenate.format(", ".join(parts)) if parts[1:] else parts[0])
+        return Code(self.dialect.concatenate.format(", ".join(parts)) if parts[1:] else parts[0])
 
     def _joined(self, index: int, values: list[Code]) -> Code:
         operator = self.graph.operators[index]
@@ -137,13 +151,13 @@ class Body:
 
     def _from_text(self, index: int, values: list[Code]) -> Code:
         operator, _, arguments, _ = self.graph.rows[index]
-        incoming, source = self.graph.incoming(index), self.backend.text(operator)
+        incoming, source = self.graph.incoming(index), self.dialect.text(operator)
         assert source
-        self.helpers.offer(self.backend.helpers_of(operator))
+        self.helpers.offer(self.dialect.helpers_of(operator))
         text = template(source, incoming, *arguments)
         if "x" not in text.get_identifiers():  # a bare x would be the whole block's input
             raise InputError(
-                f"`{text.template}`, the {self.backend.name} text of `{operator.name}`, "
+                f"`{text.template}`, the {self.dialect.name} text of `{operator.name}`, "
                 "ignores what flows in: write that as `$x`"
             )
         fields = operator.fields(incoming, *arguments)
@@ -179,7 +193,7 @@ class Body:
         """Free the scratch names of values that no node from `done` on reads."""
         for operand in operands:
             # A scalar may be written later than it is computed, so what it reads keeps its name.
-            finished = self.outline.last_user[operand] < done
+            finished = self.graph.last_user[operand] < done
             if finished and operand in self._scratch and operand not in self.outline.feeds_scalar:
                 heappush(self._free, self._scratch.pop(operand))
 
@@ -188,9 +202,9 @@ class Body:
         if value.constant is not None or operator is ops.WEIGHT or operator is ops.INDEX:
             return True
         is_weighted = operator is ops.PRODUCT and not self._unbatched.isdisjoint(operands)
-        if self.outline.uses[index] > 1 or (rule and not is_weighted):
+        if self.graph.uses[index] > 1 or (rule and not is_weighted):
             return False
-        user = self.graph.operators[self.outline.last_user[index]]
+        user = self.graph.operators[self.graph.last_user[index]]
         is_activated = operator.merges and user.expression is not None and not user.merges
         return is_activated or len(value.text) <= LONGEST_OPERAND
 

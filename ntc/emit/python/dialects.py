@@ -4,15 +4,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from ntc.diagnostics import InputError
 from ntc.emit.python.code import ARITHMETIC, Code, call
-from ntc.ir import Graph
-from ntc.ops import STRUCTURE, Operator
+from ntc.ops.operator import Operator, Text
 
 
 @dataclass(frozen=True)
-class Backend:
+class Dialect:
     name: str
+    text: Callable[[Operator], Text | None]
+    helpers_of: Callable[[Operator], str]
     primitives: Mapping[str, Callable[..., Code]]
     helpers: str
     stack: str
@@ -24,29 +24,6 @@ class Backend:
 
     def as_array(self, value: Code) -> Code:
         return value if value.constant is None else Code(self.array.format(value.text))
-
-    def text(self, operator: Operator) -> str | Callable[..., str] | None:
-        if self.name == "numpy":
-            return operator.numpy
-        return operator.torch or ("$layer($x)" if operator.layer else None)
-
-    def helpers_of(self, operator: Operator) -> str:
-        return operator.numpy_helpers if self.name == "numpy" else operator.torch_helpers
-
-    def missing(self, graph: Graph) -> list[str]:
-        """The operators of a graph that have no text here."""
-        return [
-            each.name
-            for each in dict.fromkeys(graph.operators)
-            if not (each in STRUCTURE or each.expression or each.training_only or self.text(each))
-        ]
-
-    def require(self, graph: Graph) -> None:
-        if names := ", ".join(f"`{name}`" for name in self.missing(graph)):
-            raise InputError(
-                f"there is no {self.name} text for {names}: compile to torch, "
-                f"or give the operator `{self.name}` text"
-            )
 
 
 def _functions(module: str) -> dict[str, Callable[..., Code]]:
@@ -63,8 +40,10 @@ def _torch_extreme(function: str, bound: str, left: Code, right: Code) -> Code:
     return Code(f"torch.clamp({left.text}, {bound}={right.text})")
 
 
-NUMPY = Backend(
+NUMPY = Dialect(
     "numpy",
+    lambda operator: operator.numpy,
+    lambda operator: operator.numpy_helpers,
     {
         **ARITHMETIC,
         **_functions("np"),
@@ -89,8 +68,10 @@ def sigmoid(x):
     repeat="np.full(len(x), {})",
 )
 
-TORCH = Backend(
+TORCH = Dialect(
     "torch",
+    lambda operator: operator.torch or ("$layer($x)" if operator.layer else None),
+    lambda operator: operator.torch_helpers,
     {
         **ARITHMETIC,
         **_functions("torch"),

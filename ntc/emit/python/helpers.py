@@ -1,5 +1,7 @@
 """Collects the functions and imports that emitted code turns out to need."""
 
+import builtins
+import keyword
 import re
 from collections.abc import Iterable
 from functools import lru_cache
@@ -10,6 +12,12 @@ from ntc.diagnostics import InputError
 _NOT_CODE = re.compile(r"""("{3}|'{3}|"|')(?:[^"'\\]++|\\.|["'])*?\1|#[^\n]*""", re.DOTALL)
 _GLOBAL_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*")
 _DEFINITION = re.compile(r"^(?:@[^\n]*\n)*(?:def|class) (\w+)", re.MULTILINE)
+_TAKEN = re.compile(
+    r"[A-Z].*|.*_\d+|h\d*|[xywl]|np|nn|torch|self|weights|init|forward|network|tree|trained|unpack"
+    r"|cache|prepare|predict(_proba)?|clean|encode|next_input|by_name|fit_length|carry_forward"
+    r"|sign|relu|sigmoid|draw"
+)
+
 
 _IMPORTS = (
     {"b64decode": "from base64 import b64decode", "cache": "from functools import cache"},
@@ -46,6 +54,11 @@ class Helpers:
 
         visit(code)
         return list(found.values())
+
+
+def is_taken(name: str) -> bool:
+    """Whether Python or the emitted file may already use a name."""
+    return bool(_TAKEN.fullmatch(name)) or keyword.iskeyword(name) or hasattr(builtins, name)
 
 
 def imports_for(code: str) -> str:

@@ -1,17 +1,17 @@
 """A graph as one flat numpy function, for inference."""
 
-from collections.abc import Mapping
-from typing import cast
-
-from ntc.emit.python import stored_weights, wrapping
+from ntc.emit.backend import ModelSpec
+from ntc.emit.names import quoted
+from ntc.emit.outline import Outline
+from ntc.emit.python import assembly, stored_weights, wrapping
 from ntc.emit.python.assembly import Program, chunked_forward, legend, shapes_of
-from ntc.emit.python.body import Body
+from ntc.emit.python.body import Block, Body
 from ntc.emit.python.code import Code, literal
 from ntc.emit.python.dialects import NUMPY
 from ntc.emit.python.helpers import Helpers
-from ntc.emit.python.outline import Outline
-from ntc.emit.python.wrapping import INDENT, quoted
-from ntc.ir import Graph, Signature, Weights
+from ntc.emit.python.wrapping import INDENT
+from ntc.ir import Feature, Graph, Weights
+from ntc.ir.folding import fold_norms
 from ntc.ops import Tensor
 
 DRAW = '''
@@ -22,10 +22,10 @@ def draw(rng, *shape):
 
 
 class _Function(Body):
-    def __init__(self, graph: Graph, weights: Weights | None) -> None:
-        outline = Outline(graph, training=False)
-        super().__init__(outline, NUMPY, Helpers(), outline.whole({}))
-        self.weights = weights
+    def __init__(self, graph: Graph, weights: Weights | None, features: tuple[Feature, ...]):
+        outline = Outline(graph, weights, training=False)
+        super().__init__(outline, NUMPY, Helpers(), Block.whole(outline.graph, {}))
+        self.weights, self.features = outline.weights, features
         self.scalars = 0
         self.layers: dict[str, int] = {}
         self.helpers.offer(NUMPY.helpers)
@@ -33,7 +33,7 @@ class _Function(Body):
 
     def scalar_weight(self, index: int) -> Code:
         if self.weights is not None:
-            return literal(cast(float, self.weights[self.outline.position[index]]))
+            return literal(self.weights[index])
         self.scalars += 1
         return Code(f"w[{self.scalars - 1}]")
 
@@ -41,35 +41,40 @@ class _Function(Body):
         self.layers[name] = index
         return f'{"weights" if self.weights is None else "WEIGHTS"}["{name}"]'
 
-    def source(self, head: str, summary: str, signature: Signature | None) -> str:
+    def source(self, head: str, summary: str) -> str:
         lines = [f"def {head}:", f'{INDENT}"""{summary}"""']
         if self.scalars:
             lines.append(f'{INDENT}w = weights["w"]')
-        lines += legend(self.graph, signature, INDENT)
+        lines += legend(self.graph, self.features, INDENT)
         return "\n".join(lines + [line for s in self.statements for line in s.lines(INDENT)])
 
 
-def numpy_program(graph: Graph, signature: Signature | None, weights: Weights | None) -> Program:
-    NUMPY.require(graph)
-    function = _Function(graph, weights)
+class NumpyBackend(assembly.PythonBackend):
+    name, dialect = NUMPY.name, NUMPY
+
+    def write(self, model: ModelSpec) -> str:
+        graph, weights = model.graph, model.weights
+        if weights is not None:
+            graph, weights = fold_norms(graph, weights, self.network_dtype)
+        return assembly.assemble(model, _program(graph, _Function(graph, weights, model.features)))
+
+
+def _program(graph: Graph, function: _Function) -> Program:
     shapes = shapes_of(graph)
-    if weights is None:
+    if function.weights is None:
         function.helpers.offer(DRAW)
-        forward = function.source("forward(x, weights)", f"From {shapes}.", signature)
+        forward = function.source("forward(x, weights)", f"From {shapes}.")
         usage = f"It is untrained. forward(x, init()) maps {shapes}."
         return Program([_init(function), forward], function.helpers, usage)
     name = "tree" if graph.is_tree else "network"
     definitions = [
-        function.source(f"{name}(x)", "The outputs for one batch of prepared cases.", signature),
+        function.source(f"{name}(x)", "The outputs for one batch of prepared cases."),
         chunked_forward(graph, [f"y[part] = {name}(np.asarray(x[part], dtype=float))"]),
     ]
     items = []
     for layer, owner in function.layers.items():
-        arrays = cast(Mapping, weights[function.outline.position[owner]])
-        entries = [
-            stored_weights.entry(key, arrays[key])
-            for key in stored_weights.tensors(function.graph, owner)
-        ]
+        arrays = function.weights[owner]
+        entries = [stored_weights.entry(key, arrays[key]) for key in function.graph.tensors(owner)]
         items.append(stored_weights.enclosed(f'"{layer}": {{', entries, "},"))
     return Program(definitions, function.helpers, f"forward(x) maps {shapes}.", tuple(items))
 
@@ -77,7 +82,7 @@ def numpy_program(graph: Graph, signature: Signature | None, weights: Weights | 
 def _init(function: _Function) -> str:
     items = [f'"w": rng.normal(0.0, 0.5, {function.scalars})'] if function.scalars else []
     for layer, owner in function.layers.items():
-        tensors = stored_weights.tensors(function.graph, owner).items()
+        tensors = function.graph.tensors(owner).items()
         arrays = ", ".join(f"{quoted(key)}: {_fresh(tensor)}" for key, tensor in tensors)
         items.append(f'"{layer}": {{{arrays}}}')
     lines = ["def init(seed=0):", f'{INDENT}"""Fresh weights, the same for the same seed."""']

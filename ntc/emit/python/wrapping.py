@@ -1,10 +1,11 @@
-"""Breaks long statements over lines, and keeps users' text from being read as code."""
+"""Lays out Python statements and docstrings over lines."""
 
-import json
 import re
 import unicodedata
 from collections.abc import Iterator
 from itertools import pairwise
+
+from ntc.emit.names import printable
 
 WIDTH = 100
 INDENT = "    "
@@ -21,16 +22,6 @@ def statement(head: str, expression: str, indent: str = INDENT, comment: str = "
     if any(token.strip() in "+-*/" for _, token in _outermost(expression)):
         expression = f"({expression})"
     return _broken(indent, head, expression, tail)
-
-
-def printable(text: str) -> str:
-    """Text for one line of a comment or a label, with what cannot be shown as escapes."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-def quoted(text: str) -> str:
-    """A Python string literal of one line."""
-    return printable(json.dumps(text, ensure_ascii=False))
 
 
 def docstring(text: str) -> str:

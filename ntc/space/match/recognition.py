@@ -1,6 +1,6 @@
 """Reads a graph from its output backwards, as the blocks of a grammar could have built it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from itertools import islice
@@ -357,7 +357,7 @@ def _assignment(
 
 def _shared_ancestors(graph: Graph) -> dict[int, int]:
     """For each node, a bit for each node that is used twice and feeds it or is it."""
-    uses = Counter(operand for operands in graph.operands for operand in operands)
+    uses = graph.uses
     bits = {node: 1 << place for place, node in enumerate(n for n in uses if uses[n] > 1)}
     shared = {ANYTHING: 0}
     for node, operands in enumerate(graph.operands):

@@ -3,7 +3,6 @@
 The rewritten graph has the same weights, regrouped, and the same outputs and gradients.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cache
 from math import prod
@@ -91,7 +90,6 @@ class Fusion:
 
     def __init__(self, original: Graph) -> None:
         self.original = original
-        self._uses = Counter(each for operands in original.operands for each in operands)
         matches: dict[int, _Match] = {}
         covered: set[int] = set()
         for index in reversed(range(len(original.rows))):
@@ -140,7 +138,7 @@ class Fusion:
         graph, last = self.original, 0
         is_stretched = False
         for operator, operands, _, shape in graph.rows[1:]:
-            is_next = operands == (last,) and (not last or self._uses[last] == 1)
+            is_next = operands == (last,) and (not last or self.original.uses[last] == 1)
             moves_again = is_stretched and operator.name in _AUGMENTATIONS[-2:]
             if operator.name not in _AUGMENTATIONS or len(shape) != 2 or not is_next or moves_again:
                 break
@@ -153,7 +151,9 @@ class Fusion:
             return self._summed(index)
         (window, stride), (operand,) = self.original.rows[index][2], self.original.operands[index]
         match = (
-            self._summed(operand) if stride in (0, window) and self._uses[operand] == 1 else None
+            self._summed(operand)
+            if stride in (0, window) and self.original.uses[operand] == 1
+            else None
         )
         return match and match._replace(
             unit=match.unit._replace(window=window), covered=[*match.covered, operand]
@@ -163,7 +163,7 @@ class Fusion:
         if self.original.operators[index] is not SUM:
             return self._branch(index)
         operands = self.original.operands[index]
-        found = [self._branch(each) if self._uses[each] == 1 else None for each in operands]
+        found = [self._branch(each) if self.original.uses[each] == 1 else None for each in operands]
         branches = [each for each in found if each and each.unit.stride == 1]
         kinds = {(each.source, each.unit._replace(sizes=(), dilations=())) for each in branches}
         if len(branches) < len(operands) or len(kinds) > 1:
@@ -197,7 +197,7 @@ class Fusion:
         (source,) = graph.operands[index]
         before: dict[Operator, int] = {}
         for operator in (RELU, BATCHNORM) if stride == 1 else ():
-            if graph.operators[source] is operator and self._uses[source] == 1:
+            if graph.operators[source] is operator and self.original.uses[source] == 1:
                 before[operator], (source,) = source, graph.operands[source]
         norms = [before[BATCHNORM]] if BATCHNORM in before else []
         unit = Unit(

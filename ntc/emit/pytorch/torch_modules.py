@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
 from weakref import WeakKeyDictionary
 
-from ntc.emit.python.assembly import assemble
-from ntc.emit.python.stored_weights import fits, tensors
-from ntc.emit.python.torch_source import Place, TorchWriter
+from ntc.emit.backend import ModelSpec, fits
+from ntc.emit.pytorch.torch_source import Place, TorchWriter
 from ntc.ir import Graph, Weight, Weights
 from ntc.prepare.execution import load_source
 
@@ -24,9 +23,9 @@ def build_module(graph: Graph, weights: Sequence[Weight | None] | None = None) -
     """
     import torch
 
-    writer = TorchWriter(graph, None, None)
+    writer = TorchWriter(ModelSpec(graph))
     _places[graph] = writer.places
-    module = load_source(assemble(graph, writer.program(), None)).Model()
+    module = load_source(writer.source()).Model()
     if graph.is_tree:
         module.double()
     if weights is None:
@@ -51,7 +50,7 @@ def seeded_module(graph: Graph, weights: Weights | None) -> "torch.nn.Module":
 def read_weights(graph: Graph, module: "torch.nn.Module") -> Weights:
     """Copies of the weights of a Model that was made from the graph's torch source."""
     if graph not in _places:
-        _places[graph] = TorchWriter(graph, None, None).places
+        _places[graph] = TorchWriter(ModelSpec(graph)).places
     weights: list[Weight] = []
     for owner, place in zip(graph.owners, _places[graph], strict=True):
         live = _live(graph, owner, module, place)
@@ -70,4 +69,4 @@ def _live(
     if place.element is not None:
         return {"value": holder.get_parameter("w").detach()[place.element]}
     state = holder.state_dict()
-    return {name: state[name] for name in tensors(graph, owner)}
+    return {name: state[name] for name in graph.tensors(owner)}

@@ -1,19 +1,25 @@
 """A graph as an nn.Module, with a class for each block that repeats."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from string import Template
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
-from ntc.emit.python import stored_weights, wrapping
+import numpy as np
+
+from ntc.emit.backend import ModelSpec
+from ntc.emit.names import stem
+from ntc.emit.outline import Outline
+from ntc.emit.python import assembly, stored_weights, wrapping
 from ntc.emit.python.assembly import Program, chunked_forward, legend, shapes_of
-from ntc.emit.python.body import Body
+from ntc.emit.python.body import Block, Body
 from ntc.emit.python.code import Code, literal
 from ntc.emit.python.dialects import TORCH
-from ntc.emit.python.helpers import Helpers
-from ntc.emit.python.outline import Block, Outline, is_taken, stem
+from ntc.emit.python.helpers import Helpers, is_taken
 from ntc.emit.python.wrapping import INDENT
-from ntc.ir import Graph, Signature, Weights
+from ntc.emit.pytorch.blocks import repeated_blocks
+from ntc.emit.pytorch.torch_tuning import tuned_for_torch
+from ntc.ir.folding import fold_norms
 from ntc.ops.operator import template
 
 METHOD = 2 * INDENT
@@ -92,20 +98,35 @@ class _Use(Body):
         return text.template, {name: fields[name] for name in text.get_identifiers()}
 
 
+class TorchBackend(assembly.PythonBackend):
+    name, dialect, network_dtype = TORCH.name, TORCH, np.float32
+
+    def write(self, model: ModelSpec) -> str:
+        return TorchWriter(model).source()
+
+
 class TorchWriter:
-    def __init__(self, graph: Graph, signature: Signature | None, weights: Weights | None) -> None:
-        self.graph, self.signature, self.weights = graph, signature, weights
-        self.outline = Outline(graph, training=weights is None)
+    def __init__(self, model: ModelSpec) -> None:
+        graph, weights = model.graph, model.weights
+        if weights is not None:
+            graph, weights = fold_norms(graph, weights, np.float32)
+            graph = tuned_for_torch(graph) if model.graph.takes_any_layout else graph
+        self.model, self.graph = model, graph
+        self.outline = Outline(graph, weights, training=weights is None)
         self.helpers = Helpers()
         self.helpers.offer(TORCH.helpers)
         self.classes: dict[object, list[_Use]] = {}
         """Inner classes come before those that hold them, and the model's is the last."""
-        self.model = _Use(self, self.outline.whole(self.outline.repeated_blocks()))
-        places = dict(self.model.places())
-        self.places = [places[owner] for owner in self.outline.graph.owners]
-        self.stored = () if weights is None else tuple(self._stored(weights))
+        shown = self.outline.graph
+        self.whole = _Use(self, Block.whole(shown, repeated_blocks(shown)))
+        places = dict(self.whole.places())
+        self.places = [places[owner] for owner in shown.owners]
+        self.stored = tuple(self._stored(self.outline.weights)) if self.outline.weights else ()
 
-    def program(self) -> Program:
+    def source(self) -> str:
+        return assembly.assemble(self.model, self._program())
+
+    def _program(self) -> Program:
         *blocks, model = self.classes.values()
         names = _class_names([uses[0].scope.rule for uses in blocks])
         definitions = [
@@ -114,7 +135,7 @@ class TorchWriter:
         ]
         shapes = shapes_of(self.graph)
         definitions.append(self._class("Model", f"From {shapes}.", model))
-        if self.weights is None:
+        if self.model.weights is None:
             return Program(definitions, self.helpers, f"It is untrained. Model() maps {shapes}.")
         dtype = "float64" if self.graph.is_tree else "float32"
         step = [
@@ -126,7 +147,7 @@ class TorchWriter:
         return Program(definitions, self.helpers, usage, self.stored)
 
     def _class(self, name: str, summary: str, uses: list[_Use]) -> str:
-        first, is_model = uses[0], uses[0] is self.model
+        first, is_model = uses[0], uses[0] is self.whole
         parameters, constructors = _parameterised(name, uses)
         setup = [f"{METHOD}super().__init__()"]
         if first.scalars:
@@ -143,22 +164,20 @@ class TorchWriter:
             lines += [*wrapping.statement("def ", head), *setup, ""]
         lines.append(f"{INDENT}def forward(self, x):")
         if is_model:
-            lines += legend(first.graph, self.signature, METHOD)
+            lines += legend(first.graph, self.model.features, METHOD)
         for alike in zip(*(use.statements for use in uses), strict=True):
             shared = alike[0] if len(set(alike)) == 1 else alike[0]._replace(shape=())
             lines += shared.lines(METHOD)
         return "\n".join(lines)
 
-    def _stored(self, weights: Weights) -> Iterator[str]:
+    def _stored(self, weights: dict[int, Any]) -> Iterator[str]:
         scalars: dict[str, list[str]] = {}
-        for owner, (module, element), weight in zip(
-            self.graph.owners, self.places, weights, strict=True
-        ):
+        for (owner, weight), (module, element) in zip(weights.items(), self.places, strict=True):
             if element is None:
-                for key in stored_weights.tensors(self.graph, owner):
-                    yield stored_weights.entry(f"{module}.{key}", cast(Mapping, weight)[key])
+                for key in self.outline.graph.tensors(owner):
+                    yield stored_weights.entry(f"{module}.{key}", weight[key])
             else:
-                scalars.setdefault(module, []).append(literal(cast(float, weight)).text)
+                scalars.setdefault(module, []).append(literal(weight).text)
         for module, values in scalars.items():
             head = f'"{module}.w": ' if module else '"w": '
             lines = wrapping.statement(head, f"np.array([{', '.join(values)}]),", INDENT)

@@ -11,24 +11,23 @@ from typing import Any
 import numpy as np
 import torch
 
+from ntc.emit.backend import ModelSpec
 from ntc.emit.python.code import batch_shape
-from ntc.emit.python.torch_modules import seeded_module
-from ntc.ir import Graph, Weights
-from ntc.prepare.preparation import Preparation
-from ntc.tasks.lookup import task_of
+from ntc.emit.pytorch.torch_modules import seeded_module
+from ntc.tasks.task import Task
 
 
 class _InUserUnits(torch.nn.Module):
-    def __init__(self, model: torch.nn.Module, preparation: Preparation) -> None:
+    def __init__(self, model: torch.nn.Module, task: Task) -> None:
         super().__init__()
-        self.model, self.preparation = model, preparation
+        self.model, self.task = model, task
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         # A maximum or a threshold could swallow a gap, and give a plausible wrong answer.
         has_gap = x.isnan().flatten(1).any(dim=1, keepdim=True)
-        for step in self.preparation.arithmetic:
+        for step in self.task.preparation.arithmetic:
             x = step.torch(x)
-        return task_of(self.preparation).torch_link(self.model(x)).masked_fill(has_gap, torch.nan)
+        return self.task.torch_link(self.model(x)).masked_fill(has_gap, torch.nan)
 
 
 def _onnx_gru(gru: Any, x: torch.Tensor) -> torch.Tensor:
@@ -50,49 +49,44 @@ def _onnx_gru(gru: Any, x: torch.Tensor) -> torch.Tensor:
     return states[:, 0].permute(1, 2, 0)
 
 
-def onnx_dtype(graph: Graph) -> type:
-    return np.float64 if graph.is_tree else np.float32
-
-
-def onnx_bytes(graph: Graph, weights: Weights | None, preparation: Preparation | None) -> bytes:
-    module = seeded_module(graph, weights)
+def onnx_bytes(model: ModelSpec, dtype: type) -> bytes:
+    module, task = seeded_module(model.graph, model.weights), model.task
     for layer in module.modules():
         if type(layer).__name__ == "ChannelsFirstGRU":
             layer.forward = partial(_onnx_gru, layer)
-    if preparation:
-        module = _InUserUnits(module, preparation).eval()
-    example = torch.from_numpy(np.zeros((2, *graph.shapes[0]), onnx_dtype(graph)))
+    if task:
+        module = _InUserUnits(module, task).eval()
+    example = torch.from_numpy(np.zeros((2, *model.graph.shapes[0]), dtype))
     with _quiet():
         program = torch.onnx.export(
             module,
             (example,),
             input_names=["x"],
-            output_names=[task_of(preparation).output_name if preparation else "y"],
+            output_names=[task.output_name if task else "y"],
             dynamic_shapes=({0: "cases"},),
             dynamo=True,
             verbose=False,
         )
     assert program
-    model = program.model
-    for node in model.graph.all_nodes():
+    for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with the paths of this machine
-    model.doc_string = _describe(graph, weights, preparation)
-    if preparation:
-        names = [str(feature) for feature in preparation.signature.features]
-        model.metadata_props["inputs"] = json.dumps(names)
-        model.metadata_props["outputs"] = json.dumps(task_of(preparation).output_names)
-        if preparation.class_weights:
-            model.metadata_props["stakes"] = json.dumps(preparation.class_weights)
+    program.model.doc_string = _describe(model, dtype)
+    if task:
+        metadata = program.model.metadata_props
+        metadata["inputs"] = json.dumps([str(feature) for feature in model.features])
+        metadata["outputs"] = json.dumps(task.output_names)
+        if task.preparation.class_weights:
+            metadata["stakes"] = json.dumps(task.preparation.class_weights)
     return program.model_proto.SerializeToString()
 
 
-def _describe(graph: Graph, weights: Weights | None, preparation: Preparation | None) -> str:
-    takes = f"x is {np.dtype(onnx_dtype(graph))} of shape {batch_shape(graph.shapes[0])}"
-    gives = f"The output has shape {batch_shape(graph.shapes[-1])}"
-    if preparation is None:
-        state = "Untrained" if weights is None else "Trained"
+def _describe(model: ModelSpec, dtype: type) -> str:
+    takes = f"x is {np.dtype(dtype)} of shape {batch_shape(model.graph.shapes[0])}"
+    gives = f"The output has shape {batch_shape(model.graph.shapes[-1])}"
+    if not (task := model.task):
+        state = "Untrained" if model.weights is None else "Trained"
         return f"{state}, with no scaling or softmax. {takes}. {gives}."
-    signal, task = preparation.signal, task_of(preparation)
+    preparation, signal = task.preparation, task.preparation.signal
     sentences = [
         f"{takes}: raw values, in the order of the metadata's `inputs`.",
         f"{gives}: {task.output_meaning}, in the order of the metadata's `outputs`.",

@@ -1,0 +1,44 @@
+"""Writes an ONNX file, and runs it in onnxruntime."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+
+import numpy as np
+
+from ntc.emit.backend import Backend, ExportError, ModelSpec, Results
+from ntc.ir import Graph
+
+
+class OnnxBackend(Backend):
+    name, is_text, network_dtype = "onnx", False, np.float32
+
+    def refusal(self, graph: Graph) -> str | None:
+        if all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
+            return None
+        return 'ONNX needs an extra: run `pip install ".[onnx]"` in a clone of ntc'
+
+    def write(self, model: ModelSpec) -> bytes:
+        from ntc.emit.onnx.onnx_model import onnx_bytes
+
+        with _explained():
+            return onnx_bytes(model, self.dtype(model.graph))
+
+    def run(self, written: bytes, model: ModelSpec, raw: np.ndarray, _: np.ndarray) -> Results:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level, options.intra_op_num_threads = 4, 1
+        with _explained():
+            session = onnxruntime.InferenceSession(written, options, ["CPUExecutionProvider"])
+            [y] = session.run(None, {"x": raw.astype(self.dtype(model.graph))})
+        return Results(predicted=y)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the errors of the two libraries share no other base
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise ExportError(f"ONNX cannot run this model ({cause}): compile it to torch") from error

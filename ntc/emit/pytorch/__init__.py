@@ -1,0 +1,1 @@
+"""The torch back end, and live modules made from its source."""

@@ -20,7 +20,8 @@ def verify(backend: Backend, model: ModelSpec, written: Any) -> None:
     probe = _Probe(model, single=backend.dtype(model.graph) is np.float32)
     results = backend.run(written, model, probe.raw, probe.prepared)
     assert any(found is not None for found in results), "an export must be compared"
-    for found, convert in zip(results, (np.asarray, probe.in_units, probe.predicted), strict=True):
+    stages: list[Callable[..., np.ndarray]] = [np.asarray, probe.in_units, probe.predicted]
+    for found, convert in zip(results, stages, strict=True):
         if found is not None:
             probe.compare(backend.name, found, convert)
 

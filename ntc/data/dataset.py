@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ntc.data.tables.targets import has_target
+from ntc.data.columns.targets import has_target
 from ntc.diagnostics import InputError
 from ntc.ir import Signature
 from ntc.ops.settings import SETTINGS

@@ -1,4 +1,9 @@
-"""From a source to a data set for training, or to cases for prediction."""
+"""From a source to a data set for training, or to cases for prediction.
+
+This module runs the stages in order, and gives each its own options: read (`readers`, `layouts`),
+type the columns (`columns`), cut into cases (`rows`, `series`, `signals`) and split (`splits`).
+A stage that is given a trained model's `preparation` makes the cases that this model takes.
+"""
 
 import os
 from dataclasses import replace
@@ -8,53 +13,84 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ntc.data.columns.assignment import MOST_CATEGORIES, assign_roles, column_of, match_roles
+from ntc.data.columns.roles import Roles
 from ntc.data.dataset import Dataset
-from ntc.data.options import DataOptions
-from ntc.data.overlap import refuse_overlap
-from ntc.data.readers.signal_files import from_arrays
-from ntc.data.readers.sources import Source, for_test_file, read_source
+from ntc.data.later_data import note_unseen, refuse_overlap
+from ntc.data.layouts import from_arrays, is_ucr, signals_from_array, signals_from_rows
+from ntc.data.options import ColumnOptions, DataOptions, FileOptions, SeriesOptions, SignalOptions
+from ntc.data.readers.formats import Source, read_labels, read_source
+from ntc.data.readers.recordings import Records, Signals
+from ntc.data.readers.signal_files import Arrays
+from ntc.data.readers.table import Table, table_from_frame
 from ntc.data.reading import Reading
-from ntc.data.signals.cutting import Signals, read_signals
-from ntc.data.splits import held_share, split
-from ntc.data.tables.roles import MOST_CATEGORIES, column_of, read_inputs
-from ntc.data.tables.table import table_from_frame
-from ntc.data.tables.targets import has_target
-from ntc.diagnostics import InputError, counted, listed
+from ntc.data.rows import row_cases
+from ntc.data.series.windows import (
+    Windows,
+    follow_with_test,
+    forecast_preparation,
+    read_series,
+    refuse_other_lags,
+)
+from ntc.data.signals.cases import signal_cases
+from ntc.data.signals.labels import label_records, label_roles
+from ntc.data.signals.windows import crop_signals, cut_records
+from ntc.data.splits import divide, usable_cases
+from ntc.diagnostics import InputError, listed
 from ntc.prepare.cases import Cases
-from ntc.prepare.fitting import fit_columns, note_gaps
+from ntc.prepare.fitting import note_gaps
 from ntc.prepare.preparation import Preparation
-from ntc.tasks.lookup import task_of
 
-LEAST_ROWS = 8
-LEAST_SIGNALS = 4
 REUSED = ("channels", "window", "stride", "annotations", "sheet", "decimal", "date_format")
+"""A model remembers these options, and reads later files with them."""
 
 
 def load_dataset(source: Source, options: DataOptions | None = None, seed: int = 0) -> Dataset:
     options = options or DataOptions()
     notes: list[str] = []
-    share = held_share(options)
-    if share is None and isinstance(source, str | os.PathLike) and _same_file(source, options.test):
+    share, test = options.test_share, Path(options.test or "").resolve()
+    if share is None and isinstance(source, str | os.PathLike) and Path(source).resolve() == test:
         raise InputError("--test names the training data: give another file, or a share")
-    reading = read_source(source, options, None, notes)
-    if reading.parts is not None and (reading.preparation.forecast or options.test is None):
+    reading = _cases(source, options, None, notes)
+    preparation = reading.preparation
+    if reading.parts is not None and (preparation.forecast or options.test is None):
         share = 0.0
     elif reading.parts is not None and (reading.parts == "test").any():
         raise InputError("both --test and the split column give test rows: leave one out")
-    reused = {name: value for name, value in options.to_json().items() if name in REUSED}
-    if reading.cases.id_name == "record" and reading.preparation.signal and not options.labels:
+    reused = preparation.reading | _reused(options.to_json())
+    if reading.cases.id_name == "record" and preparation.signal and not options.labels:
         reused["comment"] = options.target
-    reading = replace(
-        reading,
-        preparation=replace(reading.preparation, reading=reading.preparation.reading | reused),
-    )
-    reading = _usable(reading, notes)
-    dataset = _divide(reading, share or 0.0, seed, notes, strict=True)
-    if options.test and held_share(options) is None and len(dataset.test) == 0:
+    reading = replace(reading, preparation=replace(preparation, reading=reused))
+    dataset = divide(usable_cases(reading, notes), share or 0.0, seed, notes, strict=True)
+    if options.test and options.test_share is None and len(dataset.test) == 0:
         dataset = replace(dataset, test=_test_file(options, dataset.preparation, notes))
         refuse_overlap(dataset, notes)
-    _note_unseen(dataset.test, dataset.preparation, notes)
+    note_unseen(dataset.test, dataset.preparation, notes)
     return dataset
+
+
+def load_cases(source: Source, options: DataOptions | None, preparation: Preparation) -> Cases:
+    options = options or DataOptions()
+    if preparation.forecast:
+        options.refuse("weights", "does not go with a forecast")
+        refuse_other_lags(preparation.forecast, options.only(SeriesOptions))
+    else:
+        options.refuse("lags horizon known", "is for forecasts, and this model makes none")
+    notes: list[str] = []
+    if options.test:
+        notes.append("--test is for training, so it picks no cases here; --rows and --split do.")
+    options = DataOptions(**_reused(preparation.reading) | options.to_json())
+    reading = _cases(source, options, preparation, notes)
+    cases = reading.cases
+    if reading.parts is not None:
+        if not (tested := reading.parts == "test").any():
+            raise InputError(f"--split: the column `{options.split}` has no `test` rows")
+        cases = cases.take(tested)
+    if cases.y is not None and pd.isna(cases.y).all():
+        cases = replace(cases, y=None)
+    note_gaps(preparation, cases, notes)
+    note_unseen(cases, preparation, notes)
+    return replace(cases, notes=tuple(notes))
 
 
 def dataset_from_arrays(
@@ -78,10 +114,9 @@ def dataset_from_arrays(
         raise InputError("the targets must be finite")
     targets = tuple(names or (["y"] if y.ndim == 1 else [f"y{at}" for at in range(y.shape[1])]))
     if x.ndim > 2:
-        signals = from_arrays(x, np.zeros(len(x)), "x", DataOptions(), {})
-        assert isinstance(signals, Signals)
-        reading = read_signals(signals, DataOptions(), None, notes)
-        cases, form = replace(reading.cases, y=y), replace(reading.preparation, targets=targets)
+        reading = signal_cases(signals_from_array(x, "x", None), None, None, notes)
+        cases = replace(reading.cases, y=y)
+        preparation = replace(reading.preparation, targets=targets)
     else:
         table = table_from_frame(pd.DataFrame(x, copy=False).reset_index(drop=True), "x")
         inputs = tuple(column_of(table, name) for name in table.names)
@@ -90,13 +125,11 @@ def dataset_from_arrays(
                 raise InputError(f"`{column.name}` holds dates or too many categories: drop it")
             if table.kind(column.name) == "number":
                 _refuse_spelled_numbers(table.frame[column.name])
-        values, words = read_inputs(table, inputs)
-        cases = Cases(values, y, np.arange(len(y)), words=words)
-        form = Preparation(inputs, targets, file_columns=tuple(table.names))
-    reading = _usable(Reading(cases, form, classification), notes)
-    return _divide(
-        reading, held_share(DataOptions(test=str(test))) or 0.0, seed, notes, strict=False
-    )
+        roles = Roles(table, ColumnOptions(), targets, inputs)
+        values, words = roles.read_inputs()
+        cases, preparation = Cases(values, y, np.arange(len(y)), words=words), roles.preparation()
+    reading = usable_cases(Reading(cases, preparation, classification), notes)
+    return divide(reading, DataOptions(test=str(test)).test_share or 0.0, seed, notes, strict=False)
 
 
 def _refuse_spelled_numbers(column: pd.Series) -> None:
@@ -104,129 +137,106 @@ def _refuse_spelled_numbers(column: pd.Series) -> None:
     try:
         pd.to_numeric(column)
     except ValueError as failure:
-        raise InputError(
-            f"`{column.name}` mixes numbers with text: convert it. {failure}"
-        ) from None
+        fault = f"`{column.name}` mixes numbers with text: convert it. {failure}"
+        raise InputError(fault) from None
 
 
-def load_cases(source: Source, options: DataOptions | None, preparation: Preparation) -> Cases:
-    options = options or DataOptions()
-    _refuse_changes(options, preparation)
-    notes: list[str] = []
-    if options.test:
-        notes.append("--test is for training, so it picks no cases here; --rows and --split do.")
-    reused = {name: value for name, value in preparation.reading.items() if name in REUSED}
-    options = DataOptions(**reused | options.to_json())
-    reading = read_source(source, options, preparation, notes)
-    cases = reading.cases
-    if reading.parts is not None:
-        if not (tested := reading.parts == "test").any():
-            raise InputError(f"--split: the column `{options.split}` has no `test` rows")
-        cases = cases.take(tested)
-    if cases.y is not None and pd.isna(cases.y).all():
-        cases = replace(cases, y=None)
-    note_gaps(preparation, cases, notes)
-    _note_unseen(cases, preparation, notes)
-    return replace(cases, notes=tuple(notes))
+def _cases(
+    source: Source, options: DataOptions, preparation: Preparation | None, notes: list[str]
+) -> Reading:
+    """Every stage but the split."""
+    content = _read(source, options, preparation, notes)
+    if preparation and isinstance(content, Signals) != bool(preparation.signal):
+        kinds = ("signals", "a table") if preparation.signal else ("a table", "signals")
+        raise InputError(f"the model takes {kinds[0]}, but this data is {kinds[1]}")
+    table = content.labels if isinstance(content, Signals) else content
+    columns = options.only(ColumnOptions)
+    is_npz = isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(".npz")
+    if is_npz and not preparation and table is not None:
+        several = [name for name in table.names if name[0] == "y" and name[1:].isdecimal()]
+        own_split = "split" if "split" in table.names and options.test is None else None
+        target = columns.target or ",".join(several) or None
+        columns = replace(columns, target=target, split=columns.split or own_split)
+    if isinstance(content, Signals):
+        options.refuse("lags horizon known date inputs categories", "is for tables, not signals")
+        return signal_cases(content, label_roles(table, columns, preparation), preparation, notes)
+    options.refuse("labels channels window stride annotations", "is for signals, not a table")
+    if preparation:
+        roles = match_roles(content, columns, preparation)
+        if preparation.forecast:
+            series = read_series(roles, options.only(SeriesOptions), notes)
+            return Windows(series, preparation, notes).for_prediction(notes)
+    else:
+        roles = assign_roles(content, columns, bool(options.lags), notes)
+        if options.lags is not None:
+            return _forecast_cases(roles, options, notes)
+        options.refuse("horizon known", "is for forecasts: give --lags too")
+    return row_cases(roles, options.row_range(len(content)), preparation, notes)
 
 
-def _refuse_changes(options: DataOptions, preparation: Preparation) -> None:
-    if (forecast := preparation.forecast) is None:
-        options.refuse("lags horizon known", "is for forecasts, and this model makes none")
-        return
-    options.refuse("weights", "does not go with a forecast")
-    spellings = {",".join(map(str, forecast.lags))}
-    if forecast.lags == tuple(range(1, len(forecast.lags) + 1)):
-        spellings.add(str(len(forecast.lags)))
-    if options.lags and options.lags.replace(" ", "").strip(",") not in spellings:
-        raise InputError(f"the model was trained with --lags {min(spellings, key=len)}")
-    if options.horizon not in (None, forecast.horizon):
-        raise InputError(f"the model was trained with --horizon {forecast.horizon}")
+def _read(
+    source: Source, options: DataOptions, preparation: Preparation | None, notes: list[str]
+) -> Table | Signals:
+    """The source as a table, or as signals that are cut into cases."""
+    file, columns = options.only(FileOptions), options.only(ColumnOptions)
+    signal, cutting = preparation.signal if preparation else None, options.only(SignalOptions)
+    content = read_source(source, file, notes)
+    if isinstance(content, Records | Arrays):
+        labels = read_labels(options.labels, file, notes)
+        if isinstance(content, Records):
+            records, labels = label_records(content, labels, cutting, columns, preparation, notes)
+            return cut_records(records, labels, cutting, preparation, notes)
+        signals = bool(signal) or options.layout == "signals"
+        needs_y = not (preparation or options.labels or options.lags)
+        content = from_arrays(content, columns, labels, signals, needs_y)
+    if isinstance(content, Table):
+        if len(content) == 0:
+            raise InputError(f"{content.name} has no rows of data")
+        guess = not (preparation or options.layout or options.lags) and is_ucr(content, columns)
+        if not (signal if preparation else guess or options.layout == "signals"):
+            return content
+        length = signal.size[-1] if signal and not (signal.any_length or options.window) else None
+        content = signals_from_rows(content, columns, length)
+    return crop_signals(content, cutting)
 
 
-def _usable(reading: Reading, notes: list[str]) -> Reading:
-    """Without the cases that have no target or weight, or that the split column leaves out."""
-    cases, parts = reading.cases, reading.parts
-    assert cases.y is not None
-    if reading.preparation.forecast:
-        usable = has_target(task_of(reading.preparation).actual(cases)[:, 0])
-        usable |= (parts == "test") & ~np.isnan(cases.y).reshape(len(cases), -1).all(axis=1)
-    elif not (usable := has_target(cases.y)).all():
-        notes.append(f"Skipped {counted(int((~usable).sum()), 'case')} without a target.")
-    if cases.row_weights is not None and (weightless := usable & (cases.row_weights == 0)).any():
-        notes.append(f"Skipped {counted(int(weightless.sum()), 'case')} with a weight of 0.")
-        usable &= ~weightless
-    if parts is not None and (unassigned := usable & (parts == "")).any():
-        notes.append(f"Skipped {counted(int(unassigned.sum()), 'case')} with an empty split.")
-        usable &= ~unassigned
-    if usable.all():
-        return reading
-    return replace(
-        reading,
-        cases=cases.take(usable),
-        parts=None if parts is None else parts[usable],
-        starts=None if reading.starts is None else reading.starts[usable],
-    )
+def _forecast_cases(roles: Roles, options: DataOptions, notes: list[str]) -> Reading:
+    """Cases to train on. A test file whose dates follow on becomes the end of the series."""
+    options.refuse("group", "does not go with --lags: a forecast is fitted to one series")
+    options.refuse("weights", "does not go with --lags: to favour recent rows, use --rows")
+    if options.task == "classification":
+        raise InputError("--lags forecasts numbers, so it does not go with --task classification")
+    preparation = forecast_preparation(roles, options.only(SeriesOptions))
+    series = read_series(roles, options.only(SeriesOptions), notes)
+    if options.test and options.test_share is None and roles.date:
+        plain = _for_test_file(options)
+        if isinstance(later := _read(options.test, plain, preparation, notes), Table):
+            roles = match_roles(later, plain.only(ColumnOptions), preparation)
+            series = follow_with_test(series, read_series(roles, SeriesOptions(), [])) or series
+    return Windows(series, preparation, notes).for_training(options.test_share or 0.0)
 
 
-def _divide(
-    reading: Reading, share: float, seed: int, notes: list[str], *, strict: bool
-) -> Dataset:
-    """With `strict`, what is useless to a search is refused or left out."""
-    cases, form = reading.cases, reading.preparation
-    assert cases.y is not None
-    least = 2 if not strict else LEAST_SIGNALS if form.signal else LEAST_ROWS
-    spare = len(cases) if reading.parts is None else int((reading.parts != "test").sum())
-    if (spare := spare - round(share * spare)) < least:
-        raise InputError(
-            f"too few rows: {counted(spare, 'case')} would be left to train on, and at least "
-            f"{least} are needed"
-        )
-    train, valid, test = split(reading, share, seed, notes)
-    if len(train) == 0:
-        raise InputError("too few cases: all of them overlap the held-out ones")
-    rows = np.union1d(train, valid)
-    fitted = fit_columns(form, cases, rows, notes, prune=strict)
-    if len(fitted.inputs) < len(form.inputs):
-        kept = {column.name for column in fitted.inputs}
-        cases = cases.keep_positions([at for at, (c, _) in enumerate(form.slots) if c.name in kept])
-    fitted = task_of(fitted, reading.classes).fit(cases, rows, strict)
-    note_gaps(fitted, cases, notes)
-    parts = [cases.take(part) for part in (train, valid, test)]
-    return Dataset(parts[0], parts[1], parts[2], fitted, reading.ordered, notes)
-
-
-def _test_file(options: DataOptions, form: Preparation, notes: list[str]) -> Cases:
+def _test_file(options: DataOptions, preparation: Preparation, notes: list[str]) -> Cases:
     assert options.test is not None
     own: list[str] = []
-    plain = replace(for_test_file(options), channels=form.reading.get("channels"))
-    reading = read_source(options.test, plain, form, own)
+    plain = replace(_for_test_file(options), channels=preparation.reading.get("channels"))
+    reading = _cases(options.test, plain, preparation, own)
     if reading.cases.y is None or pd.isna(reading.cases.y).all():
-        raise InputError(f"--test: {options.test} has no targets ({listed(form.targets)})")
-    if form.forecast:
-        if len(reading.cases) <= form.horizon:
+        raise InputError(f"--test: {options.test} has no targets ({listed(preparation.targets)})")
+    if preparation.forecast:
+        if len(reading.cases) <= preparation.horizon:
             raise InputError(f"--test: {options.test} is shorter than the lags and the horizon")
         cases = replace(reading.cases.take(slice(0, -1 if reading.cases.ahead else None)), ahead=())
     else:
-        cases = _usable(reading, own).cases
-    note_gaps(form, cases, own)
+        cases = usable_cases(reading, own).cases
+    note_gaps(preparation, cases, own)
     notes += [f"Test data: {note}" for note in own]
     return cases
 
 
-def _same_file(source: str | os.PathLike[str], other: str | None) -> bool:
-    return Path(source).resolve() == Path(other or "").resolve()
+def _for_test_file(options: DataOptions) -> DataOptions:
+    return replace(options, rows=None, split=None, target=None, date=None, test=None)
 
 
-def _note_unseen(cases: Cases, form: Preparation, notes: list[str]) -> None:
-    given = cases.y.tolist() if form.labels and cases.y is not None else []
-    if unseen := sorted(set(given) - {None, *form.labels}, key=str):
-        notes.append(f"Labels that training did not see count as errors: {listed(unseen)}.")
-    for at, words in cases.words.items():
-        column, lag = form.slots[at]
-        codes = cases.values[:, at]
-        seen = set(words[np.unique(codes[~np.isnan(codes)]).astype(int)])
-        if not lag and (new := sorted(seen - set(column.categories))):
-            notes.append(
-                f"`{column.name}` has categories that training did not see: {listed(new)}."
-            )
+def _reused(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name in REUSED}

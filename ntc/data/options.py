@@ -1,14 +1,17 @@
-"""The data options, as the user typed them."""
+"""The data options as the user typed them: a record for each stage, and one of them all."""
 
 import csv
 import io
 import os
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any
+from typing import Any, TypeVar
 
 from ntc.diagnostics import InputError, suggest
 
+Stage = TypeVar("Stage", bound="Options")
+
+TEST_SHARE = 0.25
 CHOICES = {
     "task": ("regression", "classification"),
     "layout": ("table", "signals"),
@@ -22,9 +25,24 @@ def described(metavar: str, help: str, default: Any = None) -> Any:
 
 
 @dataclass(frozen=True)
-class DataOptions:
-    """From Python, lists, numbers, slices and paths are accepted too, and stored as text."""
+class Options:
+    def refuse(self, names: str, reason: str) -> None:
+        """Stop at an option that would have no effect."""
+        for name in names.split():
+            if getattr(self, name) is not None:
+                raise InputError(f"--{name.replace('_', '-')} {reason}")
 
+
+@dataclass(frozen=True)
+class FileOptions(Options):
+    sheet: str | None = described("NAME", "The sheet of an Excel file. By default the largest.")
+    header: int | None = described("LINE", "The line with the column names, from 1; 0 for none.")
+    decimal: str | None = described(".|,", "The decimal mark, where the file leaves it open.")
+    encoding: str | None = described("NAME", "The encoding of a text file. By default UTF-8.")
+
+
+@dataclass(frozen=True)
+class ColumnOptions(Options):
     target: str | None = described(
         "COLUMN", "What to predict: names, or positions from 0. By default the last column."
     )
@@ -32,19 +50,41 @@ class DataOptions:
     drop: str | None = described("LIST", "Columns to leave out.")
     categories: str | None = described("LIST", "Columns whose numbers are names of categories.")
     task: str | None = described("regression|classification", "By default the target decides.")
-    rows: str | None = described("A:B", "Use only rows A up to B, counted from 0.")
-    test: str | None = described(
-        "FILE|FRACTION", "Test data, or the share to hold out for the test. By default 0.25."
-    )
     split: str | None = described("COLUMN", "A column that says train, valid or test for each row.")
     group: str | None = described("COLUMN", "Keep rows that agree here on one side of every split.")
     weights: str | None = described(
         "COLUMN", "How much each row counts, in training and in scores."
     )
+    date: str | None = described("COLUMN", "The column that orders the rows in time.")
+    date_format: str | None = described("FORMAT", "How dates are written, as in %d/%m/%Y.")
+    known: str | None = described("LIST", "Columns whose future is known when forecasting.")
+
+
+@dataclass(frozen=True)
+class RowOptions(Options):
+    rows: str | None = described("A:B", "Use only rows A up to B, counted from 0.")
+
+    def row_range(self, count: int) -> slice:
+        if self.rows is None:
+            return slice(0, count)
+        try:
+            start, stop = (int(end) if end.strip() else None for end in self.rows.split(":"))
+        except ValueError:
+            raise InputError(f"--rows takes a range such as 0:1000, not `{self.rows}`") from None
+        start, stop, _ = slice(start, stop).indices(count)
+        if start >= stop:
+            raise InputError(f"--rows {self.rows} selects none of the {count} rows")
+        return slice(start, stop)
+
+
+@dataclass(frozen=True)
+class SeriesOptions(RowOptions):
     lags: str | None = described("N|LIST", "Forecast from the last N values, or from lags 1,2,12.")
     horizon: int | None = described("H", "Forecast H steps ahead. By default 1.")
-    date: str | None = described("COLUMN", "The column that orders the rows in time.")
-    known: str | None = described("LIST", "Columns whose future is known when forecasting.")
+
+
+@dataclass(frozen=True)
+class SignalOptions(RowOptions):
     labels: str | None = described("FILE.csv", "A table with a row for each record of the signals.")
     channels: str | None = described(
         "LIST", "Channels by position, name or first match: 0,PLETH/ABP."
@@ -57,11 +97,35 @@ class DataOptions:
         "EXTENSION", "Cut a case around each annotation in these files (atr), labelled by it."
     )
     layout: str | None = described("table|signals", "With signals, each row is one signal.")
-    sheet: str | None = described("NAME", "The sheet of an Excel file. By default the largest.")
-    header: int | None = described("LINE", "The line with the column names, from 1; 0 for none.")
-    decimal: str | None = described(".|,", "The decimal mark, where the file leaves it open.")
-    date_format: str | None = described("FORMAT", "How dates are written, as in %d/%m/%Y.")
-    encoding: str | None = described("NAME", "The encoding of a text file. By default UTF-8.")
+
+    @property
+    def extension(self) -> str:
+        return (self.annotations or "").lstrip(".")
+
+
+@dataclass(frozen=True)
+class DataOptions(FileOptions, SignalOptions, SeriesOptions, ColumnOptions):
+    """From Python, lists, numbers, slices and paths are accepted too, and stored as text."""
+
+    test: str | None = described(
+        "FILE|FRACTION", "Test data, or the share to hold out for the test. By default 0.25."
+    )
+
+    @property
+    def test_share(self) -> float | None:
+        """The share of cases to hold out for the test, or None where --test names a file."""
+        if self.test is None:
+            return TEST_SHARE
+        try:
+            share = float(self.test.removesuffix("%")) / (100 if "%" in self.test else 1)
+        except ValueError:
+            return None
+        if not 0 <= share < 1:
+            raise InputError(f"--test takes a file, or a share from 0 to below 1, not {self.test}")
+        return share
+
+    def only(self, stage: type[Stage]) -> Stage:
+        return stage(**{option.name: getattr(self, option.name) for option in fields(stage)})
 
     def __post_init__(self) -> None:
         for option in fields(self):
@@ -84,28 +148,9 @@ class DataOptions:
         names = [option.name for option in fields(cls)]
         for name in record:
             if name not in names:
-                raise InputError(
-                    f"there is no data option `{name}`. {suggest(name, names)}".strip()
-                )
+                hint = suggest(name, names)
+                raise InputError(f"there is no data option `{name}`. {hint}".strip())
         return cls(**record)
-
-    def refuse(self, names: str, reason: str) -> None:
-        """Stop at an option that would have no effect."""
-        for name in names.split():
-            if getattr(self, name) is not None:
-                raise InputError(f"--{name.replace('_', '-')} {reason}")
-
-    def row_range(self, count: int) -> slice:
-        if self.rows is None:
-            return slice(0, count)
-        try:
-            start, stop = (int(end) if end.strip() else None for end in self.rows.split(":"))
-        except ValueError:
-            raise InputError(f"--rows takes a range such as 0:1000, not `{self.rows}`") from None
-        start, stop, _ = slice(start, stop).indices(count)
-        if start >= stop:
-            raise InputError(f"--rows {self.rows} selects none of the {count} rows")
-        return slice(start, stop)
 
 
 def items(text: str | None) -> list[str]:

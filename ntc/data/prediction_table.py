@@ -5,8 +5,8 @@ from typing import IO, Any
 
 import pandas as pd
 
-from ntc.data.tables.cells import read_number
-from ntc.data.tables.table import unique_names
+from ntc.data.readers.cells import read_number
+from ntc.data.readers.table import unique_names
 from ntc.tasks.task import Columns
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")

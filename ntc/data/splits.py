@@ -1,70 +1,77 @@
-"""Divide cases into training, validation and test."""
+"""Divide the usable cases into training, validation and test, and fit the preparation."""
 
 import numpy as np
 import pandas as pd
 
-from ntc.data.options import DataOptions
+from ntc.data.columns.targets import has_target
+from ntc.data.dataset import Dataset
 from ntc.data.reading import Reading
-from ntc.data.tables.table import Table
-from ntc.diagnostics import InputError, listed
+from ntc.diagnostics import InputError, counted, listed
+from ntc.prepare.fitting import fit_columns, note_gaps
 from ntc.prepare.prepared import group_strata
+from ntc.tasks.lookup import task_of
 
-TEST_SHARE = 0.25
 VALID_SHARE = 0.2
-PARTS = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["valid", "val", "validation", "dev"], "valid"),
-    **dict.fromkeys(["test", "testing"], "test"),
-    "": "",
-}
+LEAST_ROWS = 8
+LEAST_SIGNALS = 4
 
 
-def is_split_column(table: Table, name: str) -> bool:
-    return all(word.lower() in PARTS for word in table.coded(name)[0])
+def usable_cases(reading: Reading, notes: list[str]) -> Reading:
+    """Without the cases that have no target or row weight, or that the split column leaves out."""
+    cases, parts = reading.cases, reading.parts
+    assert cases.y is not None
+    if reading.preparation.forecast:
+        usable = has_target(task_of(reading.preparation).actual(cases)[:, 0])
+        usable |= (parts == "test") & ~np.isnan(cases.y).reshape(len(cases), -1).all(axis=1)
+    elif not (usable := has_target(cases.y)).all():
+        notes.append(f"Skipped {counted(int((~usable).sum()), 'case')} without a target.")
+    if cases.row_weights is not None and (weightless := usable & (cases.row_weights == 0)).any():
+        notes.append(f"Skipped {counted(int(weightless.sum()), 'case')} with a weight of 0.")
+        usable &= ~weightless
+    if parts is not None and (unassigned := usable & (parts == "")).any():
+        notes.append(f"Skipped {counted(int(unassigned.sum()), 'case')} with an empty split.")
+        usable &= ~unassigned
+    return reading if usable.all() else reading.take(usable)
 
 
-def read_parts(table: Table, options: DataOptions) -> np.ndarray | None:
-    """Each row's part, with "" for a row that is in none."""
-    if options.split is None:
-        return None
-    name = table.find(options.split, "split")
-    words, codes = table.coded(name)
-    for code, word in enumerate(words):
-        if word.lower() not in PARTS:
-            place = table.where(int((codes == code).argmax()), name)
-            raise InputError(f"{place}: a split column holds train, valid or test, not `{word}`")
-    return np.array([*(PARTS[word.lower()] for word in words), ""], dtype="U5")[codes]
+def divide(reading: Reading, share: float, seed: int, notes: list[str], *, strict: bool) -> Dataset:
+    """With `strict`, what is useless to a search is refused or left out."""
+    cases, preparation = reading.cases, reading.preparation
+    least = 2 if not strict else LEAST_SIGNALS if preparation.signal else LEAST_ROWS
+    spare = len(cases) if reading.parts is None else int((reading.parts != "test").sum())
+    if (spare := spare - round(share * spare)) < least:
+        raise InputError(
+            f"too few rows: {counted(spare, 'case')} would be left to train on, and at least "
+            f"{least} are needed"
+        )
+    train, valid, test = _split(reading, share, seed, notes)
+    if len(train) == 0:
+        raise InputError("too few cases: all of them overlap the held-out ones")
+    rows = np.union1d(train, valid)
+    fitted = fit_columns(preparation, cases, rows, notes, prune=strict)
+    if len(fitted.inputs) < len(preparation.inputs):
+        kept = {column.name for column in fitted.inputs}
+        slots = enumerate(preparation.slots)
+        cases = cases.keep_positions([at for at, (column, _) in slots if column.name in kept])
+    fitted = task_of(fitted, reading.classes).fit(cases, rows, strict)
+    note_gaps(fitted, cases, notes)
+    parts = cases.take(train), cases.take(valid), cases.take(test)
+    return Dataset(*parts, fitted, reading.ordered, notes)
 
 
-def read_groups(table: Table, options: DataOptions) -> np.ndarray | None:
-    if options.group is None:
-        return None
-    groups = table.words(name := table.find(options.group, "group"))
-    if (gaps := groups == "").any():
-        raise InputError(f"{table.where(int(gaps.argmax()), name)}: the group is missing")
-    return groups
-
-
-def held_share(options: DataOptions) -> float | None:
-    """The share of cases to hold out for the test, or None where --test names a file."""
-    if options.test is None:
-        return TEST_SHARE
-    try:
-        share = float(options.test.removesuffix("%")) / (100 if "%" in options.test else 1)
-    except ValueError:
-        return None
-    if not 0 <= share < 1:
-        raise InputError(f"--test takes a file, or a share from 0 to below 1, not {options.test}")
-    return share
-
-
-def split(
+def _split(
     reading: Reading, share: float, seed: int, notes: list[str]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows of each part. `share` is held out for the test unless the data names test rows."""
     random = np.random.default_rng([seed, 0x5EED])
     parts = reading.parts if reading.parts is not None else np.full(len(reading.cases), "train")
-    _check_groups(reading.cases.groups, parts)
+    if (groups := reading.cases.groups) is not None:
+        sides = pd.Series(parts).groupby(groups).nunique()
+        if len(crossing := sides.index[sides > 1]):
+            raise InputError(
+                f"the split column puts the group {listed(crossing, 3)} on more than one side: "
+                "correct the column, or leave out --split"
+            )
     train, valid, test = (np.flatnonzero(parts == name) for name in ("train", "valid", "test"))
     if len(train) == 0:
         raise InputError("the split column has no `train` rows")
@@ -75,19 +82,10 @@ def split(
     return train, valid, test
 
 
-def _check_groups(groups: np.ndarray | None, parts: np.ndarray) -> None:
-    if groups is not None:
-        sides = pd.Series(parts).groupby(groups).nunique()
-        if len(crossing := sides.index[sides > 1]):
-            raise InputError(
-                f"the split column puts the group {listed(crossing, 3)} on more than one side: "
-                "correct the column, or leave out --split"
-            )
-
-
 def _hold_out(
     reading: Reading, rows: np.ndarray, share: float, random: np.random.Generator, notes: list[str]
 ) -> tuple[np.ndarray, np.ndarray]:
+    """`rows` in two: those that are kept, and about `share` of them that are held out."""
     cases, starts = reading.cases, reading.starts
     units = np.arange(len(rows)) if cases.groups is None else pd.factorize(cases.groups[rows])[0]
     cut = len(rows) - min(max(1, round(share * len(rows))), len(rows) - 1)
@@ -105,7 +103,11 @@ def _hold_out(
     if reading.ordered and cases.groups is None:
         return rows[:cut], rows[cut:]
     if reading.ordered:
-        return _latest_groups(rows, units, cut, notes)
+        last_kept = np.abs(np.cumsum(np.bincount(units))[:-1] - cut).argmin()
+        kept, later = rows[units <= last_kept], rows[units > last_kept]
+        note = "The groups that begin last are held out, and earlier ones overlap them in time."
+        notes += [note] if kept[-1] > later[0] and note not in notes else []
+        return kept, later
     strata = np.zeros(len(rows), dtype=int)
     if reading.classes and cases.y is not None:
         strata = pd.factorize(cases.y[rows])[0]
@@ -115,21 +117,10 @@ def _hold_out(
     return rows[~held], rows[held]
 
 
-def _latest_groups(
-    rows: np.ndarray, units: np.ndarray, cut: int, notes: list[str]
-) -> tuple[np.ndarray, np.ndarray]:
-    """`units` are numbered as they first appear, and about `cut` rows are kept."""
-    last_kept = np.abs(np.cumsum(np.bincount(units))[:-1] - cut).argmin()
-    kept, held = rows[units <= last_kept], rows[units > last_kept]
-    note = "The groups that begin last are held out, and earlier ones overlap them in time."
-    notes += [note] if kept[-1] > held[0] and note not in notes else []
-    return kept, held
-
-
 def _draw(
     units: np.ndarray, strata: np.ndarray, share: float, random: np.random.Generator, least: int = 0
 ) -> np.ndarray:
-    """Whole units, about `share` of each stratum."""
+    """Which rows to hold out: whole units (groups, or single rows), `share` of each stratum."""
     sizes, unit_strata = np.bincount(units), group_strata(units, strata)
     held = np.zeros(len(sizes), dtype=bool)
     owed = 0.0

@@ -27,11 +27,8 @@ def fit_columns(
         at = newest[column.name]
         values = cases.values[rows, at]
         present = values[~np.isnan(values)]
-        if (
-            prune
-            and column.name not in preparation.targets
-            and (not len(present) or not np.ptp(present))
-        ):
+        is_constant = prune and not (len(present) and np.ptp(present))
+        if is_constant and column.name not in preparation.targets:
             constant.append(column.name)
         elif column.categories:
             seen = sorted(set(cases.words[at][np.unique(present).astype(int)]))
@@ -53,9 +50,7 @@ def note_gaps(preparation: Preparation, cases: Cases, notes: list[str]) -> None:
         return
     counts = np.isnan(cases.values).sum(axis=0)
     if counts.any():
-        names = [
-            column.name for column, count in zip(preparation.inputs, counts, strict=True) if count
-        ]
+        names = [preparation.inputs[at].name for at in np.flatnonzero(counts)]
         notes.append(
             f"Filled {counted(int(counts.sum()), 'gap')} in {listed(names)} with the training "
             "median, or with no category."

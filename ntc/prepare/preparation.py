@@ -120,6 +120,10 @@ class Preparation:
         return self.forecast.horizon if self.forecast else 1
 
     @property
+    def had_header(self) -> bool:
+        return any(name != f"x{at}" for at, name in enumerate(self.file_columns))
+
+    @property
     def cleaning(self) -> list[steps.Step]:
         """From raw values to numbers without gaps."""
         columns = [column for column, _ in self.slots]
@@ -128,8 +132,7 @@ class Preparation:
         words = {at: column.categories for at, column in enumerate(columns) if column.categories}
         chain: list[steps.Step] = []
         if not (self.signal or self.forecast):
-            had_header = any(name != f"x{at}" for at, name in enumerate(self.file_columns))
-            chain.append(steps.OrderColumns(tuple(each.name for each in columns), had_header))
+            chain.append(steps.OrderColumns(tuple(each.name for each in columns), self.had_header))
         any_length = self.signal and self.signal.any_length
         chain.append(steps.FitLength(shape) if any_length else steps.CheckShape(shape, bool(words)))
         if words:

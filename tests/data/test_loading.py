@@ -8,21 +8,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ntc.data.loading import dataset_from_arrays, load_cases, load_dataset
-from ntc.data.options import DataOptions
-from ntc.data.prediction_table import prediction_table, write_csv
+from ntc.data.loading import dataset_from_arrays, load_dataset
+from ntc.data.options import DataOptions, SeriesOptions
+from ntc.data.prediction_table import write_csv
 from ntc.diagnostics import InputError
 from ntc.ops.settings import SETTINGS
 from ntc.prepare.preparation import Preparation
 from ntc.tasks.lookup import task_of
-
-
-@pytest.fixture
-def frame():
-    random = np.random.default_rng(0)
-    a, b = random.normal(5, 2, (2, 120))
-    colour = random.choice(["red", "blue", "green"], 120)
-    return pd.DataFrame({"a": a, "colour": colour, "b": b, "y": 2 * a - b + 3 * (colour == "red")})
 
 
 def load(source, seed=0, **options):
@@ -93,60 +85,6 @@ def test_the_preparation_survives_json(frame):
         )
 
 
-def test_columns_that_are_no_inputs_are_named(frame):
-    frame.insert(0, "id", range(120))
-    frame.insert(1, "day", pd.date_range("2020-01-01", periods=120).strftime("%d/%m/%Y"))
-    frame.insert(2, "same", 1.0)
-    frame.loc[3, "y"] = frame.loc[4, "a"] = np.nan
-    dataset = load(frame, drop="colour")
-    assert names(dataset) == ["a", "b"]
-    for words in ("`id` (names", "`day` (dates)", "rows: `same`", "1 case without", "1 gap in `a`"):
-        assert words in " ".join(dataset.notes)
-
-
-@pytest.mark.parametrize(
-    ("values", "labels"),
-    [
-        (["true", "false", "TRUE", "true"], ("false", "true")),
-        ([0.0, 1.0], (0, 1)),
-        ([True, False], (False, True)),
-        ([1, 2, 3], (1, 2, 3)),
-        ([10, 20, 35], ()),
-        ([0.5, 1.5], ()),
-    ],
-)
-def test_classes_are_told_from_quantities(frame, values, labels):
-    dataset = load(frame.assign(y=values * (120 // len(values))))
-    assert repr(dataset.preparation.labels) == repr(labels)
-
-
-def test_classes_are_stratified_and_groups_stay_together(frame):
-    frame["y"] = np.where(np.arange(120) < 20, "ill", "well")
-    frame["patient"] = np.arange(120) // 4
-    for seed in range(5):
-        assert (load(frame, seed, target="y").test.y == "ill").sum() == 5
-        dataset = load(frame, seed, target="y", group="patient")
-        parts = [set(part.groups) for part in (dataset.train, dataset.valid, dataset.test)]
-        assert sum(map(len, parts)) == 30
-        assert "ill" in dataset.test.y
-        assert "patient" not in names(dataset)
-
-
-def test_a_split_column_and_a_test_file(frame, tmp_path):
-    marked = frame.assign(part=["train"] * 80 + ["Valid"] * 15 + ["test"] * 25)
-    dataset = load(marked, split="part")
-    assert (list(dataset.valid.ids), len(dataset.test)) == (list(range(80, 95)), 25)
-    cases = load_cases(marked, DataOptions(split="part"), dataset.preparation)
-    assert list(cases.ids) == list(range(95, 120))
-    frame[100:].iloc[:, ::-1].to_csv(tmp_path / "test.csv", index=False)
-    dataset = load(frame[:100], test=tmp_path / "test.csv")
-    np.testing.assert_equal(dataset.test.y, frame.y[100:].to_numpy())
-    with pytest.raises(InputError, match="names the training data"):
-        load(tmp_path / "test.csv", test=tmp_path / "test.csv")
-    with pytest.raises(InputError, match=r"the group .* is in training too"):
-        load(frame[:100], test=tmp_path / "test.csv", group="colour")
-
-
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
@@ -171,28 +109,6 @@ def test_a_split_column_and_a_test_file(frame, tmp_path):
 def test_faults_are_named_before_any_search(frame, change, options, message):
     with pytest.raises(InputError, match=message):
         load(frame.assign(**change), **options)
-
-
-def test_prediction_matches_columns_by_name(frame, tmp_path):
-    dataset = load(frame)
-    model = dataset.task.linear_model(dataset.fitted)
-    shuffled = frame[["b", "colour", "a"]].rename(columns={"a": "A"}).assign(note="x")
-    frame.to_csv(tmp_path / "bare.csv", index=False, header=False)
-    for source in (shuffled, tmp_path / "bare.csv"):
-        cases = load_cases(source, None, dataset.preparation)
-        assert (cases.y is None) == (source is shuffled)
-        table = prediction_table(dataset.task.columns(dataset.task.predict(model, cases), cases))
-        assert list(table) == ["row", "prediction"]
-        np.testing.assert_allclose(table.prediction, frame.y)
-    with pytest.raises(InputError, match="lacks `a`, `b`"):
-        load_cases(frame[["colour", "y"]], None, dataset.preparation)
-
-
-def test_several_targets(frame):
-    dataset = load(frame.assign(z=frame.a + 100), target="y,z")
-    predicted = dataset.task.predict(dataset.task.linear_model(dataset.fitted), dataset.test)
-    table = prediction_table(dataset.task.columns(predicted, dataset.test))
-    np.testing.assert_allclose(table[["prediction_y", "prediction_z"]], dataset.test.y)
 
 
 @pytest.mark.parametrize("shape", [(30, 4), (30, 2, 16), (30, 1, 5, 6)])
@@ -231,39 +147,6 @@ def test_all_real_files_load(shared_data):
         assert set(dataset.test.y) == set(dataset.preparation.labels)
 
 
-@pytest.mark.parametrize(
-    ("name", "step", "is_date"),
-    [
-        *((name, "D", True) for name in ("Day", "OrderDate", "date of sale", "created_at")),
-        ("billed", "MS", True),
-        *((name, "D", False) for name in ("price", "time", "updates")),
-    ],
-)
-def test_day_numbers_are_dates_where_that_is_sure(frame, name, step, is_date):
-    days = (pd.date_range("2010-01-01", periods=120, freq=step) - pd.Timestamp("1899-12-30")).days
-    frame.insert(0, name, days)
-    assert (name not in names(load(frame))) == is_date
-    if is_date:
-        assert load(frame, lags=1).train.ids[0] == ("2010-01-02" if step == "D" else "2010-02-01")
-
-
-def test_parquet_keeps_index_levels_durations_and_bytes(frame, tmp_path):
-    saved = frame.assign(
-        b=pd.to_timedelta(frame.b, unit="s"),
-        colour=frame.colour.str.encode("utf-8"),
-        tags=[[at] for at in range(120)],
-    )
-    saved.set_index(["a", "colour"]).to_parquet(tmp_path / "table.parquet")
-    read, plain = load(tmp_path / "table.parquet", target="y"), load(frame)
-    assert names(read) == names(plain)
-    np.testing.assert_allclose(read.train.values, plain.train.values, atol=1e-8)
-
-
-def test_numpy_files_are_not_misread(tmp_path):
-    path, x, y = tmp_path / "arrays.npz", np.arange(60.0).reshape(20, 3), np.arange(20) % 2
-    np.savez(path, x=x[:, None].astype(">f4"), label=y.astype(">i4"))
-    assert load(path).preparation.labels == (0, 1)
-    for arrays, message in (({"x": x, "sick": y}, "`sick`"), ({"x": x * 1j, "y": y}, "complex")):
-        np.savez(path, **arrays)
-        with pytest.raises(InputError, match=message):
-            load(path)
+def test_a_stage_gets_its_own_options_only():
+    options = DataOptions(target="y", lags=3, rows="0:9", sheet="a")
+    assert vars(options.only(SeriesOptions)) == {"rows": "0:9", "lags": "3", "horizon": None}

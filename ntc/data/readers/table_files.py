@@ -8,20 +8,22 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from ntc.data.options import DataOptions
+from ntc.data.options import FileOptions
+from ntc.data.readers.cells import GAPS, NUMBER_GAPS, is_number, plain_text, shown_decimal
+from ntc.data.readers.table import Table, table_from_frame, unique_names
 from ntc.data.readers.text_layout import SPACES, Layout, find_layout, split_lines
-from ntc.data.tables.cells import GAPS, NUMBER_GAPS, is_number, plain_text, shown_decimal
-from ntc.data.tables.table import Table, table_from_frame, unique_names
 from ntc.diagnostics import InputError, counted, listed
 
 SAMPLE_LINES = 200
 SAMPLE_CHARACTERS = 300_000
 TOTAL = re.compile(r"(grand )?totals?:?|sum:?|average|mean", re.IGNORECASE)
+
+Opener: TypeAlias = Callable[[], IO[str]]
 
 
 @contextmanager
@@ -40,33 +42,29 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise InputError(f"cannot read {path} as {kind}: {problem}") from problem
 
 
-def open_text(path: Path, options: DataOptions) -> IO[str]:
+def open_text(path: Path, options: FileOptions) -> IO[str]:
     return path.open(encoding=options.encoding or "utf-8-sig")
 
 
-def read_table(path: Path, options: DataOptions, notes: list[str], *, text: bool = False) -> Table:
-    """With `text`, cells keep their spelling, as record names must."""
-    suffix = path.suffix.lower()
-    if suffix in (".parquet", ".pq"):
-        with reading(path, "Parquet"):
-            return table_from_frame(_read_parquet(path), str(path))
-    if suffix in (".xls", ".ods", ".gz", ".zip", ".json", ".mat", ".edf", ".pkl"):
-        raise InputError(f"{path}: {suffix} files are not read. Save the data as .csv or .xlsx")
-    if suffix in (".xlsx", ".xlsm"):
-        with reading(path, "an Excel workbook"):
-            sheet = _sheet_as_text(path, options.sheet, notes)
-            return _read_text(str(path), lambda: io.StringIO(sheet), options, notes, text)
+def read_text(path: Path, options: FileOptions, notes: list[str], text: bool = False) -> Table:
     with reading(path, "a table"):
-        return _read_text(str(path), lambda: open_text(path, options), options, notes, text)
+        return _parse(str(path), lambda: open_text(path, options), options, notes, text)
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
-    """Arrow's pool would hold on to as much memory again as the table takes."""
-    import pyarrow
+def read_excel(path: Path, options: FileOptions, notes: list[str], text: bool = False) -> Table:
+    with reading(path, "an Excel workbook"):
+        sheet = _sheet_as_text(path, options.sheet, notes)
+        return _parse(str(path), lambda: io.StringIO(sheet), options, notes, text)
 
-    frame = pd.read_parquet(path, pre_buffer=False, use_threads=False)
-    pyarrow.default_memory_pool().release_unused()
-    return frame
+
+def read_parquet(path: Path, options: FileOptions, notes: list[str], text: bool = False) -> Table:
+    with reading(path, "Parquet"):
+        import pyarrow
+
+        frame = pd.read_parquet(path, pre_buffer=False, use_threads=False)
+        # Arrow's pool would hold on to as much memory again as the table takes.
+        pyarrow.default_memory_pool().release_unused()
+        return table_from_frame(frame, str(path))
 
 
 def _sheet_as_text(path: Path, sheet: str | None, notes: list[str]) -> str:
@@ -89,13 +87,7 @@ def _sheet_as_text(path: Path, sheet: str | None, notes: list[str]) -> str:
     return text.getvalue()
 
 
-def _read_text(
-    name: str,
-    opener: Callable[[], IO[str]],
-    options: DataOptions,
-    notes: list[str],
-    text: bool,
-) -> Table:
+def _parse(name: str, opener: Opener, options: FileOptions, notes: list[str], text: bool) -> Table:
     with opener() as file:
         lines = list(islice(file, 20))
         lines += file.readlines(SAMPLE_CHARACTERS)[:SAMPLE_LINES]
@@ -107,9 +99,9 @@ def _read_text(
     if layout.skipped:
         notes.append(f"Skipped {counted(layout.skipped, 'line')} above the data in {name}.")
     decimal = shown_decimal(chain.from_iterable(layout.body[:50]))
-    if decimal is None and (layout.separator == ";" or options.decimal):
-        text = True  # the whole file has to show what 1.234 means
-    wordy = range(layout.width) if text else _text_positions(layout)
+    # Where the first lines leave it open what 1.234 means, the whole file has to show it.
+    unsure = decimal is None and (layout.separator == ";" or options.decimal)
+    wordy = range(layout.width) if unsure or text else _text_positions(layout)
     with opener() as file, warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         warnings.simplefilter("error", pd.errors.ParserWarning)
@@ -162,9 +154,7 @@ def _text_positions(layout: Layout) -> list[int]:
     return sorted(positions)
 
 
-def _without_blank_rows(
-    frame: pd.DataFrame, opener: Callable[[], IO[str]], layout: Layout
-) -> pd.DataFrame:
+def _without_blank_rows(frame: pd.DataFrame, opener: Opener, layout: Layout) -> pd.DataFrame:
     """A row that spells its gaps out, as NaN, is still a row."""
     blank = np.ones(len(frame), dtype=bool)
     for _, column in frame.items():
@@ -179,7 +169,7 @@ def _without_blank_rows(
     return frame[~blank]
 
 
-def _check_widths(name: str, opener: Callable[[], IO[str]], layout: Layout, least: int) -> None:
+def _check_widths(name: str, opener: Opener, layout: Layout, least: int) -> None:
     """pandas pads a short row, which would shift or lose values unnoticed."""
     with opener() as file:
         rows = islice(enumerate(split_lines(file, layout.separator), 1), layout.start, None)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from ntc.data.tables.cells import NUMBER_GAPS, is_date, is_number
+from ntc.data.readers.cells import NUMBER_GAPS, is_date, is_number
 from ntc.diagnostics import InputError
 
 SPACES = " "

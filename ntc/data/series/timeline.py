@@ -13,6 +13,7 @@ DAY = 86_400 * 10**6
 
 @dataclass(frozen=True)
 class Timeline:
+    times: pd.Index
     ticks: np.ndarray
     """Each row's place on the grid, from 0."""
     time_at: Callable[[np.ndarray], pd.Index]
@@ -20,7 +21,10 @@ class Timeline:
     regular: bool = True
 
     def labels(self, count: int) -> np.ndarray:
-        times = self.time_at(np.arange(count))
+        """For the first ticks. Rows keep their own times, which may lie a little off the grid."""
+        at = np.arange(count)
+        rows = np.minimum(np.searchsorted(self.ticks, at), len(self.ticks) - 1)
+        times = self.times[rows].where(self.ticks[rows] == at, self.time_at(at))
         if not isinstance(times, pd.DatetimeIndex):
             whole = ((times == np.round(times)) & (abs(times) < 2**62)).all()
             return np.asarray(times, dtype=np.int64) if whole else np.round(np.asarray(times), 9)
@@ -31,16 +35,17 @@ class Timeline:
 
 def timeline_of(times: pd.Index) -> Timeline:
     """`times` rise strictly."""
-    found = _calendar(times) if isinstance(times, pd.DatetimeIndex) else _numbered(times)
-    if found:
-        return found
-    step = pd.Series(times).diff().quantile(0.5, interpolation="lower")
+    if isinstance(times, pd.DatetimeIndex):
+        if found := _calendar(times):
+            return found
+    elif grid := _grid(times.to_numpy()):
+        return Timeline(times, grid[0], lambda at: pd.Index(times[0] + at * grid[1]))
+    step, last = pd.Series(times).diff().quantile(0.5, interpolation="lower"), len(times) - 1
 
     def time_at(ticks: np.ndarray) -> pd.Index:
-        last = len(times) - 1
         return times[np.minimum(ticks, last)] + pd.Index(np.maximum(ticks - last, 0)) * step
 
-    return Timeline(np.arange(len(times)), time_at, regular=False)
+    return Timeline(times, np.arange(len(times)), time_at, regular=False)
 
 
 def _grid(values: np.ndarray) -> tuple[np.ndarray, float] | None:
@@ -56,25 +61,6 @@ def _grid(values: np.ndarray) -> tuple[np.ndarray, float] | None:
         return None
     ticks = np.append(0, np.cumsum(counts)).astype(int)
     return ticks, float(values[-1] - values[0]) / ticks[-1]
-
-
-def _numbered(times: pd.Index) -> Timeline | None:
-    if not (grid := _grid(times.to_numpy())):
-        return None
-    ticks, step = grid
-    return Timeline(ticks, _keeping(times, ticks, lambda at: pd.Index(times[0] + at * step)))
-
-
-def _keeping(
-    times: pd.Index, ticks: np.ndarray, on_grid: Callable[[np.ndarray], pd.Index]
-) -> Callable[[np.ndarray], pd.Index]:
-    """Rows keep their own times, which may lie a little off the grid."""
-
-    def time_at(at: np.ndarray) -> pd.Index:
-        rows = np.minimum(np.searchsorted(ticks, at), len(ticks) - 1)
-        return times[rows].where(ticks[rows] == at, on_grid(at))
-
-    return time_at
 
 
 def _calendar(times: pd.DatetimeIndex) -> Timeline | None:
@@ -95,18 +81,14 @@ def _calendar(times: pd.DatetimeIndex) -> Timeline | None:
             return pd.DatetimeIndex(lasts if ends else same, tz=times.tz).as_unit("us")
 
         season = 12 // stride if stride in (1, 2, 3, 4, 6) else None
-        return Timeline(grid[0], _keeping(times, grid[0], month_at), season)
+        return Timeline(times, grid[0], month_at, season)
     daily = len(times) > 6 and times.tz is None and np.diff(days).min() > np.timedelta64(0, "D")
     if daily and np.is_busday(days).all():
         grid = _grid(np.busday_count(days[0], days))
         if grid and grid[1] == 1:
-            on_grid = _keeping(
-                times, grid[0], lambda at: pd.DatetimeIndex(np.busday_offset(days[0], at))
-            )
-            return Timeline(grid[0], on_grid, 5)
+            return Timeline(times, grid[0], lambda at: pd.Index(np.busday_offset(days[0], at)), 5)
     if not (grid := _grid(times.asi8)):
         return None
     step = round(grid[1]) if len(times) > 1 else DAY
     season = {DAY: 7, 7 * DAY: 52}.get(step, DAY // step if DAY % step == 0 else None)
-    on_grid = _keeping(times, grid[0], lambda at: times[0] + pd.to_timedelta(at * step, "us"))
-    return Timeline(grid[0], on_grid, season)
+    return Timeline(times, grid[0], lambda at: times[0] + pd.to_timedelta(at * step, "us"), season)

@@ -5,13 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ntc.data.options import DataOptions, items
+from ntc.data.columns.roles import Roles
+from ntc.data.options import SeriesOptions, items
 from ntc.data.reading import Reading
-from ntc.data.series.timeline import Timeline, timeline_of
-from ntc.data.splits import held_share, read_parts
-from ntc.data.tables.dates import read_clock
-from ntc.data.tables.roles import Roles, read_inputs
-from ntc.data.tables.table import Table
+from ntc.data.series.timeline import timeline_of
 from ntc.diagnostics import InputError, counted
 from ntc.prepare.cases import Cases, check_size
 from ntc.prepare.preparation import Forecast, Preparation
@@ -31,11 +28,7 @@ class Series:
     parts: np.ndarray | None
 
 
-def forecast_form(table: Table, roles: Roles, options: DataOptions) -> Preparation:
-    options.refuse("group", "does not go with --lags: a forecast is fitted to one series")
-    options.refuse("weights", "does not go with --lags: to favour recent rows, use --rows")
-    if options.task == "classification":
-        raise InputError("--lags forecasts numbers, so it does not go with --task classification")
+def forecast_preparation(roles: Roles, options: SeriesOptions) -> Preparation:
     entries = items(options.lags)
     if not entries or not all(e.isdecimal() and 1 <= int(e) <= LONGEST_LAG for e in entries):
         raise InputError(
@@ -48,33 +41,36 @@ def forecast_form(table: Table, roles: Roles, options: DataOptions) -> Preparati
     if not 1 <= horizon <= LONGEST_HORIZON:
         raise InputError(f"--horizon is from 1 to {LONGEST_HORIZON:,}, not {horizon}")
     for column in roles.inputs:
-        if table.kind(column.name) in ("empty", "date"):
+        if roles.table.kind(column.name) in ("empty", "date"):
             raise InputError(f"the column `{column.name}` has no numbers to forecast")
         if column.categories and column.name not in roles.known:
             raise InputError(f"`{column.name}` is text, which a forecast takes only with --known")
-    forecast = Forecast(tuple(lags), horizon, tuple(roles.known), roles.date)
-    return Preparation(
-        roles.inputs, tuple(roles.targets), forecast=forecast, file_columns=tuple(table.names)
-    )
+    return roles.preparation(Forecast(tuple(lags), horizon, tuple(roles.known), roles.date))
 
 
-def read_series(table: Table, roles: Roles, options: DataOptions, notes: list[str]) -> Series:
-    times = pd.Index(np.arange(len(table)))
+def refuse_other_lags(forecast: Forecast, options: SeriesOptions) -> None:
+    spellings = {",".join(map(str, forecast.lags))}
+    if forecast.lags == tuple(range(1, len(forecast.lags) + 1)):
+        spellings.add(str(len(forecast.lags)))
+    if options.lags and options.lags.replace(" ", "").strip(",") not in spellings:
+        raise InputError(f"the model was trained with --lags {min(spellings, key=len)}")
+    if options.horizon not in (None, forecast.horizon):
+        raise InputError(f"the model was trained with --horizon {forecast.horizon}")
+
+
+def read_series(roles: Roles, options: SeriesOptions, notes: list[str]) -> Series:
+    times = roles.read_times()
     if roles.date:
-        times = read_clock(table, roles.date, options.date_format)
-        if times.has_duplicates:
-            raise InputError(
-                f"{table.where(int(times.duplicated().argmax()), roles.date)}: an earlier row has "
-                "this date. A series has one row per date: remove repeats, or --drop the column"
-            )
-        if not times.is_monotonic_increasing:
-            notes.append(f"Put the rows in order of `{roles.date}`.")
-            order = np.argsort(times)
-            table, times = table.take(order), times[order]
-    rows = options.row_range(len(table))
-    table = table.take(rows)
-    values, words = read_inputs(table, roles.inputs)
-    return Series(values, words, times[rows], roles.date or "row", read_parts(table, options))
+        fault = "an earlier row has this date. A series has one row per date"
+        roles.table.refuse(
+            times.duplicated(), roles.date, f"{fault}: remove repeats, or --drop the column"
+        )
+    if not times.is_monotonic_increasing:
+        notes.append(f"Put the rows in order of `{roles.date}`.")
+        order = np.argsort(times)
+        roles, times = roles.take(order), times[order]
+    roles = roles.take(rows := options.row_range(len(times)))
+    return Series(*roles.read_inputs(), times[rows], roles.date or "row", roles.read_parts())
 
 
 def follow_with_test(series: Series, test: Series) -> Series | None:
@@ -97,91 +93,33 @@ def follow_with_test(series: Series, test: Series) -> Series | None:
     )
 
 
-def training_windows(
-    series: Series, form: Preparation, options: DataOptions, notes: list[str]
-) -> Reading:
-    """Each case goes to the part of its first step, and sees no target of a later part."""
-    grid = _Grid(series, form, notes)
-    origins = np.arange(grid.first, grid.end)
-    if series.parts is None:
-        start = grid.end - round((held_share(options) or 0) * grid.end)
-        parts = np.where(origins < start, "train", "test")
-    else:
-        ranks = [("train", "valid", "test").index(part) for part in series.parts if part]
-        if ranks != sorted(ranks):
-            raise InputError(
-                "for a forecast, the split column runs train, valid, test in time order"
-            )
-        parts = grid.parts[origins]
-        start = int(origins[parts == "test"].min(initial=grid.end))
-    if 0 < grid.end - start < form.horizon:
-        raise InputError(
-            f"the test part has {counted(grid.end - start, 'row')}, fewer than --horizon "
-            f"{form.horizon}: give a larger --test, or --test 0"
-        )
-    if start - grid.first <= form.horizon:
-        raise InputError(
-            f"too few rows: {counted(start, 'row')} for training, of which the lags take "
-            f"{grid.first} and the horizon {form.horizon}. Give more rows, or fewer --lags"
-        )
-    cases = grid.cases(origins)
-    assert cases.y is not None
-    steps = cases.y.reshape(len(cases), form.horizon, -1)
-    steps[(origins < start)[:, None] & (origins[:, None] + np.arange(form.horizon) >= start)] = (
-        np.nan
-    )
-    return Reading(cases, form, parts=parts, ordered=True)
+class Windows:
+    """Cuts a series into cases. The origin of a case is the first step that it forecasts."""
 
-
-def prediction_windows(series: Series, form: Preparation, notes: list[str]) -> Reading:
-    """A case for every origin, the end of the known targets included."""
-    assert form.forecast is not None
-    grid = _Grid(series, form, notes)
-    steps = form.horizon
-    if form.forecast.known:
-        steps = min(steps, grid.known_end - grid.end)
-        if steps < form.horizon:
-            notes.append(
-                f"To forecast {counted(form.horizon, 'step')} past the end, add rows with the "
-                "known columns filled in and the target empty."
-            )
-    origins = np.arange(grid.first, grid.end + (steps > 0))
-    if len(origins) == 0:
-        raise InputError(
-            f"too few rows: the model needs the {max(form.forecast.lags)} before a forecast, "
-            f"and the data has {grid.end}"
-        )
-    ahead = tuple(map(str, grid.ids[grid.end : grid.end + max(steps, 0)]))
-    parts = None if series.parts is None else np.append(grid.parts[: grid.end], "test")[origins]
-    return Reading(replace(grid.cases(origins), ahead=ahead), form, parts=parts, ordered=True)
-
-
-class _Grid:
-    """A series with a row for every tick, and `horizon` empty ones after the last."""
-
-    def __init__(self, series: Series, form: Preparation, notes: list[str]) -> None:
-        assert form.forecast is not None
-        self.series, self.preparation = series, form
-        self.timeline: Timeline = timeline_of(series.times)
+    def __init__(self, series: Series, preparation: Preparation, notes: list[str]) -> None:
+        forecast, horizon = preparation.forecast, preparation.horizon
+        assert forecast is not None
+        self.series, self.preparation, self.forecast = series, preparation, forecast
+        self.timeline = timeline_of(series.times)
         ticks = self.timeline.ticks
-        size = ticks[-1] + 1 + form.horizon
-        check_size(size * (len(form.slots) + 3 * form.horizon), "give fewer --lags or --rows")
+        size = ticks[-1] + 1 + horizon  # A row for every tick, and for the steps past the end.
+        check_size(size * (len(preparation.slots) + 3 * horizon), "give fewer --lags or --rows")
         self.ids = self.timeline.labels(size)
-        values = np.full((size, len(form.inputs)), np.nan)
+        values = np.full((size, len(preparation.inputs)), np.nan)
         values[ticks] = series.values
         self.parts = np.full(size, "", dtype="U5")
         if series.parts is not None:
             self.parts = series.parts[np.searchsorted(ticks, np.arange(size), side="right") - 1]
-        self.places = {column.name: at for at, column in enumerate(form.inputs)}
-        targets = [self.places[name] for name in form.targets]
-        known = [self.places[name] for name in form.forecast.known]
+        self.places = {column.name: at for at, column in enumerate(preparation.inputs)}
+        targets = [self.places[name] for name in preparation.targets]
+        known = [self.places[name] for name in forecast.known]
         present = ~np.isnan(values)
         for name, at in self.places.items():
             if not present[:, at].any():
                 raise InputError(f"the column `{name}` has no values")
         self.end = int(np.flatnonzero(present[:, targets].any(axis=1))[-1]) + 1
         self.known_end = int(np.flatnonzero(present[:, known].all(axis=1)).max(initial=-1)) + 1
-        self.first = int(present.argmax(axis=0).max()) + max(form.forecast.lags)
+        self.first = int(present.argmax(axis=0).max()) + max(forecast.lags)
         self.actual = values[:, targets]
         self.filled = pd.DataFrame(values).ffill().to_numpy()
         self.carried = self.filled[:, targets]
@@ -195,13 +133,66 @@ class _Grid:
                 "no filled value serves as a target."
             )
 
-    def cases(self, origins: np.ndarray) -> Cases:
-        form, steps = self.preparation, np.arange(self.preparation.horizon)
-        columns = np.array([self.places[column.name] for column, _ in form.slots])
+    def for_training(self, share: float) -> Reading:
+        """A case is in the part of its first step. The last `share` of the rows is the test."""
+        origins, horizon = np.arange(self.first, self.end), self.forecast.horizon
+        if self.series.parts is None:
+            start = self.end - round(share * self.end)
+            parts = np.where(origins < start, "train", "test")
+        else:
+            ranks = [("train", "valid", "test").index(part) for part in self.series.parts if part]
+            if ranks != sorted(ranks):
+                raise InputError(
+                    "for a forecast, the split column runs train, valid, test in time order"
+                )
+            parts = self.parts[origins]
+            start = int(origins[parts == "test"].min(initial=self.end))
+        if 0 < self.end - start < horizon:
+            raise InputError(
+                f"the test part has {counted(self.end - start, 'row')}, fewer than --horizon "
+                f"{horizon}: give a larger --test, or --test 0"
+            )
+        if start - self.first <= horizon:
+            raise InputError(
+                f"too few rows: {counted(start, 'row')} for training, of which the lags take "
+                f"{self.first} and the horizon {horizon}. Give more rows, or fewer --lags"
+            )
+        cases = self._cases(origins)
+        assert cases.y is not None
+        steps = cases.y.reshape(len(cases), horizon, -1)
+        in_test = origins[:, None] + np.arange(horizon) >= start
+        steps[(origins < start)[:, None] & in_test] = np.nan  # No training case sees a test target.
+        return Reading(cases, self.preparation, parts=parts, ordered=True)
+
+    def for_prediction(self, notes: list[str]) -> Reading:
+        """A case for every origin, the end of the known targets included."""
+        steps = horizon = self.forecast.horizon
+        if self.forecast.known:
+            steps = min(steps, self.known_end - self.end)
+            if steps < horizon:
+                notes.append(
+                    f"To forecast {counted(horizon, 'step')} past the end, add rows with the "
+                    "known columns filled in and the target empty."
+                )
+        origins = np.arange(self.first, self.end + (steps > 0))
+        if len(origins) == 0:
+            raise InputError(
+                f"too few rows: the model needs the {max(self.forecast.lags)} before a forecast, "
+                f"and the data has {self.end}"
+            )
+        ahead = tuple(map(str, self.ids[self.end : self.end + max(steps, 0)]))
+        cases, parts = replace(self._cases(origins), ahead=ahead), None
+        if self.series.parts is not None:
+            parts = np.append(self.parts[: self.end], "test")[origins]
+        return Reading(cases, self.preparation, parts=parts, ordered=True)
+
+    def _cases(self, origins: np.ndarray) -> Cases:
+        preparation, steps = self.preparation, np.arange(self.preparation.horizon)
+        columns = np.array([self.places[column.name] for column, _ in preparation.slots])
         values = np.empty((len(origins), len(columns)))
-        for at, (_, lag) in enumerate(form.slots):
+        for at, (_, lag) in enumerate(preparation.slots):
             values[:, at] = self.filled[origins - (lag or 0), columns[at]]
-        shape = (len(origins), *(size for size in (form.horizon, form.outputs) if size > 1))
+        shape = (len(origins), *(size for size in (len(steps), preparation.outputs) if size > 1))
 
         def gather(table: np.ndarray, offsets: np.ndarray) -> np.ndarray:
             rows = origins[:, None] + offsets

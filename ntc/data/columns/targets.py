@@ -6,10 +6,9 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from ntc.data.options import DataOptions
-from ntc.data.tables.table import Table
+from ntc.data.readers.table import Table
 from ntc.diagnostics import InputError, listed
-from ntc.prepare.preparation import ClassLabel, Preparation
+from ntc.prepare.preparation import ClassLabel
 
 MOST_NUMBERED_CLASSES = 10
 LEAST_CASES_PER_CLASS = 5
@@ -42,8 +41,9 @@ def are_classes(table: Table, names: list[str], task: str | None, notes: list[st
 
 
 def read_targets(
-    table: Table, names: list[str], classes: bool, like: Preparation | None, notes: list[str]
+    table: Table, names: list[str], classes: bool, known: tuple[ClassLabel, ...], notes: list[str]
 ) -> np.ndarray:
+    """`known` are the labels of a trained model."""
     if not classes:
         y = np.column_stack([table.numbers(name) for name in names])
         return y[:, 0] if len(names) == 1 else y
@@ -53,11 +53,11 @@ def read_targets(
         return column.to_numpy(dtype=object, na_value=None)
     words, codes = table.coded(name)
     strays = [word for word in words if not re.fullmatch(r"-?[1-9]\d*|0", word)]
-    if table.kind(name) == "number" and len(strays) < len(words) and not (like and like.labels):
+    if table.kind(name) == "number" and len(strays) < len(words) and not known:
         counts = np.bincount(codes[codes >= 0], minlength=len(words))
         if any(counts[list(words).index(word)] == 1 for word in strays):
             table.numbers(name)  # A word seen once among numbered classes is a slip.
-    labels = _labels(list(words), codes, like.labels if like else (), notes)
+    labels = _labels(list(words), codes, known, notes)
     return np.array([*labels, None], dtype=object)[codes]
 
 
@@ -79,23 +79,6 @@ def _labels(
         notes.append(f"Read {listed(merged)} as the same label in another letter case.")
     usual |= {key(label): label for label in known}
     return [usual[key(word)] for word in words]
-
-
-def read_weights(table: Table, options: DataOptions, y: np.ndarray | None) -> np.ndarray | None:
-    """Only a case with a target needs a weight."""
-    if options.weights is None or y is None:
-        return None
-    weights = table.numbers(name := table.find(options.weights, "weights"))
-    weights = np.where(has_target(y), weights, 0.0)
-    for faulty, fault in ((np.isnan(weights), "missing"), (weights < 0, "negative")):
-        if faulty.any():
-            raise InputError(
-                f"{table.where(int(faulty.argmax()), name)}: the weight is {fault}. "
-                "Give a positive number, or 0 to leave the row out"
-            )
-    if has_target(y).any() and not weights.any():
-        raise InputError(f"--weights: every weight in `{name}` is 0, so no row would count")
-    return weights
 
 
 def has_target(y: np.ndarray) -> np.ndarray:

@@ -2,9 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ntc.data.options import DataOptions
-from ntc.data.readers.table_files import read_table
-from ntc.data.tables.cells import is_date, read_number
+from ntc.data.loading import load_dataset
+from ntc.data.options import DataOptions, FileOptions
+from ntc.data.readers.cells import is_date, read_number
+from ntc.data.readers.formats import read_table
 from ntc.diagnostics import InputError
 
 VALUES = [[1234.5, -2.0], [0.25, 3.0], [7.0, 12000.0], [-1.5, 4.0]]
@@ -31,12 +32,20 @@ SPELLINGS = {
 }
 
 
+def load(source, seed=0, **options):
+    return load_dataset(source, DataOptions(**options), seed)
+
+
+def names(dataset):
+    return [str(feature) for feature in dataset.signature.features]
+
+
 @pytest.fixture
 def read(tmp_path):
     def read(text, **options):
         path = tmp_path / "table.csv"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_table(path, DataOptions(**options), [])
+        return read_table(path, FileOptions(**options), [])
 
     return read
 
@@ -114,14 +123,26 @@ def test_excel_and_parquet(tmp_path):
         pd.DataFrame({"about": ["a cover"]}).to_excel(book, sheet_name="cover", index=False)
         frame.to_excel(book, sheet_name="data", index=False, startrow=2, startcol=1)
     for name in ("t.parquet", "t.xlsx"):
-        table = read_table(tmp_path / name, DataOptions(), [])
+        table = read_table(tmp_path / name, FileOptions(), [])
         assert (table.names, numbers(table)) == (["a", "b"], VALUES)
         (tmp_path / name).write_bytes(b"damaged")
         with pytest.raises(InputError, match="cannot read"):
-            read_table(tmp_path / name, DataOptions(), [])
+            read_table(tmp_path / name, FileOptions(), [])
 
 
 def test_cells():
     assert read_number("12,34,567", ".") == 1234567
     assert [read_number(cell, ".") for cell in ("1,23", "1_000", "1.2.3", "e5")] == [None] * 4
     assert not any(map(is_date, ["may", "market 12", "1.234.567", "10-20", "3.14"]))
+
+
+def test_parquet_keeps_index_levels_durations_and_bytes(frame, tmp_path):
+    saved = frame.assign(
+        b=pd.to_timedelta(frame.b, unit="s"),
+        colour=frame.colour.str.encode("utf-8"),
+        tags=[[at] for at in range(120)],
+    )
+    saved.set_index(["a", "colour"]).to_parquet(tmp_path / "table.parquet")
+    read, plain = load(tmp_path / "table.parquet", target="y"), load(frame)
+    assert names(read) == names(plain)
+    np.testing.assert_allclose(read.train.values, plain.train.values, atol=1e-8)

@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from ntc.data.options import items
-from ntc.data.tables.cells import GAPS, NUMBER_GAPS, is_date, is_number, read_number, spell
+from ntc.data.options import Options, items
+from ntc.data.readers.cells import GAPS, NUMBER_GAPS, is_date, is_number, read_number, spell
 from ntc.diagnostics import InputError, listed, suggest
 
 Kind = Literal["number", "text", "date", "empty"]
@@ -41,6 +41,11 @@ class Table:
     def where(self, row: int, column: str) -> str:
         return f"{self.name}, {self.place} {self.frame.index[row]}, column `{column}`"
 
+    def refuse(self, faulty: np.ndarray, column: str, fault: str) -> None:
+        """Stop at the first of the faulty rows, if there is one."""
+        if faulty.any():
+            raise InputError(f"{self.where(int(faulty.argmax()), column)}: {fault}")
+
     def match(self, name: str) -> str | None:
         """The column of this name, in any letter case if that leaves no doubt."""
         if name in self.frame.columns:
@@ -67,6 +72,12 @@ class Table:
             return [name]
         return list(dict.fromkeys(self.find(item, option) for item in items(spec)))
 
+    def named_by(self, options: Options, names: str) -> list[str]:
+        """The columns that these options name."""
+        return [
+            own for name in names.split() for own in self.find_all(getattr(options, name), name)
+        ]
+
     def kind(self, name: str) -> Kind:
         """What most cells hold, so that a stray word does not make a column text."""
         if name not in self.kinds:
@@ -81,26 +92,22 @@ class Table:
             codes, cells = pd.factorize(column)
             read = [self._number(str(cell), name, codes, at) for at, cell in enumerate(cells)]
             values = np.array([*read, np.nan])[codes]
-        if (huge := np.abs(values) > LARGEST).any():
-            place = self.where(int(huge.argmax()), name)
-            raise InputError(f"{place}: the value is beyond {LARGEST:g}. Correct or delete it")
+        huge = np.abs(values) > LARGEST
+        self.refuse(huge, name, f"the value is beyond {LARGEST:g}. Correct or delete it")
         return values
 
     def _number(self, cell: str, name: str, codes: np.ndarray, code: int) -> float:
         value = read_number(cell, self.decimal or ".")
-        if self.decimal is None and cell.strip() not in NUMBER_GAPS:
-            other = read_number(cell, ",")
-            if other is not None and other != value:
-                raise InputError(
-                    f"{self.where(int((codes == code).argmax()), name)}: the mark in `{cell}` may "
-                    "be a decimal or a thousands separator. Give --decimal . or --decimal ,"
-                )
-        if value is None:
-            raise InputError(
-                f"{self.where(int((codes == code).argmax()), name)}: `{cell[:60]}` is no number. "
-                "Correct it or leave the cell empty; for a column of categories, use --categories"
-            )
-        return value
+        open_mark = self.decimal is None and cell.strip() not in NUMBER_GAPS
+        if open_mark and read_number(cell, ",") not in (None, value):
+            fault = f"the mark in `{cell}` may be a decimal or a thousands separator"
+            fix = "Give --decimal . or --decimal ,"
+        elif value is None:
+            fault = f"`{cell[:60]}` is no number"
+            fix = "Correct it or leave the cell empty; for a column of categories, use --categories"
+        else:
+            return value
+        raise InputError(f"{self.where(int((codes == code).argmax()), name)}: {fault}. {fix}")
 
     def coded(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """The column's sorted words, and each row's index into them, with -1 for a gap."""

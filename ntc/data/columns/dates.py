@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from ntc.data.tables.cells import MONTH, NUMBER_GAPS, TIME, WEEKDAY, read_number, spell
-from ntc.data.tables.table import Table
+from ntc.data.readers.cells import MONTH, NUMBER_GAPS, TIME, WEEKDAY, read_number, spell
+from ntc.data.readers.table import Table
 from ntc.diagnostics import InputError
 
 FORMATS = (
@@ -91,8 +91,7 @@ def clock_columns(table: Table, name: str) -> list[str]:
 def read_clock(table: Table, name: str, date_format: str | None) -> pd.Index:
     """Dates, or plain numbers such as years."""
     column, parts = table.frame[name], clock_columns(table, name)
-    if (gaps := pd.Index(table.words(name)).isin(NUMBER_GAPS)).any():
-        raise InputError(f"{table.where(int(gaps.argmax()), name)}: the date is missing")
+    table.refuse(pd.Index(table.words(name)).isin(NUMBER_GAPS), name, "the date is missing")
     if isinstance(column.dtype, pd.PeriodDtype):
         return pd.PeriodIndex(column).to_timestamp()
     if pd.api.types.is_datetime64_any_dtype(column) and len(parts) == 1:
@@ -163,9 +162,9 @@ def _readings(cells: pd.Series) -> list[pd.Series]:
         utc=True,
     ) - pd.Timestamp("2000-01-01", tz="UTC")
     readings = []
-    for form in FORMATS:
-        dates = pd.to_datetime(days, format=form, errors="coerce", utc=zoned)
-        if "%y" in form:
+    for spelling in FORMATS:
+        dates = pd.to_datetime(days, format=spelling, errors="coerce", utc=zoned)
+        if "%y" in spelling:
             dates = dates.mask(dates.dt.year > LAST_SHORT_YEAR, dates - pd.DateOffset(years=100))
         readings.append(dates + times)
     return readings

@@ -1,10 +1,11 @@
-"""What a separate test file shares with the training data."""
+"""Compare test data, or data to predict for, with the training data."""
 
 import numpy as np
 
 from ntc.data.dataset import Dataset
 from ntc.diagnostics import InputError, counted, listed
 from ntc.prepare.cases import Cases
+from ntc.prepare.preparation import Preparation
 
 DISTINCT_SHARE = 0.9
 """Where fewer of the training cases are distinct, test cases repeat them by chance."""
@@ -34,3 +35,17 @@ def _fingerprints(cases: Cases) -> list[int]:
     numbers = np.delete(cases.values, list(cases.words), axis=1)
     targets = map(str, np.asarray(cases.y).tolist())
     return [hash((row.tobytes(), y)) for row, y in zip(numbers, targets, strict=True)]
+
+
+def note_unseen(cases: Cases, preparation: Preparation, notes: list[str]) -> None:
+    given = cases.y.tolist() if preparation.labels and cases.y is not None else []
+    if unseen := sorted(set(given) - {None, *preparation.labels}, key=str):
+        notes.append(f"Labels that training did not see count as errors: {listed(unseen)}.")
+    for at, words in cases.words.items():
+        column, lag = preparation.slots[at]
+        codes = cases.values[:, at]
+        seen = set(words[np.unique(codes[~np.isnan(codes)]).astype(int)])
+        if not lag and (new := sorted(seen - set(column.categories))):
+            notes.append(
+                f"`{column.name}` has categories that training did not see: {listed(new)}."
+            )

@@ -1,14 +1,13 @@
-"""Give each column of a table its role."""
+"""Decide each column's role: from the options and the cells, or as it was in training."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
-import numpy as np
-
-from ntc.data.options import DataOptions
-from ntc.data.splits import is_split_column
-from ntc.data.tables.dates import clock_columns, find_clock, holds_dates
-from ntc.data.tables.table import Table, unique_names
+from ntc.data.columns.dates import clock_columns, find_clock, holds_dates
+from ntc.data.columns.roles import Roles, is_split_column
+from ntc.data.options import ColumnOptions
+from ntc.data.readers.table import Table
 from ntc.diagnostics import InputError, listed
 from ntc.prepare.preparation import Column, Preparation
 
@@ -18,31 +17,16 @@ RECORD_NAME = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Roles:
-    inputs: tuple[Column, ...]
-    targets: list[str]
-    """Empty where a table to predict for has none."""
-    known: list[str]
-    date: str | None
-    record: str | None
-
-
-def assign_roles(table: Table, options: DataOptions, notes: list[str]) -> Roles:
-    def named(option: str) -> list[str]:
-        return table.find_all(getattr(options, option), option)
-
+def assign_roles(table: Table, options: ColumnOptions, forecast: bool, notes: list[str]) -> Roles:
+    named = partial(table.named_by, options)
     targets, inputs, known, texts = map(named, ("target", "inputs", "known", "categories"))
-    weights = named("weights")
-    aside = [name for option in ("drop", "split", "group", "date") for name in named(option)]
-    aside += weights
-    if clash := [
-        name for name in targets + known if name in aside or name in set(targets) & set(known)
-    ] + [name for name in weights if name in inputs]:
+    aside = named("weights drop split group date")
+    twice = [n for n in targets + known if n in aside or (n in targets and n in known)]
+    if clash := twice + [name for name in named("weights") if name in inputs]:
         raise InputError(f"{listed(clash[:1])} has two roles: name it in one option only")
     free = [name for name in table.names if name not in aside]
     date = next(iter(named("date")), None)
-    if options.lags and not date:
+    if forecast and not date:
         others = [name for name in free if name not in targets + inputs + known]
         date = find_clock(table, others) if len(free) > 1 else None
     free = [name for name in free if not date or name not in clock_columns(table, date)]
@@ -53,7 +37,7 @@ def assign_roles(table: Table, options: DataOptions, notes: list[str]) -> Roles:
             for name in free
             if reasons.get(name) not in ("dates", "a split")
             and name not in known
-            and (table.kind(name) != "text" if options.lags else name not in inputs)
+            and (table.kind(name) != "text" if forecast else name not in inputs)
         ]
         if not possible:
             raise InputError(f"{table.name} has no column to predict")
@@ -64,7 +48,7 @@ def assign_roles(table: Table, options: DataOptions, notes: list[str]) -> Roles:
     for name in chosen + known:
         if name == date or reasons.get(name) in ("dates", "no values", "too many categories"):
             raise InputError(f"`{name}` cannot be an input: it holds {reasons.get(name, 'dates')}")
-    if options.lags:
+    if forecast:
         chosen = [name for name in targets if name not in chosen] + chosen
         chosen += [name for name in known if name not in chosen]
         if unused := [name for name in free if name not in chosen]:
@@ -81,7 +65,8 @@ def assign_roles(table: Table, options: DataOptions, notes: list[str]) -> Roles:
             "To forecast it from its own past, give --lags"
         )
     columns = tuple(column_of(table, name, name in texts) for name in chosen)
-    return Roles(columns, targets, known, date, _find_record(table, chosen + targets))
+    record = _find_record(table, chosen + targets)
+    return Roles(table, options, targets, columns, known, date, record)
 
 
 def column_of(table: Table, name: str, text: bool = False) -> Column:
@@ -90,26 +75,23 @@ def column_of(table: Table, name: str, text: bool = False) -> Column:
     return Column(name)
 
 
-def match_roles(table: Table, options: DataOptions, like: Preparation) -> tuple[Table, Roles]:
-    """The table under the column names of training, and their roles."""
-    inputs = [column.name for column in like.inputs]
-    named_alike = like.file_columns != tuple(unique_names([""] * len(like.file_columns)))
-    if not table.has_header or not (named_alike or all(map(table.match, inputs))):
-        bare = [name for name in like.file_columns if name not in like.targets]
-        layouts = {len(names): names for names in (inputs, bare, like.file_columns)}
+def match_roles(table: Table, options: ColumnOptions, preparation: Preparation) -> Roles:
+    """The table under the column names of training."""
+    inputs, targets = [column.name for column in preparation.inputs], list(preparation.targets)
+    if not table.has_header or not (preparation.had_header or all(map(table.match, inputs))):
+        bare = [name for name in preparation.file_columns if name not in targets]
+        layouts = {len(names): names for names in (inputs, bare, preparation.file_columns)}
         if len(table.names) not in layouts:
             raise InputError(
                 f"the {len(table.names)} columns of {table.name} cannot be matched by name, so it "
-                f"needs the training file's {len(like.file_columns)}, or just the inputs: "
+                f"needs the training file's {len(preparation.file_columns)}, or just the inputs: "
                 f"{listed(inputs)}"
             )
         names = dict(zip(table.names, layouts[len(table.names)], strict=True))
     else:
-        names = {own: name for name in (*like.targets, *inputs) if (own := table.match(name))}
-    if options.target and len(given := table.find_all(options.target, "target")) == len(
-        like.targets
-    ):
-        names |= dict(zip(given, like.targets, strict=True))
+        names = {own: name for name in targets + inputs if (own := table.match(name))}
+    if len(given := table.named_by(options, "target")) == len(targets):
+        names |= dict(zip(given, targets, strict=True))
     kept = [own for own in table.names if own in names or own not in names.values()]
     table = replace(table, frame=table.frame[kept].rename(columns=names), kinds={})
     if missing := [name for name in inputs if name not in table.names]:
@@ -117,27 +99,13 @@ def match_roles(table: Table, options: DataOptions, like: Preparation) -> tuple[
             f"{table.name} lacks {listed(missing, 20)}, which the model needs. "
             f"Its columns are {listed(table.names, 12)}"
         )
-    targets = list(like.targets) if set(like.targets) <= set(table.names) else []
+    targets = targets if set(targets) <= set(table.names) else []
     date = table.find(options.date, "date") if options.date else None
-    if like.forecast and not date:
+    if preparation.forecast and not date:
         others = [name for name in table.names if name not in inputs]
-        date = table.match(like.forecast.date or "") or find_clock(table, others)
-    known = list(like.forecast.known) if like.forecast else []
-    return table, Roles(like.inputs, targets, known, date, _find_record(table, inputs + targets))
-
-
-def read_inputs(
-    table: Table, inputs: tuple[Column, ...]
-) -> tuple[np.ndarray, dict[int, np.ndarray]]:
-    """The columns side by side, and the words of those that hold indices."""
-    values, words = np.empty((len(table), len(inputs)), order="F"), {}
-    for at, column in enumerate(inputs):
-        if column.categories:
-            words[at], codes = table.coded(column.name)
-            values[:, at] = np.where(codes < 0, np.nan, codes)
-        else:
-            values[:, at] = table.numbers(column.name)
-    return values, words
+        date = table.match(preparation.forecast.date or "") or find_clock(table, others)
+    record = _find_record(table, inputs + targets)
+    return Roles(table, options, targets, preparation.inputs, date=date, record=record)
 
 
 def _why_no_input(table: Table, name: str, texts: list[str]) -> str | None:

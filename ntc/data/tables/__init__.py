@@ -1,1 +1,0 @@
-"""Types a table's columns, and makes cases of its rows."""

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from ntc.estimators import GrammarClassifier, GrammarRegressor
     from ntc.grammar import Grammar, load_grammar, parse_grammar
     from ntc.ops import Operator, Parameter, ShapeError, add_operator
-    from ntc.run import Model, Run, open_run
+    from ntc.run.model import Model
+    from ntc.run.run import Run, open_run
     from ntc.search import Strategy, Trial
 
 _HOMES = {
@@ -27,7 +28,8 @@ _HOMES = {
     "estimators": ("GrammarClassifier", "GrammarRegressor"),
     "grammar": ("Grammar", "load_grammar", "parse_grammar"),
     "ops": ("Operator", "Parameter", "ShapeError", "add_operator"),
-    "run": ("Model", "Run", "open_run"),
+    "run.model": ("Model",),
+    "run.run": ("Run", "open_run"),
     "search": ("Strategy", "Trial"),
 }
 

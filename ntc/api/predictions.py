@@ -7,9 +7,10 @@ from ntc.data.loading import load_cases
 from ntc.data.options import DataOptions
 from ntc.data.prediction_table import prediction_table
 from ntc.prepare.cases import Cases
-from ntc.run import Model, Run, open_run
-from ntc.run import folder as files
+from ntc.run.model import Model
+from ntc.run.run import Run, open_run
 from ntc.run.search_options import sort_options
+from ntc.run.store import folder as files
 from ntc.tasks.assessment import assess
 
 if TYPE_CHECKING:

@@ -107,7 +107,7 @@ def _open(
 ) -> Any:
     """A run's `Model` or an `Architecture`, which export and draw alike."""
     if Path(model).is_dir():
-        from ntc.run import open_run
+        from ntc.run.run import open_run
 
         if input or names or pins or bounds:
             raise InputError("--input, --names, --set and --require are for an architecture")

@@ -23,7 +23,7 @@ def refuse_existing(path: Path | None, force: bool) -> None:
         return
     if path.is_dir():
         raise InputError(f"{path} is a folder: name a file")
-    from ntc.run.folder import belongs_to_a_run
+    from ntc.run.store.folder import belongs_to_a_run
 
     if belongs_to_a_run(path):
         raise InputError(f"{path} is part of a run, which -o never replaces: choose another name")

@@ -42,7 +42,7 @@ class _Log:
 
 def _describe(progress: Progress) -> str:
     if progress.is_finishing:
-        return "Training the best one for keeps"
+        return "Final training of the best one"
     counts, best = progress.counts, progress.best
     text = f"generation {counts.generations + 1}, {counts.evaluations:,} tried"
     return text + (f", best {best.score:.4g} with {best.params:,} params" if best else "")

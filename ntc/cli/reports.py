@@ -25,8 +25,8 @@ def report(run: Path, json: bool) -> None:
       ntc report runs/sunspots
     """
     from ntc.report import run_page
-    from ntc.run import open_run
-    from ntc.run.folder import REPORT, Folder
+    from ntc.run.run import open_run
+    from ntc.run.store.folder import REPORT, Folder
 
     folder = Folder(run)
     folder.read_record()  # so that no lock is left in a folder that is no run

@@ -17,7 +17,7 @@ from ntc.diagnostics import InputError
 from ntc.run.search_options import BudgetOptions, SearchOptions, TrainingOptions, WorkerOptions
 
 if TYPE_CHECKING:
-    from ntc.run import Run
+    from ntc.run.run import Run
 
 MOST_SEEDS = 1000
 
@@ -63,8 +63,8 @@ def search(
 
     output = output or _new_folder(grammar)
     if seeds is None:
-        return _show(_conduct(search_grammar, json, loaded, data, output, **options), json)
-    from ntc.run.folder import Folder
+        return _show(_with_progress(search_grammar, json, loaded, data, output, **options), json)
+    from ntc.run.store.folder import Folder
 
     if options["seed"]:
         raise InputError("--seeds names every seed: leave out --seed")
@@ -73,7 +73,7 @@ def search(
         Folder(folder).refuse_if_taken()
     for seed, folder in folders.items():
         say(f"Seed {seed}")
-        _conduct(search_grammar, json, loaded, data, folder, **options | {"seed": seed})
+        _with_progress(search_grammar, json, loaded, data, folder, **options | {"seed": seed})
     click.get_current_context().invoke(compare, runs=list(folders.values()), json=json)
 
 
@@ -104,7 +104,7 @@ def train(
     from ntc.api.runs import train_architecture
 
     output = output or _new_folder(architecture)
-    _show(_conduct(train_architecture, json, loaded, data, output, **options), json)
+    _show(_with_progress(train_architecture, json, loaded, data, output, **options), json)
 
 
 @command
@@ -120,7 +120,7 @@ def resume(run: Path, data: str | None, json: bool, **options: Any) -> None:
     """
     from ntc.api.runs import resume_run
 
-    _show(_conduct(resume_run, json, run, data, **options), json)
+    _show(_with_progress(resume_run, json, run, data, **options), json)
 
 
 def _new_folder(name: str) -> Path:
@@ -135,7 +135,9 @@ def _seeds(text: str) -> range:
     return range(int(first), int(stop))
 
 
-def _conduct(stage: Callable[..., "Run"], as_json: bool, *arguments: Any, **options: Any) -> "Run":
+def _with_progress(
+    stage: Callable[..., "Run"], as_json: bool, *arguments: Any, **options: Any
+) -> "Run":
     from ntc.cli.progress import progress_display
     from ntc.run.runner import Interrupted
 

@@ -6,7 +6,7 @@ from typing import Any
 from ntc.cli.output import table
 from ntc.diagnostics import counted
 from ntc.report.words import number
-from ntc.run import Run
+from ntc.run.run import Run
 
 MOST_FRONT_ROWS = 8
 MOST_STEP_ROWS = 8
@@ -30,7 +30,7 @@ def run_lines(run: Run) -> list[str]:
             "These scores are of model.py, which never saw the test rows. Forecasts past the end",
             "use model_refitted.py: the same architecture, refitted on all rows.",
         ]
-        if summary.get("refitted")
+        if summary["refitted"]
         else [],
         _front_lines(summary["front"]),
         [
@@ -65,14 +65,14 @@ def score_lines(scores: dict[str, Any], heading: str) -> list[str]:
 
 
 def _search_lines(run: Run) -> list[str]:
-    summary, settings = run.summary, run.record["settings"]["search"]
+    summary = run.summary
     lines = [
-        f"{settings['strategy']} tried {summary['evaluations']:,} candidates in "
+        f"{run.record.search.strategy} tried {summary['evaluations']:,} candidates in "
         f"{summary['seconds']:.1f} s and {summary['generations']:,} whole generations: "
         f"{summary['trained']:,} trained, {summary['evaluations'] - summary['trained']:,} "
         f"duplicates, {summary['diverged']:,} diverged."
     ]
-    if failed := summary.get("failed"):
+    if failed := summary["failed"]:
         lines.append(f"{counted(failed, 'candidate')} ran out of memory or time: see the journal.")
     if summary["stopped"] == "exhausted":
         lines.append("It stopped early, since it found nothing new.")

@@ -1,7 +1,7 @@
 """Charts as data for the template. Places are shares of the plot, so it fits any width."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from math import ceil, floor, log10
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ COLOURS = ("blue", "orange", "green", "purple", "red", "teal", "brown", "pink")
 MOST_INTERVALS = 5
 LOGARITHMIC_RATIO = 100
 DOT_LAYERS = 6
-"""Dots of one path do not darken where they overlap, so they are dealt out to several."""
+"""Dots of one path do not darken where they overlap, so they are spread over several."""
 MANY_DOTS = 300
 
 
@@ -82,6 +82,7 @@ class Chart:
     x_title: str
     y_title: str
     series: list[Series]
+    _: KW_ONLY
     note: str = ""
     is_wide: bool = False
     x_options: dict = field(default_factory=dict)

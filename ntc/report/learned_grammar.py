@@ -1,4 +1,4 @@
-"""What the grammar learned: each network's layout, and the shifts in its probabilities."""
+"""What the grammar learned: each Bayesian network's layout, and the shifts in its probabilities."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ntc.grammar import expressions as ex
 from ntc.grammar.syntax.printer import format_option
 from ntc.ops import INDEX
+from ntc.run.run import Run
 
 if TYPE_CHECKING:
-    from ntc.run.run import Run
     from ntc.search.bayesnet.learning import Situation
     from ntc.search.bayesnet.observations import Column
 
@@ -30,7 +30,7 @@ class Shift(NamedTuple):
     taken: int
     rows: int
     chance: float
-    """At most how likely it is that some option gains so much by the grammar's own odds."""
+    """An upper bound on the probability that some option gains so much by chance alone."""
 
     @property
     def is_firm(self) -> bool:
@@ -55,7 +55,7 @@ class Lessons(NamedTuple):
     unshown: int
 
 
-def lessons(run: "Run") -> Lessons | None:
+def lessons(run: Run) -> Lessons | None:
     if not (run.learned and run.learned.networks):
         return None
     stored = run.learned_from
@@ -72,7 +72,7 @@ Names = Mapping[str, Mapping[ex.Value, str]]
 """By site, better names for its options."""
 
 
-def _input_names(run: "Run", derivations: list[Any]) -> Names:
+def _input_names(run: Run, derivations: list[Any]) -> Names:
     """`x[i]` picks from whatever flows in, so it names a column only if that is the data."""
     space = run.space
     graphs = (space.from_json(derivation).graph for derivation in derivations)

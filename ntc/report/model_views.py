@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ntc import emit
 from ntc.diagnostics import InputError
 from ntc.run.model import Model
 
@@ -61,7 +60,6 @@ def _short(digits: str) -> str:
 
 
 def _source(model: Model) -> str:
-    target = emit.default_target(model.graph)
-    text = emit.emit(model.graph, target, weights=model.weights, preparation=model.preparation)
+    text = model.unchecked_source
     code, opening, _ = text.rpartition("\nWEIGHTS = {\n")
     return f"{code}\nWEIGHTS = {{...}}  # in model.py\n" if opening else text

@@ -1,9 +1,10 @@
 """Fills the templates. They escape all text; only a model's picture goes in as markup."""
 
 import logging
+from dataclasses import asdict
 from functools import cache
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -16,24 +17,23 @@ from ntc.report import (
     search_progress,
     words,
 )
-from ntc.run.folder import REPORT, Folder
-
-if TYPE_CHECKING:
-    from ntc.run.comparison import Comparison
-    from ntc.run.run import Run
+from ntc.run.comparison import Comparison
+from ntc.run.run import Run
+from ntc.run.store.folder import REPORT, Folder
 
 
-def run_page(run: "Run") -> str:
+def run_page(run: Run) -> str:
     if not run.summary:
         raise InputError(f"{run.path} has no result yet: go on with `ntc resume {run.path}`")
     is_search = bool(run.space.grammar.sites)
     return _render(
         "run.jinja",
-        **run.record,
+        record=run.record,
+        summary=run.summary,
         run=run,
-        source=run.record["data"]["source"] and PurePath(run.record["data"]["source"]).name,
+        source=run.record.data.source and PurePath(run.record.data.source).name,
         is_search=is_search,
-        facts=_facts(run.record, is_search),
+        facts=_facts(run, is_search),
         scores=scores.standing(run.summary),
         predictions=prediction_charts.charts(run),
         most_targets=prediction_charts.MOST_TARGETS,
@@ -44,7 +44,7 @@ def run_page(run: "Run") -> str:
     )
 
 
-def comparison_page(comparison: "Comparison") -> str:
+def comparison_page(comparison: Comparison) -> str:
     return _render(
         "comparison.jinja",
         comparison=comparison,
@@ -53,25 +53,25 @@ def comparison_page(comparison: "Comparison") -> str:
     )
 
 
-def save_report(run: "Run", folder: Folder) -> None:
-    """The run is saved by now, so no failure here may end it or leave an older report behind."""
+def save_report(run: Run, folder: Folder) -> None:
+    """No failure here may keep the run from finishing, or leave an older report behind."""
     try:
         (folder.path / REPORT).unlink(missing_ok=True)
         folder.write(REPORT, run_page(run))
     except Exception as failure:
         logging.getLogger("ntc").warning(
-            f"The run is saved, but its report failed: {failure!r}. Try `ntc report {folder.path}`."
+            f"The report failed: {failure!r}. The models are saved: try `ntc report {folder.path}`."
         )
 
 
-def _facts(record: dict[str, Any], is_search: bool) -> dict[str, dict[str, Any]]:
-    data, settings = record["data"], record["settings"]
-    cases = {f"{part} cases": f"{count:,}" for part, count in record["summary"]["parts"].items()}
-    search = settings["search"] | settings["budget"] | {"start": None} if is_search else {}
+def _facts(run: Run, is_search: bool) -> dict[str, dict[str, Any]]:
+    record, data = run.record, run.record.data
+    cases = {f"{part} cases": f"{count:,}" for part, count in run.summary["parts"].items()}
+    search = asdict(record.search) | record.budget._asdict() | {"start": None} if is_search else {}
     return {
-        "Data": {"source": data["source"], **data["options"], **cases, "hash": data["digest"][:12]},
-        "Settings": {"grammar": settings["grammar"], **search, **settings["training"]},
-        "Versions": record["versions"],
+        "Data": {"source": data.source, **data.options, **cases, "hash": data.digest[:12]},
+        "Settings": {"grammar": record.grammar, **search, **asdict(record.training)},
+        "Versions": record.versions,
     }
 
 

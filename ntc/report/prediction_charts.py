@@ -1,15 +1,14 @@
 """How the model did on the test cases."""
 
 from itertools import cycle
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ntc.report.charts import COLOURS, Chart, Series
 from ntc.report.words import percent, spoken
-
-if TYPE_CHECKING:
-    from ntc.run.run import Run, TestCases
+from ntc.run.run import Run, TestCases
+from ntc.tasks.classification import Classification
 
 MOST_TARGETS = 4
 MOST_MATRIX_LABELS = 16
@@ -23,7 +22,7 @@ class Confusion(NamedTuple):
     """The commonest: a count, the actual label's place and the predicted one's."""
 
 
-def confusion(run: "Run") -> Confusion | None:
+def confusion(run: Run) -> Confusion | None:
     if not (matrix := run.summary["confusion"]):
         return None
     if len(matrix) <= MOST_MATRIX_LABELS:
@@ -32,11 +31,11 @@ def confusion(run: "Run") -> Confusion | None:
     return Confusion([], sorted(wrong, key=lambda cell: -cell[0])[:MOST_MISTAKES])
 
 
-def charts(run: "Run") -> list[Chart]:
+def charts(run: Run) -> list[Chart]:
     cases, preparation = run.test_cases, run.model.preparation
     if cases is None:
         return []
-    if preparation.labels:
+    if isinstance(run.model.task, Classification):
         return _roc(run, cases)
     drawn = []
     for target, name in enumerate(preparation.targets[:MOST_TARGETS]):
@@ -47,7 +46,7 @@ def charts(run: "Run") -> list[Chart]:
     return drawn + ([_by_step(run.summary["steps"])] if run.summary["steps"] else [])
 
 
-def _over_time(run: "Run", cases: "TestCases", target: int, step: int) -> Chart:
+def _over_time(run: Run, cases: TestCases, target: int, step: int) -> Chart:
     name, times = run.model.preparation.targets[target], np.arange(len(cases.ids))
     predicted, note = cases.predicted[:, step, target], ""
     series = [
@@ -67,10 +66,11 @@ def _over_time(run: "Run", cases: "TestCases", target: int, step: int) -> Chart:
             )
     title = f"{name}, {f'{step + 1} steps' if step else 'one step'} ahead"
     when = "the forecast's first step" if step else ""
-    return Chart(title, when, name, series, note, is_wide=True, x_options={"names": cases.ids})
+    axis = {"names": cases.ids}
+    return Chart(title, when, name, series, note=note, is_wide=True, x_options=axis)
 
 
-def _errors(cases: "TestCases", target: int, name: str, is_forecast: bool) -> list[Chart]:
+def _errors(cases: TestCases, target: int, name: str, is_forecast: bool) -> list[Chart]:
     actual, predicted = cases.actual[:, 0, target], cases.predicted[:, 0, target]
     along = np.arange(len(actual)) if is_forecast else predicted
     ahead = ", one step ahead" if cases.actual.shape[1] > 1 else ""
@@ -104,7 +104,7 @@ def _by_step(errors: dict[str, list[float]]) -> Chart:
     return Chart("Error at each step", "steps ahead", "RMSE", series, x_options={"whole": True})
 
 
-def _roc(run: "Run", cases: "TestCases") -> list[Chart]:
+def _roc(run: Run, cases: TestCases) -> list[Chart]:
     labels = run.model.preparation.labels
     counts = np.bincount(cases.actual[cases.actual >= 0], minlength=len(labels))
     if len(labels) == 2:
@@ -119,7 +119,7 @@ def _roc(run: "Run", cases: "TestCases") -> list[Chart]:
         if 0 < counts[at] < len(cases.actual)
     ]
     series = [Series("chance", [0, 1], [0, 1], "grey", "dashes"), *curves]
-    chart = Chart("ROC curve", "false positive rate", "true positive rate", series, note)
+    chart = Chart("ROC curve", "false positive rate", "true positive rate", series, note=note)
     return [chart] if curves else []
 
 

@@ -1,12 +1,10 @@
 """Scores with their uncertainty, side by side on one axis."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ntc.report.charts import COLOURS, Axis
 from ntc.report.words import number, spoken
-
-if TYPE_CHECKING:
-    from ntc.run.comparison import Comparison
+from ntc.run.comparison import Comparison
 
 _RISING = ("accuracy", "auc")
 
@@ -71,7 +69,7 @@ def _verdict(strip: Strip) -> str:
     return f"{sentence} That lies outside the model's 95% interval."
 
 
-def spreads(comparison: "Comparison") -> list[Strip]:
+def spreads(comparison: Comparison) -> list[Strip]:
     """For each measure, every group's median, quartiles and single runs."""
     return [
         Strip(

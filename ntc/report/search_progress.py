@@ -1,23 +1,22 @@
 """How searches went."""
 
 from itertools import cycle, product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ntc.report.charts import COLOURS, Chart, Series
-
-if TYPE_CHECKING:
-    from ntc.run.comparison import Comparison
-    from ntc.run.run import Run
+from ntc.run.comparison import Comparison
+from ntc.run.run import Run
 
 MOST_POINTS = 400
 
+_WHOLE = {"whole": True}
 _COUNTS = {"whole": True, "may_log": True}
 _SCORES = {"may_log": True}
 
 
-def search_charts(run: "Run") -> list[Chart]:
+def search_charts(run: Run) -> list[Chart]:
     charts = []
     summary, rows = run.summary, run.generations
     if len(rows) > 1:
@@ -30,11 +29,11 @@ def search_charts(run: "Run") -> list[Chart]:
                 Series("median of those kept", numbers, medians, COLOURS[1], "dashes"),
             ]
             heading = f"{title} by generation"
-            axes = {"whole": True}, options
-            charts.append(Chart(heading, "generation", key, series, "", False, *axes))
+            chart = Chart(heading, "generation", key, series, x_options=_WHOLE, y_options=options)
+            charts.append(chart)
     measures = {"params": "size"} | ({} if run.model.graph.is_tree else {"flops": "arithmetic"})
     return charts + [
-        chart for each in measures.items() if (chart := _front_chart(summary["front"], *each))
+        front for each in measures.items() if (front := _front_chart(summary["front"], *each))
     ]
 
 
@@ -56,7 +55,7 @@ def _front_chart(models: list[dict[str, Any]], measure: str, word: str) -> Chart
     return Chart(title, measure, "score", series, x_options=_COUNTS, y_options=_SCORES)
 
 
-def best_so_far_chart(comparison: "Comparison") -> Chart:
+def best_so_far_chart(comparison: Comparison) -> Chart:
     bands, lines = [], []
     styles = cycle(product(("line", "dashes"), COLOURS))
     for group, (mark, colour) in zip(comparison.groups, styles, strict=False):
@@ -67,9 +66,16 @@ def best_so_far_chart(comparison: "Comparison") -> Chart:
         ).T
         bands.append(Series("", counts, low, colour, "band", high))
         lines.append(Series(group.label, counts, middle, colour, mark))
-    note = "Lines are medians, and bands run between the quartiles."
-    title, axes = "Best score so far", ({"whole": True}, _SCORES)
-    return Chart(title, "evaluations", "score", bands + lines, note, True, *axes)
+    return Chart(
+        "Best score so far",
+        "evaluations",
+        "score",
+        bands + lines,
+        note="Lines are medians, and bands run between the quartiles.",
+        is_wide=True,
+        x_options=_WHOLE,
+        y_options=_SCORES,
+    )
 
 
 def _spread(first: int, last: float) -> list[int]:

@@ -1,6 +1,11 @@
-"""The run folder: its models, journal, checkpoint and report."""
+"""A run: a search from start to end, its models, and the folder that keeps them."""
 
-from ntc.run.model import Model
-from ntc.run.run import Run, open_run
+from importlib import import_module
+from types import ModuleType
 
-__all__ = ["Model", "Run", "open_run"]
+
+def __getattr__(name: str) -> ModuleType:
+    """The two modules that the manual names load when a user's program reaches for them."""
+    if name not in ("comparison", "report"):
+        raise AttributeError(f"module 'ntc.run' has no attribute {name!r}")
+    return import_module(f"ntc.run.{name}")

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from math import ceil
 from pathlib import Path
@@ -11,21 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ntc.diagnostics import InputError
-from ntc.run import folder as files
-from ntc.run.folder import Folder
-from ntc.run.storage import reading
+from ntc.run.store import folder as files
+from ntc.run.store.folder import Folder
+from ntc.run.store.record import DataRecord
 
 SHARES = (0.1, 0.25, 0.5, 0.75, 1.0)
 """Of the longest run's evaluations, so that each is the same count for every group."""
 FEWEST_RUNS = 5
 
 _HEADLINE = ("nmse", "accuracy", "auc", "score", "params", "seconds")
-_OPTIONAL = (
-    *("committee", "truncation", "crossover", "mutation", "penalty", "timeout"),
-    *("metric", "sensitivity"),
-)
-_NAMED = ("population", "start", *_OPTIONAL)
-"""Their values do not speak for themselves in a label."""
+_UNNAMED = ("data", "grammar", "strategy", "budget", "device")
+"""The settings whose values speak for themselves in a label."""
 _COUNTED = ("score", "params", "evaluations", "seconds")
 
 
@@ -51,7 +47,8 @@ class Result(NamedTuple):
     seed: int
     settings: dict[str, tuple[str, Any]]
     """For each, how it is shown and what tells it from another that is shown alike."""
-    data: dict[str, Any]
+    data: DataRecord
+    cases: int
     measures: dict[str, float | None]
     curve: list[tuple[int, float | None]]
     """The best score after so many evaluations."""
@@ -127,14 +124,14 @@ def compare_runs(paths: Iterable[str | Path]) -> Comparison:
     for place, result in enumerate(results):
         own = {name: columns[name][place] for name in differing}
         given = {name: value for name, value in own.items() if value != "none"}
-        words = [f"{name} {value}" if name in _NAMED else value for name, value in given.items()]
+        words = [value if name in _UNNAMED else f"{name} {value}" for name, value in given.items()]
         label = ", ".join(words) or columns["strategy"][place]
         groups.setdefault(tuple(own.values()), Group(label, own, [])).runs.append(result)
     if "data" in differing:
         notes.append("The runs' data differ, so scores compare only between groups of equal data.")
     if "metric" in differing:
         notes.append("The runs' metrics differ, so their searches' scores do not compare.")
-    if any(result.data["source"] is None for result in results):
+    if any(result.data.source is None for result in results):
         notes.append("Some data was no file, so it can be told apart only at equal seeds.")
     shared = {n: c[0] for n, c in columns.items() if n not in differing and c[0] != "none"}
     return Comparison(list(groups.values()), shared, [*notes, *_cautions(groups.values())])
@@ -151,35 +148,23 @@ def _run_folders(path: Path) -> list[Path]:
 
 def _read(folder: Folder) -> Result | None:
     record = folder.read_record()
-    if record["status"] != "finished":
+    if record.status != "finished":
         return None
-    with reading(folder.path / files.RECORD):
-        settings, summary = record["settings"], record["summary"]
-        search, budget = settings["search"], settings["budget"]
-        options = search | settings["training"]
-        limits = [f"{most:,.10g} {name}" for name, most in budget.items() if most]
-        plain = {
-            "strategy": search["strategy"],
-            "population": str(search["population"]),
-            **{name: str(options.get(name)).lower() for name in _OPTIONAL},
-            "budget": " or ".join(limits),
-            "device": settings["training"]["device"],
-        }
-        shown = {
-            "grammar": (settings["grammar"], folder.read(files.GRAMMAR)),
-            **{name: (value, value) for name, value in plain.items()},
-            "start": ("given" if search["start"] else "none", search["start"]),
-        }
-        # The summary's score is no point of the curve: a horizon ranks by another measure.
-        ends = [entry for entry in folder.read_journal() if "score" in entry]
-        return Result(
-            folder.path,
-            settings["training"]["seed"],
-            shown,
-            record["data"] | {"cases": sum(summary["parts"].values())},
-            summary["test"] | {name: summary[name] for name in _COUNTED},
-            [(entry["evaluations"], entry["score"]) for entry in ends],
-        )
+    summary: dict[str, Any] = dict(record.summary or {})
+    options = asdict(record.search) | asdict(record.training)
+    seed, start, device = map(options.pop, ("seed", "start", "device"))
+    limits = [f"{most:,.10g} {name}" for name, most in record.budget._asdict().items() if most]
+    options |= {"budget": " or ".join(limits), "device": device}
+    shown = {
+        "grammar": (record.grammar, folder.read_grammar(record)),
+        **{name: (str(value).lower(), value) for name, value in options.items()},
+        "start": ("given" if start else "none", start),
+    }
+    measures = summary["test"] | {name: summary[name] for name in _COUNTED}
+    # The summary's score is no point of the curve: a horizon ranks by another measure.
+    curve = [(e["evaluations"], e["score"]) for e in folder.read_journal() if "score" in e]
+    cases = sum(summary["parts"].values())
+    return Result(folder.path, seed, shown, record.data, cases, measures, curve)
 
 
 def _data_settings(results: list[Result]) -> list[tuple[str, int]]:
@@ -195,22 +180,23 @@ def _data_settings(results: list[Result]) -> list[tuple[str, int]]:
     data = [kind[0].data for kind in kinds]
     shown = []
     for each in data:
-        others = [other["options"] for other in data if other["source"] == each["source"]]
+        others = [other.options for other in data if other.source == each.source]
         options = [
             f"--{name.replace('_', '-')} {value}"
-            for name, value in each["options"].items()
+            for name, value in each.options.items()
             if len(data) == 1 or any(other.get(name) != value for other in others)
         ]
-        shown.append(" ".join([Path(each["source"] or "data").name, *options]))
+        shown.append(" ".join([Path(each.source or "data").name, *options]))
     return [(shown[place], place) for place in places]
 
 
 def _has_same_data(result: Result, others: list[Result]) -> bool:
     """The seed decides a random split, so unequal digests prove a difference only at one seed."""
-    if any(other.data["digest"] == result.data["digest"] for other in others):
+    if any(other.data.digest == result.data.digest for other in others):
         return True
     return all(other.seed != result.seed for other in others) and any(
-        all(other.data[key] == result.data[key] for key in ("source", "options", "cases"))
+        (other.data.source, other.data.options, other.cases)
+        == (result.data.source, result.data.options, result.cases)
         for other in others
     )
 

@@ -1,15 +1,54 @@
-"""Brings what earlier releases stored up to today's format, as it is read."""
+"""Brings what earlier releases stored up to today's format, as it is read.
 
+Each file is upgraded by its own number, since a kill while an old run resumes leaves files of two
+formats. A text file has no number: architecture.ntc has that of weights.npz, and grammar.ntc the
+record's `grammar_format`. grammar.ntc is never rewritten, so its digest stays true.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+from ntc.diagnostics import InputError
 
-def upgrade_preparation(stored: dict[str, Any]) -> dict[str, Any]:
-    if "input_offset" not in stored:
-        return stored
-    axes = len(stored["signal"]["size"]) if stored["signal"] else 0
-    inputs = {"offset": stored["input_offset"], "scale": stored["input_scale"], "axes": axes}
-    return stored | {
-        "input_scaling": inputs,
-        "target_scaling": {"offset": stored["target_offset"], "scale": stored["target_scale"]},
-        "class_weights": stored.get("stakes", ()),
+FORMAT = 2
+
+
+def upgrade(path: Path, content: Any, format: int) -> Any:
+    """`content` is the text of the file, or its JSON value."""
+    if type(format) is not int:
+        raise TypeError(f"the format is {format!r}")
+    if format > FORMAT:
+        raise InputError(
+            f"{path} has format {format}, and this ntc reads up to {FORMAT}: upgrade ntc"
+        )
+    for number in range(format, FORMAT):
+        if step := _STEPS[number].get(path.name):
+            content = step(content)
+    return content
+
+
+def _record_from_1(record: dict[str, Any]) -> dict[str, Any]:
+    record["settings"]["grammar_format"] = 1
+    if record["summary"]:
+        record["summary"].setdefault("failed", 0)
+    return record
+
+
+def _model_from_1(model: dict[str, Any]) -> dict[str, Any]:
+    old = model["preparation"]
+    axes = len(old["signal"]["size"]) if old["signal"] else 0
+    model["preparation"] = old | {
+        "input_scaling": {"offset": old["input_offset"], "scale": old["input_scale"], "axes": axes},
+        "target_scaling": {"offset": old["target_offset"], "scale": old["target_scale"]},
+        "class_weights": old.get("stakes", ()),
     }
+    if model.get("refitted"):
+        _model_from_1(model["refitted"])
+    return model
+
+
+_STEPS: dict[int, dict[str, Callable[[Any], Any]]] = {
+    1: {"run.json": _record_from_1, "weights.npz": lambda models: [*map(_model_from_1, models)]},
+}
+"""By the format that a step starts from, and then by file. A file without a step is unchanged."""

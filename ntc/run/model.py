@@ -13,6 +13,7 @@ from ntc.grammar import parse_grammar
 from ntc.ir import Graph, Weights
 from ntc.prepare.preparation import Preparation
 from ntc.space import Space
+from ntc.tasks.classification import Classification
 from ntc.tasks.lookup import task_of
 from ntc.tasks.task import Task
 
@@ -53,16 +54,20 @@ class Model:
     @cached_property
     def standalone(self) -> ModuleType:
         """The module that `model.py` holds, emitted afresh: no stored file is ever run."""
+        return emit.load_source(self.unchecked_source)
+
+    @cached_property
+    def unchecked_source(self) -> str:
+        """As `source()`, without the check against this model."""
         target = emit.default_target(self.graph)
-        text = emit.emit(self.graph, target, weights=self.weights, preparation=self.preparation)
-        return emit.load_source(text)
+        return emit.emit(self.graph, target, weights=self.weights, preparation=self.preparation)
 
     def predict(self, x: Any) -> "np.ndarray":
         """From raw values, a case per row, to the user's units or labels."""
         return _called(self.standalone.predict, x)
 
     def predict_proba(self, x: Any) -> "np.ndarray":
-        if not self.preparation.labels:
+        if not isinstance(self.task, Classification):
             raise InputError("this model predicts numbers, so it has no probabilities")
         return _called(self.standalone.predict_proba, x)
 

@@ -1,5 +1,6 @@
 """A run: what was asked, what happened, and the models that came of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -7,10 +8,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ntc.diagnostics import InputError
 from ntc.grammar import parse_grammar
-from ntc.run import folder as files
-from ntc.run.folder import Folder
 from ntc.run.model import Model
-from ntc.run.storage import Archive, reading
+from ntc.run.store import folder as files
+from ntc.run.store.archive import Archive, reading
+from ntc.run.store.folder import Folder
+from ntc.run.store.record import Record
 from ntc.space import Space
 
 if TYPE_CHECKING:
@@ -35,8 +37,7 @@ class TestCases(NamedTuple):
 
 @dataclass(eq=False)
 class Run:
-    record: dict[str, Any] = field(repr=False)
-    """As in run.json: `status`, `settings`, `data`, `versions` and `summary`."""
+    record: Record = field(repr=False)
     grammar: str = field(repr=False)
     models: list[Model] = field(repr=False)
     """The front of score against size: the best model, then ever smaller ones."""
@@ -47,12 +48,12 @@ class Run:
     @property
     def status(self) -> str:
         """`finished`, `interrupted`, or `running`, which is also what a killed run says."""
-        return self.record["status"]
+        return self.record.status
 
     @property
     def summary(self) -> dict[str, Any]:
         """What `--json` prints: the counts, the test metrics and the baselines."""
-        return self.record["summary"]
+        return dict(self.record.summary or {})
 
     @property
     def model(self) -> Model:
@@ -67,6 +68,8 @@ class Run:
             return self.model.refitted
         if self.status != "finished":
             raise InputError(f"the refit comes last: finish the run with `ntc resume {self.path}`")
+        if self.summary["parts"]["test"]:
+            raise InputError("the refit ran out of memory: train on all rows with --test 0")
         return self.model  # no row was held out
 
     @property
@@ -93,10 +96,10 @@ class Run:
 
     @cached_property
     def learned(self) -> "Learned | None":
-        """The networks, learned again from the stored top-ranked derivations."""
+        """The Bayesian networks, learned again from the stored top-ranked derivations."""
         from ntc.search import STRATEGIES
 
-        max_parents = STRATEGIES[self.record["settings"]["search"]["strategy"]].max_parents
+        max_parents = STRATEGIES[self.record.search.strategy].max_parents
         if max_parents is None or not (top := self.learned_from):
             return None
         from ntc.search.bayesnet.learning import learn
@@ -105,31 +108,28 @@ class Run:
 
     @property
     def networks(self) -> "dict[str, DiscreteBayesianNetwork]":
-        """Each alternative's pgmpy network. Empty after a strategy that learns none."""
+        """Each alternative's Bayesian network. Empty after a strategy that learns none."""
         return self.learned.networks if self.learned else {}
 
 
 def open_run(path: str | Path) -> Run:
     folder = Folder(path)
     record = folder.read_record()
-    is_settled = record["status"] != "running"
-    has_models = bool(record["summary"]) or (folder.path / files.WEIGHTS).exists()
-    models = folder.read_models() if has_models else []
-    if is_settled and models and folder.read(files.ARCHITECTURE) != models[0].architecture:
-        raise InputError(
-            f"{folder.path / files.ARCHITECTURE} was changed, and the weights belong to the "
-            "original: put that back, and train the changed one with `ntc train`"
-        )
+    has_models = record.summary or (folder.path / files.WEIGHTS).exists()
+    models = folder.read_models(record) if has_models else []
     test_cases = None
     if (folder.path / files.TEST).exists():
         stored = Archive.read(folder.path / files.TEST)
         with reading(folder.path / files.TEST):
             test_cases = TestCases(**stored.arrays, ids=stored.content)
-    grammar = folder.read(files.GRAMMAR)
+    grammar = folder.read_grammar(record)
     return Run(record, grammar, models, folder.read_journal(), test_cases, folder.path)
 
 
-def save_run(run: Run, folder: Folder) -> None:
+SaveReport = Callable[[Run, Folder], None]
+
+
+def save_run(run: Run, folder: Folder, save_report: SaveReport) -> None:
     """The record goes last: until then the run counts as running, and `resume` ends it again."""
     source = run.model.source()
     refitted = run.model.refitted and REFITTED_REMARK + run.model.refitted.source()
@@ -144,7 +144,5 @@ def save_run(run: Run, folder: Folder) -> None:
     if run.learned:
         folder.write(files.LEARNED, run.learned.text(run.space.grammar))
     folder.write_journal(run.journal)
-    folder.write_record(run.record)
-    from ntc.report import save_report
-
     save_report(run, folder)
+    folder.write_record(run.record)

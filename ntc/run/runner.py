@@ -1,4 +1,4 @@
-"""Conducts one stretch of a run: searches, and saves as it goes and at the end."""
+"""Runs a search until its budget is spent, saving as it goes and at the end."""
 
 import time
 from collections.abc import Callable
@@ -6,33 +6,39 @@ from importlib.metadata import version
 from math import inf
 from platform import python_version
 from random import Random
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ntc.data.dataset import Dataset
 from ntc.grammar import Grammar, format_grammar
 from ntc.grammar import expressions as ex
 from ntc.ops import COMMITTEE
 from ntc.ops.settings import SETTINGS, setting
-from ntc.run import Model, Run
-from ntc.run import folder as files
-from ntc.run.checkpoint import Checkpoint
-from ntc.run.folder import Folder
-from ntc.run.linear_start import linear_candidate
-from ntc.run.run import save_run
-from ntc.run.search_options import SearchOptions, TrainingOptions, WorkerOptions, parse_seconds
-from ntc.run.selection import Finisher
+from ntc.run.model import Model
+from ntc.run.run import Run, SaveReport, save_run
+from ntc.run.search_options import (
+    NETWORK_EVALUATIONS,
+    TREE_EVALUATIONS,
+    WorkerOptions,
+    parse_seconds,
+)
+from ntc.run.selection.linear_start import linear_candidate
+from ntc.run.selection.selection import Selection
+from ntc.run.store import folder as files
+from ntc.run.store.checkpoint import Checkpoint
+from ntc.run.store.folder import Folder
+from ntc.run.store.record import Record
 from ntc.run.summary import sample_test_cases, summarise
 from ntc.search import Budget, Search, Strategy, Trial, open_pool
 from ntc.search.interrupts import uninterrupted
 from ntc.search.loop import Counts
 from ntc.search.trials import ranked
-from ntc.space import Candidate, Space
+from ntc.space import Space
 from ntc.space.match.matching import find_derivation
 from ntc.train.evaluator import Evaluator
 from ntc.train.trainer import Terms
 
 SAVING_SHARE = 0.03
-"""Of the time, at most."""
+"""The largest share of the time that goes into checkpoints."""
 
 _LIBRARIES = ("neural-tree-compiler", "numpy", "numba", "torch", "pgmpy", "pandas", "lark")
 
@@ -55,6 +61,14 @@ class Progress(NamedTuple):
 OnProgress = Callable[[Progress], None]
 
 
+class Execution(NamedTuple):
+    """What the caller provides, none of which changes the result."""
+
+    workers: WorkerOptions
+    on_progress: OnProgress
+    save_report: SaveReport
+
+
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C, after the best model so far has been saved."""
 
@@ -62,44 +76,45 @@ class Interrupted(KeyboardInterrupt):
         self.run = run
 
 
-class Conductor:
+class Runner:
     def __init__(
         self,
         space: Space,
         start: Grammar | None,
         dataset: Dataset,
-        record: dict[str, Any],
+        record: Record,
         folder: Folder | None,
+        execution: Execution,
     ) -> None:
+        """Fills in the record's defaults, which depend on whether the grammar gives trees."""
         self.space = space
         self.dataset = dataset
         self.record = record
         self.folder = folder
-        settings = record["settings"]
-        training, search = (
-            TrainingOptions(**settings["training"]),
-            SearchOptions(**settings["search"]),
-        )
-        self.committee = search.committee or 1
+        self.execution = execution
+        training = record.training
+        probe = space.derive(Random(training.seed))
+        is_tree = probe.graph.is_tree
+        search = record.search = record.search.completed(is_tree, bool(space.grammar.sites))
+        if not any(record.budget):
+            record.budget = Budget(TREE_EVALUATIONS if is_tree else NETWORK_EVALUATIONS)
         prepared = {scale: dataset.prepare(scale) for scale in _scales(space.grammar)}
         timeout = parse_seconds(search.timeout) if search.timeout else inf
         terms = Terms(training.device, training.metric, timeout)
         self.evaluator = Evaluator(prepared, terms, inherits=not _has_committee(space.grammar))
-        probe = space.derive(Random(training.seed))
-        # Kernels compile here, once and off the clock, and a missing GPU is refused unsaved.
+        # Kernels compile here, before the clock starts, and a missing GPU is refused.
         _, variance = self.evaluator.trainer(probe)
-        linear = None
-        if probe.graph.is_tree and space.grammar.sites:
-            linear = linear_candidate(space)
-        self.finisher = Finisher(space, dataset, self.evaluator, training, linear)
+        linear = linear_candidate(space) if is_tree and space.grammar.sites else None
+        self.selection = Selection(space, dataset, self.evaluator, training, linear)
+        starts = [find_derivation(space, Space(start, space.signature))] if start else []
         cases = len(dataset.train) + len(dataset.valid)
         options = search.breeding | {"cases": cases, "variance": variance}
         assert search.population
         self.search = Search(
             Strategy(search.strategy, space, search.population, **options),
             training.seed,
-            is_costly=not probe.graph.is_tree,
-            starts=self._starts(start, linear),
+            is_costly=not is_tree,
+            starts=[*starts, linear] if linear else starts,
         )
         self.checkpoint = folder and Checkpoint(folder.path / files.CHECKPOINT, self.search)
         self._journalled = 0
@@ -107,44 +122,45 @@ class Conductor:
     def restore(self) -> None:
         """The journal may have run ahead of the checkpoint, and is cut back to it."""
         assert self.folder and self.checkpoint
-        if self.checkpoint.path.exists() or self.record["summary"]:
+        if self.checkpoint.path.exists() or self.record.summary:
             self.checkpoint.restore()
         done = self.search.counts.evaluations
         self.search.journal = [e for e in self.folder.read_journal() if e["evaluations"] <= done]
         self.folder.write_journal(self.search.journal)
         self._journalled = len(self.search.journal)
 
-    def conduct(self, budget: Budget, workers: WorkerOptions, on_progress: OnProgress) -> Run:
-        self.record["settings"]["budget"] = budget._asdict()
-        self.record["versions"] = {"python": python_version()} | {n: version(n) for n in _LIBRARIES}
-        self.record["status"] = "running"
+    def run(self) -> Run:
+        self.record.versions = {"python": python_version()} | {n: version(n) for n in _LIBRARIES}
+        self.record.status = "running"
         if self.folder:
             self.folder.write_record(self.record)
         try:
-            self._explore(budget, workers, on_progress)
-            reason = self.search.reason_to_stop(budget)
-            on_progress(
-                Progress(self.search.counts, budget, self.search.leader(), is_finishing=True)
-            )
-            models = self.finisher.final_models(self.search, self.committee)
+            self._explore()
+            reason = self.search.reason_to_stop(self.record.budget)
+            self._show_progress(is_finishing=True)
+            models = self.selection.final_models(self.search, self.record.search.committee or 1)
         except KeyboardInterrupt:
             with uninterrupted():
                 self._save_state()
-                run = self._conclude(self.finisher.front(self.search), "interrupted", [])
+                run = self._conclude(self.selection.front(self.search), "interrupted", [])
             raise Interrupted(run) from None
         with uninterrupted():
-            return self._conclude(models, reason or "time", self.finisher.notes)
+            return self._conclude(models, reason or "time", self.selection.notes)
 
-    def _explore(self, budget: Budget, workers: WorkerOptions, on_progress: OnProgress) -> None:
-        due = 0.0
+    def _explore(self) -> None:
+        due, workers = 0.0, self.execution.workers
         where = workers.processes, workers.cluster, not self.search.is_costly
         with open_pool(self.space, self.evaluator, *where) as pool:
-            for _ in self.search.run(pool, budget):
-                on_progress(Progress(self.search.counts, budget, self.search.leader()))
+            for _ in self.search.run(pool, self.record.budget):
+                self._show_progress()
                 if (began := time.perf_counter()) >= due:
                     self._save_state()
                     due = began + (time.perf_counter() - began) / SAVING_SHARE
         self._save_state()
+
+    def _show_progress(self, is_finishing: bool = False) -> None:
+        counts, best = self.search.counts, self.search.leader()
+        self.execution.on_progress(Progress(counts, self.record.budget, best, is_finishing))
 
     def _save_state(self) -> None:
         if not (self.folder and self.checkpoint):
@@ -153,9 +169,9 @@ class Conductor:
             self.folder.extend_journal(self.search.journal[self._journalled :])
             self._journalled = len(self.search.journal)
             self.checkpoint.save()
-            if (best := self.search.leader()) and not self.record["summary"]:
+            if (best := self.search.leader()) and not self.record.summary:
                 # So that a killed run has a model.
-                self.folder.write_models([self.finisher.model(best)])
+                self.folder.write_models([self.selection.model(best)])
 
     def _conclude(self, models: list[Model], reason: str, notes: list[str]) -> Run:
         search, counts = self.search, self.search.counts
@@ -167,27 +183,18 @@ class Conductor:
             stop["score"] = trials[-1].score
         if top_ranked:
             stop["learned_from"] = [self.space.to_json(derivation) for derivation in top_ranked]
-        self.record["status"] = "interrupted" if reason == "interrupted" else "finished"
+        self.record.status = "interrupted" if reason == "interrupted" else "finished"
         run = Run(self.record, format_grammar(self.space.grammar), models, [*search.journal, stop])
         if models:
-            self.record["summary"] = summarise(models, self.dataset, counts, reason, notes)
+            self.record.summary = summarise(models, self.dataset, counts, reason, notes)
             run.test_cases = sample_test_cases(models[0], self.dataset)
         if self.folder:
             run.path = self.folder.path
             if models:
-                save_run(run, self.folder)
+                save_run(run, self.folder, self.execution.save_report)
             else:
                 self.folder.write_record(self.record)
         return run
-
-    def _starts(self, architecture: Grammar | None, linear: Candidate | None) -> list[Candidate]:
-        """The user's architecture, and the linear model where the grammar can say it."""
-        starts = []
-        if architecture:
-            starts.append(find_derivation(self.space, Space(architecture, self.space.signature)))
-        if linear:
-            starts.append(linear)
-        return starts
 
 
 def _has_committee(grammar: Grammar) -> bool:

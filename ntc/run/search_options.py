@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from math import inf, isfinite
 from numbers import Integral, Real
 from typing import Any
@@ -58,6 +58,22 @@ class SearchOptions:
             raise InputError("a `truncation` of 0 leaves none to mate")
         if self.timeout is not None:
             object.__setattr__(self, "timeout", f"{parse_seconds(self.timeout):f}s")
+
+    def completed(self, is_tree: bool, has_choices: bool) -> "SearchOptions":
+        """With the defaults for this kind of grammar. What does not apply to it is refused."""
+        if self.committee and not is_tree:
+            raise InputError(
+                "--committee averages trees, and this grammar has networks: write "
+                "`committee(...)` in it, or for `signal` give --set members=N"
+            )
+        if self.committee and not has_choices:
+            raise InputError(
+                "--committee averages trees, and this grammar has no choices: leave it out"
+            )
+        if self.timeout and is_tree:
+            raise InputError("--timeout limits networks, and this grammar has trees: leave it out")
+        trees = STRATEGIES[self.strategy].tree_population
+        return replace(self, population=self.population or (trees if is_tree else NETWORKS))
 
     @property
     def breeding(self) -> dict[str, float]:
@@ -137,7 +153,7 @@ class WorkerOptions:
 
 
 def sort_options(options: Mapping[str, Any], *groups: Any) -> list[Any]:
-    """The options, dealt out to the dataclasses that declare them."""
+    """An instance of each dataclass in `groups`, with the options that it declares."""
     owners = {each.name: group for group in groups for each in fields(group)}
     for name in options.keys() - owners.keys():
         raise InputError(f"there is no option `{name}` here. {suggest(name, owners)}".strip())

@@ -1,11 +1,12 @@
 """What a run records of its models: the summary, and the test cases for the report."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import cast
 
 from ntc.data.dataset import Dataset
-from ntc.run import Model
+from ntc.run.model import Model
 from ntc.run.run import TestCases
+from ntc.run.store.record import Summary
 from ntc.search.loop import Counts
 
 MOST_TEST_CASES = 5_000
@@ -13,9 +14,9 @@ MOST_TEST_CASES = 5_000
 
 def summarise(
     models: Sequence[Model], dataset: Dataset, counts: Counts, reason: str, notes: Sequence[str]
-) -> dict[str, Any]:
+) -> Summary:
     best = models[0]
-    return {
+    summary = {
         "params": best.n_params,
         "nodes": best.graph.size,
         "flops": best.flops,
@@ -36,6 +37,7 @@ def summarise(
         ],
         "notes": [*dataset.notes, *notes, *best.task.decision_rule()],
     }
+    return cast(Summary, summary)
 
 
 def sample_test_cases(model: Model, dataset: Dataset) -> TestCases | None:

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import ntc
-from ntc.run.folder import Folder
 from ntc.run.runner import Interrupted
+from ntc.run.store.folder import Folder
 
 SMALL = {"population": 20}
 
@@ -238,7 +238,7 @@ def test_an_interrupted_run_can_be_finished_where_it_stands(table_file, tmp_path
 
 def test_numpy_integers_are_options(table_file, tmp_path):
     run = search(table_file, tmp_path / "run", np.int64(10), seed=np.int32(3))
-    assert ntc.open_run(run.path).record["settings"]["training"]["seed"] == 3
+    assert ntc.open_run(run.path).record.training.seed == 3
 
 
 def test_a_model_takes_a_frames_columns_by_name(table_file, finished):
@@ -263,9 +263,9 @@ def test_no_network_inherits_what_a_committee_has_seen(start, inherits, monkeypa
 
     train, starts = NetworkTrainer.train, []
 
-    def watched(self, graph, settings, inherited, seed):
+    def watched(self, graph, settings, inherited, *rest):
         starts.extend(inherited)
-        return train(self, graph, settings, inherited, seed)
+        return train(self, graph, settings, inherited, *rest)
 
     monkeypatch.setattr(NetworkTrainer, "train", watched)
     grammar = (

@@ -24,7 +24,7 @@ from ntc.report.learned_grammar import find_shift, lessons
 from ntc.report.prediction_charts import confusion, roc_curve
 from ntc.report.scores import standing
 from ntc.run.comparison import compare_runs
-from ntc.run.folder import Folder
+from ntc.run.store.folder import Folder
 
 MARKUP = "\"'></pre></svg></title><script>window.hit=1</script><img src=x onerror=window.hit=1>"
 PAIRS = "start = sum(term{4}, w)\nterm = pair: w * x[0..inputs-1] * x[0..inputs-1] | w"
@@ -138,7 +138,7 @@ def test_the_command_refuses_what_it_cannot_report(runs, tmp_path):
     folder = Folder(shutil.copytree(runs["untested"].path, tmp_path / "run"))
     with folder.locked():
         assert "another process" in refusal(folder.path)
-    folder.write_record(folder.read_record() | {"status": "running", "summary": {}})
+    folder.write_record(replace(folder.read_record(), status="running", summary=None))
     assert "ntc resume" in refusal(folder.path)
 
 
@@ -149,6 +149,16 @@ def test_a_report_loads_no_library_that_it_does_not_need(runs):
     )
     command = [sys.executable, "-c", script, runs["classes"].path]
     assert subprocess.check_output(command, text=True).strip() == "set()"
+
+
+def test_a_run_is_finished_only_after_its_report(tmp_path, monkeypatch):
+    monkeypatch.setattr(pages, "run_page", lambda run: Folder(run.path).read_record().status)
+    run = ntc.train_architecture(LINE, products(), tmp_path / "run")
+    assert (page_of(run).text, ntc.open_run(run.path).status) == ("running", "finished")
+
+
+def test_the_manuals_names_lead_to_the_pages():
+    assert (ntc.run.report.run_page, ntc.run.report.comparison_page) == (run_page, comparison_page)
 
 
 def test_a_failing_report_loses_no_run_and_leaves_no_stale_page(tmp_path, monkeypatch, caplog):
@@ -175,7 +185,7 @@ def test_what_cannot_be_drawn_is_left_out_with_the_reason(runs, monkeypatch):
 
 def test_a_path_that_is_no_unicode_is_spelled_out(runs, tmp_path):
     run = replace(runs["untested"], record=copy.deepcopy(runs["untested"].record))
-    run.record["data"]["source"] = "caf\udce9.csv"
+    run.record.data.source = "caf\udce9.csv"
     save_report(run, Folder(tmp_path))
     assert r"caf\udce9.csv" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
@@ -236,13 +246,14 @@ def test_the_roc_curve_is_scikit_learns():
 def test_many_labels_give_the_commonest_mistakes(runs, monkeypatch):
     matrix = 50 * np.eye(30, dtype=int)
     matrix[3, 7], matrix[20, 1] = 2, 9
-    run = replace(runs["classes"], record={"summary": {"confusion": matrix.tolist()}})
+    record = replace(runs["classes"].record, summary={"confusion": matrix.tolist()})
+    run = replace(runs["classes"], record=record)
     assert confusion(run) == ([], [(9, 20, 1), (2, 3, 7)])
     monkeypatch.setattr(prediction_charts, "MOST_MATRIX_LABELS", 1)
     summary = runs["classes"].summary
     matrix = np.zeros_like(summary["confusion"])
     matrix[1, 0] = 7  # whichever mistakes the search's own model makes
-    record = runs["classes"].record | {"summary": summary | {"confusion": matrix.tolist()}}
+    record = replace(runs["classes"].record, summary=summary | {"confusion": matrix.tolist()})
     assert f"1{MARKUP}0{MARKUP}7" in Page(run_page(replace(runs["classes"], record=record))).text
 
 

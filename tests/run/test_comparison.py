@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,28 +9,34 @@ from click.testing import CliRunner
 import ntc
 from ntc.cli.app import app
 from ntc.run.comparison import compare_runs
-from ntc.run.folder import Folder
+from ntc.run.search_options import SearchOptions, TrainingOptions
+from ntc.run.store.folder import Folder
+from ntc.run.store.record import DataRecord, Record
+from ntc.search import Budget
+
+SUMMARY = Folder(Path(__file__).parent / "format_1/table").read_record().summary
 
 
 def store(path, seed=0, scores=(4, 3, 2, 1), text="", status="finished", search=(), **data):
     """A run with a generation of 10 evaluations for each score."""
     count = 10 * len(scores)
-    settings = {
-        "grammar": "g.ntc",
-        "search": {"strategy": "gp", "population": 10, "start": None} | dict(search),
-        "training": {"seed": seed, "device": "cpu"},
-        "budget": {"evaluations": count, "generations": None, "seconds": None},
-    }
-    summary = {"test": {"nmse": scores[-1] / 10}, "parts": {"train": 9}, "score": scores[-1]}
-    summary |= {"params": 5, "evaluations": count, "seconds": 1.0}
-    summary |= {"stopped": "evaluations", "baselines": {}, "front": [], "notes": []}
-    data = {"source": "/a/d.csv", "options": {}, "digest": f"split {seed}"} | data
-    record = {"settings": settings, "data": data, "versions": {}, "summary": summary}
+    summary = SUMMARY | {"test": {"nmse": scores[-1] / 10}, "score": scores[-1]}
+    record = Record(
+        "g.ntc",
+        "",
+        SearchOptions(**{"population": 10} | dict(search)),
+        TrainingOptions(seed),
+        DataRecord(**{"source": "/a/d.csv", "options": {}, "digest": f"split {seed}"} | data),
+        Budget(count),
+        status=status,
+        summary=summary | {"evaluations": count},
+    )
     folder = Folder(path)
-    folder.create(record | {"status": status}, text)
+    folder.create(record, text)
+    line = {"event": "generation", "params": 5, "median_score": 9, "median_params": 5}
     ends = enumerate(scores, 1)
     folder.write_journal(
-        [{"event": "generation", "evaluations": 10 * n, "score": s} for n, s in ends]
+        [line | {"generation": n, "evaluations": 10 * n, "score": s} for n, s in ends]
     )
 
 

@@ -3,6 +3,8 @@
 They lack only the files that ntc does not read: the sources and the report.
 """
 
+import copy
+import json
 import shutil
 from pathlib import Path
 
@@ -14,6 +16,9 @@ import ntc
 from ntc.data.loading import load_dataset
 from ntc.data.options import DataOptions
 from ntc.report import run_page
+from ntc.run import migrations
+from ntc.run.comparison import compare_runs
+from ntc.run.store.archive import Archive
 
 STORED = Path(__file__).parent / "format_1"
 DATA = {"forecast": "sunspots", "table": pd.read_csv(STORED / "wards.csv"), "network": "pulses"}
@@ -22,19 +27,81 @@ DATA = {"forecast": "sunspots", "table": pd.read_csv(STORED / "wards.csv"), "net
 @pytest.mark.parametrize("name", DATA)
 def test_a_stored_run_predicts_what_it_did(name):
     run = ntc.open_run(STORED / name)
-    test = load_dataset(DATA[name], DataOptions.from_json(run.record["data"]["options"])).test
+    test = load_dataset(DATA[name], DataOptions.from_json(run.record.data.options)).test
     model, stored = run.model, run.test_cases.predicted
     predicted = (model.predict_proba if model.preparation.labels else model.predict)(test.x)
     np.testing.assert_allclose(predicted.reshape(stored.shape), stored, rtol=1e-4, atol=1e-6)
     assert [each.n_params for each in run.models] == [e["params"] for e in run.summary["front"]]
-    assert run.record["data"]["digest"][:12] in run_page(run)
+    assert run.record.data.digest[:12] in run_page(run)
 
 
 @pytest.mark.parametrize("name", DATA)
 def test_a_stored_run_resumes(name, tmp_path):
     before = ntc.open_run(STORED / name)
-    copy = shutil.copytree(STORED / name, tmp_path / name)
+    folder = shutil.copytree(STORED / name, tmp_path / name)
     total = before.summary["evaluations"] + 1
-    after = ntc.resume_run(copy, DATA[name], evaluations=total)
+    after = ntc.resume_run(folder, DATA[name], evaluations=total)
     assert after.summary["evaluations"] == total
     assert after.generations[: len(before.generations)] == before.generations
+    assert json.dumps(ntc.open_run(folder).summary) == json.dumps(after.summary)
+
+
+def test_stored_runs_compare():
+    nmse = ntc.open_run(STORED / "forecast").summary["test"]["nmse"]
+    forecast, _, _ = compare_runs([STORED]).groups
+    assert forecast.measures["nmse"].median == nmse
+
+
+@pytest.fixture
+def resumed(tmp_path):
+    folder = shutil.copytree(STORED / "forecast", tmp_path / "run")
+    ntc.resume_run(folder, evaluations=21)
+    return folder
+
+
+@pytest.mark.parametrize("old", ["run.json", "weights.npz", "checkpoint.npz"])
+def test_files_of_both_formats_go_together(resumed, old):
+    assert json.loads((resumed / "run.json").read_text())["format"] == 2
+    assert [Archive.read(path).format for path in resumed.glob("*.npz")] == [2, 2, 2]
+    shutil.copy(STORED / "forecast" / old, resumed)
+    assert ntc.open_run(resumed).model.preparation.input_scaling.scale
+    assert ntc.resume_run(resumed, evaluations=22).summary["evaluations"] == 22
+
+
+def test_an_upgraded_grammar_keeps_its_digest_and_is_upgraded_once(tmp_path, monkeypatch):
+    setting = "train scale = standard\n"
+    monkeypatch.setitem(migrations._STEPS[1], "grammar.ntc", lambda text: text + setting)
+    folder = shutil.copytree(STORED / "table", tmp_path / "run")
+    for total in (11, 12):
+        ntc.resume_run(folder, DATA["table"], evaluations=total)
+        assert ntc.open_run(folder).grammar.count(setting) == 1
+
+
+def with_a_wrong_type(value):
+    """Copies of a JSON value, in each of which one part has a type that it cannot have."""
+    yield 5 if isinstance(value, list | dict) else [[{}]]
+    if isinstance(value, str | int | float):
+        yield 5 if isinstance(value, str) else "5"
+    if isinstance(value, list | dict):
+        for key in value if isinstance(value, dict) else range(len(value))[:1]:
+            for wrong in (
+                with_a_wrong_type(value[key]) if key not in ("options", "reading") else [5]
+            ):
+                changed = copy.copy(value)
+                changed[key] = wrong
+                yield changed
+
+
+def test_a_wrong_type_anywhere_is_named_as_damage(resumed):
+    record, weights = resumed / "run.json", resumed / "weights.npz"
+    archive = Archive.read(weights)
+    archives = [Archive(each, archive.arrays) for each in with_a_wrong_type(archive.content)]
+    archives.append(Archive(archive.content, {k: v.astype(str) for k, v in archive.arrays.items()}))
+    for each in archives:
+        each.write(weights)
+        with pytest.raises(ntc.InputError, match=r"weights\.npz is damaged"):
+            ntc.open_run(resumed)
+    for each in with_a_wrong_type(json.loads(record.read_text())):
+        record.write_text(json.dumps(each))
+        with pytest.raises(ntc.InputError, match=r"run\.json is damaged"):
+            ntc.open_run(resumed)

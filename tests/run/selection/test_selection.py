@@ -5,14 +5,15 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from ntc.tasks.horizons import horizon_scores
 
 import ntc
 from ntc.emit import load_source
 from ntc.prepare.cases import Cases
 from ntc.prepare.preparation import Column, Preparation
-from ntc.run.committee import committee
 from ntc.run.runner import Interrupted
+from ntc.run.selection.committee import committee
+from ntc.run.selection.horizons import horizon_scores
+from ntc.train.evaluator import Evaluator
 
 AUTOREGRESSION = "start = w * x[0] + w"
 
@@ -75,6 +76,19 @@ def test_without_test_rows_the_model_is_the_refit(series, table_file):
     assert run.refitted is run.model
     with pytest.raises(ntc.InputError, match="only a forecast"):
         ntc.train_architecture(AUTOREGRESSION, table_file).refitted.source()
+
+
+def test_without_memory_for_the_final_training_the_searched_weights_stay(series, monkeypatch):
+    def run_out(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(Evaluator, "finish", run_out)
+    leaders = []
+    run = search(series, lags=2, on_progress=lambda progress: leaders.append(progress.best))
+    assert list(run.model.weights) == list(leaders[-1].weights)
+    assert sum("ran out of memory" in note for note in run.summary["notes"]) == 2
+    with pytest.raises(ntc.InputError, match="refit ran out of memory"):
+        run.refitted.source()
 
 
 def test_a_trend_is_left_to_the_linear_model():

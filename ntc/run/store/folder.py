@@ -6,6 +6,7 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -14,11 +15,10 @@ import msgspec
 
 from ntc.diagnostics import InputError
 from ntc.prepare.preparation import Preparation
-from ntc.run.migrations import upgrade_preparation
+from ntc.run.migrations import upgrade
 from ntc.run.model import Model
-from ntc.run.storage import Archive, reading, write_atomically
-
-FORMAT = 2
+from ntc.run.store.archive import Archive, Layout, reading, write_atomically
+from ntc.run.store.record import Record, checked_entry
 
 RECORD = "run.json"
 GRAMMAR = "grammar.ntc"
@@ -34,14 +34,6 @@ REPORT = "report.html"
 
 _FILES = {RECORD, GRAMMAR, LEARNED, ARCHITECTURE, WEIGHTS, SOURCE, REFITTED}
 _FILES |= {JOURNAL, CHECKPOINT, TEST, REPORT}
-_RECORD_PARTS = {
-    "status": "",
-    "settings": "grammar search training budget",
-    "data": "source options digest",
-    "versions": "",
-    "summary": "",
-}
-_SUMMARY_KEYS = "params score evaluations seconds stopped test baselines parts front notes"
 
 
 def belongs_to_a_run(path: Path) -> bool:
@@ -66,7 +58,7 @@ class Folder:
         if os.path.lexists(path) and (not path.is_dir() or any(path.iterdir())):
             raise InputError(f"{path} exists, and a run never overwrites anything")
 
-    def create(self, record: dict[str, Any], grammar: str) -> None:
+    def create(self, record: Record, grammar: str) -> None:
         """A new folder appears with its first files in it, or not at all."""
         self.refuse_if_taken()
         staging = Folder(self.path.parent / f".ntc-{uuid4().hex}")
@@ -84,7 +76,7 @@ class Folder:
         finally:
             shutil.rmtree(staging.path, ignore_errors=True)
 
-    def _begin(self, record: dict[str, Any], grammar: str) -> None:
+    def _begin(self, record: Record, grammar: str) -> None:
         self.write(GRAMMAR, grammar)
         self.write_record(record)
 
@@ -110,43 +102,49 @@ class Folder:
         with reading(self.path / name):
             return (self.path / name).read_text(encoding="utf-8")
 
-    def write_record(self, record: dict[str, Any]) -> None:
-        self.write(RECORD, json.dumps({"format": FORMAT} | record, indent=2) + "\n")
+    def write_record(self, record: Record) -> None:
+        self.write(RECORD, json.dumps(record.to_json(), indent=2) + "\n")
 
-    def read_record(self) -> dict[str, Any]:
-        if not (self.path / RECORD).is_file():
+    def read_record(self) -> Record:
+        if not (path := self.path / RECORD).is_file():
             raise InputError(f"{self.path} is no run: it has no {RECORD}")
-        with reading(self.path / RECORD):
-            record = json.loads(self.read(RECORD))
-            if record["format"] > FORMAT:
-                raise InputError(
-                    f"{self.path} has format {record['format']}, and this ntc reads up to "
-                    f"{FORMAT}: upgrade ntc"
-                )
-            if record["summary"]:
-                _having(_SUMMARY_KEYS, record["summary"])
-            return {part: _having(keys, record[part]) for part, keys in _RECORD_PARTS.items()}
+        with reading(path):
+            stored = json.loads(self.read(RECORD))
+            return Record.from_json(upgrade(path, stored, stored.get("format", 1)))
 
-    def read_unchanged_grammar(self, record: dict[str, Any]) -> str:
+    def read_grammar(self, record: Record) -> str:
+        with reading(self.path / RECORD):
+            return upgrade(self.path / GRAMMAR, self.read(GRAMMAR), record.grammar_format)
+
+    def refuse_changed_grammar(self, record: Record) -> None:
         """The checkpoint's decisions would build other models from another grammar."""
-        if grammar_digest(text := self.read(GRAMMAR)) != record["settings"].get("grammar_digest"):
+        if grammar_digest(self.read(GRAMMAR)) != record.grammar_digest:
             raise InputError(
                 f"{self.path / GRAMMAR} was changed, and the search so far belongs to the "
                 "original: put that back, or search the changed one with `ntc search`"
             )
-        return text
 
     def write_models(self, models: Sequence[Model]) -> None:
         """One file has each architecture with its weights, so the two can never disagree."""
         archive = Archive()
-        archive.content = [_store(model, str(at), archive) for at, model in enumerate(models)]
+        stored = [_StoredModel.of(model, str(at), archive) for at, model in enumerate(models)]
+        archive.content = msgspec.to_builtins(stored, enc_hook=float)  # a score may be numpy's
         archive.write(self.path / WEIGHTS)
         self.write(ARCHITECTURE, models[0].architecture)
 
-    def read_models(self) -> list[Model]:
+    def read_models(self, record: Record) -> list[Model]:
         archive = Archive.read(self.path / WEIGHTS)
         with reading(self.path / WEIGHTS):
-            return [_load(record, str(at), archive) for at, record in enumerate(archive.content)]
+            stored = msgspec.convert(archive.content, list[_StoredModel])
+            best, *others = (each.load(str(at), archive) for at, each in enumerate(stored))
+        if record.status != "running":  # else a kill may have come between the two writes
+            path = self.path / ARCHITECTURE
+            if upgrade(path, self.read(ARCHITECTURE), archive.format) != best.architecture:
+                raise InputError(
+                    f"{path} was changed, and the weights belong to the original: "
+                    "put that back, and train the changed one with `ntc train`"
+                )
+        return [best, *others]
 
     def read_journal(self) -> list[dict[str, Any]]:
         """A last line without its end was cut off by a crash, and is left out."""
@@ -154,7 +152,7 @@ class Folder:
             return []
         with reading(self.path / JOURNAL):
             lines = self.read(JOURNAL).split("\n")[:-1]
-            return [_having("event evaluations", json.loads(line)) for line in lines]
+            return [checked_entry(json.loads(line)) for line in lines]
 
     def write_journal(self, entries: Sequence[dict[str, Any]]) -> None:
         self.write(JOURNAL, _lines(entries))
@@ -166,31 +164,26 @@ class Folder:
             os.fsync(stream.fileno())
 
 
-def _having(keys: str, value: Any) -> Any:
-    for key in keys.split():
-        if key not in value:
-            raise KeyError(key)
-    return value
+@dataclass
+class _StoredModel:
+    """A model in weights.npz. Its weights are among the archive's arrays, under `name`."""
 
+    architecture: str
+    score: float | None
+    preparation: Preparation
+    layout: Layout
+    refitted: "_StoredModel | None" = None
 
-def _store(model: Model, name: str, archive: Archive) -> dict[str, Any]:
-    return {
-        "architecture": model.architecture,
-        "score": model.score,
-        "preparation": msgspec.to_builtins(model.preparation),
-        "layout": archive.put_weights(name, model.weights),
-        "refitted": model.refitted and _store(model.refitted, f"{name}/refitted", archive),
-    }
+    @classmethod
+    def of(cls, model: Model, name: str, archive: Archive) -> "_StoredModel":
+        layout = archive.put_weights(name, model.weights)
+        refitted = cls.of(model.refitted, f"{name}/refitted", archive) if model.refitted else None
+        return cls(model.architecture, model.score, model.preparation, layout, refitted)
 
-
-def _load(record: dict[str, Any], name: str, archive: Archive) -> Model:
-    return Model(
-        record["architecture"],
-        archive.get_weights(name, record["layout"]),
-        msgspec.convert(upgrade_preparation(record["preparation"]), Preparation),
-        record["score"],
-        _load(record["refitted"], f"{name}/refitted", archive) if record.get("refitted") else None,
-    )
+    def load(self, name: str, archive: Archive) -> Model:
+        weights = archive.get_weights(name, self.layout)
+        refitted = self.refitted.load(f"{name}/refitted", archive) if self.refitted else None
+        return Model(self.architecture, weights, self.preparation, self.score, refitted)
 
 
 def _lines(entries: Sequence[dict[str, Any]]) -> str:

@@ -9,7 +9,7 @@ from ntc.grammar.definitions import START, Definition
 from ntc.ir import Weight
 from ntc.ir.builder import live_nodes
 from ntc.ops import CONCAT, SUM
-from ntc.run import Model
+from ntc.run.model import Model
 
 
 def committee(members: Sequence[Model]) -> Model:
@@ -29,12 +29,13 @@ def committee(members: Sequence[Model]) -> Model:
         ex.Arithmetic(span, (share, ex.Merge(span, tuple(each), SUM)), ("*",)) for each in calls
     )
     start = Definition(START, span, ex.Merge(span, means, CONCAT))
+    refitted = [member.refitted for member in members if member.refitted]
     return Model(
         format_grammar(Grammar({START: start} | rules, {}, grammars[0].settings)),
         [w for at in range(len(calls)) for member in members for w in _weights_of(member, at)],
         members[0].preparation,
         fmean(member.score or 0.0 for member in members),
-        committee([m.refitted for m in members if m.refitted]) if members[0].refitted else None,
+        committee(refitted) if len(refitted) == len(members) else None,
     )
 
 

@@ -12,25 +12,26 @@ from ntc.diagnostics import InputError, counted, listed
 from ntc.ir import Weights
 from ntc.ops.settings import idle_settings, setting
 from ntc.prepare.prepared import Prepared
-from ntc.run import Model
-from ntc.run.committee import committee
-from ntc.run.horizons import horizon_scores
+from ntc.run.model import Model
 from ntc.run.search_options import TrainingOptions
+from ntc.run.selection.committee import committee
+from ntc.run.selection.horizons import horizon_scores
 from ntc.search import Search, Trial
 from ntc.search.loop import Counts
 from ntc.search.trials import front, ranked
-from ntc.space import Candidate, Space
+from ntc.space import Candidate, Derivation, Space
+from ntc.tasks.classification import Classification
 from ntc.tasks.thresholds import class_weights_at_sensitivity, class_weights_for
 from ntc.train.evaluator import Evaluator
 
 RESTARTS = 20
-"""Of a lone tree, whose training can end in a poor minimum."""
+"""A tree without choices is trained this many more times, as one may end in a poor minimum."""
 FINALISTS = 12
 """So many trees are trained to the end before they are compared over a horizon."""
 
 
 @dataclass
-class Finisher:
+class Selection:
     space: Space
     dataset: Dataset
     evaluator: Evaluator
@@ -38,11 +39,12 @@ class Finisher:
     linear: Candidate | None
     notes: list[str] = field(default_factory=list)
     _done: set[int] = field(default_factory=set)
+    _candidates: dict[Derivation, Candidate] = field(default_factory=dict)
 
     def model(self, trial: Trial, searched: Trial | None = None) -> Model:
         """With its weights as they are. `searched` is the trial before its final training."""
         candidate = self._candidate(trial)
-        prepared = self.evaluator.prepared[setting(candidate.settings, "scale")]
+        prepared = self.evaluator.prepared[self._scale(trial)]
         architecture = self.space.architecture(trial.derivation)
         sizes = candidate.graph.params, candidate.graph.flops
         model = Model(architecture, _weights(trial), prepared.preparation, trial.score, sizes=sizes)
@@ -57,7 +59,7 @@ class Finisher:
         """The best model, or the committee of the `size` best, and then ever smaller ones."""
         if not (trials := search.best_trials()):
             raise InputError(_why_none(search.counts))
-        self._note_unheeded(self._candidate(trials[-1]))
+        self._note_idle_settings(self._candidate(trials[-1]))
         if size > 1:
             trials += ranked([*search.strategy.members, *search.pending])[: 2 * size]
         trials = ranked(trials)
@@ -78,7 +80,7 @@ class Finisher:
         prepared = self.evaluator.prepared[self._scale(trials[0])]
         return [self._with_class_weights(committee(members), prepared, None), *models]
 
-    def _note_unheeded(self, best: Candidate) -> None:
+    def _note_idle_settings(self, best: Candidate) -> None:
         is_tree = best.graph.is_tree
         if idle := idle_settings(best.settings, is_tree):
             kind = "tree" if is_tree else "network"
@@ -90,30 +92,32 @@ class Finisher:
             )
 
     def _with_class_weights(self, model: Model, prepared: Prepared, network: Trial | None) -> Model:
-        """A network sets its threshold on cases that it held out, and a tree on all."""
-        if not prepared.preparation.labels:
+        """`network` is the trial before its final training, or None for a tree."""
+        if not isinstance(model.task, Classification):
             return model
-        metric, sensitivity = self.training.metric, self.training.sensitivity
-        if not sensitivity:
-            class_weights = class_weights_for(
-                metric, prepared.class_shares, boosts_rare=bool(network)
-            )
-            return replace(
-                model, preparation=replace(model.preparation, class_weights=class_weights)
-            )
-        if network:
-            cases, probabilities = self.evaluator.held_out(
-                self._candidate(network), _weights(network)
-            )
+        if sensitivity := self.training.sensitivity:
+            held_out = self._threshold_cases(model, network)
+            class_weights, doubt = class_weights_at_sensitivity(sensitivity, prepared, *held_out)
+            self._note(doubt)
         else:
-            parts = [part for part in (self.dataset.train, self.dataset.valid) if len(part)]
-            probabilities = np.concatenate([part.apply(model.predict_proba) for part in parts])
-            cases = np.arange(len(probabilities))
-        class_weights, doubt = class_weights_at_sensitivity(
-            sensitivity, prepared, cases, probabilities
-        )
-        self.notes += [doubt] if doubt and doubt not in self.notes else []
+            class_weights = class_weights_for(
+                self.training.metric, prepared.class_shares, boosts_rare=bool(network)
+            )
         return replace(model, preparation=replace(model.preparation, class_weights=class_weights))
+
+    def _threshold_cases(
+        self, model: Model, network: Trial | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Cases and their probabilities: those that a network held out, and for a tree all."""
+        if network:
+            return self.evaluator.held_out(self._candidate(network), _weights(network))
+        parts = [part for part in (self.dataset.train, self.dataset.valid) if len(part)]
+        probabilities = np.concatenate([part.apply(model.predict_proba) for part in parts])
+        return np.arange(len(probabilities)), probabilities
+
+    def _note(self, note: str | None) -> None:
+        if note and note not in self.notes:
+            self.notes.append(note)
 
     def _members(self, trials: Sequence[Trial], size: int) -> list[Trial]:
         """One model has one scaling, so the best tree's is that of all."""
@@ -144,12 +148,12 @@ class Finisher:
         candidate = self._candidate(trial)
         score, weights = trial.score, _weights(trial)
         if candidate.graph.is_tree and not self.space.grammar.sites:
-            fresh = candidate._replace(inherited=[None] * len(weights))
-            fits = [
-                self.evaluator(fresh, self.training.seed + restart) for restart in range(RESTARTS)
-            ]
+            fits = [self.evaluator(candidate, self.training.seed + n) for n in range(RESTARTS)]
             score, weights = min([(score, weights), *fits], key=lambda fit: fit[0])
-        weights = self.evaluator.finish(candidate, weights, self.training.seed)
+        try:
+            weights = self.evaluator.finish(candidate, weights, self.training.seed)
+        except MemoryError:
+            self._note("The final training ran out of memory, so the weights are the search's.")
         return trial._replace(score=score, weights=weights)
 
     def _final_model(self, searched: Trial) -> Model:
@@ -159,11 +163,19 @@ class Finisher:
             return model
         everything = self.dataset.with_test_rows(model.preparation)
         evaluator = Evaluator({self._scale(trial): everything}, self.evaluator.terms)
-        weights = evaluator.finish(self._candidate(trial), model.weights, self.training.seed)
+        try:
+            weights = evaluator.finish(self._candidate(trial), model.weights, self.training.seed)
+        except MemoryError:
+            self._note("The refit on all rows ran out of memory, so there is no refitted model.")
+            return model
         return replace(model, refitted=Model(model.architecture, weights, everything.preparation))
 
     def _candidate(self, trial: Trial) -> Candidate:
-        candidate = self.space.restore(trial.parent)
+        """The trial's graph and settings, without its weights. They are built once."""
+        if (derivation := trial.derivation) not in self._candidates:
+            built = self.space.restore(trial.parent)
+            self._candidates[derivation] = built._replace(inherited=[None] * len(built.inherited))
+        candidate = self._candidates[derivation]
         if self.dataset.preparation.horizon > 1 and self.linear and trial.key == self.linear.key:
             # A ridge pulls a trend towards the mean, a little more with every step.
             return candidate._replace(settings={"shrinkage": 0, **candidate.settings})

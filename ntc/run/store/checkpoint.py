@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ntc.run.storage import Archive, reading
+from ntc.run.store.archive import Archive, reading
 from ntc.search import Search, Trial
 from ntc.search.loop import Counts
 from ntc.space import Derivation

@@ -1,0 +1,110 @@
+"""Starts a new run, or takes up a stored one, and hands it to the runner."""
+
+import logging
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+from ntc.data.dataset import Dataset
+from ntc.data.loading import load_dataset
+from ntc.data.options import DataOptions
+from ntc.diagnostics import InputError
+from ntc.grammar import Grammar, format_grammar, parse_grammar
+from ntc.run.run import Run, open_run
+from ntc.run.runner import Execution, Runner
+from ntc.run.search_options import BudgetOptions, SearchOptions, TrainingOptions
+from ntc.run.store.folder import GRAMMAR, Folder, grammar_digest
+from ntc.run.store.record import DataRecord, Record
+from ntc.space import Space
+from ntc.space.survey import check_space
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Data: TypeAlias = "str | Path | pd.DataFrame | pd.Series | Dataset"
+"""A file or folder, the name of a shipped set, or a pandas table."""
+
+
+def start(
+    grammar: Grammar,
+    architecture: Grammar | None,
+    data: Data,
+    reading: DataOptions,
+    search: SearchOptions,
+    training: TrainingOptions,
+    budget: BudgetOptions,
+    folder: Folder | None,
+    execution: Execution,
+) -> Run:
+    """`architecture` is the one to begin with. Nothing is written until all input is checked."""
+    dataset = data if isinstance(data, Dataset) else load_dataset(data, reading, training.seed)
+    training.check_against(dataset.preparation.labels)
+    space = Space(grammar, dataset.signature)
+    for diagnostic in check_space(space):
+        logging.getLogger("ntc").warning(diagnostic.render())
+    text, options = format_grammar(grammar), reading.to_json()
+    options |= {name: _located(options[name]) for name in ("labels", "test") if name in options}
+    record = Record(
+        grammar.start.span.source.name,
+        grammar_digest(text),
+        replace(search, start=format_grammar(architecture) if architecture else None),
+        training,
+        DataRecord(_located(data), options, dataset.digest),
+        budget.budget(),
+    )
+    runner = Runner(space, architecture, dataset, record, folder, execution)
+    if folder is None:
+        return runner.run()
+    folder.create(record, text)
+    with folder.locked():
+        return runner.run()
+
+
+def resume(folder: Folder, data: "Data | None", budget: BudgetOptions, execution: Execution) -> Run:
+    folder.read_record()  # so that no lock is left in a folder that is no run
+    with folder.locked():
+        record = folder.read_record()
+        if record.status == "finished" and not any(budget.budget()):
+            return open_run(folder.path)
+        dataset = _same_data(record, data)
+        folder.refuse_changed_grammar(record)
+        grammar = parse_grammar(folder.read_grammar(record), name=str(folder.path / GRAMMAR))
+        space = Space(grammar, dataset.signature)
+        architecture = parse_grammar(record.search.start) if record.search.start else None
+        runner = Runner(space, architecture, dataset, record, folder, execution)
+        runner.restore()
+        counts = runner.search.counts
+        limits = budget.budget(counts.seconds)
+        reason = runner.search.reason_to_stop(limits)
+        # The count that an unfinished run has reached finishes it there.
+        ends_here = record.status != "finished" and limits.evaluations == counts.evaluations
+        if reason in ("evaluations", "generations") and not ends_here:
+            raise InputError(
+                f"the run has {getattr(counts, reason):,} {reason} already: give a larger total"
+            )
+        if any(limits):
+            record.budget = limits
+        return runner.run()
+
+
+def _located(source: object) -> str | None:
+    """Paths are stored whole, so that a run resumes from any folder."""
+    if not isinstance(source, str | os.PathLike):
+        return None
+    return str(Path(source).absolute()) if Path(source).exists() else os.fspath(source)
+
+
+def _same_data(record: Record, data: "Data | None") -> Dataset:
+    source = record.data.source if data is None else data
+    if source is None:
+        raise InputError("this run's data was no file: resume it from Python, with the same `data`")
+    options, seed = DataOptions.from_json(record.data.options), record.training.seed
+    dataset = source if isinstance(source, Dataset) else load_dataset(source, options, seed)
+    if dataset.digest != record.data.digest:
+        raise InputError(
+            "the data has changed since this run began, so its scores would no longer compare: "
+            "put the original back, or start a new search with `--start` from its architecture"
+        )
+    record.data.source = _located(source) or record.data.source
+    return dataset

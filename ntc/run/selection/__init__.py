@@ -1,0 +1,1 @@
+"""What follows the search: choosing the models, and their final training."""

@@ -1,0 +1,1 @@
+"""The files of a run folder: their layouts, and safe reading and writing."""

@@ -1,0 +1,113 @@
+"""The layouts of run.json and of the journal's lines. Users get the `TypedDict`s as they are."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, NotRequired, TypedDict
+
+import msgspec
+
+from ntc.prepare.preparation import ClassLabel
+from ntc.run.migrations import FORMAT
+from ntc.run.search_options import SearchOptions, TrainingOptions
+from ntc.search import Budget
+from ntc.tasks.metrics import Metrics
+
+_SETTINGS = ("grammar", "grammar_digest", "grammar_format", "search", "training", "budget")
+
+
+class FrontRow(TypedDict):
+    params: int
+    flops: int
+    score: float
+
+
+class Bands(TypedDict, total=False):
+    level: float
+    half_widths: list[list[float | None]]
+    coverage: float | None
+    checked: int
+
+
+class Summary(FrontRow):
+    """What `--json` prints. From `cases` to `bands` it is an `Assessment` of the best model."""
+
+    nodes: int
+    evaluations: int
+    trained: int
+    diverged: int
+    failed: int
+    generations: int
+    seconds: float
+    stopped: str
+    cases: int
+    test: Metrics
+    baselines: dict[str, Metrics]
+    intervals: dict[str, list[float]]
+    steps: dict[str, list[float | None]]
+    targets: dict[str, Metrics]
+    positive: ClassLabel | None
+    confusion: list[list[int]]
+    bands: Bands
+    parts: dict[str, int]
+    refitted: bool
+    front: list[FrontRow]
+    notes: list[str]
+
+
+@dataclass
+class DataRecord:
+    source: str | None
+    """None where the data was no file."""
+    options: dict[str, str | int]
+    digest: str
+
+
+@dataclass
+class Record:
+    grammar: str
+    """Its name. The text is in grammar.ntc."""
+    grammar_digest: str
+    search: SearchOptions
+    training: TrainingOptions
+    data: DataRecord
+    budget: Budget = field(default_factory=Budget)
+    grammar_format: int = FORMAT
+    status: Literal["running", "interrupted", "finished"] = "running"
+    """A killed run still says `running`."""
+    versions: dict[str, str] = field(default_factory=dict)
+    summary: Summary | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        own = asdict(self) | {"budget": self.budget._asdict(), "summary": self.summary or {}}
+        settings = {name: own.pop(name) for name in _SETTINGS}
+        return {"format": FORMAT, "status": self.status, "settings": settings} | own
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Record":
+        flat = stored | stored["settings"]
+        flat["budget"] = list(Budget(**flat["budget"]))  # a `Budget` would pass unchecked
+        if flat["summary"] == {} and flat["status"] != "finished":
+            del flat["summary"]
+        elif flat["summary"] is None:
+            raise TypeError("the summary is null")
+        return msgspec.convert(flat, cls)
+
+
+class _Entry(TypedDict):
+    """Of a journal's line, what ntc reads back."""
+
+    event: str
+    evaluations: int
+    score: NotRequired[float | None]
+    learned_from: NotRequired[list[list[int | str]]]
+
+
+class _Generation(_Entry):
+    generation: int
+    params: int | None
+    median_score: float | None
+    median_params: float | None
+
+
+def checked_entry(entry: dict[str, Any]) -> dict[str, Any]:
+    msgspec.convert(entry, _Generation if entry["event"] == "generation" else _Entry)
+    return entry

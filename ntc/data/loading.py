@@ -32,9 +32,9 @@ from ntc.data.series.windows import (
     read_series,
     refuse_other_lags,
 )
-from ntc.data.signals.cases import signal_cases
+from ntc.data.signals.cutting import crop_signals, cut_records
 from ntc.data.signals.labels import label_records, label_roles
-from ntc.data.signals.windows import crop_signals, cut_records
+from ntc.data.signals.stacking import signal_cases
 from ntc.data.splits import divide, usable_cases
 from ntc.diagnostics import InputError, listed
 from ntc.prepare.cases import Cases

@@ -1,9 +1,10 @@
-"""What each place demands of the numbers that reach it. Deriving and checking share these."""
+"""Constraints on the numbers and shapes at each place, shared by deriving and checking."""
 
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 from ntc.diagnostics import Diagnostic, Span, error, suggest
@@ -27,7 +28,7 @@ _NUMBER_KINDS: dict[str, tuple[str, Callable[[Number], bool]]] = {
 
 
 class RejectionError(Exception):
-    """This derivation is no candidate, though another may be."""
+    """This expression or derivation is refused, though work can go on with the others."""
 
     def __init__(self, diagnostic: Diagnostic) -> None:
         self.diagnostic = diagnostic
@@ -103,7 +104,7 @@ def incoming_size(size: ex.Size, shape: Shape) -> int:
     return shape[-1]
 
 
-def checked_number(value: Number, kind: str, role: str, span: Span) -> int | float:
+def checked_number(kind: str, role: str, span: Span, value: Number) -> int | float:
     """A number that is of a parameter's kind, as a float unless the kind is whole."""
     wanted, holds = _NUMBER_KINDS[kind]
     is_whole = kind in ("count", "whole")
@@ -117,16 +118,18 @@ def checked_number(value: Number, kind: str, role: str, span: Span) -> int | flo
     raise reject("number", message, span, help)
 
 
-def checked_argument(apply: ex.Apply, position: int, value: Number) -> int | float:
-    name = apply.parameters[position]
-    kind = next(each.kind for each in apply.operator.parameters if each.name == name)
-    return checked_number(value, kind, f"`{name}` of `{apply.name}`", apply.items[position].span)
+def argument_checks(apply: ex.Apply) -> dict[ex.Expression, Callable[[Number], int | float]]:
+    kinds = {each.name: each.kind for each in apply.operator.parameters}
+    return {
+        item: partial(checked_number, kinds[name], f"`{name}` of `{apply.name}`", item.span)
+        for name, item in apply.given.items()
+    }
 
 
 def checked_setting(name: str, span: Span, value: Any) -> int | float | str:
     setting = SETTINGS[name]
     if not setting.words:
-        return checked_number(value, setting.kind, f"`{name}`", span)
+        return checked_number(setting.kind, f"`{name}`", span, value)
     if value not in setting.words:
         help = suggest(value, setting.words) or f"choose from {', '.join(setting.words)}"
         raise reject("setting", f"`{name}` cannot be `{value}`", span, help)
@@ -134,7 +137,7 @@ def checked_setting(name: str, span: Span, value: Any) -> int | float | str:
 
 
 def checked_count(repeat: ex.Repeat, value: Number) -> int:
-    count = int(checked_number(value, "whole", "a count", repeat.count.span))
+    count = int(checked_number("whole", "a count", repeat.count.span, value))
     if count > MAX_COPIES:
         message = f"{count:,} copies are past the limit of {MAX_COPIES:,}"
         raise reject("limit", message, repeat.count.span)
@@ -145,7 +148,7 @@ def checked_position(pick: ex.Pick, position: Number) -> int:
     if pick.lag:
         help = 'write `x["rate", lag=2]`; to pick several features, write `concat(x[0], x[1])`'
         raise reject("argument", "a lag goes with a column's name", pick.lag.span, help)
-    return int(checked_number(position, "whole", "a position", pick.position.span))
+    return int(checked_number("whole", "a position", pick.position.span, position))
 
 
 def checked_divisor(divisor: ex.Expression, value: Number) -> Number:

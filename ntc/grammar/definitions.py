@@ -1,12 +1,12 @@
-"""A checked grammar."""
+"""A checked grammar: its definitions, bounds, decision sites and probability tables."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 from ntc.diagnostics import Diagnostic, GrammarError, Span, error
-from ntc.grammar.expressions import Expression, Value, walk
+from ntc.grammar.expressions import Arithmetic, Expression, Start, Value, walk
 from ntc.grammar.numbers import Number
 
 Kind: TypeAlias = Literal["number", "text", "block"]
@@ -41,10 +41,6 @@ class Bound:
     rule: str | None
     comparison: str
     limit: Expression
-
-    def deepest(self, limit: float | Number) -> int:
-        """The greatest depth that a bound on depth admits, given the value of its limit."""
-        return math.ceil(limit) - 1 if self.comparison == "<" else math.floor(limit)
 
 
 class Site(NamedTuple):
@@ -118,3 +114,26 @@ class Grammar:
     def expressions(self) -> Iterator[Expression]:
         bodies = [each.body for each in self.definitions()] + [each.limit for each in self.bounds]
         return (each for body in bodies for each in walk(body))
+
+    def is_block(self, expression: Expression) -> bool:
+        return self.kinds.get(expression) == "block" or type(expression) is Start
+
+    def with_numbers_grouped(self, chain: Arithmetic) -> Arithmetic:
+        """A chain of blocks whose leading numbers are one item, so `1/3 * x` holds no division."""
+        span, items, symbols = chain.span, chain.items, chain.symbols
+        numbers = next(place for place, item in enumerate(items) if self.is_block(item))
+        if numbers < 2:
+            return chain
+        head = Arithmetic(span, items[:numbers], symbols[: numbers - 1])
+        return Arithmetic(span, (head, *items[numbers:]), symbols[numbers - 1 :])
+
+    def depth_limits(self, limit_of: Callable[[Bound], float | Number | None]) -> dict[str, int]:
+        """The greatest depth of each bounded rule. A limit that is not known admits one level."""
+        limits: dict[str, int] = {}
+        for bound in self.bounds:
+            if bound.rule:
+                deepest = 1
+                if (limit := limit_of(bound)) is not None:
+                    deepest = math.ceil(limit) - 1 if bound.comparison == "<" else math.floor(limit)
+                limits[bound.rule] = min(deepest, limits.get(bound.rule, deepest))
+        return limits

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import TypeAlias
 
 from ntc.diagnostics import Span
@@ -119,6 +120,15 @@ class Arithmetic(Compound):
 
     symbols: tuple[str, ...]
 
+    def joins(self) -> list[tuple[str, int, int]]:
+        """For each node that a chain of blocks builds: its symbol, and the slice of new items.
+
+        A run of `+`, or of `*`, is one node. The rest go from left to right.
+        """
+        pairs = enumerate(pairwise(("", *self.symbols)), 1)
+        starts = [place for place, (last, symbol) in pairs if symbol != last or symbol in "-/"]
+        return [(self.symbols[i - 1], i, stop) for i, stop in pairwise([*starts, len(self.items)])]
+
 
 @dataclass(frozen=True, eq=False)
 class Negate(Compound):
@@ -132,10 +142,18 @@ class Application(Compound):
     name: str
     parameters: tuple[str, ...]
 
+    @property
+    def given(self) -> dict[str, Expression]:
+        return dict(zip(self.parameters, self.items, strict=True))
+
 
 @dataclass(frozen=True, eq=False)
 class Call(Application):
     """A use of a rule."""
+
+
+class Start(Call):
+    """The use of `start` that begins a derivation. It is written nowhere."""
 
 
 @dataclass(frozen=True, eq=False)

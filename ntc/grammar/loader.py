@@ -16,8 +16,8 @@ from ntc.diagnostics import (
     in_order,
     suggest,
 )
+from ntc.grammar.analysis.abstract_values import Known
 from ntc.grammar.analysis.checks import check_numbers, nestings_without_data
-from ntc.grammar.analysis.exploration import Known
 from ntc.grammar.analysis.recursion import Uses, names_in
 from ntc.grammar.definitions import MEASURES, START, Bound, Definition, Grammar, Line
 from ntc.grammar.limits import allow_deepest_nesting

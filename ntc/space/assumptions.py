@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from ntc.diagnostics import Diagnostic, Span
 from ntc.grammar import Grammar
 from ntc.grammar import expressions as ex
+from ntc.grammar.analysis.abstract_values import Known
 from ntc.grammar.analysis.checks import check_numbers, nestings_without_data
-from ntc.grammar.analysis.exploration import Known
 from ntc.grammar.analysis.recursion import Uses
 from ntc.grammar.resolve.kinds import feeding
 from ntc.ir import Feature, Signature

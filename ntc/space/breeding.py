@@ -1,26 +1,15 @@
-"""Crossover and mutations as edits of genes. Replay then mends whatever an edit has broken."""
+"""Crossover and mutations as edits of genes. Replaying them draws what an edit left out."""
 
-from collections.abc import Callable
 from functools import cache, cached_property
 from itertools import chain
+from operator import attrgetter
 from random import Random
 from typing import TypeAlias
 
 from ntc.grammar import expressions as ex
 from ntc.space.derive.compiler import Program
 from ntc.space.derive.subgraph_cache import CachedSubgraph
-from ntc.space.genes import (
-    CAN_GROW,
-    CAN_SHRINK,
-    IS_STEPPED,
-    Derivation,
-    Gene,
-    Other,
-    Role,
-    is_own_group,
-)
-
-MUTATIONS = ("redraw", "change", "insert", "delete", "wrap", "hoist")
+from ntc.space.genes import CAN_GROW, CAN_SHRINK, IS_STEPPED, Derivation, Gene, Other, Role
 
 _WEIGHT, _REUSE, _CALL = Role.WEIGHT, Role.REUSE, Role.CALL  # an enum is slow to look into
 
@@ -101,8 +90,10 @@ class Moves:
         self._leads_to = cache(self._find_way)
         self._blanks = cache(self._make_blanks)
 
-    def mutation(self, name: str) -> Callable[[Derivation, Random], Gene | None]:
-        return getattr(self, name)
+    def mutate(self, name: str, parent: Derivation, rng: Random) -> Gene | None:
+        points_of, edit = _MUTATIONS[name]
+        points = points_of(self._points(parent))
+        return edit(self, rng.choice(points), rng) if points else None
 
     def cross(
         self, mother: Derivation, father: Derivation, rng: Random, whole_rules: bool = False
@@ -121,51 +112,33 @@ class Moves:
         )
         return (kind, first_tag + len(his_tags), inside), his_tags
 
-    def redraw(self, parent: Derivation, rng: Random) -> Gene | None:
-        if not (subtrees := self._points(parent).subtrees):
-            return None
-        point = rng.choice(subtrees)
+    def redraw(self, point: Point, rng: Random) -> Gene | None:
         return replaced(point, (point[0][0], None, ()))
 
-    def change(self, parent: Derivation, rng: Random) -> Gene | None:
+    def change(self, point: Point, rng: Random) -> Gene | None:
         """Change one decision and keep what is below it."""
-        if not (decisions := self._points(parent).decisions):
-            return None
-        point = rng.choice(decisions)
         kind, option, inside = point[0]
         return replaced(point, (kind, Other(option), inside))
 
-    def insert(self, parent: Derivation, rng: Random) -> Gene | None:
-        if not (growing := self._points(parent).growing):
-            return None
-        point = rng.choice(growing)
+    def insert(self, point: Point, rng: Random) -> Gene | None:
         kind, flags, copies = point[0]
         place = rng.randint(0, len(copies))
         fresh = (copies[0][0] if copies else -1, None, ())
         return replaced(point, (kind, flags, (*copies[:place], fresh, *copies[place:])))
 
-    def delete(self, parent: Derivation, rng: Random) -> Gene | None:
-        if not (shrinking := self._points(parent).shrinking):
-            return None
-        point = rng.choice(shrinking)
+    def delete(self, point: Point, rng: Random) -> Gene | None:
         kind, flags, copies = point[0]
         place = rng.randrange(len(copies))
         return replaced(point, (kind, flags, copies[:place] + copies[place + 1 :]))
 
-    def wrap(self, parent: Derivation, rng: Random) -> Gene | None:
+    def wrap(self, point: Point, rng: Random) -> Gene | None:
         """Put a use of a recursive rule inside a new use of it."""
-        if not (recursive := self._points(parent).recursive):
-            return None
-        point = rng.choice(recursive)
         kind = point[0][0]
         rule = self.grammar.rules[self.kinds.names[kind]]
         return replaced(point, (kind, None, self._around(rule.body, rule.name, point[0], rng)))
 
-    def hoist(self, parent: Derivation, rng: Random) -> Gene | None:
+    def hoist(self, point: Point, rng: Random) -> Gene | None:
         """Put a use of a recursive rule in the place of the one around it."""
-        if not (recursive := self._points(parent).recursive):
-            return None
-        point = rng.choice(recursive)
         gene, outer, _ = point
         while outer is not None and outer[0][0] != gene[0]:
             outer = outer[1]
@@ -201,21 +174,19 @@ class Moves:
             case ex.Choice():
                 (way,) = rng.choices(ways, [float(expression.priors[each]) for each in ways])
                 inside = self._around(parts[way], rule, gene, rng)
-                return ((self.kinds.of(Role.DECISION, expression), way, inside),)
+                return (self.kinds.gene(Role.DECISION, expression, way, inside),)
             case ex.Call() if expression.name == rule:
                 return (gene,)
             case ex.Call() if ways:
                 argument = parts[rng.choice(ways)]
                 inside = self._around(argument, rule, gene, rng)
-                return ((self.kinds.of(Role.GROUP, argument), None, inside),)
+                return (self.kinds.gene(Role.GROUP, argument, None, inside),)
             case ex.Call():
                 inside = self._around(self.grammar.rules[expression.name].body, rule, gene, rng)
-                return ((self.kinds.of(Role.CALL, expression), None, inside),)
+                return (self.kinds.gene(Role.CALL, expression, None, inside),)
             case ex.Repeat() if 1 in ways:
-                copy = self._around(expression.item, rule, gene, rng)
-                if not is_own_group(expression.item):
-                    copy = ((self.kinds.of_copy(expression), None, copy),)
-                return ((self.kinds.of(Role.REPEAT, expression), None, copy),)
+                copy = self.kinds.as_copy(expression, self._around(parts[1], rule, gene, rng))
+                return (self.kinds.gene(Role.REPEAT, expression, None, copy),)
         way = rng.choice(ways)
         before = (blank for part in parts[:way] for blank in self._blanks(part))
         return (*before, *self._around(parts[way], rule, gene, rng))
@@ -228,9 +199,21 @@ class Moves:
         """Stand-ins for an expression's genes, so that it does not take those that follow."""
         match expression:
             case ex.Call():
-                return ((self.kinds.of(Role.CALL, expression), None, ()),)
+                return (self.kinds.gene(Role.CALL, expression),)
             case ex.Choice():
-                return ((self.kinds.of(Role.DECISION, expression), None, ()),)
+                return (self.kinds.gene(Role.DECISION, expression),)
             case ex.Repeat():
-                return ((self.kinds.of(Role.REPEAT, expression), None, ()),)
+                return (self.kinds.gene(Role.REPEAT, expression),)
         return tuple(blank for part in expression.parts for blank in self._blanks(part))
+
+
+_MUTATIONS = {
+    "redraw": (attrgetter("subtrees"), Moves.redraw),
+    "change": (attrgetter("decisions"), Moves.change),
+    "insert": (attrgetter("growing"), Moves.insert),
+    "delete": (attrgetter("shrinking"), Moves.delete),
+    "wrap": (attrgetter("recursive"), Moves.wrap),
+    "hoist": (attrgetter("recursive"), Moves.hoist),
+}
+"""Each mutation's `Points`, and its edit at one of them."""
+MUTATIONS = tuple(_MUTATIONS)

@@ -4,7 +4,7 @@ import pickle
 from collections import OrderedDict
 from collections.abc import Sequence
 from enum import Enum, auto
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 from ntc.grammar import expressions as ex
@@ -23,7 +23,7 @@ IS_STEPPED = 4
 
 class Role(Enum):
     CALL = auto()
-    """One use of a rule. The value may be the `CachedSubgraph` nodes that it made."""
+    """One use of a rule. The value may be the `CachedSubgraph` of the nodes that it made."""
     DECISION = auto()
     """The value is the index of a choice's alternative, or a range's number."""
     REPEAT = auto()
@@ -53,17 +53,22 @@ class Kinds:
         self.roles: list[Role] = []
         self.names: list[str] = []
         self._numbers: dict[tuple[Role, str], int] = {}
-        self._known: dict[tuple[Role, ex.Expression], int] = {}
+        self.of = cache(self._number)
 
-    def of(self, role: Role, expression: ex.Expression) -> int:
-        if (role, expression) not in self._known:
-            key = role, _name(role, expression)
-            if key not in self._numbers:
-                self._numbers[key] = len(self.roles)
-                self.roles.append(role)
-                self.names.append(key[1])
-            self._known[role, expression] = self._numbers[key]
-        return self._known[role, expression]
+    def _number(self, role: Role, expression: ex.Expression) -> int:
+        key = role, _name(role, expression)
+        if key not in self._numbers:
+            self._numbers[key] = len(self.roles)
+            self.roles.append(role)
+            self.names.append(key[1])
+        return self._numbers[key]
+
+    def gene(self, role: Role, of: ex.Expression, value: Any = None, inside: Any = ()) -> Gene:
+        return self.of(role, of), value, inside
+
+    def as_copy(self, repeat: ex.Repeat, genes: tuple[Gene, ...]) -> tuple[Gene, ...]:
+        """The genes of a repeat's item, as one gene."""
+        return genes if is_own_group(repeat.item) else ((self.of_copy(repeat), None, genes),)
 
     def of_copy(self, repeat: ex.Repeat) -> int:
         return self.of(Role.CALL if is_own_group(repeat.item) else Role.GROUP, repeat.item)

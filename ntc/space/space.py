@@ -1,4 +1,4 @@
-"""A grammar bound to shapes. All that it hands out meets every bound."""
+"""A grammar with the shapes of its input and output. Every candidate meets every bound."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,7 +6,6 @@ from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
 from math import inf, prod
-from operator import attrgetter
 from random import Random
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -30,16 +29,12 @@ from ntc.space.derive.walk import Walk
 from ntc.space.genes import BLANK, Derivation, Gene
 
 PLAIN_DRAWS = 100
-"""Draws before `derive` turns to mending the nearest miss, which biases the distribution."""
+"""Draws before `derive` starts to mutate the draw nearest the bounds, which biases the result."""
 MOST_DRAWS = 2_000
 BREEDING_TRIES = 20
 
-_MEASURES = {
-    "params": attrgetter("params"),
-    "nodes": attrgetter("size"),
-    "flops": attrgetter("flops"),
-}
-
+_MEASURES = {"params": "params", "nodes": "size", "flops": "flops"}
+"""The attribute of a graph that each bound limits."""
 
 Pool = Mapping[int, Weight | None]
 """The weights that a child can inherit, by tag."""
@@ -89,13 +84,9 @@ class Space:
         self.program = Program(grammar, signature)
         self.moves = Moves(self.program)
         self.probabilities = Probabilities(grammar.tables)
+        limit = self.program.limit
         self._bounds = [
-            (
-                bound,
-                _MEASURES[bound.measure],
-                COMPARISONS[bound.comparison],
-                self.program.limit(bound),
-            )
+            (bound, _MEASURES[bound.measure], COMPARISONS[bound.comparison], limit(bound))
             for bound in grammar.bounds
             if not bound.rule
         ]
@@ -111,7 +102,7 @@ class Space:
         for attempt in range(MOST_DRAWS * patience if self.grammar.sites else 1):
             root: Gene | None = BLANK
             if nearest and attempt >= PLAIN_DRAWS and attempt % 10:
-                root = self.moves.mutation(rng.choice(MUTATIONS))(nearest.derivation, rng)
+                root = self.moves.mutate(rng.choice(MUTATIONS), nearest.derivation, rng)
             try:
                 return self.replay(root or BLANK, rng, probabilities)
             except MissError as miss:
@@ -131,9 +122,9 @@ class Space:
     ) -> Candidate | None:
         """A child that differs by one of `MUTATIONS`, drawn by `shares`, if one is found."""
         pool = self._pool(parent)
-        names, weights = list(shares), list(shares.values())
+        names, priors = list(shares), list(shares.values())
         for _ in range(BREEDING_TRIES):
-            root = self.moves.mutation(rng.choices(names, weights)[0])(parent.derivation, rng)
+            root = self.moves.mutate(rng.choices(names, priors)[0], parent.derivation, rng)
             if child := self._child(root, parent, pool, rng, probabilities):
                 return child
         return None
@@ -146,7 +137,7 @@ class Space:
         probabilities: Probabilities | None = None,
         whole_rules: bool = False,
     ) -> Candidate | None:
-        """With `whole_rules`, the part is a use of a rule, and may differ only in its weights."""
+        """With `whole_rules`, a use of a rule is swapped, and new weights alone make a child."""
         hers, his = self._pool(mother), self._pool(father)
         for _ in range(BREEDING_TRIES):
             if crossed := self.moves.cross(mother.derivation, father.derivation, rng, whole_rules):
@@ -171,7 +162,7 @@ class Space:
         pool: Pool | None = None,
         script: Iterator[Any] | None = None,
     ) -> Candidate:
-        """Follow the genes where they are legal and draw the rest, once. May reject."""
+        """Follow the genes where they are legal and draw the rest. May raise `RejectionError`."""
         walk = self.program.start_walk(rng)
         walk.script = script
         probabilities = probabilities or self.probabilities
@@ -202,7 +193,7 @@ class Space:
         return walk.decisions or []
 
     def shows_every_alternative(self, terms: int) -> bool:
-        """Whether draws of about so many terms in all have each one in a model whose shapes fit."""
+        """Whether each alternative occurs in a draw whose shapes fit, within `terms` of draws."""
         sites = self.grammar.sites.values()
         unseen = {(site.path, place) for site in sites for place in range(len(site.options))}
         rng = Random(0)
@@ -261,7 +252,7 @@ class Space:
         worst = None
         excess = 1.0
         for bound, measure, holds, limit in self._bounds:
-            measured = measure(graph)
+            measured = getattr(graph, measure)
             if not holds(measured, limit):
                 low, high = sorted((measured, limit))
                 excess *= (high + 1) / (low + 1) if low > -1 else inf

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from ntc.diagnostics import Diagnostic, GrammarError, Label, Span, in_order
 from ntc.grammar import Grammar
+from ntc.grammar.analysis.abstract_values import Known
 from ntc.grammar.analysis.checks import check_fit, check_numbers
 from ntc.grammar.analysis.counting import Count, count_derivations
-from ntc.grammar.analysis.exploration import Known
 from ntc.grammar.constraints import RejectionError
 from ntc.grammar.syntax.printer import format_bound
 from ntc.ir import Graph, Signature
@@ -106,9 +106,8 @@ class Survey:
 
 def check_space(space: Space) -> list[Diagnostic]:
     """Raise the mistakes that a draw might not run into, and return the warnings and notes."""
-    signature, nestings = space.signature, space.program.depths.nestings
-    sizes = {"inputs": signature.input[0], "outputs": signature.outputs}
-    known = Known(sizes, signature.input, partial(find_column, signature.features))
+    signature, nestings = space.signature, space.program.nestings
+    known = Known(space.program.sizes, signature.input, partial(find_column, signature.features))
     # Which lags exist is a matter of fit, as the number of inputs is.
     found = [each for each in check_numbers(nestings, known) if each.code != "lag"]
     mistaken = {each.span for each in found if each.severity == "error"}
@@ -123,7 +122,7 @@ def check_space(space: Space) -> list[Diagnostic]:
 
 
 def survey(space: Space, seed: int = 0) -> Survey:
-    """Check the space, count its derivations, and draw some to see their sizes and fates."""
+    """Check the space, count its derivations, and draw some to see sizes and rejections."""
     notices = check_space(space)
     rng = Random(seed)
     graphs: list[Graph] = []
@@ -142,7 +141,7 @@ def survey(space: Space, seed: int = 0) -> Survey:
     graphs = graphs or [space.derive(rng).graph for _ in range(MENDED)]
     are_scalar = {not graph.shapes[graph.scopes[-1].output] for graph in graphs}
     starts = space.signature.outputs if all(are_scalar) else 1
-    count = count_derivations(space.program.depths.nestings, space.signature, starts)
+    count = count_derivations(space.program.nestings, space.program.sizes, starts)
     if len(are_scalar) > 1 and space.signature.outputs > 1:
         count = count._replace(is_lower_bound=True)
     return Survey(

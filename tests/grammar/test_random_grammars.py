@@ -129,7 +129,7 @@ def test_counts_agree_with_listing():
         outputs = 1 + (seed % 4 == 0)
         space = space_of(Writer(seed).grammar(), outputs=outputs)
         if fates := list_all(space):
-            count = count_derivations(space.program.depths.nestings, space.signature, outputs)
+            count = count_derivations(space.program.nestings, space.program.sizes, outputs)
             assert (count.whole, count.is_lower_bound) == (len(fates), False), seed
             compared += len(fates) > 3
     assert compared > 25

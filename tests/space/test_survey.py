@@ -150,7 +150,7 @@ def test_a_library_is_described():
 def test_shipped_networks_fit_odd_and_short_lengths(name, shape, monkeypatch):
     monkeypatch.setattr("ntc.space.survey.DRAWS", 30)
     found = survey(Space(load_grammar(name), Signature(shape, 3)))
-    assert not found.findings and found.rejected("shapes") == 0
+    assert not found.notices and found.rejected("shapes") == 0
 
 
 def test_a_name_that_two_columns_share_picks_neither():

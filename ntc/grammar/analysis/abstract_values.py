@@ -1,84 +1,182 @@
-"""Sets of results that an expression can have, and joining them within a budget."""
+"""Follows numbers, choices and rules through all derivations, keeping few values at each place."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from fractions import Fraction
-from typing import Any, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from operator import or_
+from typing import Any, NamedTuple, TypeAlias
 
 from ntc.diagnostics import Diagnostic, Span
-from ntc.grammar.constraints import RejectionError
+from ntc.grammar import expressions as ex
+from ntc.grammar.analysis.evaluator import (
+    NOTHING,
+    Assumptions,
+    Closure,
+    Evaluator,
+    Place,
+    Results,
+    is_number,
+    on_numbers,
+)
+from ntc.grammar.analysis.recursion import Nestings
+from ntc.grammar.constraints import RejectionError, range_of
+from ntc.ops import Shape
 
-World: TypeAlias = frozenset[tuple[str, Any]]
-"""The values of the `let`s that have been read on the way."""
+STEPS_PER_EXPRESSION = 4
+MOST_BITS = 10_000
+"""The alternatives whose fit is followed. The bits of more would fill the memory."""
 
-Outcomes: TypeAlias = dict[tuple[Any, World], int]
-"""Each result, with one bit for each alternative that some way to it uses.
+INPUT = object()
+"""The shape of the model's input itself, which alone has names."""
 
-A result is a number, text, a shape, a tuple of results, None where it is not known, or the
-diagnostic of a failure.
+Values: TypeAlias = Results[int]
+"""Each value, with one bit for each alternative that some way to it uses.
+
+A value is a number, text, a shape, a tuple of values, None, or the diagnostic of a failure. Its
+assumptions are the names and values of the `let`s that were read on the way.
 """
 
 
-class Combiner:
-    """Keeps about `width` results at each place, and only one once its `steps` are spent.
+class Known(NamedTuple):
+    """What is known of the data. `column` gives the position of a name and a lag, or rejects."""
 
-    If it `goes_on`, a failure is noted among the mistakes, and the result is then not known.
+    sizes: Mapping[str, int] = {}
+    shape: Shape | None = None
+    column: Callable[[str, Any, Span], int] | None = None
+
+
+class AbstractEvaluator(Evaluator[int]):
+    """Keeps about `width` values at each place, and only one once its `steps` are spent.
+
+    Where the input's shape is known, a failure is a value. Else it is noted among the `mistakes`.
     """
 
-    def __init__(self, width: int, steps: int, goes_on: bool) -> None:
-        self.width = width
-        self.steps_left = steps
-        self.goes_on = goes_on
-        self.is_complete = True
-        """Whether no result was left out."""
-        self.mistakes: dict[Span, tuple[Diagnostic, World]] = {}
-        self.outer_world: World = frozenset()
-        """What led to the present place, though nothing here reads it."""
+    no_decision = 0
+    both = either = staticmethod(or_)
 
-    def then(self, before: Outcomes, step: Callable[[Any, World], Outcomes]) -> Outcomes:
-        found: Outcomes = defaultdict(int)
+    def __init__(self, nestings: Nestings, known: Known, width: int, steps: int) -> None:
+        steps += STEPS_PER_EXPRESSION * len(nestings.uses.grammar.kinds)
+        super().__init__(nestings, known.sizes, steps)
+        self.known = known
+        self.width = width
+        self.mistakes: dict[Span, tuple[Diagnostic, Assumptions]] = {}
+        self.bits: dict[ex.Expression, int] = {}
+        """The alternatives that were reached, outermost first."""
+        self.inside: dict[ex.Expression, int] = defaultdict(int)
+        self.masked: dict[ex.Expression, None] = {}
+        """The alternatives that a depth bound ruled out somewhere."""
+        self.ranges: dict[ex.Expression, set[Any]] = defaultdict(set)
+        self.input = INPUT if known.shape else None
+        self.scalar: Shape | None = () if known.shape else None
+        self._assumed_outside = NOTHING
+        """What led to the present place, though nothing here reads it."""
+        self._known_uses: dict[str, dict[Place, Values]] = defaultdict(dict)
+
+    def use(self, name: str, place: Place) -> Values:
+        """The values of a rule or a `let`, remembered for the `let`s that it can read."""
+        uses, (env, nesting, incoming, assumed) = self._known_uses[name], place
+        read = assumed
+        if read and not any(type(each) is Closure for each in env):
+            read = frozenset([let for let in read if self.nestings.uses.reads(name, let[0])])
+        inner = Place(env, self.nestings.entering(nesting, name), incoming, read)
+        if inner not in uses:
+            if uses and self.is_late():
+                return self.only(None, place)
+            uses[inner] = self.only(None, inner)
+            outer, self._assumed_outside = self._assumed_outside, self._assumed_outside | assumed
+            uses[inner] = self.evaluate(self.nestings.uses.definitions[name].body, inner)
+            self._assumed_outside = outer
+        return {(value, own | assumed): used for (value, own), used in uses[inner].items()}
+
+    def block(self, expression: ex.Expression, place: Place) -> Values:
+        """The shapes of a block. A number in its place is a scalar."""
+
+        def shape(value: Any) -> Any:
+            return self.scalar if is_number(value) or type(value) is str else value
+
+        return self.mapped(self.evaluate(expression, place), shape, place.assumed)
+
+    def choice(self, choice: ex.Choice, place: Place) -> Values:
+        found: Values = defaultdict(int)
+        each = self.block if self.is_block(choice) else self.evaluate
+        for item in choice.items:
+            if not self.nestings.allows(item, place.nesting):
+                self.masked[item] = None
+                continue
+            has_bit = self.known.shape and len(self.bits) < MOST_BITS
+            bit = self.bits.setdefault(item, 1 << len(self.bits) if has_bit else 0)
+            for key, used in each(item, place).items():
+                found[key] |= used | bit
+                self.inside[item] |= used
+        return self.narrowed(found, len(choice.items)) or self.only(None, place)
+
+    def call(self, call: ex.Call, place: Place) -> Values:
+        if call.name in self.nestings.blocked(place.nesting):
+            return self.only(None, place)
+        return self.then(
+            self.arguments(call, place),
+            lambda env, lets: self.use(call.name, Place(env, place.nesting, place.incoming, lets)),
+        )
+
+    def let(self, use: ex.LetUse, place: Place) -> Values:
+        if self.is_block(use):
+            return self.use(use.name, Place((), (), place.incoming, place.assumed))
+        for name, value in place.assumed:
+            if name == use.name:
+                return self.only(value, place)
+        values = self.use(use.name, Place((), (), self.input, place.assumed))
+        if use.name not in self.nestings.uses.drawn:
+            return values
+        return {(value, lets | {(use.name, value)}): n for (value, lets), n in values.items()}
+
+    def from_range(self, expression: ex.Range, ends: Values) -> Values:
+        ranges = self.mapped(ends, on_numbers(range_of, expression))
+        self.ranges[expression].update(values for values, _ in ranges)
+        return self.then(
+            ranges, lambda values, lets: {(each, lets): 0 for each in self.ends(values or [None])}
+        )
+
+    def extended(self, tuples: Values, part: Callable[[Place], Values], place: Place) -> Values:
+        """Each part is evaluated under the `let`s that the parts before it have read."""
+
+        def extend(values: tuple[Any, ...], assumed: Assumptions) -> Values:
+            found = part(Place(place.env, place.nesting, place.incoming, assumed))
+            return self.mapped(found, lambda value: (*values, value))
+
+        return self.then(tuples, extend)
+
+    def shape_of(self, incoming: Any) -> Any:
+        return self.known.shape if incoming is INPUT else incoming
+
+    def then(self, before: Values, step: Callable[[Any, Assumptions], Values]) -> Values:
+        found: Values = defaultdict(int)
         widest = len(before)
-        for position, ((result, world), used) in enumerate(before.items()):
+        for position, ((result, assumed), used) in enumerate(before.items()):
             if type(result) is Diagnostic:
-                found[result, world] |= used
+                found[result, assumed] |= used
             elif not (position and self.is_late()):
-                after = step(result, world)
+                after = step(result, assumed)
                 widest = max(widest, len(after))
                 self.steps_left -= len(after)
                 for key, more in after.items():
                     found[key] |= used | more
         return self.narrowed(found, widest)
 
-    def mapped(
-        self, before: Outcomes, change: Callable[[Any], Any], world: World | None = None
-    ) -> Outcomes:
-        """With a `world`, the results forget which other `let`s they have read."""
-        found: Outcomes = defaultdict(int)
-        for (result, own_world), used in before.items():
-            if type(result) is not Diagnostic:
-                try:
-                    result = change(result)
-                except RejectionError as rejection:
-                    result = self.failure(rejection, own_world)
-            found[result, own_world if world is None else world] |= used
-        return found
-
-    def failure(self, rejection: RejectionError, world: World) -> Diagnostic | None:
+    def failure(self, rejection: RejectionError, assumed: Assumptions) -> Diagnostic | None:
         mistake = rejection.diagnostic
-        if not self.goes_on:
+        if self.known.shape:
             return mistake
-        self.mistakes.setdefault(mistake.span, (mistake, world | self.outer_world))
+        self.mistakes.setdefault(mistake.span, (mistake, assumed | self._assumed_outside))
         return None
 
-    def narrowed(self, found: Outcomes, at_least: int) -> Outcomes:
-        """Prefers the results that show alternatives which the others do not."""
+    def narrowed(self, found: Values, at_least: int) -> Values:
+        """Cuts to the width, preferring values that show alternatives which the others do not."""
         width = max(self.width, at_least)
         if len(found) <= width:
             return found
         self.is_complete = False
         shown = 0
 
-        def rank(key: tuple[Any, World]) -> int:
+        def rank(key: tuple[Any, Assumptions]) -> int:
             nonlocal shown
             if type(key[0]) is Diagnostic:
                 return 2
@@ -88,25 +186,9 @@ class Combiner:
         return {key: found[key] for key in sorted(found, key=rank)[:width]}
 
     def ends(self, values: Sequence[Any]) -> list[Any]:
+        """The first and last values, where mistakes are likeliest."""
         half = self.width // 2 if self.steps_left >= 0 else 1
         if len(values) <= 2 * half:
             return list(values)
         self.is_complete = False
         return [values[place] for place in (*range(half), *range(-half, 0))]
-
-    def is_late(self) -> bool:
-        self.is_complete &= self.steps_left >= 0
-        return self.steps_left < 0
-
-
-def is_number(result: Any) -> bool:
-    return type(result) in (int, Fraction)
-
-
-def on_number(function: Callable[..., Any], *first: Any, **rest: Any) -> Callable[[Any], Any]:
-    """A function of a number, whose result is not known where that number is not."""
-    return lambda value: function(*first, value, **rest) if is_number(value) else None
-
-
-def on_numbers(function: Callable[..., Any], first: Any) -> Callable[[Any], Any]:
-    return lambda values: function(first, values) if all(map(is_number, values)) else None

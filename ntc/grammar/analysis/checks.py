@@ -1,38 +1,43 @@
-"""What exploring a grammar finds: mistakes in numbers, and alternatives that never occur."""
+"""Checks a grammar for mistakes in numbers, and for alternatives that can never occur."""
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from fractions import Fraction
 from functools import partial, reduce
 from operator import or_
 
 from ntc.diagnostics import Diagnostic, Label
-from ntc.grammar.analysis.abstract_values import World, is_number
-from ntc.grammar.analysis.exploration import Exploration, Known, Place
+from ntc.grammar.analysis.abstract_values import Known
+from ntc.grammar.analysis.evaluator import Assumptions, Place, is_number
+from ntc.grammar.analysis.exploration import Exploration
 from ntc.grammar.analysis.recursion import Nestings, Uses
 from ntc.grammar.constraints import checked_setting
-from ntc.grammar.syntax.printer import format_option
+from ntc.grammar.definitions import Bound
+from ntc.grammar.numbers import Number
+from ntc.grammar.syntax.printer import abridged, format_option
 from ntc.ops.settings import SETTINGS
 
 NUMBER_WIDTH = 64
 NUMBER_STEPS = 30_000
 FIT_EFFORTS = ((2, 20_000), (1_000, 50_000))
-"""Widths and steps. A narrow look shows that every alternative fits in most grammars."""
+"""Widths and steps, tried in turn. The first is enough for most grammars."""
 
 
 def nestings_without_data(uses: Uses, unsound: Collection[str]) -> Nestings:
     """Where a depth limit is not known, or a cycle is `unsound`, only the first level is taken."""
-    limits = dict.fromkeys(unsound, 1)
-    fixed = Exploration(Nestings(uses, limits), Known(), 2, NUMBER_STEPS)
-    for bound in uses.grammar.bounds:
-        if bound.rule:
-            deepest = 1
-            with suppress(RecursionError):
-                (limit, _), *others = fixed.outcomes(bound.limit, Place())
-                if is_number(limit) and not others:
-                    deepest = bound.deepest(limit)
-            limits[bound.rule] = min(deepest, limits.get(bound.rule, deepest))
-    return Nestings(uses, limits)
+    shallow = dict.fromkeys(unsound, 1)
+    fixed = Exploration(Nestings(uses, shallow), Known(), 2, NUMBER_STEPS)
+
+    def limit_of(bound: Bound) -> Number | None:
+        with suppress(RecursionError):
+            (limit, _), *others = fixed.evaluate(bound.limit, Place())
+            if is_number(limit) and not others:
+                return limit
+        return None
+
+    limits = uses.grammar.depth_limits(limit_of)
+    return Nestings(uses, limits | {name: min(1, limits.get(name, 1)) for name in unsound})
 
 
 def check_numbers(nestings: Nestings, known: Known, with_unused: bool = False) -> list[Diagnostic]:
@@ -49,14 +54,12 @@ def check_numbers(nestings: Nestings, known: Known, with_unused: bool = False) -
             if name in grammar.lets if name in used else with_unused:
                 exploration.use(name, Place(env=(None,) * len(definition.parameters)))
         for name, setting in grammar.settings.items():
-            is_of_kind = (
-                (lambda value: isinstance(value, str)) if SETTINGS[name].words else is_number
-            )
-            values = exploration.outcomes(setting.body, Place())
-            typed = {key: used for key, used in values.items() if is_of_kind(key[0])}
+            kinds = (str,) if SETTINGS[name].words else (int, Fraction)
+            values = exploration.evaluate(setting.body, Place())
+            typed = {key: used for key, used in values.items() if type(key[0]) in kinds}
             exploration.mapped(typed, partial(checked_setting, name, setting.body.span))
         for bound in grammar.bounds:
-            exploration.outcomes(bound.limit, Place())
+            exploration.evaluate(bound.limit, Place())
     except RecursionError:
         exploration.is_complete = False
     found = [_when(*mistake) for mistake in exploration.mistakes.values()]
@@ -81,11 +84,10 @@ def _stale_options(exploration: Exploration) -> Iterator[Diagnostic]:
         if None not in ranges and (
             stale := [each for each in sorted(named) if not any(each in one for one in ranges)]
         ):
-            options = ", ".join(map(format_option, stale[:10])) + ", ..." * (len(stale) > 10)
+            options = abridged(list(map(format_option, stale)), 10)
             message = f"`weights {path}` names options that do not exist on this data: {options}"
-            yield Diagnostic(
-                "weights", message, (Label(expression.span),), "they are ignored", "note"
-            )
+            labels = (Label(expression.span),)
+            yield Diagnostic("weights", message, labels, "they are ignored", "note")
 
 
 def check_fit(nestings: Nestings, known: Known) -> list[Diagnostic] | None:
@@ -104,11 +106,8 @@ def check_fit(nestings: Nestings, known: Known) -> list[Diagnostic] | None:
         fitting = reduce(or_, fits, 0)
         if exploration.is_complete:
             return list(_misfits(exploration, fitting, causes)) if fits else None
-        if (
-            fits
-            and fitting == reduce(or_, exploration.bits.values(), 0)
-            and exploration.steps_left >= 0
-        ):
+        all_fit = fits and fitting == reduce(or_, exploration.bits.values(), 0)
+        if all_fit and exploration.steps_left >= 0:
             break
     return []
 
@@ -119,9 +118,8 @@ def _misfits(
     for item, bit in exploration.bits.items():
         if not bit & explained and (cause := _nearest(bit, causes)):
             explained |= exploration.inside[item]
-            labels = [Label(item.span)] * (cause.span != item.span) + [
-                Label(cause.span, cause.message)
-            ]
+            labels = [Label(item.span)] if cause.span != item.span else []
+            labels.append(Label(cause.span, cause.message))
             yield Diagnostic("shape", "this alternative can never fit", tuple(labels), cause.help)
 
 
@@ -131,9 +129,9 @@ def _nearest(bit: int, causes: list[tuple[Diagnostic, int]]) -> Diagnostic | Non
     return causes[min(following)[1]][0] if following else None
 
 
-def _when(diagnostic: Diagnostic, world: World) -> Diagnostic:
+def _when(diagnostic: Diagnostic, lets: Assumptions) -> Diagnostic:
     values = [
-        f"{name} = {format_option(value)}" for name, value in sorted(world) if value is not None
+        f"{name} = {format_option(value)}" for name, value in sorted(lets) if value is not None
     ]
     if not values:
         return diagnostic

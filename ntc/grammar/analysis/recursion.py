@@ -1,4 +1,4 @@
-"""Who uses whom: unused rules, cycles, and which expressions can finish."""
+"""Which definitions use which: unused rules, cycles, and what can finish within depth bounds."""
 
 from collections import OrderedDict
 from collections.abc import Collection, Iterator, Mapping
@@ -14,7 +14,7 @@ from ntc.grammar.digraph import components, reached
 from ntc.grammar.limits import MAX_RULE_NESTING, MAX_TERMS
 
 Nesting: TypeAlias = tuple[tuple[str, int], ...]
-"""How deep the bounded rules of the innermost cycle are nested. No others can be met again."""
+"""The depth of each bounded rule on the innermost cycle. No other rule can recur from there."""
 
 
 class Uses:
@@ -73,9 +73,8 @@ class Uses:
         roots = {START, *also_from, *(name for body in outside for name in names_in(body))}
         lines = (line for table in self.grammar.tables.values() for line in table)
         tested = (each.variable for line in lines for each in line.conditions)
-        roots |= {each.name.split(".")[0] for each in tested if not each.is_context} & {
-            *self.grammar.lets
-        }
+        heads = {each.name.split(".")[0] for each in tested if not each.is_context}
+        roots |= heads & self.grammar.lets.keys()
         return reached(self.graph, roots & self.definitions.keys())
 
     def blocked(self, exhausted: Collection[str] = ()) -> frozenset[str]:
@@ -162,6 +161,10 @@ class Nestings:
     def blocked(self, nesting: Nesting) -> frozenset[str]:
         """The definitions that cannot finish, of those that can be met at this nesting."""
         return self._blocked_by(tuple([r for r, depth in nesting if depth >= self.limits[r]]))
+
+    def open_options(self, choice: ex.Choice, nesting: Nesting) -> list[tuple[int, ex.Expression]]:
+        """The alternatives that can finish within the depth bounds, with their positions."""
+        return [each for each in enumerate(choice.items) if self.allows(each[1], nesting)]
 
     def problem(self) -> Diagnostic | None:
         """Whether the depth bounds admit nothing, or more than the limit."""

@@ -111,7 +111,7 @@ def _expected_kinds(
     for expression in expressions:
         match expression:
             case ex.Apply() | ex.Function():
-                for name, item in zip(expression.parameters, expression.items, strict=True):
+                for name, item in expression.given.items():
                     yield item, _NUMBER, f"`{name}` of `{expression.name}`"
             case ex.Range():
                 yield from ((item, _NUMBER, "a range's end or step") for item in expression.items)

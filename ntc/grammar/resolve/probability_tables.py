@@ -11,12 +11,13 @@ from ntc.grammar.definitions import ABSENT, CONTEXT, ROOT, Condition, Grammar, L
 from ntc.grammar.numbers import ARITHMETIC, Number, NumberError, exact
 from ntc.grammar.resolve.resolver import Resolver
 from ntc.grammar.resolve.visibility import caller_finder
+from ntc.grammar.syntax.printer import abridged
 
 _NAMED_CONTEXT = ("caller", "outer")
 
 
 class _GoneError(Exception):
-    """A path leads into a definition that was pinned or left out, or has been reported."""
+    """Skips a line with a reported mistake, or a path into a pinned or dropped definition."""
 
 
 class TableReader:
@@ -47,17 +48,17 @@ class TableReader:
                     help = "the first line that holds is taken, so put `else` last"
                     raise self._fail(line, "no line after `else` can apply", help)
                 tests = tuple(self._condition(each, site) for each in conditions.children)
-                lines.append(Line(tests, self._weights(shares, site)))
+                lines.append(Line(tests, self._priors(shares, site)))
         return site.path, tuple(lines)
 
-    def _weights(self, shares: list[Any], site: Site) -> dict[ex.Value, Number]:
-        weights = {}
+    def _priors(self, shares: list[Any], site: Site) -> dict[ex.Value, Number]:
+        priors = {}
         for share in shares:
-            written, weight = share.children
-            if (option := self._option(written, site)) in weights:
+            written, prior = share.children
+            if (option := self._option(written, site)) in priors:
                 raise self._fail(written, "this option has a weight already in this line")
-            weights[option] = self.resolver.weight(weight)
-        return weights
+            priors[option] = self.resolver.prior(prior)
+        return priors
 
     def _path(self, tree: Any) -> str:
         """Rules that were renamed to keep files apart are renamed in paths too."""
@@ -112,21 +113,21 @@ class TableReader:
         return condition
 
     @cached_property
-    def _owners(self) -> Callable[[str], set[str]]:
+    def _callers(self) -> Callable[[str], set[str]]:
         return caller_finder(self.grammar)
 
     def _check_visible(self, condition: Condition, own: Site, tree: Any) -> None:
-        name, owners = condition.variable.name, self._owners(own.path)
+        name, callers = condition.variable.name, self._callers(own.path)
         if condition.variable.is_context:
-            is_blind = name == "caller" and condition.value not in owners
+            is_blind = name == "caller" and condition.value not in callers
             problem = f"`{condition.value}` is never the caller of `{own.path}`"
         else:
             is_local = name in self.sites and name not in self.grammar.lets
-            is_blind = is_local and owners.isdisjoint(self._owners(name))
+            is_blind = is_local and callers.isdisjoint(self._callers(name))
             problem = f"`{name}` is always `none` here: it has another owner than `{own.path}`"
-        if is_blind and owners:
-            callers = ", ".join(sorted(owners)[:6]) + ", ..." * (len(owners) > 6)
-            label, help = Label(self.resolver.span(tree)), f"`caller` here can be {callers}"
+        if is_blind and callers:
+            label = Label(self.resolver.span(tree))
+            help = f"`caller` here can be {abridged(sorted(callers), 6)}"
             self.warnings.append(Diagnostic("weights", problem, (label,), help, "warning"))
 
     def _alternative(self, tree: Any) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 from ntc.diagnostics import MOST_SHOWN, Diagnostic, InputError, Source, Span, error, suggest
 from ntc.grammar import expressions as ex
+from ntc.grammar.constraints import RejectionError, reject
 from ntc.grammar.numbers import FUNCTIONS, Number, NumberError, parse_number
 from ntc.grammar.resolve.scopes import BUILT_INS, Declaration, Scope
 from ntc.grammar.syntax.files import shipped_grammars, text_of
@@ -24,11 +25,6 @@ _ELSEWHERE = {
     for name in names.split()
 }
 """Help for the names that other libraries use."""
-
-
-class _MistakeError(Exception):
-    def __init__(self, diagnostic: Diagnostic) -> None:
-        self.diagnostic = diagnostic
 
 
 class Resolver:
@@ -62,15 +58,15 @@ class Resolver:
             self.errors.append(error("limit", str(failure), self.span(token)))
             return 1
 
-    def weight(self, token: Any) -> Number:
+    def prior(self, token: Any) -> Number:
         if token is None:
             return 1
-        if not (weight := self.number(token)):
+        if not (prior := self.number(token)):
             help = "delete the alternative, or give it a small weight such as `@0.01`"
             self.errors.append(
                 error("weight", "a weight must be above zero", self.span(token), help=help)
             )
-        return weight
+        return prior
 
     def text(self, token: Any) -> str:
         try:
@@ -83,7 +79,7 @@ class Resolver:
         span = self.span(tree)
         try:
             return self._build(span, tree.data, tree.children)
-        except _MistakeError as mistake:
+        except RejectionError as mistake:
             self.errors.append(mistake.diagnostic)
             return ex.Invalid(span)
 
@@ -115,27 +111,27 @@ class Resolver:
             case "choice":
                 return self._choice(span, children)
             case "keyword":
-                raise _mistake("argument", f"`{children[0]}=` does not belong here", span)
+                raise reject("argument", f"`{children[0]}=` does not belong here", span)
         help = "only `sum`, `prod`, `concat`, `committee` and `seq` take any number of arguments"
-        raise _mistake("argument", "`{...}` cannot repeat this argument", span, help)
+        raise reject("argument", "`{...}` cannot repeat this argument", span, help)
 
     def _choice(self, span: Span, options: list[Any]) -> ex.Expression:
         labels: list[str | None] = []
         taken = set()
         items, priors = [], []
         for option in options:
-            label, item, weight = None, option, None
+            label, item, prior = None, option, None
             if option.data == "marked":
-                label, item, weight = option.children
+                label, item, prior = option.children
             elif option.data == "weighted":
-                item, weight = option.children
+                item, prior = option.children
             if label and label in taken:
                 message = f"two alternatives are labelled `{label}`"
                 self.errors.append(error("duplicate", message, self.span(label)))
             taken.add(label)
             labels.append(label and str(label))
             items.append(item)
-            priors.append(self.weight(weight))
+            priors.append(self.prior(prior))
         return ex.Choice(span, self._each(items), tuple(labels), tuple(priors))
 
     def _pick(self, span: Span, name: Any, arguments: list[Any]) -> ex.Expression:
@@ -143,7 +139,7 @@ class Resolver:
             help = f"to pick from its result, write `{name} -> x[...]`"
             if name in ("w", "X", "input", "inputs"):
                 help = "every `w` is a fresh weight" if name == "w" else "did you mean `x`?"
-            raise _mistake("argument", "only `x` takes `[...]`", self.span(name), help)
+            raise reject("argument", "only `x` takes `[...]`", self.span(name), help)
         given = self._bind(span, "x[...]", arguments, ("position", "lag"), 1)
         return ex.Pick(span, given["position"], given.get("lag"))
 
@@ -170,7 +166,7 @@ class Resolver:
         if operator.merges:
             if not arguments:
                 message = f"`{name}` needs at least one branch"
-                raise _mistake("argument", message, span, f"write `{name}(a, b)`")
+                raise reject("argument", message, span, f"write `{name}(a, b)`")
             return ex.Merge(span, self._repeatable(arguments), operator)
         parameters = tuple(parameter.name for parameter in operator.parameters)
         needed = sum(parameter.default is None for parameter in operator.parameters)
@@ -206,19 +202,15 @@ class Resolver:
             return block
         if isinstance(block, ex.Incoming | ex.Weight):
             help = "pick a feature with `x[0]`" if name == "x" else "multiply with `w * (...)`"
-            raise _mistake("argument", f"`{name}` takes no arguments", span, help)
+            raise reject("argument", f"`{name}` takes no arguments", span, help)
         if len(arguments) > 1 or arguments[0].data in ("keyword", "repeat"):
             help = f"`{name}(e)` only means `e -> {name}`"
-            raise _mistake("argument", f"`{name}` takes no arguments", span, help)
+            raise reject("argument", f"`{name}` takes no arguments", span, help)
         return ex.Piped(span, (*self._each(arguments), block))
 
     def _repeatable(self, arguments: list[Any]) -> tuple[ex.Expression, ...]:
-        return tuple(
-            [
-                self._repeat(argument) if argument.data == "repeat" else self._expression(argument)
-                for argument in arguments
-            ]
-        )
+        resolve = {"repeat": self._repeat}
+        return tuple([resolve.get(each.data, self._expression)(each) for each in arguments])
 
     def _repeat(self, tree: Any) -> ex.Expression:
         item_tree, index, count_tree = tree.children
@@ -244,19 +236,19 @@ class Resolver:
                 parameter, argument = str(argument.children[0]), argument.children[1]
                 if parameter not in parameters:
                     help = suggest(parameter, parameters) or usage
-                    raise _mistake("argument", f"`{name}` has no `{parameter}`", where, help)
+                    raise reject("argument", f"`{name}` has no `{parameter}`", where, help)
             elif position >= len(parameters):
-                raise _mistake("argument", f"too many arguments for `{name}`", where, usage)
+                raise reject("argument", f"too many arguments for `{name}`", where, usage)
             else:
                 parameter = parameters[position]
             if parameter in given:
-                raise _mistake("argument", f"`{parameter}` is given twice", where, usage)
+                raise reject("argument", f"`{parameter}` is given twice", where, usage)
             given[parameter] = self._expression(argument)
         if missing := [f"`{each}`" for each in parameters[:needed] if each not in given]:
-            raise _mistake("argument", f"`{name}` lacks {' and '.join(missing)}", span, usage)
+            raise reject("argument", f"`{name}` lacks {' and '.join(missing)}", span, usage)
         return {each: given[each] for each in parameters if each in given}
 
-    def _undefined(self, token: Any) -> _MistakeError:
+    def _undefined(self, token: Any) -> RejectionError:
         if self.words:
             help = suggest(token, self.words) or f"choose from {', '.join(self.words)}"
         elif token[0] in "xw" and token[1:].isdecimal():
@@ -266,13 +258,9 @@ class Resolver:
             help = suggest(token, known) or _in_library(token)
             if self.source.text[token.start_pos - 2 : token.start_pos] == "x[":
                 help = help or f'a column\'s name goes in quotes: `x["{token}"]`'
-        return _mistake("undefined", f"`{token}` is not defined", self.span(token), help)
+        return reject("undefined", f"`{token}` is not defined", self.span(token), help)
 
 
 def _in_library(name: str) -> str:
     library = shipped_grammars()["blocks"].read_text(encoding="utf-8")
     return "the shipped library has it: add `use blocks`" if f"\n{name}(" in library else ""
-
-
-def _mistake(code: str, message: str, span: Span, help: str = "") -> _MistakeError:
-    return _MistakeError(error(code, message, span, help=help))

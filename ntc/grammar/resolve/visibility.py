@@ -1,4 +1,4 @@
-"""Which alternatives can own a decision, and so which other decisions it can see."""
+"""Which alternatives can be the caller of a decision. It sees only those with the same caller."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable
@@ -10,7 +10,7 @@ from ntc.grammar.digraph import reached
 
 
 def caller_finder(grammar: Grammar) -> Callable[[str], set[str]]:
-    """A function from a site's path to the full names of its owners."""
+    """A function from a site's path to the full names of the alternatives that can call it."""
     outward: dict[Hashable, list[Hashable]] = defaultdict(list)
     for name, rule in grammar.rules.items():
         outward[rule.body].append(("rule", name))
@@ -26,7 +26,7 @@ def caller_finder(grammar: Grammar) -> Callable[[str], set[str]]:
     by_path = {site.path: expression for expression, site in grammar.sites.items()}
 
     @cache
-    def owners(path: str) -> set[str]:
+    def callers(path: str) -> set[str]:
         return {each for each in reached(outward, [by_path[path]]) if isinstance(each, str)}
 
-    return owners
+    return callers

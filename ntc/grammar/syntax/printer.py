@@ -1,7 +1,7 @@
 """A grammar back to text that parses to the same grammar."""
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from ntc.grammar import expressions as ex
 from ntc.grammar.definitions import Bound, Condition, Definition, Grammar, Line
@@ -44,6 +44,10 @@ def format_option(value: ex.Value) -> str:
         return format_number(value)
     is_path = all(part.isidentifier() and part not in KEYWORDS for part in value.split("."))
     return value if is_path else _quote(value)
+
+
+def abridged(texts: Sequence[str], most: int) -> str:
+    return ", ".join(texts[:most]) + ", ..." * (len(texts) > most)
 
 
 def _definition(keyword: str, definition: Definition) -> str:
@@ -133,11 +137,10 @@ def _arguments(application: ex.Application) -> str:
 
 def _line(line: Line, defined: Collection[str]) -> str:
     conditions = ", ".join(_condition(each, defined) for each in line.conditions) or "else"
-    weights = " | ".join(
-        f"{format_option(option)} @{format_number(weight)}"
-        for option, weight in line.priors.items()
+    priors = " | ".join(
+        f"{format_option(option)} @{format_number(prior)}" for option, prior in line.priors.items()
     )
-    return f"  {conditions} : {weights}" + (f"  # {line.remark}" if line.remark else "")
+    return f"  {conditions} : {priors}" + (f"  # {line.remark}" if line.remark else "")
 
 
 def _condition(condition: Condition, defined: Collection[str]) -> str:

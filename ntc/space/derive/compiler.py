@@ -1,14 +1,14 @@
 """Compiles a grammar, once, to closures that replay, draw and lower in a single pass."""
 
-from functools import cache
+from functools import cache, partial
 from random import Random
-from typing import Any, NamedTuple
+from typing import Any
 
 from ntc.diagnostics import GrammarError, error
-from ntc.grammar import Grammar
+from ntc.grammar import Grammar, constraints
 from ntc.grammar import expressions as ex
-from ntc.grammar.analysis.recursion import Uses
-from ntc.grammar.constraints import RejectionError, check_output
+from ntc.grammar.analysis.recursion import Nestings, Uses
+from ntc.grammar.constraints import RejectionError
 from ntc.grammar.definitions import START, Bound, Definition, Variable
 from ntc.grammar.resolve.sites import option_name
 from ntc.ir import Signature
@@ -21,25 +21,22 @@ from ntc.space.derive.walk import Genes, Run, Walk
 from ntc.space.genes import Gene, Kinds, Role
 
 
-class Lowered(NamedTuple):
-    root: Gene
-    output: int
-    settings: Settings
-
-
 class Program:
     def __init__(self, grammar: Grammar, signature: Signature) -> None:
         self.grammar = grammar
         self.signature = signature
-        self._start_call = ex.Call(grammar.start.span, (), START, ())
+        self.sizes = {"inputs": signature.input[0], "outputs": signature.outputs}
+        self._is_block = grammar.is_block
+        self.start_call = ex.Start(grammar.start.span, (), START, ())
         self.kinds = Kinds()
         self.uses = Uses(grammar)
         self.is_fixed = cache(self._is_fixed)
         self._terms = cache(self._count_terms)
         self._bodies: dict[str, tuple[Run, int]] = {}
-        self.depths = Depths(self.uses, {})  # working out the limits takes a walk
-        self.depths = Depths(self.uses, self._depth_limits())
-        if problem := self.depths.nestings.problem():
+        self.depths = Depths(Nestings(self.uses, {}))  # working out the limits takes a walk
+        self.nestings = Nestings(self.uses, grammar.depth_limits(self.limit))
+        self.depths = Depths(self.nestings)
+        if problem := self.nestings.problem():
             raise GrammarError(problem)
 
         reachable = self.uses.reachable()
@@ -49,7 +46,7 @@ class Program:
             if name in reachable
         }
         self._settings = {name: self._setting(each) for name, each in grammar.settings.items()}
-        self._start = self._compile(self._start_call, 0)
+        self._start = self._compile(self.start_call, 0)
         for name, rule in grammar.rules.items():
             if name in reachable:
                 body = self._compile(rule.body, len(rule.parameters))
@@ -58,7 +55,8 @@ class Program:
     def start_walk(self, rng: Random) -> Walk:
         return Walk(self.signature.input, self.depths.root, rng, self.grammar.lets)
 
-    def lower(self, walk: Walk, root: Gene) -> Lowered:
+    def lower(self, walk: Walk, root: Gene) -> tuple[Gene, int, Settings]:
+        """Replays `root`, and gives the genes that result, the output node and the settings."""
         old: Genes = [*root[2][::-1]]
         new: Genes = []
         walk.next_tag = root[1] or 0
@@ -71,7 +69,7 @@ class Program:
         output = self._outputs(walk, old, new)
         if self._lets:
             control.keep_blocks(list(self._lets.values()), list(walk.lets.values()), new)
-        return Lowered((-1, walk.next_tag, tuple(new)), output, settings)
+        return (-1, walk.next_tag, tuple(new)), output, settings
 
     def limit(self, bound: Bound) -> float:
         """A bound's limit, which must be known before deriving."""
@@ -101,22 +99,14 @@ class Program:
             results.append(self._start(walk, 0, (), old, new))
             shape = walk.rows[results[-1]][3]
         if shape:
-            check_output(shape, wanted, self._start_call.span)
+            constraints.check_output(shape, wanted, self.start_call.span)
         return walk.merge(CONCAT, tuple(results))
-
-    def _depth_limits(self) -> dict[str, int]:
-        limits: dict[str, int] = {}
-        for bound in self.grammar.bounds:
-            if bound.rule:
-                deepest = bound.deepest(self.limit(bound))
-                limits[bound.rule] = min(deepest, limits.get(bound.rule, deepest))
-        return limits
 
     def _is_fixed(self, expression: ex.Expression) -> bool:
         """Whether it has one value in all derivations, at all places."""
         match expression:
             case ex.Size():
-                return expression.name in ("inputs", "outputs")
+                return expression.name in self.sizes
             case ex.LetUse():
                 return self.is_fixed(self.grammar.lets[expression.name].body)
             case ex.Literal() | ex.Arithmetic() | ex.Negate() | ex.Function():
@@ -136,9 +126,6 @@ class Program:
         except RejectionError:
             return run  # only the derivations that reach it are wrong
 
-    def _is_block(self, expression: ex.Expression) -> bool:
-        return expression is self._start_call or self.grammar.kinds.get(expression) == "block"
-
     def _block(self, expression: ex.Expression, slots: int) -> Run:
         run = self._compile(expression, slots)
         return run if self._is_block(expression) else lowering.constant(run)
@@ -151,7 +138,8 @@ class Program:
         return Argument(run, expression, kind, self._terms(expression))
 
     def _setting(self, setting: Definition) -> Run:
-        return values.setting(self._compile(setting.body, 0), setting.name, setting.body)
+        check = partial(constraints.checked_setting, setting.name, setting.body.span)
+        return values.checked(self._compile(setting.body, 0), check)
 
     def _compile(self, expression: ex.Expression, slots: int) -> Run:
         """`slots` counts the locals that are in scope."""
@@ -168,7 +156,7 @@ class Program:
                     self.kinds.of(Role.CALL, expression),
                     [self._argument(item, slots) for item in expression.items],
                     self._bodies,
-                    is_bounded=expression.name in self.depths.limits,
+                    is_bounded=expression.name in self.nestings.limits,
                     is_block=self._is_block(expression),
                 )
         if self._is_block(expression):
@@ -180,10 +168,8 @@ class Program:
         match expression:
             case ex.Literal():
                 return values.fixed(expression.value)
-            case ex.Size(name="inputs"):
-                return values.fixed(self.signature.input[0])
-            case ex.Size(name="outputs"):
-                return values.fixed(self.signature.outputs)
+            case ex.Size() if expression.name in self.sizes:
+                return values.fixed(self.sizes[expression.name])
             case ex.Size():
                 return values.incoming_size(expression)
             case ex.Local():
@@ -207,12 +193,9 @@ class Program:
         match expression:
             case ex.Weight():
                 return lowering.weight(self.kinds.of(Role.WEIGHT, expression))
-            case ex.Local():
+            case ex.Local() | ex.LetUse():
                 kind = self.kinds.of(Role.REUSE, expression)
-                return lowering.use(values.local(expression.slot), kind)
-            case ex.LetUse():
-                kind = self.kinds.of(Role.REUSE, expression)
-                return lowering.use(values.let(expression.name), kind)
+                return lowering.use(self._compile_value(expression, slots), kind)
             case ex.Pick():
                 lag = self._compile(expression.lag, slots) if expression.lag else None
                 position = self._compile(expression.position, slots)
@@ -241,12 +224,11 @@ class Program:
     def _repeat(self, repeat: ex.Repeat, slots: int, in_series: bool) -> Run:
         count = repeat.count
         is_range = isinstance(count, ex.Range)
+        compile_count: Any = self.distribution_of if is_range else self._compile
         return control.repeat(
             repeat,
             (self.kinds.of(Role.REPEAT, repeat), self.kinds.of_copy(repeat)),
-            self.distribution_of(count, slots)
-            if isinstance(count, ex.Range)
-            else self._compile(count, slots),
+            compile_count(count, slots),
             self.grammar.sites[count] if is_range else None,
             self._block(repeat.item, slots + (repeat.index is not None)),
             self._terms(repeat.item),
@@ -255,30 +237,20 @@ class Program:
         )
 
     def _arithmetic(self, expression: ex.Arithmetic, slots: int) -> Run:
-        """Leading numbers are worked out exactly, so `1/3 * x` holds no division."""
-        span, items, symbols = expression.span, expression.items, expression.symbols
-        numbers = next(place for place, item in enumerate(items) if self._is_block(item))
-        if numbers > 1:
-            head = ex.Arithmetic(span, items[:numbers], symbols[: numbers - 1])
-            expression = ex.Arithmetic(span, (head, *items[numbers:]), symbols[numbers - 1 :])
-        operands = [
-            lowering.constant(values.divisor(self._compile(item, slots), item))
-            if symbol == "/" and not self._is_block(item)
-            else self._block(item, slots)
-            for symbol, item in zip(("", *expression.symbols), expression.items, strict=True)
-        ]
-        return lowering.arithmetic(expression, operands)
+        chain = self.grammar.with_numbers_grouped(expression)
+        operands = []
+        for symbol, item in zip(("", *chain.symbols), chain.items, strict=True):
+            run = self._compile(item, slots)
+            if symbol == "/" and not self._is_block(item):
+                run = values.checked(run, partial(constraints.checked_divisor, item))
+            operands.append(run if self._is_block(item) else lowering.constant(run))
+        return lowering.arithmetic(chain, operands)
 
     def _apply(self, expression: ex.Apply, slots: int) -> Run:
-        given = dict(zip(expression.parameters, expression.items, strict=True))
+        given, checks = expression.given, constraints.argument_checks(expression)
         arguments = [
-            values.checked(
-                self._compile(given[parameter.name], slots),
-                parameter.kind,
-                f"`{parameter.name}` of `{expression.name}`",
-                given[parameter.name],
-            )
-            if parameter.name in given
+            values.checked(self._compile(item, slots), checks[item])
+            if (item := given.get(parameter.name))
             else values.fixed(parameter.default)
             for parameter in expression.operator.parameters
         ]

@@ -19,7 +19,7 @@ _variable = cache(Variable)
 
 
 class Decision(NamedTuple):
-    """One decision with all that it could depend on. `distribution` is what applied."""
+    """One decision, the distribution that it was drawn from, and all that it could depend on."""
 
     site: Site
     distribution: Distribution
@@ -91,9 +91,8 @@ class Probabilities:
                 if all(_holds(each, frame.value(each.variable)) for each in line.conditions)
             )
             line = next(holding, None)
-            found = distributions[situation] = (
-                distribution.with_priors(line.priors) if line else distribution
-            )
+            found = distribution.with_priors(line.priors) if line else distribution
+            distributions[situation] = found
         return found
 
     def _lines_for(self, path: str, caller: Value) -> tuple[list[Line], list[Variable]]:

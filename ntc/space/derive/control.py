@@ -1,6 +1,6 @@
 """Compiled expressions that steer a derivation: decisions, repeats and uses of rules.
 
-They are the search's inner loop, so a fresh draw goes round `take` and `Walk.decide`.
+They are the search's inner loop, so a fresh draw skips `take` and `Walk.decide`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 from ntc.grammar import expressions as ex
 from ntc.grammar.analysis.recursion import may_be_zero
-from ntc.grammar.constraints import checked_count
+from ntc.grammar.constraints import checked_count, too_large
 from ntc.grammar.definitions import Site
 from ntc.grammar.limits import MAX_COPIES
 from ntc.space.derive.context import COUNT
 from ntc.space.derive.distributions import Distribution
 from ntc.space.derive.subgraph_cache import CachedSubgraph
-from ntc.space.derive.walk import Block, Env, Genes, Run, Walk, too_large
+from ntc.space.derive.walk import Block, Env, Genes, Run, Walk
 from ntc.space.genes import BLANK, CAN_GROW, CAN_SHRINK, IS_STEPPED, Other, is_own_group, take
 
 _DECIDING = ex.Choice, ex.Range, ex.Call, ex.Local, ex.LetUse
@@ -113,9 +113,8 @@ def call(
             walk.scopes.append((rule, first_row, len(walk.rows), x, result))
             # A copy has no scopes. A network's source needs them, while a tree's is made later.
             if is_plain and not walk.rows[result][3]:
-                cached = CachedSubgraph(
-                    walk, first_row, first_owner, result, terms_before - walk.terms_left
-                )
+                spent = terms_before - walk.terms_left
+                cached = CachedSubgraph(walk, first_row, first_owner, result, spent)
         new.append((kind, cached, tuple(genes)))
         return result
 
@@ -155,12 +154,11 @@ def repeat(
     is_plain = is_own_group(expression.item)
     is_indexed = expression.index is not None
 
-    def decide_count(
-        walk: Walk, site: Site, distribution: Distribution, marker: Any, had: int
-    ) -> tuple[int, int]:
+    def decide_count(walk: Walk, site: Site, counts: Distribution, marker: Any, had: int) -> Any:
+        """The number of copies, and the flags that say how it can change."""
         wanted = Other(had) if type(marker) is Other else None if marker is None else had
-        number = walk.decide(site, distribution, wanted)
-        allowed = distribution.allowed
+        number = walk.decide(site, counts, wanted)
+        allowed = counts.allowed
         flags = CAN_SHRINK * (number - 1 in allowed) | CAN_GROW * (number + 1 in allowed)
         return number, flags or IS_STEPPED * (len(allowed) > 1)
 

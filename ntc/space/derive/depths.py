@@ -1,11 +1,11 @@
 """Keeps the depth bounds while deriving, by masking the alternatives that cannot finish."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
 from functools import cache
 from typing import Any
 
 from ntc.grammar import expressions as ex
-from ntc.grammar.analysis.recursion import Nesting, Nestings, Uses
+from ntc.grammar.analysis.recursion import Nesting, Nestings
 from ntc.space.derive.distributions import Distribution
 
 
@@ -28,21 +28,15 @@ class Depth:
         """The depth of the innermost bounded rule."""
         self.inside = Lazy(lambda rule: depths.entering(nesting, rule))
         self.finishes = Lazy(lambda expression: depths.nestings.allows(expression, nesting))
-        self.distributions = Lazy(lambda choice: self._distribution(choice, depths))
-
-    def _distribution(self, choice: ex.Choice, depths: "Depths") -> Distribution:
-        options = tuple(index for index, item in enumerate(choice.items) if self.finishes[item])
-        return depths.distribution(choice, options)
+        self.distributions = Lazy(lambda choice: depths.distribution(choice, nesting))
 
 
 class Depths:
     """Makes each `Depth` and each distribution once, so that they can be compared by identity."""
 
-    def __init__(self, uses: Uses, limits: Mapping[str, int]) -> None:
-        self.uses = uses
-        self.limits = limits
-        self.nestings = Nestings(uses, limits)
-        self.distribution = cache(self._distribution)
+    def __init__(self, nestings: Nestings) -> None:
+        self.nestings = nestings
+        self._over = cache(self._distribution)
         self._at = cache(lambda nesting, nearest: Depth(self, nesting, nearest))
         self.root: Depth = self._at((), 0)
 
@@ -50,7 +44,10 @@ class Depths:
         inner = self.nestings.entering(nesting, rule)
         return self._at(inner, dict(inner)[rule])
 
+    def distribution(self, choice: ex.Choice, nesting: Nesting) -> Distribution:
+        return self._over(choice, tuple(dict(self.nestings.open_options(choice, nesting))))
+
     def _distribution(self, choice: ex.Choice, options: tuple[int, ...]) -> Distribution:
-        names = self.uses.grammar.sites[choice].options
+        names = self.nestings.uses.grammar.sites[choice].options
         priors = [float(choice.priors[option]) for option in options]
         return Distribution(options, [names[option] for option in options], priors)

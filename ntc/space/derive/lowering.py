@@ -6,23 +6,11 @@ from typing import Any
 
 from ntc.diagnostics import Diagnostic, Label, Span, suggest
 from ntc.grammar import expressions as ex
-from ntc.grammar.constraints import (
-    RejectionError,
-    checked_position,
-    nameless,
-    no_branches,
-    reject,
-)
+from ntc.grammar.constraints import RejectionError, checked_position, nameless, no_branches, reject
 from ntc.grammar.numbers import format_number
+from ntc.grammar.syntax.printer import abridged
 from ntc.ir import Feature
-from ntc.ops import (
-    CONCAT,
-    INDEX,
-    PRODUCT,
-    SUM,
-    Operator,
-    ShapeError,
-)
+from ntc.ops import CONCAT, INDEX, PRODUCT, SUM, Operator, ShapeError
 from ntc.ops.shapes import describe
 from ntc.space.derive.walk import Block, Env, Genes, Run, Walk
 from ntc.space.genes import take
@@ -70,9 +58,7 @@ def find_column(features: Sequence[Feature], name: str, lag: Any, span: Span) ->
     lags = [str(each.lag) for each in features if each.name == name and each.lag is not None]
     names = list(dict.fromkeys(each.name for each in features))
     if name not in names:
-        help = suggest(name, names) or f"it has {', '.join(names[:12])}" + ", ..." * (
-            len(names) > 12
-        )
+        help = suggest(name, names) or f"it has {abridged(names, 12)}"
         raise reject("name", f"the input has no column `{name}`", span, help)
     help = f"give one of its lags with `lag=`: {', '.join(lags)}" if lags else "it has no lags"
     which = "without a lag" if lag is None else f"with lag {format_number(lag)}"
@@ -149,16 +135,10 @@ def merge(expression: ex.Merge, branches: Sequence[Run]) -> Run:
 
 
 def arithmetic(expression: ex.Arithmetic, operands: Sequence[Run]) -> Run:
-    """A run of `+`, or of `*`, is one node. The rest go from left to right."""
-    joins: list[tuple[str, Operator, list[Run], list[ex.Expression]]] = []
-    for symbol, operand, item in zip(
-        expression.symbols, operands[1:], expression.items[1:], strict=True
-    ):
-        if not joins or joins[-1][0] != symbol or symbol in "-/":
-            before = joins[-1][3][-1] if joins else expression.items[0]
-            joins.append((symbol, ex.BLOCK_ARITHMETIC[symbol], [], [before]))
-        joins[-1][2].append(operand)
-        joins[-1][3].append(item)
+    joins = [
+        (symbol, ex.BLOCK_ARITHMETIC[symbol], operands[i:stop], expression.items[i - 1 : stop])
+        for symbol, i, stop in expression.joins()
+    ]
     first = operands[0]
 
     def run(walk: Walk, x: int, env: Env, old: Genes, new: Genes) -> int:

@@ -1,6 +1,6 @@
 """Compiled expressions that yield a number or text, and the checks on what they yield."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -35,27 +35,11 @@ def computed(expression: ex.Expression, operands: Sequence[Run]) -> Run:
 
 def range_distribution(expression: ex.Range, ends: Sequence[Run]) -> Run:
     @lru_cache(maxsize=64)
-    def distribution(*numbers: Number) -> distributions.Distribution:
+    def between(*numbers: Number) -> distributions.Distribution:
         return distributions.range_distribution(constraints.range_of(expression, numbers))
 
-    return lambda walk, x, env, old, new: distribution(
-        *[end(walk, x, env, old, new) for end in ends]
-    )
+    return lambda walk, x, env, old, new: between(*[end(walk, x, env, old, new) for end in ends])
 
 
-def checked(run: Run, kind: str, role: str, expression: ex.Expression) -> Run:
-    return lambda walk, x, env, old, new: constraints.checked_number(
-        run(walk, x, env, old, new), kind, role, expression.span
-    )
-
-
-def divisor(run: Run, expression: ex.Expression) -> Run:
-    return lambda walk, x, env, old, new: constraints.checked_divisor(
-        expression, run(walk, x, env, old, new)
-    )
-
-
-def setting(run: Run, name: str, expression: ex.Expression) -> Run:
-    return lambda walk, x, env, old, new: constraints.checked_setting(
-        name, expression.span, run(walk, x, env, old, new)
-    )
+def checked(run: Run, check: Callable[[Any], Any]) -> Run:
+    return lambda walk, x, env, old, new: check(run(walk, x, env, old, new))

@@ -68,7 +68,7 @@ class Walk(GraphBuilder):
         self.steps: list[Any] = []
 
     def decide(self, site: Site, distribution: Distribution, option: Any) -> Any:
-        """Keep `option` if it is on the distribution, else draw one."""
+        """Keep `option` if the distribution allows it, else draw one."""
         frame = self.frame
         if frame is not None:
             frame.approach(site, self.depth.nearest)
@@ -97,9 +97,9 @@ class Walk(GraphBuilder):
 
     def _draw(self, distribution: Distribution, unwanted: Any) -> Any:
         if self.script is None:
-            return (
-                distribution.without(unwanted.option) if type(unwanted) is Other else distribution
-            ).draw(self.rng)
+            if type(unwanted) is Other:
+                distribution = distribution.without(unwanted.option)
+            return distribution.draw(self.rng)
         if (option := next(self.script, None)) not in distribution.allowed:
             raise InputError("the stored decisions do not fit the grammar")
         return option

@@ -7,16 +7,19 @@ from types import MappingProxyType
 
 from ntc.diagnostics import Diagnostic, GrammarError, InputError, Label, Span, error
 from ntc.grammar import expressions as ex
+from ntc.grammar.analysis.evaluator import Assumptions, Closure, Place
 from ntc.grammar.analysis.recursion import Nestings
 from ntc.grammar.constraints import RejectionError
+from ntc.grammar.definitions import Bound
 from ntc.grammar.limits import MAX_RULE_NESTING
-from ntc.grammar.syntax.printer import format_bound, format_expression
+from ntc.grammar.syntax.printer import abridged, format_bound, format_expression
 from ntc.ir import Graph
 from ntc.ops import CONCAT
 from ntc.ops.settings import Settings, setting
 from ntc.space.genes import Gene, Role
-from ntc.space.match.recognition import ANYTHING, Recogniser, Slot
-from ntc.space.match.solving import Genes, Promises, Scope, Solver, agreed
+from ntc.space.match.branches import ANYTHING
+from ntc.space.match.recognition import Recogniser
+from ntc.space.match.solving import Genes, Solver
 from ntc.space.space import Candidate, MissError, Space
 
 TRIES = 20
@@ -45,13 +48,11 @@ def find_derivation(space: Space, architecture: Space) -> Candidate:
         if candidate := match.candidate(wanted.settings):
             return candidate
     except MissError as miss:
-        message = f"the architecture breaks `{format_bound(miss.bound)}`"
-        label, help = f"it has {miss.measured:,}", "raise the bound with `--require`"
-        raise GrammarError(error("start", message, miss.bound.span, label, help)) from None
+        raise GrammarError(_breaks(miss.bound, f"it has {miss.measured:,}")) from None
     raise GrammarError(
         _too_deep(space, wanted.graph)
-        or _stranger(match.recogniser, architecture, wanted)
-        or _undecidable(space, wanted.graph)
+        or _unmatched_node(match.recogniser, architecture, wanted)
+        or _decided_once(space, wanted.graph)
         or error(
             "start",
             "the grammar has all the parts of this architecture, but not in this arrangement",
@@ -71,14 +72,14 @@ class _Match:
         self.space = space
         self.graph = graph
         program = space.program
-        nestings = Nestings(program.uses, limits) if limits else program.depths.nestings
+        nestings = Nestings(program.uses, limits) if limits else program.nestings
         self.solver = Solver(program, nestings, loose)
         self.recogniser = Recogniser(self.solver, graph)
 
     def candidate(self, settings: Settings) -> Candidate | None:
         rng = Random(0)
-        for promises, genes in self.starts():
-            root = self._root(promises, genes, settings)
+        for assumed, genes in self.starts():
+            root = self._root(assumed, genes, settings)
             for _ in range(TRIES):
                 try:
                     candidate = self.space.replay(root, rng)
@@ -90,10 +91,10 @@ class _Match:
                     return candidate
         return None
 
-    def starts(self) -> Iterator[tuple[Promises, Genes]]:
+    def starts(self) -> Iterator[tuple[Assumptions, Genes]]:
         """`start` yields the whole output, or is used once for each scalar in it."""
         graph = self.graph
-        start = Slot(self.solver.start, Scope())
+        start = Closure(self.space.program.start_call, Place())
         output = len(graph.rows) - 1
         options = [(output,)]
         if graph.operators[output] is CONCAT:
@@ -102,28 +103,27 @@ class _Match:
         for nodes in reversed(options):
             self.recogniser.accepted.update([output] if len(options) > 1 else [])
             try:
-                found = list(self.recogniser.together([start] * len(nodes), nodes, False))
+                found = list(self.recogniser.branches.together([start] * len(nodes), nodes, False))
             except RecursionError:
                 raise InputError("the architecture is nested too deeply to look for") from None
-            for source, promises, starts in found:
+            for source, assumed, starts in found:
                 if source in (0, ANYTHING):
-                    yield promises, tuple(gene for genes in starts for gene in genes)
+                    yield assumed, tuple(gene for genes in starts for gene in genes)
 
-    def _root(self, promises: Promises, starts: Genes, settings: Settings) -> Gene:
+    def _root(self, assumed: Assumptions, starts: Genes, settings: Settings) -> Gene:
         solver, grammar = self.solver, self.space.grammar
         chosen: list[Gene] = []
         for name, each in grammar.settings.items():
-            ways = solver.yielding(
-                each.body, setting(settings, name), Scope(), self.graph.shapes[0]
-            )
+            wanted = {each.body: setting(settings, name)}
+            ways = solver.yielding(wanted, Place(incoming=self.graph.shapes[0]))
             for (_, others), genes in ways.items():
-                if (both := agreed(promises, others)) is not None:
-                    promises = both
+                if (both := solver.agreed(assumed, others)) is not None:
+                    assumed = both
                     chosen += genes
                     break
             else:
                 chosen += solver.undecided(each.body)
-        decided = dict(promises)
+        decided = dict(assumed)
         reachable = self.space.program.uses.reachable()
         lets: list[Gene] = []
         for name, let in grammar.lets.items():
@@ -143,7 +143,7 @@ def _is_found(
 
 
 def _too_deep(space: Space, graph: Graph) -> Diagnostic | None:
-    limits = space.program.depths.limits
+    limits = space.program.nestings.limits
     heights = [0] * len(graph.rows)
     for node, operands in enumerate(graph.operands):
         heights[node] = 1 + max((heights[each] for each in operands), default=0)
@@ -156,17 +156,22 @@ def _too_deep(space: Space, graph: Graph) -> Diagnostic | None:
         for bound in bounds
         if not _is_found(space, graph, raised | {str(bound.rule): limits[str(bound.rule)]})
     )
-    bound = next(needed, bounds[0])
+    return _breaks(next(needed, bounds[0]))
+
+
+def _breaks(bound: Bound, label: str = "") -> Diagnostic:
     message = f"the architecture breaks `{format_bound(bound)}`"
-    return error("start", message, bound.span, help="raise the bound with `--require`")
+    return error("start", message, bound.span, label, "raise the bound with `--require`")
 
 
-def _stranger(recogniser: Recogniser, architecture: Space, wanted: Candidate) -> Diagnostic | None:
+def _unmatched_node(
+    recogniser: Recogniser, architecture: Space, wanted: Candidate
+) -> Diagnostic | None:
     """The node nearest the output that nothing in the grammar could be at its place."""
-    strangers = recogniser.offered.keys() - recogniser.accepted
-    if not strangers:
+    unmatched = recogniser.offered.keys() - recogniser.accepted
+    if not unmatched:
         return None
-    node = max(strangers)
+    node = max(unmatched)
     offers = recogniser.offered[node]
     operator, operands, _, _ = wanted.graph.rows[node]
     near = [each for each in offers if getattr(each, "operator", None) is operator]
@@ -174,19 +179,18 @@ def _stranger(recogniser: Recogniser, architecture: Space, wanted: Candidate) ->
     label = f"this joins {len(operands)} branches" if near and operator.merges else ""
     labels = [Label(_span_of(node, architecture, wanted), label)]
     labels += [Label(each.span, "the grammar has this here") for each in near[:1]]
-    help = f"here the grammar offers {', '.join(texts[:SHOWN_OFFERS])}"
-    help += ", ..." * (len(texts) > SHOWN_OFFERS)
+    help = f"here the grammar offers {abridged(texts, SHOWN_OFFERS)}"
     message = "the architecture leaves the grammar's language here"
     return Diagnostic("start", message, tuple(labels), "" if near and len(texts) == 1 else help)
 
 
-def _undecidable(space: Space, graph: Graph) -> Diagnostic | None:
+def _decided_once(space: Space, graph: Graph) -> Diagnostic | None:
     help = "a `let` or an argument is decided once; a rule is decided at each use"
     for name, let in space.grammar.lets.items():
         if _is_found(space, graph, loose=name):
             message = f"the architecture would need `{name}` to differ from place to place"
             return error("start", message, let.span, help=help)
-    for loose, what in ((Slot, "the uses of one argument"), (str, "several `let`s")):
+    for loose, what in ((Closure, "the uses of one argument"), (str, "several `let`s")):
         if _is_found(space, graph, loose=loose):
             message = f"the architecture would need {what} to differ from place to place"
             return error("start", message, space.grammar.start.span, help=help)

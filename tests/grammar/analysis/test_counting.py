@@ -10,7 +10,7 @@ from ntc.space import Space
 
 def count(text, starts=1):
     space = Space(parse_grammar(text), Signature((3,), starts))
-    return str(count_derivations(space.program.depths.nestings, space.signature, starts))
+    return str(count_derivations(space.program.nestings, space.program.sizes, starts))
 
 
 def binary_trees(depth):

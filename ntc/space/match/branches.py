@@ -1,0 +1,107 @@
+"""Pairs the branches of a merge with the operands of a node, so that all read one input."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from typing import Any, TypeAlias
+
+import networkx as nx
+
+from ntc.grammar.analysis.evaluator import NOTHING, Assumptions, Closure
+from ntc.ir import Graph
+from ntc.space.match.solving import Genes, Solutions, Solver
+
+ANYTHING = -1
+"""What flows into a block that ignores it, and what a block yields that nothing reads."""
+
+Reading: TypeAlias = tuple[int, Assumptions, Genes]
+"""One way in which a block yields a node: what flows in, what it assumes, and its genes."""
+
+
+class Branches:
+    def __init__(self, solver: Solver, graph: Graph, read: Callable[..., Solutions]) -> None:
+        self.solver = solver
+        self.read = read
+        self._shared = _shared_ancestors(graph)
+
+    def together(
+        self, blocks: Sequence[Closure], nodes: Sequence[int], any_order: bool
+    ) -> Iterator[Any]:
+        """Each way for the blocks to yield the nodes from one input, with each block's genes."""
+        distinct = list(dict.fromkeys(blocks))
+        contexts = {(ANYTHING, NOTHING): None}
+        for block, node in zip(blocks, nodes, strict=True):
+            offers = {
+                key: None
+                for one in (distinct if any_order else [block])
+                for key in self.read(one, node)
+            }
+            self.solver.spend(len(contexts) * len(offers) + len(distinct) * any_order)
+            contexts = {
+                (max(source, other), both): None
+                for source, assumed in contexts
+                for other, others in offers
+                if source == other or ANYTHING in (source, other)
+                if (both := self.solver.agreed(assumed, others)) is not None
+            }
+        for source, assumed in contexts:
+            reading = cache(partial(self._within, source, assumed))
+            order: Sequence[int] | None = nodes
+            if not all(map(reading, blocks, nodes)):
+                order = _assignment(blocks, nodes, reading) if any_order else None
+            chosen = [each for each in map(reading, blocks, order or ()) if each]
+            if order and self._are_separate(source, order, [each[0] for each in chosen]):
+                yield source, assumed, [genes for _, _, genes in chosen]
+
+    def _within(
+        self, source: int, assumed: Assumptions, block: Closure, node: int
+    ) -> Reading | None:
+        """A reading that assumes nothing more, and by preference one that reads the source."""
+        readings = listed(self.read(block, node))
+        fitting = [
+            each for each in readings if each[0] in (source, ANYTHING) and each[1] <= assumed
+        ]
+        return max(fitting, key=lambda reading: reading[0], default=None)
+
+    def _are_separate(self, source: int, nodes: Sequence[int], sources: Sequence[int]) -> bool:
+        """Branches share what flows in and nothing else: `e * e` is not `e -> x * x`."""
+        taken = self._shared[source]
+        for node, own_source in zip(nodes, sources, strict=True):
+            built = self._shared[node] & ~self._shared[own_source]
+            if built & taken:
+                return False
+            taken |= built
+        return True
+
+
+def listed(found: Solutions) -> list[Reading]:
+    return [(source, assumed, genes) for (source, assumed), genes in found.items()]
+
+
+def _assignment(
+    blocks: Sequence[Closure],
+    nodes: Sequence[int],
+    reading: Callable[[Closure, int], Reading | None],
+) -> list[int] | None:
+    """For each block a node of its own that it can yield."""
+    size = len(blocks)
+    fits = nx.empty_graph(2 * size)
+    fits.add_edges_from(
+        (place, size + position)
+        for place, block in enumerate(blocks)
+        for position, node in enumerate(nodes)
+        if reading(block, node)
+    )
+    pairs = nx.bipartite.maximum_matching(fits, range(size))
+    return [nodes[pairs[place] - size] for place in range(size)] if len(pairs) == 2 * size else None
+
+
+def _shared_ancestors(graph: Graph) -> dict[int, int]:
+    """For each node, a bit for each node that is used twice and feeds it or is it."""
+    uses = graph.uses
+    bits = {node: 1 << place for place, node in enumerate(n for n in uses if uses[n] > 1)}
+    shared = {ANYTHING: 0}
+    for node, operands in enumerate(graph.operands):
+        shared[node] = bits.get(node, 0)
+        for operand in operands:
+            shared[node] |= shared[operand]
+    return shared

@@ -131,3 +131,10 @@ def test_where_an_architecture_leaves_the_language(grammar, architecture, file, 
         find(grammar, architecture)
     (diagnostic,) = failure.value.diagnostics
     assert (diagnostic.span.source.name, diagnostic.span.text) == (file, place)
+
+
+def test_a_rule_that_yields_a_number_may_ignore_a_block_argument():
+    text = "start = dense(width(relu)) -> dense(outputs)\nwidth(f) = 2 | 3"
+    space = Space(parse_grammar(text), Signature((3,), 1))
+    candidate = space.derive(Random(0))
+    assert match_graph(space, candidate.graph).key == candidate.key

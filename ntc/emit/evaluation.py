@@ -9,12 +9,12 @@ import numpy as np
 
 from ntc.ir import Graph, Weights
 from ntc.ops import CONSTANT, INDEX, PRODUCT, SUM, WEIGHT, Operator
-from ntc.ops.primitives import fold_expression
+from ntc.ops.primitives import LIBRARY_FUNCTIONS, fold_expression
 
 Primitives = Mapping[str, Callable[..., Any]]
 
 NUMBERS: Primitives = {
-    **{name: getattr(np, name) for name in ("abs", "sqrt", "exp", "log", "sin", "cos", "tanh")},
+    **{name: getattr(np, name) for name in LIBRARY_FUNCTIONS},
     **{name: getattr(arithmetic, name) for name in ("add", "sub", "mul", "neg")},
     "div": np.divide,
     "max": np.maximum,

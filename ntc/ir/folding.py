@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 
 from ntc.ir.graph import Graph, Weights
-from ntc.ops import BUILT_IN, SUM, Operator, Tensor, layers
-
-BATCHNORM, CONV, DENSE, MAXPOOL, AVGPOOL = (
-    BUILT_IN[name] for name in ("batchnorm", "conv", "dense", "maxpool", "avgpool")
-)
+from ntc.ops import SUM, Operator, Tensor
+from ntc.ops.layers import BATCHNORM, CONV, DENSE, EPSILON
+from ntc.ops.resampling import AVGPOOL, MAXPOOL
 
 SCALE_SHIFT = Operator(
     "scale_shift",
@@ -55,7 +53,7 @@ class _Folder:
     def fold(self, index: int) -> bool:
         """Whether it went into other layers. If not, it is left as a scale and a shift."""
         norm = _in_float64(self.weights.pop(index))
-        scale = norm["weight"] / np.sqrt(norm["running_var"] + layers.EPSILON)
+        scale = norm["weight"] / np.sqrt(norm["running_var"] + EPSILON)
         shift = norm["bias"] - scale * norm["running_mean"]
         if sources := self._sources(self.graph.operands[index][0], keeps_order=all(scale > 0)):
             for source in sources:

@@ -111,10 +111,8 @@ class Graph:
         """The number of trained values."""
         if self.operators.count(WEIGHT) == len(self.owners):
             return len(self.owners)
-        return sum(
-            self.operators[owner].count_params(self.incoming(owner), *self.arguments[owner])
-            for owner in self.owners
-        )
+        tensors = (each for owner in self.owners for each in self.tensors(owner).values())
+        return sum(prod(tensor.shape) for tensor in tensors if tensor.trained)
 
     @cached_property
     def flops(self) -> int:

@@ -33,8 +33,6 @@ from ntc.ops.structure import (
     WEIGHT,
 )
 
-BUILT_IN.update(OPERATORS)
-
 __all__ = [
     "BUILT_IN",
     "COMMITTEE",

@@ -1,32 +1,32 @@
 """Operators that act on each value alone, in trees and networks alike."""
 
-from ntc.ops.operator import Operator, add_operator
+from ntc.ops.operator import define
 
-
-def _elementwise(name: str, expression: str, summary: str, torch: str | None = None) -> None:
-    add_operator(Operator(name, summary, expression=expression, torch=torch))
-
-
-_elementwise("sigmoid", "sigmoid(x)", "The logistic function, in (0, 1)")
-_elementwise("tanh", "tanh(x)", "The hyperbolic tangent, in (-1, 1)")
-_elementwise("threshold", "sign(x)", "1 from zero upwards, else -1")
-_elementwise("relu", "relu(x)", "Zero below zero")
-_elementwise(
-    "leaky_relu", "max(x, 0.01 * x)", "A hundredth of the slope below zero", "F.leaky_relu($x)"
+define("sigmoid", "The logistic function, in (0, 1)", expression="sigmoid(x)")
+define("tanh", "The hyperbolic tangent, in (-1, 1)", expression="tanh(x)")
+define("threshold", "1 from zero upwards, else -1", expression="sign(x)")
+define("relu", "Zero below zero", expression="relu(x)")
+define(
+    "leaky_relu",
+    "A hundredth of the slope below zero",
+    expression="max(x, 0.01 * x)",
+    torch="F.leaky_relu($x)",
 )
-_elementwise("silu", "x * sigmoid(x)", "A smooth `relu`, also called swish", "F.silu($x)")
-_elementwise(
+define(
+    "silu", "A smooth `relu`, also called swish", expression="x * sigmoid(x)", torch="F.silu($x)"
+)
+define(
     "gelu",
-    "0.5 * x * (1 + tanh(0.7978845608028654 * (x + 0.044715 * x * x * x)))",
     "A smooth `relu`, in its tanh form",
-    'F.gelu($x, approximate="tanh")',
+    expression="0.5 * x * (1 + tanh(0.7978845608028654 * (x + 0.044715 * x * x * x)))",
+    torch='F.gelu($x, approximate="tanh")',
 )
-_elementwise("softsign", "x / (1 + abs(x))", "Like `tanh`, but slower to level off")
-_elementwise("gauss", "exp(-(x * x))", "A bell around zero")
-_elementwise("square", "x * x", "The square")
-_elementwise("abs", "abs(x)", "The magnitude")
-_elementwise("sqrt", "sqrt(max(abs(x), 1e-12))", "The square root of the magnitude")
-_elementwise("exp", "exp(min(x, 30))", "The exponential, level from 30 upwards")
-_elementwise("log", "log(max(abs(x), 1e-12))", "The natural logarithm of the magnitude")
-_elementwise("sin", "sin(x)", "The sine")
-_elementwise("cos", "cos(x)", "The cosine")
+define("softsign", "Like `tanh`, but slower to level off", expression="x / (1 + abs(x))")
+define("gauss", "A bell around zero", expression="exp(-(x * x))")
+define("square", "The square", expression="x * x")
+define("abs", "The magnitude", expression="abs(x)")
+define("sqrt", "The square root of the magnitude", expression="sqrt(max(abs(x), 1e-12))")
+define("exp", "The exponential, level from 30 upwards", expression="exp(min(x, 30))")
+define("log", "The natural logarithm of the magnitude", expression="log(max(abs(x), 1e-12))")
+define("sin", "The sine", expression="sin(x)")
+define("cos", "The cosine", expression="cos(x)")

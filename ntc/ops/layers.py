@@ -2,7 +2,7 @@
 
 from math import prod
 
-from ntc.ops.operator import Operator, Parameter, Shape, ShapeError, Tensor, add_operator
+from ntc.ops.operator import Parameter, Shape, ShapeError, Tensor, define
 from ntc.ops.shapes import check_window, describe, keywords, not_scalar, rank, spatial, strided
 
 EPSILON = 1e-5
@@ -97,26 +97,24 @@ def _conv_numpy(incoming: Shape, *arguments: int) -> str:
     return f"conv($x, $layer{keywords(stride=stride, dilation=dilation, groups=groups)})"
 
 
-add_operator(
-    Operator(
-        "conv",
-        "A convolution with a bias. It keeps the length, or divides it by `stride`, rounding up",
-        (
-            Parameter("channels"),
-            Parameter("size"),
-            Parameter("stride", default=1),
-            Parameter("dilation", default=1),
-            Parameter("groups", default=1),
-        ),
-        _conv_shape,
-        _conv_weights,
-        _conv_flops,
-        layer=_conv_layer,
-        torch=_conv_torch,
-        numpy=_conv_numpy,
-        numpy_helpers=NUMPY_HELPERS,
-        scratch=_conv_scratch,
-    )
+CONV = define(
+    "conv",
+    "A convolution with a bias. It keeps the length, or divides it by `stride`, rounding up",
+    (
+        Parameter("channels"),
+        Parameter("size"),
+        Parameter("stride", default=1),
+        Parameter("dilation", default=1),
+        Parameter("groups", default=1),
+    ),
+    _conv_shape,
+    _conv_weights,
+    _conv_flops,
+    layer=_conv_layer,
+    torch=_conv_torch,
+    numpy=_conv_numpy,
+    numpy_helpers=NUMPY_HELPERS,
+    scratch=_conv_scratch,
 )
 
 
@@ -129,19 +127,17 @@ def _dense_shape(incoming: Shape, n: int) -> Shape:
     return (n,)
 
 
-add_operator(
-    Operator(
-        "dense",
-        "A linear layer with a bias, from a vector or a scalar to a vector of `n`",
-        (Parameter("n"),),
-        _dense_shape,
-        lambda incoming, n: {"weight": Tensor((n, prod(incoming))), "bias": Tensor((n,))},
-        lambda incoming, n: 2 * n * prod(incoming),
-        layer="nn.Linear($in_channels, $n)",
-        torch=lambda incoming, n: "$layer($x)" if incoming else "$layer($x[:, None])",
-        numpy=lambda incoming, n: "dense($x, $layer)" if incoming else "dense($x[:, None], $layer)",
-        numpy_helpers=NUMPY_HELPERS,
-    )
+DENSE = define(
+    "dense",
+    "A linear layer with a bias, from a vector or a scalar to a vector of `n`",
+    (Parameter("n"),),
+    _dense_shape,
+    lambda incoming, n: {"weight": Tensor((n, prod(incoming))), "bias": Tensor((n,))},
+    lambda incoming, n: 2 * n * prod(incoming),
+    layer="nn.Linear($in_channels, $n)",
+    torch=lambda incoming, n: "$layer($x)" if incoming else "$layer($x[:, None])",
+    numpy=lambda incoming, n: "dense($x, $layer)" if incoming else "dense($x[:, None], $layer)",
+    numpy_helpers=NUMPY_HELPERS,
 )
 
 
@@ -163,29 +159,25 @@ def _layernorm_shape(incoming: Shape) -> Shape:
     return incoming
 
 
-add_operator(
-    Operator(
-        "batchnorm",
-        "Standardises each channel or feature over the batch, then scales and shifts it",
-        shape=not_scalar,
-        weights=_batchnorm_weights,
-        flops=lambda incoming: 2 * prod(incoming),
-        layer=lambda incoming: f"nn.BatchNorm{max(1, rank(incoming))}d($in_channels)",
-        numpy="batchnorm($x, $layer)",
-        numpy_helpers=NUMPY_HELPERS,
-    )
+BATCHNORM = define(
+    "batchnorm",
+    "Standardises each channel or feature over the batch, then scales and shifts it",
+    shape=not_scalar,
+    weights=_batchnorm_weights,
+    flops=lambda incoming: 2 * prod(incoming),
+    layer=lambda incoming: f"nn.BatchNorm{max(1, rank(incoming))}d($in_channels)",
+    numpy="batchnorm($x, $layer)",
+    numpy_helpers=NUMPY_HELPERS,
 )
-add_operator(
-    Operator(
-        "layernorm",
-        "Standardises each case over all its values, then scales and shifts each channel",
-        shape=_layernorm_shape,
-        weights=_affine,
-        flops=lambda incoming: 7 * prod(incoming),
-        layer=lambda incoming: (
-            "nn.GroupNorm(1, $in_channels)" if rank(incoming) else "nn.LayerNorm($in_channels)"
-        ),
-        numpy="layernorm($x, $layer)",
-        numpy_helpers=NUMPY_HELPERS,
-    )
+define(
+    "layernorm",
+    "Standardises each case over all its values, then scales and shifts each channel",
+    shape=_layernorm_shape,
+    weights=_affine,
+    flops=lambda incoming: 7 * prod(incoming),
+    layer=lambda incoming: (
+        "nn.GroupNorm(1, $in_channels)" if rank(incoming) else "nn.LayerNorm($in_channels)"
+    ),
+    numpy="layernorm($x, $layer)",
+    numpy_helpers=NUMPY_HELPERS,
 )

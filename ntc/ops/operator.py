@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
-from math import prod
 from string import Template
 from textwrap import dedent
 from typing import Any, Literal, NamedTuple, get_args
@@ -92,10 +91,6 @@ class Operator:
             **{each.name: value for each, value in zip(self.parameters, arguments, strict=True)},
         }
 
-    def count_params(self, incoming: Any, *arguments: Any) -> int:
-        tensors = self.weights(incoming, *arguments).values() if self.weights else ()
-        return sum(prod(tensor.shape) for tensor in tensors if tensor.trained)
-
     def __repr__(self) -> str:
         return self.name
 
@@ -127,10 +122,15 @@ def add_operator(operator: Operator) -> Operator:
     return operator
 
 
-def add_internal(operator: Operator) -> Operator:
-    """Register an operator that grammars reach through syntax, such as `w` or `/`."""
-    _INTERNAL[operator.name] = operator
-    return operator
+def define(*fields: Any, **named: Any) -> Operator:
+    """Make a built-in operator, and add it."""
+    operator = add_operator(Operator(*fields, **named))
+    return BUILT_IN.setdefault(operator.name, operator)
+
+
+def define_internal(name: str, *fields: Any, **named: Any) -> Operator:
+    """Make an operator that grammars reach through syntax, such as `w` or `/`."""
+    return _INTERNAL.setdefault(name, Operator(name, *fields, **named))
 
 
 def find_operator(name: str) -> Operator:

@@ -28,6 +28,9 @@ PRIMITIVES = {
 }
 """Each primitive's number of operands. The first five are written `+ - * /` and `-`."""
 
+LIBRARY_FUNCTIONS = ("abs", "sqrt", "exp", "log", "sin", "cos", "tanh")
+"""Those that numpy, torch and formulas have under the same names."""
+
 _SYMBOLS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div"}
 
 

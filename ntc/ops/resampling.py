@@ -4,7 +4,7 @@ from functools import partial
 from math import prod
 
 from ntc.ops import layers
-from ntc.ops.operator import Operator, Parameter, Shape, add_operator
+from ntc.ops.operator import Operator, Parameter, Shape, define
 from ntc.ops.shapes import check_window, not_scalar, position_axes, rank, spatial, strided
 
 NUMPY_HELPERS = (
@@ -54,34 +54,30 @@ def _pool_torch(kind: str, incoming: Shape, size: int, stride: int) -> str:
     return call
 
 
-def _add_pool(kind: str, meaning: str) -> None:
-    add_operator(
-        Operator(
-            f"{kind}pool",
-            f"The {meaning} of each window. The length is divided by `stride`, rounding up; "
-            "without one, by `size`",
-            (Parameter("size"), Parameter("stride", default=0)),
-            _pool_shape,
-            flops=lambda incoming, size, stride: (
-                prod(_pool_shape(incoming, size, stride)) * size ** rank(incoming)
-            ),
-            torch=partial(_pool_torch, kind),
-            numpy=lambda _, size, stride: f"{kind}pool($x, $size, stride={stride or size})",
-            numpy_helpers=NUMPY_HELPERS,
-        )
+def _pool(kind: str, meaning: str) -> Operator:
+    return define(
+        f"{kind}pool",
+        f"The {meaning} of each window. The length is divided by `stride`, rounding up; "
+        "without one, by `size`",
+        (Parameter("size"), Parameter("stride", default=0)),
+        _pool_shape,
+        flops=lambda incoming, size, stride: (
+            prod(_pool_shape(incoming, size, stride)) * size ** rank(incoming)
+        ),
+        torch=partial(_pool_torch, kind),
+        numpy=lambda _, size, stride: f"{kind}pool($x, $size, stride={stride or size})",
+        numpy_helpers=NUMPY_HELPERS,
     )
 
 
-def _add_global_pool(kind: str, meaning: str, torch: str, numpy: str) -> None:
-    add_operator(
-        Operator(
-            f"global_{kind}",
-            f"The {meaning} of each channel, as a vector",
-            shape=lambda incoming: spatial(incoming)[:1],
-            flops=prod,
-            torch=lambda incoming: f"$x.{torch}(dim={position_axes(incoming)})",
-            numpy=lambda incoming: f"$x.{numpy}(axis={position_axes(incoming)})",
-        )
+def _global_pool(kind: str, meaning: str, torch: str, numpy: str) -> Operator:
+    return define(
+        f"global_{kind}",
+        f"The {meaning} of each channel, as a vector",
+        shape=lambda incoming: spatial(incoming)[:1],
+        flops=prod,
+        torch=lambda incoming: f"$x.{torch}(dim={position_axes(incoming)})",
+        numpy=lambda incoming: f"$x.{numpy}(axis={position_axes(incoming)})",
     )
 
 
@@ -93,39 +89,33 @@ def _resized(incoming: Shape, n: int) -> Shape:
     return (spatial(incoming)[0], *[n] * rank(incoming))
 
 
-_add_pool("max", "maximum")
-_add_pool("avg", "mean")
-_add_global_pool("avg", "mean", "mean", "mean")
-_add_global_pool("max", "maximum", "amax", "max")
-add_operator(
-    Operator(
-        "upsample",
-        "Repeats each value `factor` times along the length, or along both sides of an image",
-        (Parameter("factor"),),
-        lambda incoming, factor: (spatial(incoming)[0], *(n * factor for n in incoming[1:])),
-        torch=partial(_repeated, ".repeat_interleave($factor, dim={})"),
-        numpy=partial(_repeated, ".repeat($factor, axis={})"),
-    )
+MAXPOOL = _pool("max", "maximum")
+AVGPOOL = _pool("avg", "mean")
+_global_pool("avg", "mean", "mean", "mean")
+GLOBAL_MAX = _global_pool("max", "maximum", "amax", "max")
+define(
+    "upsample",
+    "Repeats each value `factor` times along the length, or along both sides of an image",
+    (Parameter("factor"),),
+    lambda incoming, factor: (spatial(incoming)[0], *(n * factor for n in incoming[1:])),
+    torch=partial(_repeated, ".repeat_interleave($factor, dim={})"),
+    numpy=partial(_repeated, ".repeat($factor, axis={})"),
 )
-add_operator(
-    Operator(
-        "resize",
-        "Averages or repeats values to reach the length `n`, or `n` by `n` for an image",
-        (Parameter("n"),),
-        _resized,
-        flops=lambda incoming, n: max(prod(incoming), prod(_resized(incoming, n))),
-        torch=lambda incoming, n: f"F.adaptive_avg_pool{rank(incoming)}d($x, $n)",
-        numpy="resize($x, $n)",
-        numpy_helpers=NUMPY_HELPERS,
-    )
+define(
+    "resize",
+    "Averages or repeats values to reach the length `n`, or `n` by `n` for an image",
+    (Parameter("n"),),
+    _resized,
+    flops=lambda incoming, n: max(prod(incoming), prod(_resized(incoming, n))),
+    torch=lambda incoming, n: f"F.adaptive_avg_pool{rank(incoming)}d($x, $n)",
+    numpy="resize($x, $n)",
+    numpy_helpers=NUMPY_HELPERS,
 )
-add_operator(
-    Operator(
-        "flatten",
-        "All values as one vector, channel by channel",
-        shape=lambda incoming: (prod(not_scalar(incoming)),),
-        flops=lambda _: 0,
-        torch="$x.flatten(1)",
-        numpy="$x.reshape(len($x), -1)",
-    )
+define(
+    "flatten",
+    "All values as one vector, channel by channel",
+    shape=lambda incoming: (prod(not_scalar(incoming)),),
+    flops=lambda _: 0,
+    torch="$x.flatten(1)",
+    numpy="$x.reshape(len($x), -1)",
 )

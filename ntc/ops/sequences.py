@@ -2,7 +2,7 @@
 
 from math import prod
 
-from ntc.ops.operator import Operator, Parameter, Shape, ShapeError, Tensor, add_operator
+from ntc.ops.operator import Parameter, Shape, ShapeError, Tensor, define
 from ntc.ops.shapes import describe, spatial
 
 TORCH_HELPERS = '''
@@ -94,31 +94,27 @@ def _attention_flops(incoming: Shape, heads: int) -> int:
     return 8 * channels**2 * positions + (4 * channels + 3 * heads) * positions**2
 
 
-add_operator(
-    Operator(
-        "gru",
-        "A GRU along a signal. Its `n` channels out are the state after each sample",
-        (Parameter("n"),),
-        _gru_shape,
-        _gru_weights,
-        lambda incoming, n: incoming[1] * n * (6 * (incoming[0] + n) + 10),
-        layer="ChannelsFirstGRU($in_channels, $n)",
-        numpy="gru($x, $layer)",
-        torch_helpers=TORCH_HELPERS,
-        numpy_helpers=NUMPY_HELPERS,
-    )
+define(
+    "gru",
+    "A GRU along a signal. Its `n` channels out are the state after each sample",
+    (Parameter("n"),),
+    _gru_shape,
+    _gru_weights,
+    lambda incoming, n: incoming[1] * n * (6 * (incoming[0] + n) + 10),
+    layer="ChannelsFirstGRU($in_channels, $n)",
+    numpy="gru($x, $layer)",
+    torch_helpers=TORCH_HELPERS,
+    numpy_helpers=NUMPY_HELPERS,
 )
-add_operator(
-    Operator(
-        "attention",
-        "Self-attention among all positions, with no position encoding. It keeps the shape",
-        (Parameter("heads"),),
-        _attention_shape,
-        _attention_weights,
-        _attention_flops,
-        layer="SelfAttention($in_channels, $heads)",
-        numpy="attention($x, $layer, heads=$heads)",
-        torch_helpers=TORCH_HELPERS,
-        numpy_helpers=NUMPY_HELPERS,
-    )
+define(
+    "attention",
+    "Self-attention among all positions, with no position encoding. It keeps the shape",
+    (Parameter("heads"),),
+    _attention_shape,
+    _attention_weights,
+    _attention_flops,
+    layer="SelfAttention($in_channels, $heads)",
+    numpy="attention($x, $layer, heads=$heads)",
+    torch_helpers=TORCH_HELPERS,
+    numpy_helpers=NUMPY_HELPERS,
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ntc.ops.operator import Operator, Parameter, ParameterKind, Shape, ShapeError, add_operator
+from ntc.ops.operator import Parameter, ParameterKind, Shape, ShapeError, define
 from ntc.ops.shapes import describe, not_scalar, spatial
 
 TORCH_HELPERS = '''
@@ -68,17 +68,15 @@ def _stochastic(
     function: str, parameter: str | None, summary: str, shape: Callable[..., Shape] = not_scalar
 ) -> None:
     kind: ParameterKind = "count" if parameter == "n" else "share"
-    add_operator(
-        Operator(
-            function.removeprefix("F."),
-            summary,
-            (Parameter(parameter, kind),) if parameter else (),
-            shape,
-            flops=lambda *_: 0,
-            torch=f"{function}($x, {f'${parameter}, ' if parameter else ''}self.training)",
-            torch_helpers=TORCH_HELPERS,
-            training_only=True,
-        )
+    define(
+        function.removeprefix("F."),
+        summary,
+        (Parameter(parameter, kind),) if parameter else (),
+        shape,
+        flops=lambda *_: 0,
+        torch=f"{function}($x, {f'${parameter}, ' if parameter else ''}self.training)",
+        torch_helpers=TORCH_HELPERS,
+        training_only=True,
     )
 
 

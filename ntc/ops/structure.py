@@ -1,13 +1,12 @@
 """Leaves and merges: the operators that give a graph its structure."""
 
 from ntc.ops.operator import (
-    Operator,
     Parameter,
     Shape,
     ShapeError,
     Tensor,
-    add_internal,
-    add_operator,
+    define,
+    define_internal,
     format_shape,
 )
 
@@ -50,59 +49,47 @@ def _free(*_: object) -> int:
     return 0
 
 
-INPUT = add_internal(Operator("input", "The model's input: node 0 of every graph", flops=_free))
-CONSTANT = add_internal(
-    Operator("constant", "A fixed scalar", (Parameter("value", "number"),), flops=_free)
+INPUT = define_internal("input", "The model's input: node 0 of every graph", flops=_free)
+CONSTANT = define_internal(
+    "constant", "A fixed scalar", (Parameter("value", "number"),), flops=_free
 )
-WEIGHT = add_internal(
-    Operator("w", "A trainable scalar", weights=lambda _: {"value": Tensor(())}, flops=_free)
+WEIGHT = define_internal(
+    "w", "A trainable scalar", weights=lambda _: {"value": Tensor(())}, flops=_free
 )
-INDEX = add_internal(
-    Operator(
-        "x[...]",
-        "One feature as a scalar, or one channel as a signal of one channel",
-        (Parameter("position", "number"),),
-        _indexed,
-        flops=_free,
-    )
+INDEX = define_internal(
+    "x[...]",
+    "One feature as a scalar, or one channel as a signal of one channel",
+    (Parameter("position", "number"),),
+    _indexed,
+    flops=_free,
 )
-SUBTRACT = add_internal(
-    Operator("-", "The difference", shape=_broadcast, merges=True, expression="x - y")
-)
+SUBTRACT = define_internal("-", "The difference", shape=_broadcast, merges=True, expression="x - y")
 SMALLEST_DIVISOR = "1e-6"
-DIVIDE = add_internal(
-    Operator(
-        "/",
-        f"The quotient, with the divisor kept at least {SMALLEST_DIVISOR} from zero",
-        shape=_broadcast,
-        merges=True,
-        expression=f"x / (sign(y) * max(abs(y), {SMALLEST_DIVISOR}))",
-    )
+DIVIDE = define_internal(
+    "/",
+    f"The quotient, with the divisor kept at least {SMALLEST_DIVISOR} from zero",
+    shape=_broadcast,
+    merges=True,
+    expression=f"x / (sign(y) * max(abs(y), {SMALLEST_DIVISOR}))",
 )
-NEGATE = add_internal(Operator("negate", "The negative", expression="-x"))
-SUM = add_operator(Operator("sum", "The sum of its branches", shape=_broadcast, merges=True))
-PRODUCT = add_operator(
-    Operator("prod", "The product of its branches", shape=_broadcast, merges=True)
+NEGATE = define_internal("negate", "The negative", expression="-x")
+SUM = define("sum", "The sum of its branches", shape=_broadcast, merges=True)
+PRODUCT = define("prod", "The product of its branches", shape=_broadcast, merges=True)
+CONCAT = define(
+    "concat",
+    "Its branches side by side, as features or channels",
+    shape=_concatenated,
+    merges=True,
+    flops=_free,
 )
-CONCAT = add_operator(
-    Operator(
-        "concat",
-        "Its branches side by side, as features or channels",
-        shape=_concatenated,
-        merges=True,
-        flops=_free,
-    )
-)
-COMMITTEE = add_operator(
-    Operator(
-        "committee",
-        "The mean of its branches. As a network's last step, it has them "
-        "[trained apart](networks.md#committees)",
-        shape=_alike,
-        merges=True,
-        torch="torch.stack($x).mean(dim=0)",
-        numpy="np.mean($x, axis=0)",
-    )
+COMMITTEE = define(
+    "committee",
+    "The mean of its branches. As a network's last step, it has them "
+    "[trained apart](networks.md#committees)",
+    shape=_alike,
+    merges=True,
+    torch="torch.stack($x).mean(dim=0)",
+    numpy="np.mean($x, axis=0)",
 )
 
 STRUCTURE = frozenset({INPUT, CONSTANT, WEIGHT, INDEX, SUM, PRODUCT, CONCAT})

@@ -43,3 +43,12 @@ def test_only_formulas_of_scalars_are_trees():
 @pytest.mark.parametrize("feature", [Feature("a"), Feature("a b", 12), Feature("a", 0)])
 def test_a_feature_reads_back(feature):
     assert Feature.parse(str(feature)) == feature
+
+
+def test_uses_count_every_operand_and_the_output_outlives_all_nodes():
+    builder = GraphBuilder((1,))
+    picked = builder.apply(INDEX, 0, (0,))
+    doubled = builder.merge(SUM, (picked, picked))
+    graph = builder.finish(builder.merge(CONCAT, (doubled, picked)))
+    assert [graph.uses[node] for node in range(4)] == [1, 3, 1, 0]
+    assert graph.last_user == {0: 1, 1: 3, 2: 3, 3: 4}

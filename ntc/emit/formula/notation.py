@@ -6,8 +6,9 @@ import unicodedata
 
 from ntc.emit.names import printable, quoted
 from ntc.ir import Feature
+from ntc.ops.primitives import LIBRARY_FUNCTIONS
 
-FUNCTIONS = ("abs", "max", "min", "sqrt", "exp", "log", "sin", "cos", "tanh")
+FUNCTIONS = ("max", "min", *LIBRARY_FUNCTIONS)
 
 _RESERVED = re.compile("|".join([*FUNCTIONS, "x", "y", "t", "logit", r"u\d+", "_.*"]))
 _LATEX_WORDS = {"\\": "textbackslash", "^": "textasciicircum", "~": "textasciitilde"}

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
 
@@ -21,15 +20,6 @@ from ntc.prepare.execution import load_source
 VALUES_AT_ONCE = 2**23
 
 _LENIENT = "# ruff: noqa: E501, RUF001, RUF002, RUF003, RUF100 (names are kept as they were given)"
-
-
-class Program(NamedTuple):
-    definitions: list[str]
-    helpers: Helpers
-    usage: str
-    """A sentence on how to call it."""
-    stored: tuple[str, ...] = ()
-    """The items of WEIGHTS."""
 
 
 class PythonBackend(Backend):
@@ -55,22 +45,26 @@ class PythonBackend(Backend):
         return Results(outputs, predicted=predicted.reshape(len(raw), -1))
 
 
-def assemble(model: ModelSpec, program: Program) -> str:
+def assemble(
+    model: ModelSpec, definitions: list[str], helpers: Helpers, usage: str, stored: list[str]
+) -> str:
+    """`usage` says how to call a model without a task, and `stored` has the items of WEIGHTS."""
     kind, task = "tree" if model.graph.is_tree else "network", model.task
     count = counted(model.graph.params, "weight")
-    about = task.describe() if task else program.usage
-    program.helpers.offer(UNPACK)
-    parts = list(program.definitions)
+    about = task.describe() if task else usage
+    helpers.offer(UNPACK)
+    parts = list(definitions)
     if task:
         parts.append(task.source().text().rstrip())
-    if program.stored:
-        parts.append(enclosed("WEIGHTS = {", list(program.stored), "}"))
+    if stored:
+        parts.append(enclosed("WEIGHTS = {", stored, "}"))
     code = "\n".join(parts)
-    helpers = program.helpers.needed_by(code)
+    needed = helpers.needed_by(code)
     header = [wrapping.docstring(f"A {kind} of {count}, compiled by ntc.\n\n{about}")]
-    header += filter(None, [imports_for("\n".join([*helpers, code]))])
-    text = "\n\n\n".join(["\n\n".join(header), *helpers, *parts]) + "\n"
-    return text if all(map(wrapping.is_tidy, text.split("\n"))) else f"{_LENIENT}\n{text}"
+    header += filter(None, [imports_for("\n".join([*needed, code]))])
+    text = "\n\n\n".join(["\n\n".join(header), *needed, *parts]) + "\n"
+    is_tidy = text.isascii() and max(map(len, text.split("\n"))) <= wrapping.WIDTH
+    return text if is_tidy else f"{_LENIENT}\n{text}"
 
 
 def shapes_of(graph: Graph) -> str:

@@ -6,6 +6,7 @@ from functools import partial
 
 from ntc.emit.python.code import ARITHMETIC, Code, call
 from ntc.ops.operator import Operator, Text
+from ntc.ops.primitives import LIBRARY_FUNCTIONS
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,6 @@ class Dialect:
         return value if value.constant is None else Code(self.array.format(value.text))
 
 
-def _functions(module: str) -> dict[str, Callable[..., Code]]:
-    names = ("abs", "sqrt", "exp", "log", "sin", "cos", "tanh")
-    return {name: partial(call, f"{module}.{name}") for name in names}
-
-
 def _torch_extreme(function: str, bound: str, left: Code, right: Code) -> Code:
     """torch's `maximum` and `minimum` take no plain number."""
     if left.constant is not None:
@@ -46,7 +42,7 @@ NUMPY = Dialect(
     lambda operator: operator.numpy_helpers,
     {
         **ARITHMETIC,
-        **_functions("np"),
+        **{name: partial(call, f"np.{name}") for name in LIBRARY_FUNCTIONS},
         "max": partial(call, "np.maximum"),
         "min": partial(call, "np.minimum"),
         **{name: partial(call, name) for name in ("sign", "relu", "sigmoid")},
@@ -74,7 +70,7 @@ TORCH = Dialect(
     lambda operator: operator.torch_helpers,
     {
         **ARITHMETIC,
-        **_functions("torch"),
+        **{name: partial(call, f"torch.{name}") for name in LIBRARY_FUNCTIONS},
         "max": partial(_torch_extreme, "torch.maximum", "min"),
         "min": partial(_torch_extreme, "torch.minimum", "max"),
         "sign": partial(call, "sign"),

@@ -33,8 +33,8 @@ _IMPORTS = (
 class Helpers:
     """Definitions on offer, by name."""
 
-    def __init__(self) -> None:
-        self.definitions: dict[str, str] = {}
+    def __init__(self, source: str) -> None:
+        self.definitions = dict(_split(source))
 
     def offer(self, source: str) -> None:
         for name, definition in _split(source):

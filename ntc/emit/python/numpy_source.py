@@ -3,12 +3,13 @@
 from ntc.emit.backend import ModelSpec
 from ntc.emit.names import quoted
 from ntc.emit.outline import Outline
-from ntc.emit.python import assembly, stored_weights, wrapping
-from ntc.emit.python.assembly import Program, chunked_forward, legend, shapes_of
+from ntc.emit.python import wrapping
+from ntc.emit.python.assembly import PythonBackend, assemble, chunked_forward, legend, shapes_of
 from ntc.emit.python.body import Block, Body
 from ntc.emit.python.code import Code, literal
 from ntc.emit.python.dialects import NUMPY
 from ntc.emit.python.helpers import Helpers
+from ntc.emit.python.stored_weights import enclosed, entry
 from ntc.emit.python.wrapping import INDENT
 from ntc.ir import Feature, Graph, Weights
 from ntc.ir.folding import fold_norms
@@ -24,11 +25,10 @@ def draw(rng, *shape):
 class _Function(Body):
     def __init__(self, graph: Graph, weights: Weights | None, features: tuple[Feature, ...]):
         outline = Outline(graph, weights, training=False)
-        super().__init__(outline, NUMPY, Helpers(), Block.whole(outline.graph, {}))
+        super().__init__(outline, NUMPY, Helpers(NUMPY.helpers), Block.whole(outline.graph, {}))
         self.weights, self.features = outline.weights, features
         self.scalars = 0
         self.layers: dict[str, int] = {}
-        self.helpers.offer(NUMPY.helpers)
         self.write()
 
     def scalar_weight(self, index: int) -> Code:
@@ -49,34 +49,30 @@ class _Function(Body):
         return "\n".join(lines + [line for s in self.statements for line in s.lines(INDENT)])
 
 
-class NumpyBackend(assembly.PythonBackend):
+class NumpyBackend(PythonBackend):
     name, dialect = NUMPY.name, NUMPY
 
     def write(self, model: ModelSpec) -> str:
-        graph, weights = model.graph, model.weights
+        graph, weights, shapes = model.graph, model.weights, shapes_of(model.graph)
         if weights is not None:
             graph, weights = fold_norms(graph, weights, self.network_dtype)
-        return assembly.assemble(model, _program(graph, _Function(graph, weights, model.features)))
-
-
-def _program(graph: Graph, function: _Function) -> Program:
-    shapes = shapes_of(graph)
-    if function.weights is None:
-        function.helpers.offer(DRAW)
-        forward = function.source("forward(x, weights)", f"From {shapes}.")
-        usage = f"It is untrained. forward(x, init()) maps {shapes}."
-        return Program([_init(function), forward], function.helpers, usage)
-    name = "tree" if graph.is_tree else "network"
-    definitions = [
-        function.source(f"{name}(x)", "The outputs for one batch of prepared cases."),
-        chunked_forward(graph, [f"y[part] = {name}(np.asarray(x[part], dtype=float))"]),
-    ]
-    items = []
-    for layer, owner in function.layers.items():
-        arrays = function.weights[owner]
-        entries = [stored_weights.entry(key, arrays[key]) for key in function.graph.tensors(owner)]
-        items.append(stored_weights.enclosed(f'"{layer}": {{', entries, "},"))
-    return Program(definitions, function.helpers, f"forward(x) maps {shapes}.", tuple(items))
+        function = _Function(graph, weights, model.features)
+        if function.weights is None:
+            function.helpers.offer(DRAW)
+            forward = function.source("forward(x, weights)", f"From {shapes}.")
+            usage = f"It is untrained. forward(x, init()) maps {shapes}."
+            return assemble(model, [_init(function), forward], function.helpers, usage, [])
+        name = "tree" if graph.is_tree else "network"
+        definitions = [
+            function.source(f"{name}(x)", "The outputs for one batch of prepared cases."),
+            chunked_forward(graph, [f"y[part] = {name}(np.asarray(x[part], dtype=float))"]),
+        ]
+        stored = []
+        for layer, owner in function.layers.items():
+            arrays = function.weights[owner]
+            entries = [entry(key, arrays[key]) for key in function.graph.tensors(owner)]
+            stored.append(enclosed(f'"{layer}": {{', entries, "},"))
+        return assemble(model, definitions, function.helpers, f"forward(x) maps {shapes}.", stored)
 
 
 def _init(function: _Function) -> str:

@@ -30,11 +30,6 @@ def docstring(text: str) -> str:
     return '"""' + "\n".join(lines) + ('\n"""' if len(lines) > 1 else '"""')
 
 
-def is_tidy(line: str) -> bool:
-    """Whether a line is short enough, and has no character that a linter might mistake."""
-    return line.isascii() and len(line) <= WIDTH
-
-
 def _fits(line: str) -> bool:
     wide = 0 if line.isascii() else sum(unicodedata.east_asian_width(c) in "WF" for c in line)
     return len(line) + wide <= WIDTH

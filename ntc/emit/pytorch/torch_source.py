@@ -10,8 +10,8 @@ import numpy as np
 from ntc.emit.backend import ModelSpec
 from ntc.emit.names import stem
 from ntc.emit.outline import Outline
-from ntc.emit.python import assembly, stored_weights, wrapping
-from ntc.emit.python.assembly import Program, chunked_forward, legend, shapes_of
+from ntc.emit.python import stored_weights, wrapping
+from ntc.emit.python.assembly import PythonBackend, assemble, chunked_forward, legend, shapes_of
 from ntc.emit.python.body import Block, Body
 from ntc.emit.python.code import Code, literal
 from ntc.emit.python.dialects import TORCH
@@ -98,7 +98,7 @@ class _Use(Body):
         return text.template, {name: fields[name] for name in text.get_identifiers()}
 
 
-class TorchBackend(assembly.PythonBackend):
+class TorchBackend(PythonBackend):
     name, dialect, network_dtype = TORCH.name, TORCH, np.float32
 
     def write(self, model: ModelSpec) -> str:
@@ -113,20 +113,16 @@ class TorchWriter:
             graph = tuned_for_torch(graph) if model.graph.takes_any_layout else graph
         self.model, self.graph = model, graph
         self.outline = Outline(graph, weights, training=weights is None)
-        self.helpers = Helpers()
-        self.helpers.offer(TORCH.helpers)
+        self.helpers = Helpers(TORCH.helpers)
         self.classes: dict[object, list[_Use]] = {}
         """Inner classes come before those that hold them, and the model's is the last."""
         shown = self.outline.graph
         self.whole = _Use(self, Block.whole(shown, repeated_blocks(shown)))
         places = dict(self.whole.places())
         self.places = [places[owner] for owner in shown.owners]
-        self.stored = tuple(self._stored(self.outline.weights)) if self.outline.weights else ()
+        self.stored = list(self._stored(self.outline.weights)) if self.outline.weights else []
 
     def source(self) -> str:
-        return assembly.assemble(self.model, self._program())
-
-    def _program(self) -> Program:
         *blocks, model = self.classes.values()
         names = _class_names([uses[0].scope.rule for uses in blocks])
         definitions = [
@@ -135,16 +131,16 @@ class TorchWriter:
         ]
         shapes = shapes_of(self.graph)
         definitions.append(self._class("Model", f"From {shapes}.", model))
-        if self.model.weights is None:
-            return Program(definitions, self.helpers, f"It is untrained. Model() maps {shapes}.")
-        dtype = "float64" if self.graph.is_tree else "float32"
-        step = [
-            f"batch = torch.from_numpy(np.array(x[part], dtype=np.{dtype}))",
-            "y[part] = trained()(batch).numpy()",
-        ]
-        definitions += [TRAINED, chunked_forward(self.graph, step)]
-        usage = f"Model() is trained. It maps {shapes}, as forward(x) does in numpy."
-        return Program(definitions, self.helpers, usage, self.stored)
+        usage = f"It is untrained. Model() maps {shapes}."
+        if self.model.weights is not None:
+            dtype = "float64" if self.graph.is_tree else "float32"
+            step = [
+                f"batch = torch.from_numpy(np.array(x[part], dtype=np.{dtype}))",
+                "y[part] = trained()(batch).numpy()",
+            ]
+            definitions += [TRAINED, chunked_forward(self.graph, step)]
+            usage = f"Model() is trained. It maps {shapes}, as forward(x) does in numpy."
+        return assemble(self.model, definitions, self.helpers, usage, self.stored)
 
     def _class(self, name: str, summary: str, uses: list[_Use]) -> str:
         first, is_model = uses[0], uses[0] is self.whole

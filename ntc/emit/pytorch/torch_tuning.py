@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from ntc.ir import Graph
-from ntc.ops import BUILT_IN, Operator, Shape
+from ntc.ops import Operator, Shape
+from ntc.ops.layers import CONV
 from ntc.ops.operator import template
+from ntc.ops.resampling import AVGPOOL, GLOBAL_MAX, MAXPOOL
 
 HELPERS = '''
 class SignalConv(nn.Conv1d):
@@ -33,21 +35,17 @@ def avgpool(x, size):
 '''
 WIDEST_WINDOW = 8
 
-_CONV, _MAXPOOL, _AVGPOOL, _GLOBAL_MAX = (
-    BUILT_IN[name] for name in ("conv", "maxpool", "avgpool", "global_max")
-)
-
 
 def _conv_layer(incoming: Shape, *arguments: int) -> str:
-    assert _CONV.layer
-    return template(_CONV.layer, incoming, *arguments).template.replace("nn.Conv1d", "SignalConv")
+    assert CONV.layer
+    return template(CONV.layer, incoming, *arguments).template.replace("nn.Conv1d", "SignalConv")
 
 
 _FASTER = {
-    _CONV: replace(_CONV, layer=_conv_layer, torch_helpers=HELPERS),
-    _MAXPOOL: replace(_MAXPOOL, torch="maxpool($x, $size)", torch_helpers=HELPERS),
-    _AVGPOOL: replace(_AVGPOOL, torch="avgpool($x, $size)", torch_helpers=HELPERS),
-    _GLOBAL_MAX: replace(_GLOBAL_MAX, torch="$x.contiguous().amax(dim=2)"),
+    CONV: replace(CONV, layer=_conv_layer, torch_helpers=HELPERS),
+    MAXPOOL: replace(MAXPOOL, torch="maxpool($x, $size)", torch_helpers=HELPERS),
+    AVGPOOL: replace(AVGPOOL, torch="avgpool($x, $size)", torch_helpers=HELPERS),
+    GLOBAL_MAX: replace(GLOBAL_MAX, torch="$x.contiguous().amax(dim=2)"),
 }
 
 
@@ -61,9 +59,9 @@ def _faster(graph: Graph, index: int) -> Operator:
     operator, _, arguments, _ = graph.rows[index]
     if operator not in _FASTER or len(incoming := graph.incoming(index)) != 2:
         return operator
-    if operator is _MAXPOOL or operator is _AVGPOOL:
+    if operator is MAXPOOL or operator is AVGPOOL:
         size, stride = arguments
-        is_ragged = operator is _AVGPOOL and incoming[1] % size
+        is_ragged = operator is AVGPOOL and incoming[1] % size
         if stride not in (0, size) or size > WIDEST_WINDOW or is_ragged:
             return operator
     return _FASTER[operator]

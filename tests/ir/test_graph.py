@@ -3,7 +3,8 @@ from random import Random
 import pytest
 
 from ntc.grammar import parse_grammar
-from ntc.ir import Feature, Signature
+from ntc.ir import Feature, GraphBuilder, Signature
+from ntc.ops import CONCAT, INDEX, SUM
 from ntc.space import Space
 
 

@@ -21,6 +21,7 @@ from ntc.grammar.resolve.scopes import BUILT_INS
 from ntc.grammar.syntax.parse_errors import KEYWORDS
 from ntc.ir import Signature
 from ntc.ops import OPERATORS, Operator, Parameter, Tensor, add_operator
+from ntc.prepare.preparation import Column, Preparation
 from ntc.space import Space
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "operators.md"
@@ -132,3 +133,10 @@ def test_numpy_text_that_means_something_else_is_caught():
 def test_a_faulty_operator_is_refused_at_once(operator, message):
     with pytest.raises(InputError, match=message):
         add_operator(operator)
+
+
+def test_an_operator_may_share_its_name_with_a_function_of_the_preparation():
+    add_operator(Operator("by_name", expression="x + sin(x)"))
+    graph, _ = trained("start = x[0] -> by_name", (1,))
+    model = load_source(export(graph, [], Preparation((Column("a"),), ("y",)), "numpy"))
+    np.testing.assert_allclose(model.predict([[2.0]]), [2 + np.sin(2)])

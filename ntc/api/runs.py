@@ -9,14 +9,8 @@ from ntc.grammar import Grammar
 from ntc.run import launch
 from ntc.run.launch import Data
 from ntc.run.run import Run
-from ntc.run.runner import Execution, OnProgress
-from ntc.run.search_options import (
-    BudgetOptions,
-    SearchOptions,
-    TrainingOptions,
-    WorkerOptions,
-    sort_options,
-)
+from ntc.run.runner import Caller, OnProgress
+from ntc.run.search_options import TrainingOptions, sort_options
 from ntc.run.store.folder import Folder
 
 
@@ -33,16 +27,10 @@ def search_grammar(
     `options` are those of `ntc search` under the same names, such as `target="y"`, `lags=3`,
     `time="10s"`, `strategy="bayes"`, `jobs=2` and `seed=1`.
     """
-    reading, search, training, budget, workers = sort_options(
-        options, DataOptions, SearchOptions, TrainingOptions, BudgetOptions, WorkerOptions
-    )
+    start = _without_choices(given) if (given := options.get("start")) else None
     folder = None if output is None else Folder(output)
-    if folder:
-        folder.refuse_if_taken()
-    grammar = as_grammar(grammar)
-    start = _without_choices(search.start) if search.start else None
-    execution = Execution(workers, on_progress, _save_report)
-    return launch.start(grammar, start, data, reading, search, training, budget, folder, execution)
+    caller = Caller(on_progress, _save_report)
+    return launch.start(as_grammar(grammar), start, data, folder, options, caller)
 
 
 def train_architecture(
@@ -73,8 +61,7 @@ def resume_run(
     `data` is needed where it has moved, or was no file. `options` are `evaluations`,
     `generations`, `time`, `jobs` and `cluster`.
     """
-    budget, workers = sort_options(options, BudgetOptions, WorkerOptions)
-    return launch.resume(Folder(path), data, budget, Execution(workers, on_progress, _save_report))
+    return launch.resume(Folder(path), data, options, Caller(on_progress, _save_report))
 
 
 def _without_choices(architecture: GrammarLike | Architecture) -> Grammar:

@@ -5,7 +5,7 @@ import io
 import signal
 import sys
 
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+from ntc.cli.statuses import INTERRUPTED
 
 
 def main() -> None:

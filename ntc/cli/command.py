@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from ntc.cli import BAD_INPUT, FAILED, INTERRUPTED
 from ntc.cli.output import print_json, say
+from ntc.cli.statuses import BAD_INPUT, FAILED, INTERRUPTED
 from ntc.diagnostics import GrammarError, InputError
 
 

@@ -29,7 +29,6 @@ def report(run: Path, json: bool) -> None:
     from ntc.run.store.folder import REPORT, Folder
 
     folder = Folder(run)
-    folder.read_record()  # so that no lock is left in a folder that is no run
     with folder.locked():
         folder.write(REPORT, run_page(open_run(run)))
     if json:

@@ -4,7 +4,7 @@ import logging
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ntc.data.dataset import Dataset
 from ntc.data.loading import load_dataset
@@ -12,8 +12,14 @@ from ntc.data.options import DataOptions
 from ntc.diagnostics import InputError
 from ntc.grammar import Grammar, format_grammar, parse_grammar
 from ntc.run.run import Run, open_run
-from ntc.run.runner import Execution, Runner
-from ntc.run.search_options import BudgetOptions, SearchOptions, TrainingOptions
+from ntc.run.runner import Caller, Runner
+from ntc.run.search_options import (
+    BudgetOptions,
+    SearchOptions,
+    TrainingOptions,
+    WorkerOptions,
+    sort_options,
+)
 from ntc.run.store.folder import GRAMMAR, Folder, grammar_digest
 from ntc.run.store.record import DataRecord, Record
 from ntc.space import Space
@@ -30,39 +36,41 @@ def start(
     grammar: Grammar,
     architecture: Grammar | None,
     data: Data,
-    reading: DataOptions,
-    search: SearchOptions,
-    training: TrainingOptions,
-    budget: BudgetOptions,
     folder: Folder | None,
-    execution: Execution,
+    options: dict[str, Any],
+    caller: Caller,
 ) -> Run:
     """`architecture` is the one to begin with. Nothing is written until all input is checked."""
+    reading, search, training, budget, workers = sort_options(
+        options, DataOptions, SearchOptions, TrainingOptions, BudgetOptions, WorkerOptions
+    )
+    if folder:
+        folder.refuse_if_taken()
     dataset = data if isinstance(data, Dataset) else load_dataset(data, reading, training.seed)
     training.check_against(dataset.preparation.labels)
     space = Space(grammar, dataset.signature)
     for diagnostic in check_space(space):
         logging.getLogger("ntc").warning(diagnostic.render())
-    text, options = format_grammar(grammar), reading.to_json()
-    options |= {name: _located(options[name]) for name in ("labels", "test") if name in options}
+    text, stored = format_grammar(grammar), reading.to_json()
+    stored |= {name: _located(stored[name]) for name in ("labels", "test") if name in stored}
     record = Record(
         grammar.start.span.source.name,
         grammar_digest(text),
         replace(search, start=format_grammar(architecture) if architecture else None),
         training,
-        DataRecord(_located(data), options, dataset.digest),
+        DataRecord(_located(data), stored, dataset.digest),
         budget.budget(),
     )
-    runner = Runner(space, architecture, dataset, record, folder, execution)
+    runner = Runner(space, architecture, dataset, record, folder, caller)
     if folder is None:
-        return runner.run()
+        return runner.run(workers)
     folder.create(record, text)
     with folder.locked():
-        return runner.run()
+        return runner.run(workers)
 
 
-def resume(folder: Folder, data: "Data | None", budget: BudgetOptions, execution: Execution) -> Run:
-    folder.read_record()  # so that no lock is left in a folder that is no run
+def resume(folder: Folder, data: "Data | None", options: dict[str, Any], caller: Caller) -> Run:
+    budget, workers = sort_options(options, BudgetOptions, WorkerOptions)
     with folder.locked():
         record = folder.read_record()
         if record.status == "finished" and not any(budget.budget()):
@@ -72,7 +80,7 @@ def resume(folder: Folder, data: "Data | None", budget: BudgetOptions, execution
         grammar = parse_grammar(folder.read_grammar(record), name=str(folder.path / GRAMMAR))
         space = Space(grammar, dataset.signature)
         architecture = parse_grammar(record.search.start) if record.search.start else None
-        runner = Runner(space, architecture, dataset, record, folder, execution)
+        runner = Runner(space, architecture, dataset, record, folder, caller)
         runner.restore()
         counts = runner.search.counts
         limits = budget.budget(counts.seconds)
@@ -85,7 +93,7 @@ def resume(folder: Folder, data: "Data | None", budget: BudgetOptions, execution
             )
         if any(limits):
             record.budget = limits
-        return runner.run()
+        return runner.run(workers)
 
 
 def _located(source: object) -> str | None:

@@ -91,7 +91,7 @@ class Run:
 
     @property
     def learned_from(self) -> list[list[int | str]]:
-        """The decisions of the top-ranked derivations, as of the last stop."""
+        """The decisions of each top-ranked derivation, when the search last stopped."""
         return next((e["learned_from"] for e in reversed(self.journal) if "learned_from" in e), [])
 
     @cached_property

@@ -61,10 +61,9 @@ class Progress(NamedTuple):
 OnProgress = Callable[[Progress], None]
 
 
-class Execution(NamedTuple):
-    """What the caller provides, none of which changes the result."""
+class Caller(NamedTuple):
+    """What the layers above provide."""
 
-    workers: WorkerOptions
     on_progress: OnProgress
     save_report: SaveReport
 
@@ -84,14 +83,14 @@ class Runner:
         dataset: Dataset,
         record: Record,
         folder: Folder | None,
-        execution: Execution,
+        caller: Caller,
     ) -> None:
         """Fills in the record's defaults, which depend on whether the grammar gives trees."""
         self.space = space
         self.dataset = dataset
         self.record = record
         self.folder = folder
-        self.execution = execution
+        self.caller = caller
         training = record.training
         probe = space.derive(Random(training.seed))
         is_tree = probe.graph.is_tree
@@ -129,13 +128,13 @@ class Runner:
         self.folder.write_journal(self.search.journal)
         self._journalled = len(self.search.journal)
 
-    def run(self) -> Run:
+    def run(self, workers: WorkerOptions) -> Run:
         self.record.versions = {"python": python_version()} | {n: version(n) for n in _LIBRARIES}
         self.record.status = "running"
         if self.folder:
             self.folder.write_record(self.record)
         try:
-            self._explore()
+            self._explore(workers)
             reason = self.search.reason_to_stop(self.record.budget)
             self._show_progress(is_finishing=True)
             models = self.selection.final_models(self.search, self.record.search.committee or 1)
@@ -147,8 +146,8 @@ class Runner:
         with uninterrupted():
             return self._conclude(models, reason or "time", self.selection.notes)
 
-    def _explore(self) -> None:
-        due, workers = 0.0, self.execution.workers
+    def _explore(self, workers: WorkerOptions) -> None:
+        due = 0.0
         where = workers.processes, workers.cluster, not self.search.is_costly
         with open_pool(self.space, self.evaluator, *where) as pool:
             for _ in self.search.run(pool, self.record.budget):
@@ -160,7 +159,7 @@ class Runner:
 
     def _show_progress(self, is_finishing: bool = False) -> None:
         counts, best = self.search.counts, self.search.leader()
-        self.execution.on_progress(Progress(counts, self.record.budget, best, is_finishing))
+        self.caller.on_progress(Progress(counts, self.record.budget, best, is_finishing))
 
     def _save_state(self) -> None:
         if not (self.folder and self.checkpoint):
@@ -191,7 +190,7 @@ class Runner:
         if self.folder:
             run.path = self.folder.path
             if models:
-                save_run(run, self.folder, self.execution.save_report)
+                save_run(run, self.folder, self.caller.save_report)
             else:
                 self.folder.write_record(self.record)
         return run

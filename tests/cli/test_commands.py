@@ -139,7 +139,7 @@ for arguments in (
     ["compile", "drawn/1.ntc", *shapes, "--to", "numpy"],
 ):
     assert not app(arguments, standalone_mode=False)
-assert not {"torch", "numba", "pandas", "pgmpy", "sympy", "scipy"} & sys.modules.keys()
+assert not {"torch", "numba", "pandas", "pgmpy", "sympy", "scipy", "msgspec"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True, stdout=subprocess.DEVNULL)
 

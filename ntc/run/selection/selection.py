@@ -42,7 +42,7 @@ class Selection:
     _candidates: dict[Derivation, Candidate] = field(default_factory=dict)
 
     def model(self, trial: Trial, searched: Trial | None = None) -> Model:
-        """With its weights as they are. `searched` is the trial before its final training."""
+        """The trial as a model, untrained further. `searched` is it before any final training."""
         candidate = self._candidate(trial)
         prepared = self.evaluator.prepared[self._scale(trial)]
         architecture = self.space.architecture(trial.derivation)
@@ -120,7 +120,7 @@ class Selection:
             self.notes.append(note)
 
     def _members(self, trials: Sequence[Trial], size: int) -> list[Trial]:
-        """One model has one scaling, so the best tree's is that of all."""
+        """A committee has one scaling, so only trees scaled as the best one is can join it."""
         scale = self._scale(trials[0])
         return [trial for trial in trials if self._scale(trial) == scale][:size]
 

@@ -1,4 +1,4 @@
-"""A search's whole state in one file, in terms that depend only on the grammar."""
+"""A search's whole state in one file. A candidate is stored as its decisions and weights."""
 
 from dataclasses import asdict
 from pathlib import Path

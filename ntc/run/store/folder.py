@@ -85,15 +85,14 @@ class Folder:
         """The system drops the lock when its process dies, however it dies."""
         from filelock import FileLock, Timeout
 
+        self.read_record()  # so that no lock is left in a folder that is no run
         lock = FileLock(self.path / ".lock", timeout=0)
         try:
-            lock.acquire()
+            held = lock.acquire()
         except Timeout:
             raise InputError(f"another process is writing {self.path}") from None
-        try:
+        with held:
             yield
-        finally:
-            lock.release()
 
     def write(self, name: str, content: str) -> None:
         write_atomically(self.path / name, content)

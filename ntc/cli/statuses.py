@@ -1,0 +1,3 @@
+"""The exit statuses."""
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130

@@ -7,6 +7,7 @@ and validation cases, and is scored on the same test cases.
 import argparse
 import subprocess
 import tempfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from time import perf_counter
@@ -21,7 +22,7 @@ import ntc
 from ntc.data.loading import load_dataset
 from ntc.data.options import DataOptions
 from ntc.tasks.classification import Classification
-from ntc.tasks.metrics import classification_metrics
+from ntc.tasks.scoring import Decisions
 
 HERE = Path(__file__).parent
 ALARMS = [f"split{number}" for number in range(5)]
@@ -78,7 +79,7 @@ def run_ntc(job, data):
     facts = {name: run.summary[name] for name in ("params", "trained", "score")}
     facts |= {"seconds": perf_counter() - began, "architecture": run.model.architecture}
     return data.test.apply(run.model.predict_proba), facts | {
-        "stakes": run.model.preparation.class_weights
+        "class_weights": run.model.preparation.class_weights
     }
 
 
@@ -87,9 +88,10 @@ def run_job(options, job):
     run = partial(run_rocket, options.aeon) if job.method in ROCKETS else run_ntc
     probabilities, facts = run(job, data)
     actual = data.task.actual(data.test)
-    predicted = (probabilities * (facts.pop("stakes", ()) or 1)).argmax(axis=1)
+    task = Classification(replace(data.preparation, class_weights=facts.pop("class_weights", ())))
+    predicted = task.decide(probabilities)
     right, missed = (predicted == actual).sum(), (predicted < actual).sum()
-    metrics = classification_metrics(actual, probabilities, 1, decide=lambda _: predicted)
+    metrics = Decisions(actual, probabilities, 1, decide=task.decide).metrics()
     return metrics | facts | {"challenge": right / (len(actual) + 4 * missed)}
 
 

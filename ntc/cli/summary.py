@@ -7,11 +7,10 @@ from ntc.cli.output import table
 from ntc.diagnostics import counted
 from ntc.report.words import number
 from ntc.run.run import Run
+from ntc.tasks.metrics import METRICS
 
 MOST_FRONT_ROWS = 8
 MOST_STEP_ROWS = 8
-
-_SHOWN_METRICS = ("nmse", "rmse", "mae", "accuracy", "auc", "sensitivity", "specificity")
 
 
 def run_lines(run: Run) -> list[str]:
@@ -44,7 +43,7 @@ def run_lines(run: Run) -> list[str]:
 def score_lines(scores: dict[str, Any], heading: str) -> list[str]:
     if not scores["test"]:
         return []
-    metrics = [name for name in _SHOWN_METRICS if name in scores["test"]]
+    metrics = [name for name in METRICS if METRICS[name].shown and name in scores["test"]]
     rows = [["", *metrics]]
     for name, values in {"model": scores["test"], **scores["baselines"]}.items():
         rows.append([name.replace("_", " "), *(number(values[each]) for each in metrics)])

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 from ntc.report.charts import COLOURS, Axis
 from ntc.report.words import number, spoken
 from ntc.run.comparison import Comparison
-
-_RISING = ("accuracy", "auc")
+from ntc.tasks.metrics import METRICS
 
 
 class Mark(NamedTuple):
@@ -22,9 +21,10 @@ class Strip:
 
     def __init__(self, metric: str, marks: list[Mark]) -> None:
         self.metric, self.marks = metric, marks
-        self.better = "higher" if metric in _RISING else "lower"
+        rises = metric in METRICS and METRICS[metric].rises
+        self.better = "higher" if rises else "lower"
         values = [(mark.value, *mark.interval, *mark.others) for mark in marks]
-        self.axis = Axis(values, may_log=metric not in _RISING)
+        self.axis = Axis(values, may_log=not rises)
 
 
 class Standing(NamedTuple):
@@ -35,7 +35,7 @@ class Standing(NamedTuple):
 def standing(summary: dict[str, Any]) -> Standing:
     """The first strip is of the metric that heads the page."""
     strips = []
-    for metric in ("nmse", "rmse", *_RISING):
+    for metric in (name for name in METRICS if METRICS[name].bootstrapped):
         if (value := summary["test"].get(metric)) is not None:
             marks = [Mark("model", value, tuple(summary["intervals"].get(metric, ())), COLOURS[0])]
             marks += [

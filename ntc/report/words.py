@@ -1,6 +1,6 @@
 """Numbers and names as a reader wants them."""
 
-_ACRONYMS = {"nmse": "NMSE", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "auc": "AUC"}
+from ntc.tasks.metrics import METRICS
 
 
 def number(value: float | None, digits: int = 4) -> str:
@@ -16,4 +16,4 @@ def percent(share: float) -> str:
 
 def spoken(name: str) -> str:
     """Of a metric, a baseline or a setting."""
-    return _ACRONYMS.get(name, name.replace("_", " "))
+    return (name in METRICS and METRICS[name].spoken) or name.replace("_", " ")

@@ -14,12 +14,13 @@ from ntc.diagnostics import InputError
 from ntc.run.store import folder as files
 from ntc.run.store.folder import Folder
 from ntc.run.store.record import DataRecord
+from ntc.tasks.metrics import METRICS
 
 SHARES = (0.1, 0.25, 0.5, 0.75, 1.0)
 """Of the longest run's evaluations, so that each is the same count for every group."""
 FEWEST_RUNS = 5
 
-_HEADLINE = ("nmse", "accuracy", "auc", "score", "params", "seconds")
+_HEADLINE = (*(name for name in METRICS if METRICS[name].compared), "score", "params", "seconds")
 _UNNAMED = ("data", "grammar", "strategy", "budget", "device")
 """The settings whose values speak for themselves in a label."""
 _COUNTED = ("score", "params", "evaluations", "seconds")

@@ -11,15 +11,13 @@ from ntc.data.options import described
 from ntc.diagnostics import InputError, suggest
 from ntc.search import STRATEGIES, Budget, Strategy
 from ntc.search.strategies import find_strategy
+from ntc.tasks.metrics import choices, metrics_for
 
 NETWORKS = 8
 TREE_EVALUATIONS, NETWORK_EVALUATIONS = 20_000, 48
 MOST_POPULATION = 100_000
 MOST_JOBS = 512
 MOST_COMMITTEE = 32
-
-CLASS_METRICS = ("log_loss", "accuracy", "balanced_accuracy", "auc")
-NUMBER_METRICS = ("nmse", "rmse", "mae")
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 
@@ -86,9 +84,7 @@ class SearchOptions:
 class TrainingOptions:
     seed: int = described("N", "Decides the split of the data and every draw.", 0)
     device: str = described("cpu|cuda", "Where networks train.", "cpu")
-    metric: str | None = described(
-        "NAME", f"What to make best: {', '.join(CLASS_METRICS + NUMBER_METRICS)}."
-    )
+    metric: str | None = described("NAME", f"What to make best: {', '.join(choices())}.")
     sensitivity: float | None = described(
         "SHARE", "Of two classes: set the threshold to find this share of the positive cases."
     )
@@ -97,7 +93,7 @@ class TrainingOptions:
         _check_count(self, "seed", 0, 2**32 - 1)
         if self.device not in ("cpu", "cuda"):
             raise InputError(f"the device is `cpu` or `cuda`, not `{self.device}`")
-        if self.metric not in (None, *(metrics := CLASS_METRICS + NUMBER_METRICS)):
+        if self.metric not in (None, *(metrics := choices())):
             raise InputError(f"there is no metric `{self.metric}`: choose {', '.join(metrics)}")
         _check_number(self, "sensitivity", 1)
         if self.sensitivity == 0:
@@ -106,7 +102,7 @@ class TrainingOptions:
     def check_against(self, labels: Sequence[object]) -> None:
         """`labels` are the data's classes, and empty where it has numbers as targets."""
         has = f"{len(labels)} classes" if labels else "numbers as targets"
-        if self.metric not in (None, *(metrics := CLASS_METRICS if labels else NUMBER_METRICS)):
+        if self.metric not in (None, *(metrics := choices(metrics_for(len(labels))))):
             raise InputError(f"the data has {has}, so the metric is one of {', '.join(metrics)}")
         if self.sensitivity and len(labels) != 2:
             raise InputError(f"--sensitivity needs two classes, and the data has {has}")

@@ -9,14 +9,13 @@ import pandas as pd
 
 from ntc.prepare.cases import Cases
 from ntc.prepare.preparation import ClassLabel
-from ntc.tasks.metrics import Metrics
+from ntc.tasks.metrics import METRICS, Metrics
 from ntc.tasks.task import Task
 
 CONFIDENCE = 0.95
 RESAMPLES = 500
 RESAMPLED_VALUES = 20_000_000
 LEAST_RESAMPLES = 100
-MAIN_METRICS = ("nmse", "rmse", "accuracy", "auc")
 
 
 @dataclass(frozen=True)
@@ -106,7 +105,7 @@ def _bootstrap(
     scores = [score(resample()) for _ in range(rounds)]
     ends = [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]
     intervals = {}
-    for name in MAIN_METRICS:
+    for name in (name for name, metric in METRICS.items() if metric.bootstrapped):
         values = [value for metrics in scores if (value := metrics.get(name)) is not None]
         if 2 * len(values) > rounds:
             intervals[name] = np.quantile(values, ends).tolist()

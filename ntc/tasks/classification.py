@@ -10,7 +10,8 @@ from ntc.diagnostics import InputError, listed
 from ntc.prepare.cases import Cases, joined_row_weights
 from ntc.prepare.preparation import Preparation
 from ntc.prepare.source import Source
-from ntc.tasks.metrics import Metrics, classification_metrics
+from ntc.tasks.metrics import Metrics
+from ntc.tasks.scoring import Decisions
 from ntc.tasks.task import Columns, Task
 from ntc.tasks.thresholds import positive_class
 
@@ -119,7 +120,7 @@ class Classification(Task):
         self, actual: np.ndarray, predicted: np.ndarray, row_weights: np.ndarray | None
     ) -> Metrics:
         positive = positive_class(self.preparation.labels)
-        return classification_metrics(actual, predicted, positive, row_weights, self.decide)
+        return Decisions(actual, predicted, positive, row_weights, self.decide).metrics()
 
     def for_baselines(self) -> Task:
         """A baseline predicts its most probable label."""

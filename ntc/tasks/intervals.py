@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ntc.tasks.metrics import finite
+from ntc.tasks.scoring import finite
 
 BAND_LEVEL = 0.9
 BAND_UPDATES = 200

@@ -1,90 +1,85 @@
-"""Scores of predictions. One that is undefined is None."""
+"""The table of metrics. The command line reads it at start-up, so it must not import numpy."""
 
 from collections.abc import Callable
-
-import numpy as np
+from dataclasses import dataclass
+from typing import Any, Literal
 
 Metrics = dict[str, float | None]
-SMALLEST_PROBABILITY = 1e-15
+"""Scores by the metric's name. One that is undefined is None."""
 
 
-def finite(value: float | np.floating) -> float | None:
-    return float(value) if np.isfinite(value) else None
+@dataclass(frozen=True)
+class Metric:
+    compute: Callable[[Any], float | None]
+    """From `scoring.Errors` for numbers, or `scoring.Decisions` for classes."""
+    targets: Literal["numbers", "classes", "two classes"]
+    spoken: str = ""
+    """Where that is not just its name."""
+    rises: bool = False
+    """Whether higher is better."""
+    shown: bool = True
+    """In the closing summary."""
+    bootstrapped: bool = False
+    """It gets an interval, and a chart in the report."""
+    compared: bool = False
+    """It heads a comparison of runs."""
+    choosable: bool = True
+    """By `--metric`."""
+    loss: str | None = None
+    """The loss that it follows, which then ranks networks. Else their shortfall in it does."""
+    suits_trees: bool = True
+    """Else the summary says that their loss stood in for it."""
+    class_weights: Literal["equal", "boosts", "balanced"] = "equal"
 
 
-def regression_metrics(
-    actual: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None
-) -> Metrics:
-    """The last axis holds the targets. Unknown (NaN) targets are not scored.
-
-    NMSE is the mean squared error over the target's variance, averaged over the targets.
-    """
-    weights = _relative(weights, len(actual))
-    actual, predicted = (a.reshape(-1, a.shape[-1]) for a in (actual, predicted))
-    known = ~np.isnan(actual)
-    counts = known * weights.repeat(len(actual) // max(len(weights), 1))[:, None]
-    with np.errstate(all="ignore"):
-        errors = np.where(known, predicted - actual, 0.0)
-        mean = np.nansum(counts * actual, axis=0) / counts.sum(axis=0)
-        spread = (counts * np.where(known, actual - mean, 0.0) ** 2).sum(axis=0)
-        varies = np.fmax.reduce(actual, initial=-np.inf) > np.fmin.reduce(actual, initial=np.inf)
-        squares = (counts * errors**2).sum(axis=0)
-        nmse = np.mean(squares / np.where(varies, spread, np.nan))
-        return {
-            "nmse": finite(nmse),
-            "rmse": finite(np.sqrt(squares.sum() / counts.sum())),
-            "mae": finite((counts * np.abs(errors)).sum() / counts.sum()),
-            "r2": finite(1 - nmse),
-        }
-
-
-def classification_metrics(
-    actual: np.ndarray,
-    probabilities: np.ndarray,
-    positive: int,
-    weights: np.ndarray | None = None,
-    decide: Callable[[np.ndarray], np.ndarray] = lambda each: each.argmax(axis=1),
-) -> Metrics:
-    """`actual` holds class indices, with -1 for a class that the model does not have.
-
-    With more than two classes, the AUC is the mean of each against the rest.
-    """
-    classes, counts = probabilities.shape[1], _relative(weights, len(actual))
-
-    def mean(values: np.ndarray, rows: np.ndarray | slice = slice(None)) -> float:
-        return float(np.average(values[rows], weights=counts[rows]))
-
-    correct = (decide(probabilities) == actual) & np.isfinite(probabilities).all(axis=1)
-    recalls = {int(at): mean(correct, actual == at) for at in np.unique(actual)}
-    scored = [positive] if classes == 2 else [at for at in recalls if at >= 0]
-    every_area = (auc(actual == at, probabilities[:, at], weights) for at in scored)
-    areas = [area for area in every_area if area is not None]
-    given = np.where(actual >= 0, probabilities[np.arange(len(actual)), actual], 0.0)
-    metrics = {
-        "accuracy": mean(correct),
-        "auc": float(np.mean(areas)) if areas else None,
-        "balanced_accuracy": float(np.mean(list(recalls.values()))),
-        "log_loss": finite(-mean(np.log(np.maximum(given, SMALLEST_PROBABILITY)))),
-    }
-    if classes == 2:
-        metrics |= {"sensitivity": recalls.get(positive), "specificity": recalls.get(1 - positive)}
-    return metrics
+METRICS = {
+    "nmse": Metric(
+        lambda e: e.nmse, "numbers", "NMSE", bootstrapped=True, compared=True, loss="squared"
+    ),
+    "rmse": Metric(
+        lambda e: e.mean(e.errors**2) ** 0.5, "numbers", "RMSE", bootstrapped=True, loss="squared"
+    ),
+    "mae": Metric(
+        lambda e: e.mean(abs(e.errors)), "numbers", "MAE", loss="absolute", suits_trees=False
+    ),
+    "r2": Metric(lambda e: 1 - e.nmse, "numbers", "R²", rises=True, shown=False, choosable=False),
+    "accuracy": Metric(
+        lambda d: d.mean(d.correct), "classes", rises=True, bootstrapped=True, compared=True
+    ),
+    "auc": Metric(
+        lambda d: d.auc(),
+        "classes",
+        "AUC",
+        rises=True,
+        bootstrapped=True,
+        compared=True,
+        suits_trees=False,
+        class_weights="boosts",
+    ),
+    "balanced_accuracy": Metric(
+        lambda d: sum(d.recalls.values()) / len(d.recalls),
+        "classes",
+        rises=True,
+        shown=False,
+        class_weights="balanced",
+    ),
+    "log_loss": Metric(lambda d: -d.mean(d.log_likelihoods()), "classes", shown=False, loss="log"),
+    "sensitivity": Metric(
+        lambda d: d.recalls.get(d.positive), "two classes", rises=True, choosable=False
+    ),
+    "specificity": Metric(
+        lambda d: d.recalls.get(1 - d.positive), "two classes", rises=True, choosable=False
+    ),
+}
 
 
-def auc(
-    is_positive: np.ndarray, scores: np.ndarray, weights: np.ndarray | None = None
-) -> float | None:
-    """The chance that a positive case outscores a negative one, with ties as half."""
-    if is_positive.all() or not is_positive.any() or np.isnan(scores).any():
-        return None
-    weights = _relative(weights, len(scores))
-    order = np.argsort(scores[~is_positive])
-    positives, negatives = scores[is_positive], scores[~is_positive][order]
-    mass = np.append(0, np.cumsum(weights[~is_positive][order]))
-    below = mass[np.searchsorted(negatives, positives)]
-    below += mass[np.searchsorted(negatives, positives, "right")]
-    return float(np.average(below, weights=weights[is_positive]) / (2 * mass[-1]))
+def metrics_for(classes: int) -> dict[str, Metric]:
+    """Those that suit so many classes, where 0 stands for numbers as targets."""
+    suits = {"numbers": not classes, "classes": classes > 0, "two classes": classes == 2}
+    return {name: metric for name, metric in METRICS.items() if suits[metric.targets]}
 
 
-def _relative(weights: np.ndarray | None, count: int) -> np.ndarray:
-    return np.ones(count) if weights is None else weights / weights.max()
+def choices(metrics: dict[str, Metric] = METRICS) -> list[str]:
+    """What `--metric` takes, with those that follow a loss first."""
+    names = [name for name, metric in metrics.items() if metric.choosable]
+    return sorted(names, key=lambda name: not metrics[name].loss)

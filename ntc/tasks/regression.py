@@ -15,7 +15,8 @@ from ntc.prepare.preparation import Preparation
 from ntc.prepare.scaling import Scaling
 from ntc.prepare.source import Source
 from ntc.tasks.least_squares import fit_line
-from ntc.tasks.metrics import Metrics, regression_metrics
+from ntc.tasks.metrics import Metrics
+from ntc.tasks.scoring import Errors
 from ntc.tasks.task import Columns, Task
 
 MOST_LINEAR_INPUTS = 2000
@@ -116,7 +117,7 @@ class Regression(Task):
     def score(
         self, actual: np.ndarray, predicted: np.ndarray, row_weights: np.ndarray | None
     ) -> Metrics:
-        return regression_metrics(actual, predicted, row_weights)
+        return Errors(actual, predicted, row_weights).metrics()
 
     def details(self, cases: Cases, predictions: dict[str, np.ndarray]) -> dict[str, Any]:
         actual, predicted = self.actual(cases), predictions["model"]

@@ -1,4 +1,4 @@
-"""From probabilities to labels: the class_weights for a metric, a sensitivity or a rare class."""
+"""From probabilities to labels: the class weights for a metric, a sensitivity or a rare class."""
 
 from math import ceil
 
@@ -7,6 +7,7 @@ import numpy as np
 from ntc.diagnostics import InputError, counted
 from ntc.prepare.preparation import ClassLabel
 from ntc.prepare.prepared import Prepared
+from ntc.tasks.metrics import METRICS
 
 NEGATIVE_WORDS = ("false", "no", "n", "normal", "negative", "healthy", "control", "benign", "other")
 RARE = 0.25
@@ -33,9 +34,10 @@ def class_weights_for(
 ) -> ClassWeights:
     """They need no fitting, since the probabilities are calibrated."""
     class_weights = np.ones(len(shares))
-    if metric == "balanced_accuracy":
+    kind = METRICS[metric].class_weights if metric else "boosts"
+    if kind == "balanced":
         class_weights = shares.max() / shares
-    elif metric in (None, "auc") and boosts_rare:
+    elif kind == "boosts" and boosts_rare:
         class_weights = boosts(shares).astype(float)
     return tuple(class_weights.tolist()) if np.ptp(class_weights) else ()
 
@@ -53,11 +55,11 @@ def class_weights_at_sensitivity(
     if not (count := int(is_positive.sum())):
         raise InputError(f"--sensitivity needs validation cases of the label `{labels[positive]}`")
     found = probabilities[is_positive, positive].astype(float)
-    weights = (
+    row_weights = (
         np.ones(count) if prepared.row_weights is None else prepared.row_weights[cases][is_positive]
     )
     order = np.argsort(-found)
-    passed = np.cumsum(weights[order] / weights.mean())
+    passed = np.cumsum(row_weights[order] / row_weights.mean())
     last = int(np.searchsorted(passed, wanted * (count + 1) - 1e-6))
     threshold = float(found[order[min(last, count - 1)]]) * (1 - 1e-6)
     doubt = ""

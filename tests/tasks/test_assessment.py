@@ -10,7 +10,7 @@ from ntc.data.loading import load_cases, load_dataset
 from ntc.data.options import DataOptions
 from ntc.data.prediction_table import prediction_table
 from ntc.tasks.assessment import assess
-from ntc.tasks.metrics import classification_metrics, regression_metrics
+from ntc.tasks.scoring import Decisions, Errors
 from ntc.tasks.thresholds import positive_class
 
 
@@ -26,7 +26,7 @@ def test_classification_metrics_equal_scikit_learns(classes):
     random = np.random.default_rng(0)
     actual, counts = random.integers(classes, size=90), random.integers(1, 4, (90, classes))
     shares = counts / counts.sum(axis=1, keepdims=True)
-    ours, chosen = classification_metrics(actual, shares, 1), shares.argmax(axis=1)
+    ours, chosen = Decisions(actual, shares, 1).metrics(), shares.argmax(axis=1)
     scores = shares[:, 1] if classes == 2 else shares
     assert ours["auc"] == pytest.approx(metrics.roc_auc_score(actual, scores, multi_class="ovr"))
     assert ours["log_loss"] == pytest.approx(metrics.log_loss(actual, shares))
@@ -39,10 +39,10 @@ def test_classification_metrics_equal_scikit_learns(classes):
 
 
 def test_undefined_metrics_are_none():
-    constant = regression_metrics(np.full((3, 1), 0.1), np.full((3, 1), 1.1))
+    constant = Errors(np.full((3, 1), 0.1), np.full((3, 1), 1.1)).metrics()
     assert (constant["nmse"], constant["rmse"]) == (None, pytest.approx(1))
-    assert set(regression_metrics(np.eye(2), np.full((2, 2), np.nan)).values()) == {None}
-    one_class = classification_metrics(np.zeros(3, dtype=int), np.full((3, 2), 0.5), 1)
+    assert set(Errors(np.eye(2), np.full((2, 2), np.nan)).metrics().values()) == {None}
+    one_class = Decisions(np.zeros(3, dtype=int), np.full((3, 2), 0.5), 1).metrics()
     assert one_class["auc"] is one_class["sensitivity"] is None
 
 

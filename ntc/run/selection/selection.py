@@ -21,6 +21,7 @@ from ntc.search.loop import Counts
 from ntc.search.trials import front, ranked
 from ntc.space import Candidate, Derivation, Space
 from ntc.tasks.classification import Classification
+from ntc.tasks.metrics import METRICS
 from ntc.tasks.thresholds import class_weights_at_sensitivity, class_weights_for
 from ntc.train.evaluator import Evaluator
 
@@ -85,7 +86,7 @@ class Selection:
         if idle := idle_settings(best.settings, is_tree):
             kind = "tree" if is_tree else "network"
             self.notes.append(f"Without effect, as the model is a {kind}: {listed(idle)}.")
-        if is_tree and self.training.metric in ("auc", "mae"):
+        if is_tree and self.training.metric and not METRICS[self.training.metric].suits_trees:
             self.notes.append(
                 "Trees are ranked by their leave-one-out log-loss or squared error, "
                 f"which stands in for {self.training.metric}."

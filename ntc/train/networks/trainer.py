@@ -13,7 +13,7 @@ from ntc.ir import Graph, Weight, Weights
 from ntc.ops.settings import Settings
 from ntc.prepare.prepared import Prepared
 from ntc.tasks.classification import Classification
-from ntc.tasks.metrics import classification_metrics
+from ntc.tasks.metrics import METRICS
 from ntc.tasks.thresholds import class_weights_for
 from ntc.train.networks.calibration import best_factor, can_rescale, matching_factor, rescaled
 from ntc.train.networks.descent import Effort
@@ -22,9 +22,8 @@ from ntc.train.networks.members import Member, joined, members_of
 from ntc.train.networks.process import borrowed_torch, find_device
 from ntc.train.trainer import Fit
 
-COUNTED_METRICS = ("accuracy", "balanced_accuracy", "auc")
 TIE_BREAK = 0.01
-"""The share of the log-loss that is added to such a metric's shortfall."""
+"""The share of the log-loss that is added to the shortfall in a metric such as accuracy."""
 
 
 class NetworkTrainer:
@@ -132,7 +131,7 @@ class NetworkTrainer:
 
     def _has_lost(self, outputs: Tensor, cases: Tensor, bar: float) -> bool:
         """Whether the folds so far miss the bar by more than their standard error."""
-        if self.metric in (*COUNTED_METRICS, "mae"):
+        if self.metric and METRICS[self.metric].loss in (None, "absolute"):
             return False
         losses = self.fitter.losses(outputs, cases)
         unseen = 1 - len(cases) / len(self.cases)
@@ -143,15 +142,13 @@ class NetworkTrainer:
         loss = self.fitter.loss(outputs, cases)
         if self.metric == "mae":
             return loss**2  # in the units of a variance, as every regression's score is
-        if self.metric not in COUNTED_METRICS or loss == inf:
+        if not self.metric or METRICS[self.metric].loss or loss == inf:
             return loss
         prepared, rows = self.prepared, cases.cpu().numpy()
         class_weights = class_weights_for(self.metric, prepared.class_shares)
-        metrics = classification_metrics(
+        metrics = Classification(replace(prepared.preparation, class_weights=class_weights)).score(
             prepared.targets[rows],
             outputs.double().softmax(1).cpu().numpy(),
-            1,
             None if prepared.row_weights is None else prepared.row_weights[rows],
-            Classification(replace(prepared.preparation, class_weights=class_weights)).decide,
         )
         return 1 - (metrics[self.metric] or 0.0) + TIE_BREAK * loss

@@ -17,7 +17,7 @@ from numba.typed import List
 
 from ntc.ir import Graph, GraphBuilder
 from ntc.ops import CONCAT, INDEX, OPERATORS, PRODUCT
-from ntc.train.trees.blocks import to_blocks
+from ntc.train.simd.blocks import to_blocks
 from ntc.train.trees.evaluate import make_program, run
 
 FEATURES = 10

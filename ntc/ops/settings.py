@@ -37,6 +37,12 @@ SETTINGS = {
         "word",
         ("standard", "unit", "magnitude", "case", "none"),
     ),
+    "loss": Setting(
+        "What is made small where the targets are numbers. Classes always use the log-loss",
+        "squared",
+        "word",
+        ("squared", "absolute"),
+    ),
     "epochs": _of_networks(
         "Passes over the training cases. Where it is not set, as many as make "
         "`updates`, and up to 10 where that takes more",

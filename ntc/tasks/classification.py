@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from ntc.diagnostics import InputError, listed
+from ntc.ops.settings import Settings
 from ntc.prepare.cases import Cases, joined_row_weights
 from ntc.prepare.preparation import Preparation
 from ntc.prepare.source import Source
+from ntc.tasks.losses import LOSSES, Loss
 from ntc.tasks.metrics import Metrics
 from ntc.tasks.scoring import Decisions
 from ntc.tasks.task import Columns, Task
@@ -46,6 +48,9 @@ class Classification(Task):
 
     def training_targets(self, cases: Cases) -> np.ndarray:
         return self.actual(cases)
+
+    def loss(self, settings: Settings, metric: str | None = None) -> Loss:
+        return LOSSES["log"]
 
     @property
     def output_names(self) -> Sequence[object]:
@@ -86,7 +91,7 @@ class Classification(Task):
                 f"The prediction is {favoured!r} where its probability is above {threshold:.4g}."
             ]
         shown = ", ".join(f"{each:.4g}" for each in factors)
-        rule = f"The prediction is the likeliest label once the odds are multiplied by {shown}."
+        rule = f"The prediction is the likeliest label with the probabilities times {shown}."
         return [rule] if factors else []
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:

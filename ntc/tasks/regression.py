@@ -9,13 +9,15 @@ import numpy as np
 
 from ntc.diagnostics import InputError, listed
 from ntc.ir import Feature
+from ntc.ops.settings import Settings, setting
 from ntc.prepare.cases import Cases, joined_row_weights
 from ntc.prepare.fitting import fit_input_scaling
 from ntc.prepare.preparation import Preparation
 from ntc.prepare.scaling import Scaling
 from ntc.prepare.source import Source
 from ntc.tasks.least_squares import fit_line
-from ntc.tasks.metrics import Metrics
+from ntc.tasks.losses import LOSSES, Loss
+from ntc.tasks.metrics import METRICS, Metrics
 from ntc.tasks.scoring import Errors
 from ntc.tasks.task import Columns, Task
 
@@ -41,6 +43,10 @@ class Regression(Task):
 
     def training_targets(self, cases: Cases) -> np.ndarray:
         return self.preparation.target_scaling.apply(self.actual(cases)[:, 0]).astype(np.float32)
+
+    def loss(self, settings: Settings, metric: str | None = None) -> Loss:
+        followed = metric and "loss" not in settings and METRICS[metric].loss
+        return LOSSES[followed or setting(settings, "loss")]
 
     @property
     def output_names(self) -> Sequence[object]:

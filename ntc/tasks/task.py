@@ -9,12 +9,14 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
+from ntc.ops.settings import Settings
 from ntc.prepare.cases import Cases
 from ntc.prepare.description import describe_inputs
 from ntc.prepare.fitting import fit_input_scaling
 from ntc.prepare.preparation import Preparation
 from ntc.prepare.prepared import Part
 from ntc.prepare.source import WIDTH, Source
+from ntc.tasks.losses import Loss
 from ntc.tasks.metrics import Metrics
 
 Columns: TypeAlias = list[tuple[str, Any]]
@@ -42,6 +44,10 @@ class Task(ABC):
     @abstractmethod
     def training_targets(self, cases: Cases) -> np.ndarray:
         """As `Part.y` holds them."""
+
+    @abstractmethod
+    def loss(self, settings: Settings, metric: str | None = None) -> Loss:
+        """What a candidate trains on. Where the settings do not say, a metric may."""
 
     def prepared(self, cases: Cases) -> Part:
         prepare = self.preparation.source().load().prepare

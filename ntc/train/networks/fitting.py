@@ -1,6 +1,7 @@
 """Fits one network to some of the cases, which lie on the device, and runs it on others."""
 
 from collections.abc import Sequence
+from functools import cache
 from math import inf, nan, prod
 from typing import Any
 
@@ -14,9 +15,12 @@ from ntc.ir import Graph, GraphBuilder, Weight, Weights
 from ntc.ops import BUILT_IN
 from ntc.ops.settings import Settings, setting
 from ntc.prepare.prepared import Prepared
+from ntc.tasks.lookup import task_of
+from ntc.tasks.losses import LEAST_MEDIAN, NORMAL_MEDIAN, Loss
 from ntc.tasks.thresholds import boosts
 from ntc.train.networks.descent import Effort, descend
 from ntc.train.networks.rewrites import Fusion, split_preamble
+from ntc.train.normal_errors import as_variance
 
 SCORED_VALUES = 2**20
 """Cases are scored in chunks that make about this many values in the largest layer."""
@@ -32,17 +36,24 @@ _EVERY_KERNEL: tuple[tuple[Any, ...], ...] = (
 Start = Sequence[Weight | None]
 
 
+@cache
+def _loss_module(loss: Loss, outputs: int) -> nn.Module:
+    builder = GraphBuilder((outputs,))
+    return build_module(builder.finish(builder.apply(loss.operator, 0)), [])
+
+
 class Fitter:
-    def __init__(self, prepared: Prepared, device: torch.device, is_absolute: bool) -> None:
+    def __init__(self, prepared: Prepared, device: torch.device, metric: str | None) -> None:
         def on_device(array: np.ndarray) -> Tensor:
             return torch.from_numpy(array).to(device)
 
-        self.device = device
-        self.classes = len(prepared.preparation.labels)
-        self.measure = F.cross_entropy if self.classes else F.l1_loss if is_absolute else F.mse_loss
+        self.device, self.metric, self.task = device, metric, task_of(prepared.preparation)
+        self.classes = prepared.preparation.outputs * (self.task.loss({}).link == "softmax")
+        self.least_median = LEAST_MEDIAN * prepared.variance**0.5
+        self._preamble: tuple[Graph, Tensor] | None = None
         self.x = on_device(np.concatenate([prepared.train.x, prepared.valid.x]))
         self.y = on_device(prepared.targets)
-        self.shares = None if prepared.row_weights is None else on_device(prepared.row_weights)
+        self.row_weights = None if prepared.row_weights is None else on_device(prepared.row_weights)
         self.boosts = on_device(boosts(prepared.class_shares)) if self.classes else None
 
     def load_kernels(self) -> None:
@@ -61,7 +72,7 @@ class Fitter:
         if self.device.type != "cpu" or not graph.takes_any_layout:
             return self._descend(graph, settings, start, self.x, cases, effort)
         preamble, graph = split_preamble(graph)
-        x = self.outputs(preamble, [], torch.arange(len(self.x))) if preamble else self.x
+        x = self._after(preamble) if preamble else self.x
         fusion = Fusion(graph)
         joined = fusion.join(read_weights(graph, build_module(graph, start)))
         return fusion.split(self._descend(fusion.graph, settings, joined, x, cases, effort))
@@ -75,16 +86,38 @@ class Fitter:
         is_sound = all(each.isfinite().all() for each in module.state_dict().values())
         return outputs if is_sound else outputs * nan
 
-    def losses(self, outputs: Tensor, cases: Tensor, targets: Tensor | None = None) -> Tensor:
-        """One for each case, times its weight."""
-        targets = self.y if targets is None else targets
-        losses = self.measure(outputs, targets[cases], reduction="none")
+    def losses(
+        self, loss: Loss, outputs: Tensor, cases: Tensor, targets: Tensor | None = None
+    ) -> Tensor:
+        """One for each case, times its row weight."""
+        targets = (self.y if targets is None else targets)[cases]
+        if loss.torch:
+            losses = getattr(F, loss.torch)(outputs, targets, reduction="none")
+        else:
+            spread = self._spread(outputs, cases)
+            losses = _loss_module(loss, outputs.shape[1])((targets - outputs) / spread) * spread**2
         losses = losses if self.classes else losses.mean(1)
-        return losses if self.shares is None else losses * self.shares[cases]
+        return losses if self.row_weights is None else losses * self.row_weights[cases]
 
-    def loss(self, outputs: Tensor, cases: Tensor) -> float:
-        loss = self.losses(outputs, cases).mean().item()
-        return loss if loss < inf else inf
+    def score(self, loss: Loss, outputs: Tensor, cases: Tensor) -> float:
+        """The mean loss, on the scale that all losses share."""
+        mean = self.losses(loss, outputs, cases).mean().item()
+        spread = 1.0 if loss.torch else self._spread(outputs, cases).item()
+        return as_variance(loss, mean, spread) if mean < inf else inf
+
+    def _spread(self, outputs: Tensor, cases: Tensor) -> Tensor:
+        """Of the errors, from their median by row weight."""
+        sizes, order = (self.y[cases] - outputs.detach()).abs().flatten().sort()
+        counts = torch.ones_like(cases) if self.row_weights is None else self.row_weights[cases]
+        passed = counts.repeat_interleave(outputs.shape[1])[order].cumsum(0)
+        median = sizes.where(2 * passed >= passed[-1], inf).min()
+        return median.clamp(min=self.least_median) / NORMAL_MEDIAN
+
+    def _after(self, preamble: Graph) -> Tensor:
+        """The last result is kept, since a committee's members begin alike."""
+        if self._preamble is None or self._preamble[0].rows != preamble.rows:
+            self._preamble = preamble, self.outputs(preamble, [], torch.arange(len(self.x)))
+        return self._preamble[1]
 
     def _descend(
         self,
@@ -97,15 +130,15 @@ class Fitter:
     ) -> Weights:
         module, count, offsets = self._module(graph, start), len(cases), None
         if self.boosts is not None and self.boosts.max() > 1:
-            # Rare cases come round more often. The offsets keep that out of the network's odds.
+            # Rare cases come round more often. The offsets keep that out of its probabilities.
             cases, offsets = cases.repeat_interleave(self.boosts[self.y[cases]]), self.boosts.log()
-        targets = self._targets(settings, cases)
+        loss, targets = self.task.loss(settings, self.metric), self._targets(settings, cases)
         channels_last = inputs.ndim == 4 and graph.takes_any_layout
 
         def loss_of(batch: Tensor) -> Tensor:
             x = inputs.index_select(0, batch)
             y = module(x.contiguous(memory_format=torch.channels_last) if channels_last else x)
-            return self.losses(y if offsets is None else y + offsets, batch, targets).mean()
+            return self.losses(loss, y if offsets is None else y + offsets, batch, targets).mean()
 
         descend(module, loss_of, cases, settings, effort.steps(settings, count), effort.deadline)
         return read_weights(graph, module)

@@ -2,78 +2,53 @@
 
 A signal is (channels, samples * cases), with the cases innermost. Moving by a sample is then a
 fixed offset, so every loop runs over whole vectors, however narrow or short the signal is.
-
-All compiled code is in this file, because numba's cache watches no other.
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
-from itertools import product
 from typing import Any
 
-import numba
 import numpy as np
-from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
 
 from ntc.ops.layers import EPSILON
+from ntc.train.simd.jit import entry
+from ntc.train.simd.tiles import INDEX, REGISTER, Tile, add_lanes, broadcast, intrinsic
 
-LANES = 8
-ROWS, COLUMNS = 4, 3  # a tile's twelve sums and its operands fill the registers of AVX2
+LANES = REGISTER.count
+ROWS, COLUMNS = 4, 3
 SPAN = COLUMNS * LANES
 STRETCH = 40 * SPAN  # `ROWS` rows of this length stay in the first cache
 
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
-_INDEX = ir.IntType(64)
-_FUSED = ("contract",)
-
-intrinsic: Callable[..., Any] = extending.intrinsic  # its stubs count the typing context
-_jit: Callable[..., Any] = partial(
-    numba.njit, fastmath={"reassoc", "contract"}, error_model="numpy", nogil=True, _nrt=False
-)
+_entry: Callable[..., Any] = partial(entry, fastmath={"reassoc", "contract"}, _nrt=False)
 
 
-def _entry(function: Any) -> Any:
-    dispatcher = _jit(function)
-    with suppress(RuntimeError):  # no folder is writable: compile in every process
-        dispatcher.enable_caching()
-    return dispatcher
-
-
-class _Tile:
-    """Writes the code of `ROWS` by `COLUMNS` running sums of vectors, held in registers."""
+class _Tile(Tile):
+    """A tile over an intrinsic's first four arguments, which are arrays."""
 
     def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
-        self.builder = builder
+        super().__init__(builder, ROWS, COLUMNS)
         self.arrays = [
             context.make_array(kind)(context, builder, value)
             for kind, value in zip(signature.args[:4], values, strict=False)
         ]
-        self.sums = {
-            place: cgutils.alloca_once_value(builder, _VECTOR(None))
-            for place in product(range(ROWS), range(COLUMNS))
-        }
 
     def at(self, array: Any, *offsets: Any) -> Any:
         pointer = array.data
         for offset in offsets:
-            pointer = self.builder.gep(pointer, [_INDEX(offset) if type(offset) is int else offset])
+            pointer = self.builder.gep(pointer, [INDEX(offset) if type(offset) is int else offset])
         return pointer
 
     def row(self, array: Any, row: int) -> Any:
-        return self.builder.mul(self.builder.extract_value(array.shape, 1), _INDEX(row))
+        return self.builder.mul(self.builder.extract_value(array.shape, 1), INDEX(row))
 
     def vector(self, array: Any, *offsets: Any) -> Any:
-        return self.builder.bitcast(self.at(array, *offsets), _VECTOR.as_pointer())
+        return self.builder.bitcast(self.at(array, *offsets), REGISTER.as_pointer())
 
     def add_products(self, row: int, factor: Any, columns: list[Any]) -> None:
-        builder = self.builder
         for column, other in enumerate(columns):
-            total = self.sums[row, column]
-            term = builder.fmul(factor, other, flags=_FUSED)
-            builder.store(builder.fadd(builder.load(total), term, flags=_FUSED), total)
+            self.add_product(row, column, factor, other)
 
 
 @intrinsic
@@ -83,7 +58,6 @@ def _mix_tile(typing: Any, y: Any, weight: Any, x: Any, taps: Any, start: Any) -
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
         tile, start = _Tile(context, builder, signature, values), values[4]
         y, weight, x, taps = tile.arrays
-        everywhere = ir.VectorType(ir.IntType(32), LANES)(None)
         with cgutils.for_range(builder, taps.nitems) as loop:
             tap = builder.load(tile.at(taps, loop.index))
             seen = [
@@ -92,8 +66,7 @@ def _mix_tile(typing: Any, y: Any, weight: Any, x: Any, taps: Any, start: Any) -
             ]
             for row in range(ROWS):
                 number = builder.load(tile.at(weight, tile.row(weight, row), loop.index))
-                first = builder.insert_element(_VECTOR(ir.Undefined), number, _INDEX(0))
-                tile.add_products(row, builder.shuffle_vector(first, first, everywhere), seen)
+                tile.add_products(row, broadcast(builder, number, REGISTER), seen)
         for (row, column), total in tile.sums.items():
             place = tile.vector(y, tile.row(y, row), start, column * LANES)
             builder.store(builder.load(total), place, align=4)
@@ -110,18 +83,14 @@ def _dot_tile(typing: Any, dots: Any, y: Any, x: Any, taps: Any, tap: Any, stret
         dots, y, x, taps = tile.arrays
         start, stop = cgutils.unpack_tuple(builder, values[5])
         offsets = [builder.load(tile.at(taps, tap, column)) for column in range(COLUMNS)]
-        with cgutils.for_range_slice(builder, start, stop, _INDEX(LANES)) as (place, _):
+        with cgutils.for_range_slice(builder, start, stop, INDEX(LANES)) as (place, _):
             seen = [builder.load(tile.vector(x, offset, place), align=4) for offset in offsets]
             for row in range(ROWS):
                 factor = builder.load(tile.vector(y, tile.row(y, row), place), align=4)
                 tile.add_products(row, factor, seen)
-        kind = ir.FunctionType(_VECTOR.element, [_VECTOR.element, _VECTOR])
-        name = f"llvm.vector.reduce.fadd.v{LANES}f32"
-        reduce = cgutils.get_or_insert_function(builder.module, kind, name)
         for (row, column), total in tile.sums.items():
             place = tile.at(dots, tile.row(dots, row), tap, column)
-            operands = [builder.load(place), builder.load(total)]
-            builder.store(builder.call(reduce, operands, fastmath=("reassoc",)), place)
+            builder.store(add_lanes(builder, builder.load(place), builder.load(total)), place)
 
     return types.void(dots, y, x, taps, types.int64, stretch), lower
 

@@ -13,6 +13,7 @@ from ntc.ir import Graph, Weight, Weights
 from ntc.ops.settings import Settings
 from ntc.prepare.prepared import Prepared
 from ntc.tasks.classification import Classification
+from ntc.tasks.losses import Loss
 from ntc.tasks.metrics import METRICS
 from ntc.tasks.thresholds import class_weights_for
 from ntc.train.networks.calibration import best_factor, can_rescale, matching_factor, rescaled
@@ -20,6 +21,7 @@ from ntc.train.networks.descent import Effort
 from ntc.train.networks.fitting import Fitter
 from ntc.train.networks.members import Member, joined, members_of
 from ntc.train.networks.process import borrowed_torch, find_device
+from ntc.train.normal_errors import as_variance
 from ntc.train.trainer import Fit
 
 TIE_BREAK = 0.01
@@ -35,9 +37,11 @@ class NetworkTrainer:
         timeout: float = inf,
     ) -> None:
         self.prepared, self.metric, self.timeout = prepared, metric, timeout
+        self.counts = bool(metric and not METRICS[metric].loss)
+        """Whether the metric follows no loss, as an accuracy does not."""
         self.device = find_device(device)
         with borrowed_torch(self.device, 0):
-            self.fitter = Fitter(prepared, self.device, is_absolute=metric == "mae")
+            self.fitter = Fitter(prepared, self.device, metric)
             self.cases = torch.arange(len(self.fitter.x), device=self.device)
             shares = prepared.class_shares if self.fitter.classes else [1.0]
             logits = torch.tensor(shares, dtype=torch.float32, device=self.device).log()
@@ -55,6 +59,8 @@ class NetworkTrainer:
         """Fit each member, and calibrate and score them on the cases that they held out."""
         members = members_of(graph, self.prepared)
         effort = Effort(is_final=False, deadline=perf_counter() + self.timeout)
+        loss = self.fitter.task.loss({} if self.metric else settings, self.metric)  # that ranks
+        races = give_up_above < inf and loss.is_built_in and not self.counts
         first = seed % len(members)  # so that one hard fold does not end every race
         members = members[first:] + members[:first]
         weights: list[Weights] = []
@@ -64,14 +70,17 @@ class NetworkTrainer:
                 start, fitted = member.own(inherited), self._picked(~member.held_out)
                 weights.append(self.fitter.fit(member.graph, settings, start, fitted, effort))
                 outputs.append(self.fitter.outputs(member.graph, weights[-1], self._scored(member)))
+                is_last = len(weights) == len(members)
+                if not (is_last or races or outputs[-1].isnan().any()):
+                    continue
                 cases, pooled = self._pooled(members, outputs)
                 factor = self._factor(members, pooled, cases)
                 pooled = self.centre.lerp(pooled, factor) if factor != 1 else pooled
-                if len(weights) < len(members) and self._has_lost(pooled, cases, give_up_above):
-                    return Fit(self._score(pooled, cases), ())
+                if not is_last and self._has_lost(loss, pooled, cases, give_up_above):
+                    return Fit(self._score(loss, pooled, cases), ())
             if factor != 1:
                 weights = [rescaled(each, factor, self.centre) for each in weights]
-            return Fit(self._score(pooled, cases), joined(members, weights))
+            return Fit(self._score(loss, pooled, cases), joined(members, weights))
 
     def finish(self, graph: Graph, settings: Settings, weights: Weights, seed: int) -> Weights:
         members = members_of(graph, self.prepared)
@@ -102,7 +111,9 @@ class NetworkTrainer:
             seen = self._picked(~member.held_out)
             factor = matching_factor(new[seen], old[seen], self.centre)
             refitted, new = rescaled(refitted, factor, self.centre), self.centre.lerp(new, factor)
-        return refitted if fitter.loss(new, cases) < fitter.loss(old, cases) else weights
+        loss = fitter.task.loss(settings, self.metric)
+        is_better = fitter.score(loss, new, cases) < fitter.score(loss, old, cases)
+        return refitted if is_better else weights
 
     def _picked(self, mask: np.ndarray) -> Tensor:
         return torch.from_numpy(np.flatnonzero(mask)).to(self.device)
@@ -125,25 +136,24 @@ class NetworkTrainer:
             return 1.0
         # In a race, the first folds stand for all. Else the prior would hold a good one back.
         count = np.any([member.held_out for member in members], axis=0).sum()
+        loss = self.fitter.task.loss({})
         return best_factor(
-            lambda factor: self.fitter.loss(self.centre.lerp(outputs, factor), cases) * count
+            lambda factor: self.fitter.score(loss, self.centre.lerp(outputs, factor), cases) * count
         )
 
-    def _has_lost(self, outputs: Tensor, cases: Tensor, bar: float) -> bool:
+    def _has_lost(self, loss: Loss, outputs: Tensor, cases: Tensor, bar: float) -> bool:
         """Whether the folds so far miss the bar by more than their standard error."""
-        if self.metric and METRICS[self.metric].loss in (None, "absolute"):
-            return False
-        losses = self.fitter.losses(outputs, cases)
+        losses = self.fitter.losses(loss, outputs, cases)
         unseen = 1 - len(cases) / len(self.cases)
         error = losses.std(correction=0).item() * sqrt(unseen / len(cases))
         return not losses.mean().item() - error <= bar
 
-    def _score(self, outputs: Tensor, cases: Tensor) -> float:
-        loss = self.fitter.loss(outputs, cases)
-        if self.metric == "mae":
-            return loss**2  # in the units of a variance, as every regression's score is
-        if not self.metric or METRICS[self.metric].loss or loss == inf:
-            return loss
+    def _score(self, loss: Loss, outputs: Tensor, cases: Tensor) -> float:
+        score = self.fitter.score(loss, outputs, cases)
+        if not self.metric or score == inf:
+            return score
+        if not self.counts:
+            return score / as_variance(loss, 1.0)  # for the absolute error, its mean's square
         prepared, rows = self.prepared, cases.cpu().numpy()
         class_weights = class_weights_for(self.metric, prepared.class_shares)
         metrics = Classification(replace(prepared.preparation, class_weights=class_weights)).score(
@@ -151,4 +161,4 @@ class NetworkTrainer:
             outputs.double().softmax(1).cpu().numpy(),
             None if prepared.row_weights is None else prepared.row_weights[rows],
         )
-        return 1 - (metrics[self.metric] or 0.0) + TIE_BREAK * loss
+        return 1 - (metrics[self.metric] or 0.0) + TIE_BREAK * score

@@ -1,7 +1,9 @@
-"""How the kernel's functions are compiled and cached."""
+"""How the kernels' functions are compiled and cached."""
 
 import hashlib
 import logging
+import re
+import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from functools import cache, partial
@@ -23,9 +25,18 @@ inlined = _jit(no_cpython_wrapper=True, _nrt=False, forceinline=True)
 
 
 @cache
-def _source_digest() -> str:
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
+def _source_digest(module: str) -> str:
+    """Of a module, and of those that it imports from in ntc/train, at any depth."""
+    digest, names = hashlib.sha256(), [module]
+    for name in names:
+        found = vars(sys.modules[name])
+        if (path := Path(found.get("__file__") or "")).is_relative_to(Path(__file__).parents[1]):
+            source = path.read_text("utf-8")
+            numbers = [value for value in found.values() if type(value) in (int, float)]
+            digest.update(f"{source}{numbers}".encode())  # numbers may come from further away
+            imported = re.findall(r"^from (\S+) import", source, re.MULTILINE)
+            names += [each for each in imported if each not in names]
+    return digest.hexdigest()[:16]
 
 
 class _Announcer(event.Listener):
@@ -43,11 +54,11 @@ class _Announcer(event.Listener):
         pass
 
 
-def entry(function: Any) -> Any:
+def entry(function: Any, **options: Any) -> Any:
     """For a function that Python calls. It is cached on disk together with all that it calls."""
     # numba watches only the function's own file, but names the cache after the function.
-    function.__qualname__ += f"_{_source_digest()}"
-    dispatcher = _jit(function, nogil=True)
+    function.__qualname__ += f"_{_source_digest(function.__module__)}"
+    dispatcher = _jit(function, nogil=True, **options)
     with suppress(RuntimeError):  # no folder is writable: compile in every process
         dispatcher.enable_caching()
     return dispatcher

@@ -9,20 +9,17 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from ntc.train.trees.primitives import TABLE, Vector
+from ntc.train.simd.primitives import TABLE, Vector
+from ntc.train.simd.tiles import INDEX, REGISTER, Tile, add_lanes, broadcast, intrinsic
 
 LANES = 64
 """The rows in a block."""
 DOUBLE_LANES = LANES // 2
-TILE_ROWS, TILE_COLUMNS = 3, 4  # their twelve sums and four operands fill the registers of AVX2
-_REGISTER = ir.VectorType(ir.FloatType(), 8)
-_INDEX = ir.IntType(64)
-
-intrinsic: Callable[..., Any] = extending.intrinsic  # its stubs count the typing context
+TILE_ROWS, TILE_COLUMNS = 3, 4
 
 
 class Lanes(types.Type):
@@ -45,12 +42,8 @@ _SINGLES = Lanes(types.float32)
 def _vector(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Vector:
     """`value` as `lanes`: a number goes to every lane."""
     if kind != lanes:
-        vector = context.get_value_type(lanes)
         number = context.cast(builder, value, kind, lanes.dtype)
-        first = builder.insert_element(vector(ir.Undefined), number, _INDEX(0))
-        value = builder.shuffle_vector(
-            first, first, ir.VectorType(ir.IntType(32), vector.count)(None)
-        )
+        value = broadcast(builder, number, context.get_value_type(lanes))
     return Vector(builder, value)
 
 
@@ -84,7 +77,7 @@ for _name, _function in ("add", "add"), ("sub", "sub"), ("mul", "mul"), ("div", 
     _define_binary(getattr(operator, f"i{_function}"), _name)
 maximum = _define_binary(lambda a, b: None, "max")
 minimum = _define_binary(lambda a, b: None, "min")
-exp, log, sqrt = map(_define_unary, ("exp", "log", "sqrt"))
+exp, log, sqrt, magnitude, sign = map(_define_unary, ("exp", "log", "sqrt", "abs", "sign"))
 
 
 def _pointer(context: Any, builder: Any, kind: Any, array: Any, row: Any) -> Any:
@@ -94,14 +87,7 @@ def _pointer(context: Any, builder: Any, kind: Any, array: Any, row: Any) -> Any
 
 
 def _sum(builder: Any, vector: Any) -> Any:
-    single = ir.FloatType()
-    function = cgutils.get_or_insert_function(
-        builder.module,
-        ir.FunctionType(single, [single, vector.type]),
-        f"llvm.vector.reduce.fadd.v{vector.type.count}f32",
-    )
-    result = builder.call(function, [single(-0.0), vector], fastmath=("reassoc",))
-    return builder.fpext(result, ir.DoubleType())
+    return builder.fpext(add_lanes(builder, ir.FloatType()(-0.0), vector), ir.DoubleType())
 
 
 @intrinsic
@@ -150,7 +136,7 @@ OPERATOR_TYPE = ir.FunctionType(ir.VoidType(), [ir.FloatType().as_pointer(), ir.
 
 @intrinsic
 def call_operator(typing: Any, address: Any, array: Any, row: Any, with_slopes: Any) -> Any:
-    """Run what `operators.py` compiled, on the rows from `row` on."""
+    """Run what `expressions.py` compiled, on the rows from `row` on."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
         rows = _pointer(context, builder, array, *values[1:3])
@@ -164,29 +150,30 @@ def call_operator(typing: Any, address: Any, array: Any, row: Any, with_slopes: 
 def dot_tile(typing: Any, panel: Any, blocks: Any, row: Any, column: Any) -> Any:
     """The dot products of `TILE_ROWS` by `TILE_COLUMNS` vectors `panel[:blocks, i]`, by rows."""
     result = types.UniTuple(types.float64, TILE_ROWS * TILE_COLUMNS)
-    parts = LANES // _REGISTER.count
+    parts = LANES // REGISTER.count
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         array = context.make_array(panel)(context, builder, values[0])
         width = builder.extract_value(array.shape, 1)
-        sums = [cgutils.alloca_once_value(builder, _REGISTER(None)) for _ in range(result.count)]
+        tile = Tile(builder, TILE_ROWS, TILE_COLUMNS)
         with (
             cgutils.for_range(builder, values[1]) as block,
-            cgutils.for_range(builder, _INDEX(parts)) as part,
+            cgutils.for_range(builder, INDEX(parts)) as part,
         ):
 
-            def read(first: Any, offset: int) -> Vector:
+            def read(first: Any, offset: int) -> Any:
                 index = builder.add(builder.mul(block.index, width), first)
                 start = _pointer(context, builder, panel, values[0], index)
-                place = builder.add(part.index, _INDEX(offset * parts))
-                pointer = builder.gep(builder.bitcast(start, _REGISTER.as_pointer()), [place])
-                return Vector(builder, builder.load(pointer, align=4))
+                place = builder.add(part.index, INDEX(offset * parts))
+                pointer = builder.gep(builder.bitcast(start, REGISTER.as_pointer()), [place])
+                return builder.load(pointer, align=4)
 
             rows = [read(values[2], offset) for offset in range(TILE_ROWS)]
             for offset in range(TILE_COLUMNS):
                 right = read(values[3], offset)
-                for left, cell in zip(rows, sums[offset::TILE_COLUMNS], strict=True):
-                    builder.store((left * right + left.wrap(builder.load(cell))).value, cell)
-        return context.make_tuple(builder, result, [_sum(builder, builder.load(s)) for s in sums])
+                for down, left in enumerate(rows):
+                    tile.add_product(down, offset, left, right)
+        sums = [_sum(builder, builder.load(cell)) for cell in tile.sums.values()]
+        return context.make_tuple(builder, result, sums)
 
     return result(panel, types.int64, types.int64, types.int64), lower

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ntc.tasks.least_squares import fit_line
-from ntc.train.trees.blocks import from_blocks, to_blocks
+from ntc.train.simd.blocks import from_blocks, to_blocks
 
 _STRETCH = 2.5  # of a real case's distance from the mean
 _ROWS_PER_WEIGHT = 3.0
-_MOST_SHARE = 3.0  # of a real case's weight
+_MOST_SHARE = 3.0  # of a real case's row weight
 
 
 class Anchors(NamedTuple):
@@ -37,7 +37,7 @@ class Anchors(NamedTuple):
         )
 
     def share(self, loss: float, weights_per_row: float) -> float:
-        """An anchor's weight for a tree of this loss: small where it beats the line by far.
+        """An anchor's row weight for a tree of this loss: small where it beats the line by far.
 
         As in James and Stein's estimator, it is the gain due to luck over the gain seen.
         """

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from ntc.ir import Graph
+from ntc.train.simd.blocks import to_blocks
 from ntc.train.simd.jit import allocating, entry
 from ntc.train.simd.lanes import LANES, load, spread, store
-from ntc.train.trees.blocks import to_blocks
-from ntc.train.trees.encoding import encode
-from ntc.train.trees.interpreter import backward, forward, make_registers, make_values
-from ntc.train.trees.program import Program, fuse
+from ntc.train.trees.interpreter.encoding import encode
+from ntc.train.trees.interpreter.passes import backward, forward, make_registers, make_values
+from ntc.train.trees.interpreter.program import Program, fuse
 
 
 @entry

@@ -10,12 +10,16 @@ from ntc.ir import Graph, GraphBuilder, Weight, Weights
 from ntc.ops import CONCAT
 from ntc.ops.settings import Settings, setting
 from ntc.prepare.prepared import Prepared
+from ntc.tasks.lookup import task_of
+from ntc.train.normal_errors import as_variance
+from ntc.train.simd.blocks import count_blocks, from_blocks, joined, to_blocks
+from ntc.train.simd.expressions import compile_loss
 from ntc.train.simd.jit import announcing
 from ntc.train.trainer import Fit
-from ntc.train.trees import kernel
 from ntc.train.trees.anchors import Anchors
-from ntc.train.trees.blocks import count_blocks, from_blocks, joined, to_blocks
-from ntc.train.trees.encoding import encode, has_steps
+from ntc.train.trees.fitting import kernel
+from ntc.train.trees.fitting.optimisers import Plan
+from ntc.train.trees.interpreter.encoding import encode, has_steps
 
 FITTED_ROWS = 4096
 """A candidate is fitted on at most this many rows, a whole number of blocks."""
@@ -35,9 +39,8 @@ _ANCHORED_STEPS = 16
 _ANCHORING_TRIES = 4  # each with a quarter of the weight
 
 
-class _Rows(NamedTuple):
-    x: np.ndarray
-    y: np.ndarray
+class _Sample(NamedTuple):
+    rows: kernel.Rows
     fitted: int
     scored: int
 
@@ -47,30 +50,31 @@ class TreeTrainer:
 
     def __init__(self, prepared: Prepared) -> None:
         parts = [part for part in (prepared.train, prepared.valid) if len(part)]
-        classes = len(prepared.preparation.labels)
-        targets = np.concatenate([part.y for part in parts])
+        targets, outputs = prepared.targets, prepared.preparation.outputs
         rows = len(targets)
-        self._has_classes = bool(classes)
+        self._task = task_of(prepared.preparation)
+        self._has_classes = self._task.loss({}).link == "softmax"
         self._is_series = prepared.ordered
-        self._shape = parts[0].x.shape[1:], classes or targets.shape[1]
+        self._shape = parts[0].x.shape[1:], outputs
         chance = np.random.default_rng(0)
         order = chance.permutation(rows) if rows > FITTED_ROWS else None
 
         x = to_blocks(*(part.x for part in parts), order=order)
-        y = _target_blocks(targets, classes, prepared.row_weights, order)
-        self._all = _Rows(x, y, rows, rows)
-        scored = min(rows, SCORED_ROWS)
-        blocks = count_blocks(scored)
-        self._sample = _Rows(x[:blocks], y[:blocks], min(scored, FITTED_ROWS), scored)
-        self._probes = _probes(x, chance)
-        if classes:
+        if self._has_classes:
+            targets = targets[:, None] == np.arange(outputs)
             self._variance = 1.0
-            self._bounds = np.tile([-1e30, 1e30], (classes, 1))  # a logit need only be finite
+            bounds = np.tile([-1e30, 1e30], (outputs, 1))  # a logit need only be finite
         else:
             self._variance = float(targets.var(axis=0, dtype=np.float64).sum()) or 1.0
             low, high = targets.min(axis=0).astype(float), targets.max(axis=0).astype(float)
             margin = np.where(high > low, high - low, 1.0) / 2
-            self._bounds = np.stack([low - margin, high + margin], axis=1)
+            bounds = np.stack([low - margin, high + margin], axis=1)
+        y = _target_blocks(targets, prepared.row_weights, order)
+        whole = kernel.Rows(x, y, _probes(x, chance), bounds, self._has_classes)
+        self._all = _Sample(whole, rows, rows)
+        scored = min(rows, SCORED_ROWS)
+        first = whole._replace(x=x[: count_blocks(scored)], y=y[: count_blocks(scored)])
+        self._sample = _Sample(first, min(scored, FITTED_ROWS), scored)
         self._load_kernel()
 
     def _load_kernel(self) -> None:
@@ -111,19 +115,21 @@ class TreeTrainer:
 
     def _anchored(self, graph: Graph, settings: Settings, weights: Weights) -> Weights:
         """Pull the tree towards the linear model, by at most one standard error of its loss."""
-        x, y, rows, _ = self._all
+        real, rows, _ = self._all
 
         def loss_of(weights: Weights) -> float:
             plain = {**settings, "score": "training"}
             score = self._fit(graph, plain, weights, 0, self._all, 0, climbs=False).score
             return score * rows * self._shape[1]
 
-        anchors, loss = Anchors.around(x, y), loss_of(weights)
+        anchors, loss = Anchors.around(real.x, real.y), loss_of(weights)
         share = anchors.share(loss, len(weights) / rows)
-        x = joined(x, anchors.x)
+        x = joined(real.x, anchors.x)
         for _ in range(_ANCHORING_TRIES):
             count = x[:, 0].size
-            both = _Rows(x, joined(y, anchors.weighted(share)), count, count)
+            both = _Sample(
+                real._replace(x=x, y=joined(real.y, anchors.weighted(share))), count, count
+            )
             pulled = self._fit(graph, settings, weights, 0, both, _ANCHORED_STEPS, climbs=False)
             if loss_of(pulled.weights) < loss * (1 + sqrt(2 / rows)):
                 return pulled.weights
@@ -136,7 +142,7 @@ class TreeTrainer:
         settings: Settings,
         inherited: Sequence[Weight | None],
         seed: int,
-        rows: _Rows,
+        sample: _Sample,
         steps: int,
         tolerance: float = _FINISHING_TOLERANCE,
         give_up_above: float = inf,
@@ -153,30 +159,29 @@ class TreeTrainer:
         linear_price = _LINEAR_SHARE * price
         if self._is_series:
             price, linear_price = _PRICE_IN_SERIES * price, _LINEAR_PRICE_IN_SERIES
-        per_row = 2 if self._has_classes else shape[1]
-        weights = np.array(inherited, np.float64)
-        loss = kernel.fit(
-            *encoded,
-            weights,
-            seed & (2**63 - 1),
-            rows.x,
-            rows.y,
-            self._probes,
-            self._bounds,
-            self._has_classes,
-            self._variance,
-            rows.fitted,
-            setting(settings, "scale") != "none",
-            _shrinkage(settings),
-            int(setting(settings, "climbs")) if climbs else 0,
-            0 if method == "climb" else int(steps),
-            tolerance,
-            unseen,
-            price * unseen / rows.scored,
-            linear_price * unseen / rows.scored,
-            give_up_above * per_row * rows.scored,
+        plan = Plan(
+            rows=sample.fitted,
+            variance=self._variance,
+            is_scaled=setting(settings, "scale") != "none",
+            shrinkage=_shrinkage(settings),
+            climbs=int(setting(settings, "climbs")) if climbs else 0,
+            steps=0 if method == "climb" else int(steps),
+            tolerance=tolerance,
+            unseen=unseen,
+            price=price * unseen / sample.scored,
+            linear_price=linear_price * unseen / sample.scored,
         )
-        return Fit(loss / rows.scored / per_row if loss < inf else inf, weights.tolist())
+        loss = self._task.loss(settings)
+        count = sample.scored * (2 if self._has_classes else shape[1])
+        # How a score converts to any other loss hangs on a spread that is not known yet.
+        function = 0 if loss.is_built_in else compile_loss(loss.expression).address
+        bar = inf if function else give_up_above * count
+        weights = np.array(inherited, np.float64)
+        total, penalty, spread = kernel.fit(
+            *encoded, weights, seed & (2**63 - 1), sample.rows, function, plan, bar
+        )
+        score = as_variance(loss, total / count, spread) * penalty
+        return Fit(score if score < inf else inf, weights.tolist())
 
 
 def _shrinkage(settings: Settings) -> float:
@@ -185,12 +190,11 @@ def _shrinkage(settings: Settings) -> float:
 
 
 def _target_blocks(
-    targets: np.ndarray, classes: int, weights: np.ndarray | None, order: np.ndarray | None
+    columns: np.ndarray, row_weights: np.ndarray | None, order: np.ndarray | None
 ) -> np.ndarray:
-    columns = targets[:, None] == np.arange(classes) if classes else targets
-    presence = np.ones(len(targets), columns.dtype) if weights is None else np.sqrt(weights)
+    presence = np.ones(len(columns), columns.dtype) if row_weights is None else np.sqrt(row_weights)
     blocks = to_blocks(np.column_stack([columns, presence]), order=order)
-    padding = blocks[:, -1].size - len(targets)
+    padding = blocks[:, -1].size - len(columns)
     blocks[-1, -1, blocks.shape[2] - padding :] = 0
     return blocks
 

@@ -18,8 +18,8 @@ from ntc.ops import (
     add_operator,
 )
 from ntc.ops.primitives import PRIMITIVES, fold_expression
+from ntc.train.simd.primitives import TABLE
 from ntc.train.trees.evaluate import jacobian, make_program, outputs
-from ntc.train.trees.primitives import TABLE
 
 UNARY = [name for name, operator in OPERATORS.items() if operator.expression]
 TORCH = {name: getattr(torch, name) for name in PRIMITIVES} | {

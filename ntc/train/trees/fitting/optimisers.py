@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ntc.train.simd.jit import allocating, inlined
-from ntc.train.trees.chance import uniform
-from ntc.train.trees.linear import factorise, solve
-from ntc.train.trees.loss import Cases, Work, linearise, measure
-from ntc.train.trees.program import Program, set_weights
+from ntc.train.trees.fitting.gauss_newton import Cases, Work, find_spread, linearise, measure
+from ntc.train.trees.fitting.linear_algebra import factorise, solve
+from ntc.train.trees.fitting.random_numbers import uniform
+from ntc.train.trees.interpreter.program import Program, set_weights
 
 CLIMB_RANGE, CLIMB_SLOPE = 2.0, 3.0
 """R and K in equation 8 of Zhang and Joung."""
@@ -25,17 +25,22 @@ _PRIOR_WEIGHTS = 4.0  # the belief that weights are of size 1 counts as this man
 
 
 class Plan(NamedTuple):
-    rows: float
+    rows: int
+    """How many are fitted. Any others are only scored."""
     variance: float
     """Of the targets, summed over the outputs; 1 for classes."""
     is_scaled: bool
     """Whether the data is scaled, so that a weight of 1 is neither huge nor tiny."""
     shrinkage: float
+    climbs: int
     steps: int
     tolerance: float
     """The share of the loss that a step must promise to remove."""
-    needed: float
-    """Training is given up once the loss on all rows is unlikely to get below this."""
+    unseen: bool
+    """Whether fitted rows are scored as if each had been left out."""
+    price: float
+    linear_price: float
+    """Of a term, and of one that the linear model has too, in the logarithm of the score."""
 
 
 @inlined
@@ -72,10 +77,17 @@ def _is_hopeless(
 
 @allocating
 def descend(
-    program: Program, work: Work, cases: Cases, others: Cases, weights: np.ndarray, plan: Plan
+    program: Program,
+    work: Work,
+    cases: Cases,
+    others: Cases,
+    weights: np.ndarray,
+    plan: Plan,
+    needed: float,
 ) -> int:
     """Take Levenberg-Marquardt steps on the loss plus a ridge. `others` are scored, not fitted.
 
+    It gives up once the loss on all rows is unlikely to get below `needed`.
     A tree that is `TRAINED` is left at its final weights, with their system in `work.factor`.
     """
     system, factor, size = work.system, work.factor, len(weights)
@@ -83,6 +95,8 @@ def descend(
     damping, ridge, loss = _FIRST_DAMPING, 0.0, 0.0
     for step in range(plan.steps + 1):
         set_weights(program, weights)
+        if cases.function:
+            find_spread(program, work, cases, plan.variance)
         loss = linearise(program, work, cases)
         if not loss < np.inf:
             return DIVERGED
@@ -110,7 +124,7 @@ def descend(
                     for index in range(size):
                         weights[index] = trial[index]
                     if step >= _GRACE and _is_hopeless(
-                        program, work, others, limit - gained, gained, plan.needed
+                        program, work, others, limit - gained, gained, needed
                     ):
                         return GIVEN_UP
                     if gained > promised / 2:
@@ -122,7 +136,7 @@ def descend(
             set_weights(program, weights)
             break
 
-    if _is_hopeless(program, work, others, loss, 0.0, plan.needed):
+    if _is_hopeless(program, work, others, loss, 0.0, needed):
         return GIVEN_UP
     rounding = _ROUNDING
     for _ in range(_TRIES):
@@ -140,14 +154,16 @@ def climb(
     work: Work,
     cases: Cases,
     weights: np.ndarray,
-    iterations: int,
+    plan: Plan,
     state: np.ndarray,
 ) -> None:
     """Each iteration moves one weight by equation 8, up or down, and keeps it if the loss falls."""
     values, misses = work.registers.values, work.misses
     set_weights(program, weights)
+    if cases.function:
+        find_spread(program, work, cases, plan.variance)
     best = measure(program, values, misses, cases, np.inf)
-    for _ in range(iterations):
+    for _ in range(plan.climbs):
         index = int(uniform(state) * len(weights))
         step = CLIMB_RANGE * 2.0 ** (-uniform(state) * CLIMB_SLOPE)
         trial = weights[index] + (step if uniform(state) < 0.5 else -step)

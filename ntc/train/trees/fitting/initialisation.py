@@ -6,12 +6,12 @@ under a sum, and 1 under a product. Behind a weight that meets the aim, weights 
 
 import numpy as np
 
+from ntc.train.simd.expressions import Y_SLOPE
 from ntc.train.simd.jit import allocating, inlined, internal
 from ntc.train.simd.lanes import call_operator, spread, store
-from ntc.train.trees.chance import bell
-from ntc.train.trees.encoding import IS_PRODUCT, IS_SUM
-from ntc.train.trees.operators import Y_SLOPE
-from ntc.train.trees.program import FIXED, ONE, Program, instruction_of, result_of
+from ntc.train.trees.fitting.random_numbers import bell
+from ntc.train.trees.interpreter.encoding import IS_PRODUCT, IS_SUM
+from ntc.train.trees.interpreter.program import FIXED, ONE, Program, instruction_of, result_of
 
 _ANYTHING, _ZERO, _UNITY, _INHERITED = range(4)
 _NEARLY_ZERO = 0.01

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ntc.train.simd.expressions import X_SLOPE, Y_SLOPE
 from ntc.train.simd.jit import allocating, inlined, internal
 from ntc.train.simd.lanes import LANES, call_operator, load, load_either, spread, store
-from ntc.train.trees.encoding import IS_PRODUCT, IS_SUM
-from ntc.train.trees.operators import X_SLOPE, Y_SLOPE
-from ntc.train.trees.program import FIXED, ONE, Program, result_of
+from ntc.train.trees.interpreter.encoding import IS_PRODUCT, IS_SUM
+from ntc.train.trees.interpreter.program import FIXED, ONE, Program, result_of
 
 
 class Registers(NamedTuple):

@@ -9,9 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ntc.train.simd.expressions import OPERATOR_ROWS
 from ntc.train.simd.jit import allocating, inlined, internal
-from ntc.train.trees.encoding import IS_CONSTANT, IS_FEATURE, IS_PRODUCT, IS_SUM, IS_WEIGHT
-from ntc.train.trees.operators import OPERATOR_ROWS
+from ntc.train.trees.interpreter.encoding import (
+    IS_CONSTANT,
+    IS_FEATURE,
+    IS_PRODUCT,
+    IS_SUM,
+    IS_WEIGHT,
+)
 
 IS_PAIR = -1
 """How an instruction joins its terms when it is neither `IS_SUM` nor `IS_PRODUCT`."""

@@ -9,7 +9,7 @@ import numpy as np
 from ntc.diagnostics import InputError
 from ntc.ir import Graph
 from ntc.ops import CONCAT, CONSTANT, INDEX, INPUT, PRODUCT, SUM, WEIGHT, Operator
-from ntc.train.trees.operators import Compiled, compile_expression
+from ntc.train.simd.expressions import Compiled, compile_expression
 
 IS_INPUT, IS_FEATURE, IS_CONSTANT, IS_WEIGHT, IS_SUM, IS_PRODUCT, IS_OUTPUT = range(7)
 """The codes of the structural nodes. Any other node's code is the address of its function."""

@@ -1,37 +1,57 @@
 """The loss of a program on the cases, and its Gauss-Newton approximation.
 
 The loss is the sum of squared errors, or for classes twice the log-loss, so that in both cases
-a step solves `(J'J) step = J' residual`.
+a step solves `(J'J) step = J' residual`. Any other loss is a compiled function, which reweights
+the squared errors afresh for each step.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ntc.tasks.losses import LEAST_MEDIAN, NORMAL_MEDIAN
+from ntc.train.simd.expressions import OPERATOR_ROWS, X_SLOPE
 from ntc.train.simd.jit import allocating, inlined, internal
-from ntc.train.simd.lanes import LANES, exp, load, log, maximum, spread, sqrt, store, total
-from ntc.train.trees.interpreter import Registers, backward, forward, make_registers
-from ntc.train.trees.linear import OVERHANG, add_gram, clear, dot, make_system
-from ntc.train.trees.program import Program
+from ntc.train.simd.lanes import (
+    LANES,
+    call_operator,
+    exp,
+    load,
+    log,
+    magnitude,
+    maximum,
+    sign,
+    spread,
+    sqrt,
+    store,
+    total,
+)
+from ntc.train.trees.fitting.linear_algebra import OVERHANG, add_gram, clear, dot, make_system
+from ntc.train.trees.interpreter.passes import Registers, backward, forward, make_registers
+from ntc.train.trees.interpreter.program import Program
 
 _PANEL_BLOCKS = 8  # J'J is summed over this many blocks at a time
 _LEAST_PROBABILITY = 1e-20
+_MEDIAN_RANGE, _BISECTIONS = 1e8, 12  # which find it to half a percent
 
 
 class Cases(NamedTuple):
     x: np.ndarray
     y: np.ndarray
-    """A column for each output (one-hot for classes), then the root of the row's weight.
+    """A column for each output (one-hot for classes), then the root of the row weight.
 
     That is 0 in rows of padding.
     """
     has_classes: bool
+    function: int
+    """The address of what `compile_loss` made, or 0 for a loss that is written out here."""
 
 
 class Work(NamedTuple):
     registers: Registers
     misses: np.ndarray
-    """For each output of the last block, its residual, or its class's probability."""
+    """For each output of the last block, its residual, or its class's probability. Then the
+    factor on each residual, and the rows of the loss's function, whose last holds the spread."""
     panel: np.ndarray
     """For each span: its Jacobian, `OVERHANG` zeros, and the residuals."""
     system: np.ndarray
@@ -51,7 +71,7 @@ def make_work(program: Program, cases: Cases) -> Work:
         vectors += _panel_vectors(spans[output])
     # An odd width keeps the blocks from competing for the same sets of the cache.
     panel = np.empty((_PANEL_BLOCKS, vectors | 1, LANES), np.float32)
-    misses = np.empty((len(spans), LANES), np.float32)
+    misses = np.empty((2 * len(spans) + OPERATOR_ROWS, LANES), np.float32)
     return Work(make_registers(program), misses, panel, make_system(size), make_system(size))
 
 
@@ -65,6 +85,35 @@ def presence(cases: Cases, block: int) -> Any:
     return target(cases, block, cases.y.shape[1] - 1)
 
 
+@inlined
+def function_loss(cases: Cases, misses: np.ndarray, errors: Any) -> Any:
+    row = len(misses) - OPERATOR_ROWS
+    store(misses, row, errors)
+    call_operator(cases.function, misses, row, True)
+    return load(misses, row)
+
+
+@allocating
+def find_spread(program: Program, work: Work, cases: Cases, variance: float) -> None:
+    """Give the loss's function the spread of the errors, from their median by row weight."""
+    values, outputs = work.registers.values, len(program.spans) - 1
+    sizes = np.empty((len(cases.x) * outputs, LANES), np.float32)
+    for block in range(len(cases.x)):
+        forward(program.instructions, program.terms, values, cases.x, block, np.bool_(False))
+        for output in range(outputs):
+            error = target(cases, block, output) - load(values, program.spans[output].result)
+            store(sizes, block * outputs + output, magnitude(error))
+    median, factor = LEAST_MEDIAN * np.sqrt(variance), _MEDIAN_RANGE
+    for _ in range(_BISECTIONS):
+        factor, above = np.sqrt(factor), spread(0.0)
+        for row in range(len(sizes)):
+            present = presence(cases, row // outputs)
+            above += sign(load(sizes, row) - median * factor) * present * present
+        if total(above) > 0:
+            median *= factor
+    store(work.misses, len(work.misses) - 1, spread(median / NORMAL_MEDIAN))
+
+
 @internal
 def block_loss(
     spans: np.ndarray, values: np.ndarray, cases: Cases, block: int, misses: np.ndarray
@@ -73,9 +122,14 @@ def block_loss(
     outputs, present, loss = len(spans) - 1, presence(cases, block), spread(0.0)
     if not cases.has_classes:
         for output in range(outputs):
-            residual = (target(cases, block, output) - load(values, spans[output].result)) * present
-            store(misses, output, residual)
-            loss += residual * residual
+            error, root = target(cases, block, output) - load(values, spans[output].result), present
+            if cases.function:
+                loss += function_loss(cases, misses, error) * present * present
+                root *= load(misses, len(misses) - OPERATOR_ROWS + X_SLOPE)
+            else:
+                loss += (error * root) * (error * root)
+            store(misses, output, error * root)
+            store(misses, outputs + output, root)
         return total(loss)
 
     highest, odds = load(values, spans[0].result), spread(0.0)
@@ -120,7 +174,7 @@ def _fill_panel(program: Program, work: Work, cases: Cases, block: int) -> None:
             root = sqrt(load(misses, output))
             residual, seed = (target(cases, block, output) / root - root) * present, root * present
         else:
-            residual = load(misses, output)
+            residual, seed = load(misses, output), load(misses, outputs + output)
         store(registers.seeds, output, seed)
         backward(program, registers, cases.x, block, output, panel, first)
         first += _panel_vectors(program.spans[output])

@@ -6,11 +6,18 @@ import numpy as np
 
 from ntc.train.simd.jit import inlined, internal
 from ntc.train.simd.lanes import LANES, exp, load, log, maximum, minimum, spread, store, total
-from ntc.train.trees.encoding import IS_SUM
-from ntc.train.trees.interpreter import backward, forward
-from ntc.train.trees.linear import whiten
-from ntc.train.trees.loss import Cases, Work, block_loss, presence, target
-from ntc.train.trees.program import ONE, Program, instruction_of
+from ntc.train.trees.fitting.gauss_newton import (
+    Cases,
+    Work,
+    block_loss,
+    function_loss,
+    presence,
+    target,
+)
+from ntc.train.trees.fitting.linear_algebra import whiten
+from ntc.train.trees.interpreter.encoding import IS_SUM
+from ntc.train.trees.interpreter.passes import backward, forward
+from ntc.train.trees.interpreter.program import ONE, Program, instruction_of
 
 _LEAST_FREEDOM = 0.01  # of 1 - leverage, which rounding could take below zero
 _LARGEST_SHIFT = 30.0  # of a logit
@@ -36,10 +43,16 @@ def leave_one_out(program: Program, work: Work, cases: Cases) -> float:
         present = presence(cases, block)
         if not cases.has_classes:
             for output in range(outputs):
-                store(seeds, output, present)
+                store(seeds, output, load(misses, outputs + output))
                 leverage = _influence(program, work, cases, block, output)
-                residual = load(misses, output) / maximum(1 - leverage, _LEAST_FREEDOM)
-                result += total(residual * residual)
+                freedom = maximum(1 - leverage, _LEAST_FREEDOM)
+                if cases.function:
+                    fitted = load(values, program.spans[output].result)
+                    error = (target(cases, block, output) - fitted) / freedom
+                    result += total(function_loss(cases, misses, error) * present * present)
+                else:
+                    residual = load(misses, output) / freedom
+                    result += total(residual * residual)
             continue
 
         # The true class against all others is a logistic regression on one margin.
@@ -50,10 +63,10 @@ def leave_one_out(program: Program, work: Work, cases: Cases) -> float:
         for output in range(outputs):
             is_true = target(cases, block, output)
             store(seeds, output, is_true - (1 - is_true) * load(misses, output) / wrong)
-        weight = present * present
-        pull = weight * wrong * _influence(program, work, cases, block, outputs)
+        row_weight = present * present
+        pull = row_weight * wrong * _influence(program, work, cases, block, outputs)
         shift = minimum(pull / maximum(1 - right * pull, _LEAST_FREEDOM), _LARGEST_SHIFT)
-        result += loss + 2 * total(log(right + wrong * exp(shift)) * weight)
+        result += loss + 2 * total(log(right + wrong * exp(shift)) * row_weight)
     return result
 
 

@@ -1,11 +1,12 @@
-"""Turns an operator's expression into a SIMD function that the interpreter calls.
+"""Turns an operator's or a loss's expression into a SIMD function that the interpreter calls.
 
 That takes milliseconds, once per operator and process, so a new operator leaves the cached
 interpreter as it is. The function works on three rows: it finds `x` in the first and `y` in the
 third, and leaves the value in the first and, if asked, the slopes by `x` and `y` in the others.
 """
 
-from functools import partial, reduce
+from collections.abc import Callable
+from functools import cache, partial, reduce
 from operator import add
 from typing import NamedTuple
 
@@ -15,10 +16,11 @@ from numba.core.codegen import get_host_cpu_features
 
 from ntc.ops.primitives import fold_expression
 from ntc.train.simd.lanes import LANES, OPERATOR_TYPE
-from ntc.train.trees.primitives import TABLE, Vector
+from ntc.train.simd.primitives import TABLE, Vector
 
 VALUE, X_SLOPE, Y_SLOPE = range(3)
 OPERATOR_ROWS = 3
+_PARABOLA = 0.01  # of the spread
 
 
 class Compiled(NamedTuple):
@@ -47,38 +49,56 @@ def _chain_rule(primitive: str, *operands: _Dual) -> _Dual:
     return _Dual(result, {row: reduce(add, terms) for row, terms in parts.items()})
 
 
-def _write_body(builder: ir.IRBuilder, expression: str, binary: bool, with_slopes: bool) -> _Dual:
-    first = builder.bitcast(
-        builder.function.args[0], ir.VectorType(ir.FloatType(), LANES).as_pointer()
-    )
-    rows = [builder.gep(first, [cgutils.int32_t(row)]) for row in range(OPERATOR_ROWS)]
-
-    def variable(row: int, slope_row: int) -> _Dual:
-        value = Vector(builder, builder.load(rows[row], align=4))
-        return _Dual(value, {slope_row: value.like(1)})
-
-    x = variable(VALUE, X_SLOPE)
-    result = fold_expression(
+def _fold(expression: str, x: Vector, y: Vector | None = None) -> _Dual:
+    variables = {"x": _Dual(x, {X_SLOPE: x.like(1)})}
+    return fold_expression(
         expression,
-        {"x": x, "y": variable(Y_SLOPE, Y_SLOPE)} if binary else {"x": x},
-        lambda number: _Dual(x.value.like(number), {}),
+        variables | {"y": _Dual(y, {Y_SLOPE: y.like(1)})} if y else variables,
+        lambda number: _Dual(x.like(number), {}),
         {name: partial(_chain_rule, name) for name in TABLE},
     )
-    builder.store(result.value.value, rows[VALUE], align=4)
-    if with_slopes:
-        for row in (X_SLOPE, Y_SLOPE)[: 1 + binary]:
-            builder.store(result.slopes.get(row, x.value.like(0)).value, rows[row], align=4)
-    return result
 
 
 def compile_expression(expression: str, binary: bool) -> Compiled:
+    def body(x: Vector, y: Vector) -> _Dual:
+        return _fold(expression, x, y if binary else None)
+
+    return _compile(body, (X_SLOPE, Y_SLOPE)[: 1 + binary])
+
+
+@cache
+def compile_loss(expression: str) -> Compiled:
+    """From errors as `x` and their spread as `y`, to the loss and the root of a reweighting.
+
+    That is the factor on the squared error that gives it the loss's slope. Near zero, where it
+    may have no bound, the parabola takes over from the loss.
+    """
+
+    def body(error: Vector, spread: Vector) -> _Dual:
+        x = error / spread
+        away = TABLE["sign"][0](x) * TABLE["max"][0](x.intrinsic("fabs"), x.like(_PARABOLA))
+        loss, slopes = _fold(expression, away)
+        factor = slopes[X_SLOPE] / (2 * away)
+        loss += factor * (x - away) * (x + away)
+        return _Dual(loss * spread * spread, {X_SLOPE: factor.intrinsic("sqrt")})
+
+    return _compile(body, (X_SLOPE,))
+
+
+def _compile(body: Callable[[Vector, Vector], _Dual], slope_rows: tuple[int, ...]) -> Compiled:
     module = ir.Module()
     function = ir.Function(module, OPERATOR_TYPE, "operator")
     builder = ir.IRBuilder(function.append_basic_block())
+    first = builder.bitcast(function.args[0], ir.VectorType(ir.FloatType(), LANES).as_pointer())
+    rows = [builder.gep(first, [cgutils.int32_t(row)]) for row in range(OPERATOR_ROWS)]
     with builder.if_else(cgutils.as_bool_bit(builder, function.args[1])) as branches:
-        for branch, with_slopes in zip(branches, (True, False), strict=True):
+        for branch, wanted in zip(branches, (slope_rows, ()), strict=True):
             with branch:
-                result = _write_body(builder, expression, binary, with_slopes)
+                x, y = (Vector(builder, builder.load(rows[at], align=4)) for at in (VALUE, Y_SLOPE))
+                result = body(x, y)
+                builder.store(result.value.value, rows[VALUE], align=4)
+                for row in wanted:
+                    builder.store(result.slopes.get(row, x.like(0)).value, rows[row], align=4)
     builder.ret_void()
 
     binding.initialize_native_target()

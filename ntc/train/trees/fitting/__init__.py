@@ -1,0 +1,1 @@
+"""The compiled code that fits a program's weights and scores it."""

@@ -1,0 +1,1 @@
+"""Turns a tree into a program, and runs that on blocks of rows."""

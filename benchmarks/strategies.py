@@ -15,7 +15,7 @@ import pandas as pd
 from tree_tasks import load_task
 
 import ntc
-from ntc.search import STRATEGIES
+from ntc.search.strategies import STRATEGIES
 
 TREES = "heart, 3 columns", "laser", "concrete", "airfoil"
 SIGNALS = "ECG200_TRAIN.tsv", "JapaneseVowels_TRAIN.ts"

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from ntc.ops import Operator, Parameter, ShapeError, add_operator
     from ntc.run.model import Model
     from ntc.run.run import Run, open_run
-    from ntc.search import Strategy, Trial
+    from ntc.search.strategies import Strategy
+    from ntc.search.trials import Trial
 
 _HOMES = {
     "api.architectures": ("Architecture", "bind", "check", "derive", "load_architecture"),
@@ -30,7 +31,8 @@ _HOMES = {
     "ops": ("Operator", "Parameter", "ShapeError", "add_operator"),
     "run.model": ("Model",),
     "run.run": ("Run", "open_run"),
-    "search": ("Strategy", "Trial"),
+    "search.strategies": ("Strategy",),
+    "search.trials": ("Trial",),
 }
 
 __all__ = [

@@ -8,8 +8,10 @@ from typing import NamedTuple
 from ntc.api.architectures import Architecture
 from ntc.diagnostics import InputError
 from ntc.run.search_options import BudgetOptions, SearchOptions, TrainingOptions, WorkerOptions
-from ntc.search import Search, Strategy, open_pool
 from ntc.search.batches import collection
+from ntc.search.loop import Search
+from ntc.search.strategies import Strategy
+from ntc.search.workers import open_pool
 from ntc.space import Candidate, Space
 from ntc.train.trainer import Fit
 

@@ -43,7 +43,7 @@ def predict_data(
             predicted, cases, half_widths=bands.get("half_widths"), refitted=refitted
         )
     )
-    metrics = assess(model.task, predicted, cases).to_json()
+    metrics = dict(assess(model.task, predicted, cases))
     return Predictions(table, metrics, (*cases.notes, *_whose_forecasts(run, model, cases)))
 
 

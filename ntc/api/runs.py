@@ -70,6 +70,6 @@ def _without_choices(architecture: GrammarLike | Architecture) -> Grammar:
 
 
 def _save_report(run: Run, folder: Folder) -> None:
-    from ntc.report import save_report  # a run without a folder never loads the templates
+    from ntc.report.pages import save_report  # a run without a folder never loads the templates
 
     save_report(run, folder)

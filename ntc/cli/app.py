@@ -1,28 +1,30 @@
 """Gathers the commands."""
 
 import logging
+from collections import UserDict
+from importlib import import_module
 
 import click
 
-from ntc.cli import grammars, models, reports, runs
 from ntc.cli.output import say
 
-_COMMANDS = (
-    grammars.check,
-    grammars.derive,
-    models.compile,
-    runs.train,
-    runs.search,
-    runs.resume,
-    models.predict,
-    models.draw,
-    reports.report,
-    reports.compare,
-)
+_HOMES = {
+    "grammars": ("check", "derive"),
+    "models": ("compile", "draw", "predict"),
+    "reports": ("report", "compare"),
+    "runs": ("search", "train", "resume"),
+}
+
+
+class _Commands(UserDict):
+    """Holds the name of each command's module, and loads only the one that is asked for."""
+
+    def __getitem__(self, name: str) -> click.Command:
+        return getattr(import_module(f"ntc.cli.{self.data[name]}"), name)
 
 
 @click.group(
-    commands=_COMMANDS,
+    commands=_Commands({name: home for home, names in _HOMES.items() for name in names}),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="neural-tree-compiler", prog_name="ntc")

@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-from ntc.api.architectures import load_architecture
 from ntc.cli import arguments as shared
 from ntc.cli.command import command
 from ntc.cli.output import deliver, print_json, refuse_existing, say
@@ -114,6 +113,8 @@ def _open(
         if refitted and pick:
             raise InputError("only the best model is refitted: leave out --pick or --refitted")
         return open_run(model).refitted if refitted else open_run(model).pick(pick)
+    from ntc.api.architectures import load_architecture
+
     grammar = shared.grammar_from(model, pins, bounds)
     if pick or refitted:
         raise InputError("--pick and --refitted are for a run")

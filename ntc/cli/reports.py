@@ -24,7 +24,7 @@ def report(run: Path, json: bool) -> None:
     Example:
       ntc report runs/sunspots
     """
-    from ntc.report import run_page
+    from ntc.report.pages import run_page
     from ntc.run.run import open_run
     from ntc.run.store.folder import REPORT, Folder
 
@@ -47,7 +47,7 @@ def compare(runs: Sequence[Path], output: Path | None, force: bool, json: bool) 
     Example:
       ntc compare runs/gp runs/bayes -o strategies.html
     """
-    from ntc.report import comparison_page
+    from ntc.report.pages import comparison_page
     from ntc.run.comparison import compare_runs
 
     if output and output.suffix.lower() != ".html":

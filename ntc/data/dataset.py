@@ -16,7 +16,7 @@ from ntc.ops.settings import SETTINGS
 from ntc.prepare.cases import Cases, joined_row_weights
 from ntc.prepare.preparation import Preparation
 from ntc.prepare.prepared import Part, Prepared
-from ntc.tasks.assessment import Assessment, assess
+from ntc.tasks.assessment import Assessment, assess, unassessed
 from ntc.tasks.forecasting import fit_rolling
 from ntc.tasks.lookup import task_of
 from ntc.tasks.task import Task
@@ -81,7 +81,7 @@ class Dataset:
     def assess(self, model: Any, preparation: Preparation) -> Assessment:
         """Score a model on the test cases, beside the baselines."""
         if not len(self.test):
-            return Assessment()
+            return unassessed()
         task = task_of(preparation)
         return assess(task, task.predict(model, self.test), self.test, self.fitted, self.ordered)
 

@@ -1,5 +1,5 @@
 """The manual's names for the pages, which `ntc.report` makes."""
 
-from ntc.report import comparison_page, run_page
+from ntc.report.pages import comparison_page, run_page
 
 __all__ = ["comparison_page", "run_page"]

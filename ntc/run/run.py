@@ -13,6 +13,7 @@ from ntc.run.store import folder as files
 from ntc.run.store.archive import Archive, reading
 from ntc.run.store.folder import Folder
 from ntc.run.store.record import Record
+from ntc.search.strategies import STRATEGIES
 from ntc.space import Space
 
 if TYPE_CHECKING:
@@ -97,8 +98,6 @@ class Run:
     @cached_property
     def learned(self) -> "Learned | None":
         """The Bayesian networks, learned again from the stored top-ranked derivations."""
-        from ntc.search import STRATEGIES
-
         max_parents = STRATEGIES[self.record.search.strategy].max_parents
         if max_parents is None or not (top := self.learned_from):
             return None

@@ -28,10 +28,12 @@ from ntc.run.store.checkpoint import Checkpoint
 from ntc.run.store.folder import Folder
 from ntc.run.store.record import Record
 from ntc.run.summary import sample_test_cases, summarise
-from ntc.search import Budget, Search, Strategy, Trial, open_pool
+from ntc.search.budget import Budget, Counts
 from ntc.search.interrupts import uninterrupted
-from ntc.search.loop import Counts
-from ntc.search.trials import ranked
+from ntc.search.loop import Search
+from ntc.search.strategies import Strategy
+from ntc.search.trials import Trial, ranked
+from ntc.search.workers import open_pool
 from ntc.space import Space
 from ntc.space.match.matching import find_derivation
 from ntc.train.evaluator import Evaluator

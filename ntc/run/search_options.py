@@ -9,8 +9,8 @@ from typing import Any
 
 from ntc.data.options import described
 from ntc.diagnostics import InputError, suggest
-from ntc.search import STRATEGIES, Budget, Strategy
-from ntc.search.strategies import find_strategy
+from ntc.search.budget import Budget
+from ntc.search.strategies import STRATEGIES, Strategy, find_strategy
 from ntc.tasks.metrics import choices, metrics_for
 
 NETWORKS = 8

@@ -7,7 +7,7 @@ from ntc.data.dataset import Dataset
 from ntc.run.model import Model
 from ntc.run.run import TestCases
 from ntc.run.store.record import Summary
-from ntc.search.loop import Counts
+from ntc.search.budget import Counts
 
 MOST_TEST_CASES = 5_000
 
@@ -28,7 +28,7 @@ def summarise(
         "generations": counts.generations,
         "seconds": round(counts.seconds, 3),
         "stopped": reason,
-        **dataset.assess(best.standalone, best.preparation).to_json(),
+        **dataset.assess(best.standalone, best.preparation),
         "parts": {part: len(getattr(dataset, part)) for part in ("train", "valid", "test")},
         "refitted": best.refitted is not None,
         "front": [

@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 from itertools import islice
 from math import ceil, inf
 from statistics import median
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from ntc.search.batches import Batch, Outcome, collection, rng_for
+from ntc.search.budget import Budget, Counts
 from ntc.search.interrupts import uninterrupted
 from ntc.search.strategies import Proposer, Strategy
 from ntc.search.trials import Bar, Trial
@@ -26,30 +27,6 @@ BARREN_GENERATIONS = 3
 LOCAL_BATCH = 16
 
 Reason = Literal["evaluations", "generations", "time", "exhausted", "interrupted"]
-
-
-class Budget(NamedTuple):
-    """The search ends at the first of these that is reached."""
-
-    evaluations: int | None = None
-    generations: int | None = None
-    seconds: float | None = None
-
-
-@dataclass
-class Counts:
-    evaluations: int = 0
-    """Candidates proposed, duplicates included."""
-    trained: int = 0
-    diverged: int = 0
-    generations: int = 0
-    seconds: float = 0.0
-    barren: int = 0
-    """Generations in a row without a new candidate."""
-    generation_start: int = 0
-    trained_before: int = 0
-    failed: int = 0
-    """Candidates that ran out of memory or time."""
 
 
 @dataclass

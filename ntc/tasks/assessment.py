@@ -1,11 +1,9 @@
 """Score a finished model, as it is exported, beside the baselines."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
-import pandas as pd
 
 from ntc.prepare.cases import Cases
 from ntc.prepare.preparation import ClassLabel
@@ -18,26 +16,43 @@ RESAMPLED_VALUES = 20_000_000
 LEAST_RESAMPLES = 100
 
 
-@dataclass(frozen=True)
-class Assessment:
-    cases: int = 0
-    test: Metrics = field(default_factory=dict)
-    baselines: dict[str, Metrics] = field(default_factory=dict)
-    intervals: dict[str, list[float]] = field(default_factory=dict)
+class Bands(TypedDict, total=False):
+    level: float
+    half_widths: list[list[float | None]]
+    coverage: float | None
+    checked: int
+
+
+class Assessment(TypedDict):
+    cases: int
+    test: Metrics
+    baselines: dict[str, Metrics]
+    intervals: dict[str, list[float]]
     """Bootstrap intervals of the main metrics, at `CONFIDENCE`."""
-    steps: dict[str, list[float | None]] = field(default_factory=dict)
+    steps: dict[str, list[float | None]]
     """For a horizon: the RMSE at each step, of `model` and of each baseline."""
-    targets: dict[str, Metrics] = field(default_factory=dict)
+    targets: dict[str, Metrics]
     """With several targets, the metrics of each."""
-    positive: ClassLabel | None = None
+    positive: ClassLabel | None
     """Of two classes, the one that sensitivity is about."""
-    confusion: list[list[int]] = field(default_factory=list)
+    confusion: list[list[int]]
     """Counts by actual label, then by predicted label."""
-    bands: dict[str, Any] = field(default_factory=dict)
+    bands: Bands
     """For a forecast: `level`, `half_widths` by step and target, and their `coverage`."""
 
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+
+def unassessed() -> Assessment:
+    return Assessment(
+        cases=0,
+        test={},
+        baselines={},
+        intervals={},
+        steps={},
+        targets={},
+        positive=None,
+        confusion=[],
+        bands={},
+    )
 
 
 def assess(
@@ -49,7 +64,7 @@ def assess(
 ) -> Assessment:
     """Empty where the cases have no targets. The baselines learn from the `fitted` cases."""
     if cases.y is None:
-        return Assessment()
+        return unassessed()
     scored = _scored(cases, task.preparation.horizon)
     cases, predicted = cases.take(scored), predicted[scored]
     actual, row_weights, others = (
@@ -65,17 +80,21 @@ def assess(
     ordered = ordered or bool(task.preparation.forecast)
     block = max(task.preparation.horizon, round(len(cases) ** (1 / 3))) if ordered else 1
     plain = task.for_baselines()
-    return Assessment(
-        len(cases),
-        score(slice(None)),
-        {name: plain.score(actual, values, row_weights) for name, values in others.items()},
-        _bootstrap(score, cases, block, predicted.size),
-        **task.details(cases, {"model": predicted, **others}),
-    )
+    details: Any = task.details(cases, {"model": predicted, **others})
+    return {
+        **unassessed(),
+        "cases": len(cases),
+        "test": score(slice(None)),
+        "baselines": {name: plain.score(actual, own, row_weights) for name, own in others.items()},
+        "intervals": _bootstrap(score, cases, block, predicted.size),
+        **details,
+    }
 
 
 def _scored(cases: Cases, horizon: int) -> np.ndarray | slice:
     """Those with a target. Origins stop where the horizon meets the end, so steps count alike."""
+    import pandas as pd  # opening a run needs this module's types, and no pandas
+
     known = ~pd.isna(cases.y).reshape(len(cases), horizon, -1).all(axis=2)
     scored = known.any(axis=1) & (True if cases.row_weights is None else cases.row_weights > 0)
     scored[len(cases) - known[::-1, -1].argmax() :] = False
@@ -86,6 +105,8 @@ def _bootstrap(
     score: Callable[[np.ndarray], Metrics], cases: Cases, block: int, size: int
 ) -> dict[str, list[float]]:
     """Whole groups are resampled, and a series in blocks, as their errors go together."""
+    import pandas as pd
+
     count, random = len(cases), np.random.default_rng(0)
     members = (
         None

@@ -140,6 +140,7 @@ for arguments in (
 ):
     assert not app(arguments, standalone_mode=False)
 assert not {"torch", "numba", "pandas", "pgmpy", "sympy", "scipy", "msgspec"} & sys.modules.keys()
+assert "ntc.search" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True, stdout=subprocess.DEVNULL)
 

@@ -18,9 +18,10 @@ from sklearn import metrics
 import ntc
 from ntc.cli.app import app
 from ntc.grammar.definitions import Variable
-from ntc.report import comparison_page, model_views, pages, prediction_charts, run_page, save_report
+from ntc.report import model_views, pages, prediction_charts
 from ntc.report.charts import GRID, Axis, Chart, Series
 from ntc.report.learned_grammar import find_shift, lessons
+from ntc.report.pages import comparison_page, run_page, save_report
 from ntc.report.prediction_charts import confusion, roc_curve
 from ntc.report.scores import standing
 from ntc.run.comparison import compare_runs

@@ -12,7 +12,7 @@ from ntc.run.comparison import compare_runs
 from ntc.run.search_options import SearchOptions, TrainingOptions
 from ntc.run.store.folder import Folder
 from ntc.run.store.record import DataRecord, Record
-from ntc.search import Budget
+from ntc.search.budget import Budget
 
 SUMMARY = Folder(Path(__file__).parent / "format_1/table").read_record().summary
 

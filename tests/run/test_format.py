@@ -15,7 +15,7 @@ import pytest
 import ntc
 from ntc.data.loading import load_dataset
 from ntc.data.options import DataOptions
-from ntc.report import run_page
+from ntc.report.pages import run_page
 from ntc.run import migrations
 from ntc.run.comparison import compare_runs
 from ntc.run.store.archive import Archive

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import ntc
-from ntc.search import Trial
 from ntc.search.strategies.breeder import MatingPool, Rates, complexity
+from ntc.search.trials import Trial
 from ntc.space import Parent
 
 PAPER = {"d": 4, "fit": "climb", "score": "training"}

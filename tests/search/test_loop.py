@@ -7,8 +7,11 @@ import pytest
 
 from ntc.grammar import load_grammar, parse_grammar, shipped_grammars
 from ntc.ir import Signature
-from ntc.search import STRATEGIES, Budget, Search, Strategy, Trial, open_pool
-from ntc.search.trials import front
+from ntc.search.budget import Budget
+from ntc.search.loop import Search
+from ntc.search.strategies import STRATEGIES, Strategy
+from ntc.search.trials import Trial, front
+from ntc.search.workers import open_pool
 from ntc.space import Space
 from ntc.train.trainer import Fit
 

@@ -17,7 +17,7 @@ from ntc.tasks.thresholds import positive_class
 def assess_linear(source, **options):
     dataset = load_dataset(source, DataOptions(**options))
     assessment = dataset.assess(dataset.task.linear_model(dataset.fitted), dataset.preparation)
-    json.dumps(assessment.to_json(), allow_nan=False)
+    json.dumps(assessment, allow_nan=False)
     return dataset, assessment
 
 
@@ -51,10 +51,10 @@ def test_the_linear_baseline_is_least_squares():
     dataset, assessment = assess_linear(frame)
     seen = frame.drop(index=dataset.test.ids).to_numpy()
     peer = LinearRegression().fit(seen[:, :2], seen[:, 2]).score(dataset.test.x, dataset.test.y)
-    assert assessment.baselines["linear"]["nmse"] == pytest.approx(1 - peer)
-    low, high = assessment.intervals["nmse"]
-    assert low < assessment.test["nmse"] < high
-    assert assess_linear(frame, test=0)[1].test == {}
+    assert assessment["baselines"]["linear"]["nmse"] == pytest.approx(1 - peer)
+    low, high = assessment["intervals"]["nmse"]
+    assert low < assessment["test"]["nmse"] < high
+    assert assess_linear(frame, test=0)[1]["test"] == {}
 
 
 def test_a_classifier_stands_beside_the_majority():
@@ -62,30 +62,30 @@ def test_a_classifier_stands_beside_the_majority():
     dataset = load_dataset(frame)
     model = dataset.task.model(lambda x: np.hstack([19.5 - x, x - 19.5]))
     assessment = dataset.assess(model, dataset.preparation)
-    assert (assessment.test["accuracy"], assessment.positive) == (1, "ill")
-    assert assessment.confusion == [[5, 0], [0, 15]]
-    assert assessment.baselines["majority"]["accuracy"] == 0.75
+    assert (assessment["test"]["accuracy"], assessment["positive"]) == (1, "ill")
+    assert assessment["confusion"] == [[5, 0], [0, 15]]
+    assert assessment["baselines"]["majority"]["accuracy"] == 0.75
     frame.loc[:9, "y"] = None
     cases = load_cases(frame, None, dataset.preparation)
-    assert assess(dataset.task, dataset.task.predict(model, cases), cases).cases == 70
+    assert assess(dataset.task, dataset.task.predict(model, cases), cases)["cases"] == 70
     assert positive_class(("False alarm", "True alarm")) == positive_class((0, 1)) == 1
 
 
 def test_errors_by_step_come_from_rolling_origins():
     series = pd.Series(np.arange(120.0), pd.date_range("2000-01-01", periods=120, freq="MS"))
     _, assessment = assess_linear(series, lags=2, horizon=14)
-    assert assessment.cases == 30 - 13
-    assert assessment.steps["persistence"] == list(range(1, 15))
-    assert assessment.steps["seasonal-naive"] == [12] * 12 + [24] * 2
-    assert max(assessment.steps["model"]) < 1e-6
+    assert assessment["cases"] == 30 - 13
+    assert assessment["steps"]["persistence"] == list(range(1, 15))
+    assert assessment["steps"]["seasonal-naive"] == [12] * 12 + [24] * 2
+    assert max(assessment["steps"]["model"]) < 1e-6
 
 
 def test_bands_cover_a_random_walk():
     walk = pd.Series(np.random.default_rng(0).normal(size=6000).cumsum())
     dataset, assessment = assess_linear(walk, lags=1, horizon=4)
-    widths = assessment.bands["half_widths"]
+    widths = assessment["bands"]["half_widths"]
     assert np.ravel(widths) == pytest.approx(1.645 * np.sqrt([1, 2, 3, 4]), rel=0.1)
-    assert assessment.bands["coverage"] == pytest.approx(0.9, abs=0.03)
+    assert assessment["bands"]["coverage"] == pytest.approx(0.9, abs=0.03)
     cases, flat = (
         load_cases(walk, None, dataset.preparation),
         dataset.task.model(lambda x: x),

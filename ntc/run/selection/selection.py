@@ -16,9 +16,9 @@ from ntc.run.model import Model
 from ntc.run.search_options import TrainingOptions
 from ntc.run.selection.committee import committee
 from ntc.run.selection.horizons import horizon_scores
-from ntc.search import Search, Trial
-from ntc.search.loop import Counts
-from ntc.search.trials import front, ranked
+from ntc.search.budget import Counts
+from ntc.search.loop import Search
+from ntc.search.trials import Trial, front, ranked
 from ntc.space import Candidate, Derivation, Space
 from ntc.tasks.classification import Classification
 from ntc.tasks.metrics import METRICS

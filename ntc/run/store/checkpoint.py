@@ -8,8 +8,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ntc.run.store.archive import Archive, reading
-from ntc.search import Search, Trial
-from ntc.search.loop import Counts
+from ntc.search.budget import Counts
+from ntc.search.loop import Search
+from ntc.search.trials import Trial
 from ntc.space import Derivation
 
 

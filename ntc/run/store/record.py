@@ -5,11 +5,10 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 import msgspec
 
-from ntc.prepare.preparation import ClassLabel
 from ntc.run.migrations import FORMAT
 from ntc.run.search_options import SearchOptions, TrainingOptions
-from ntc.search import Budget
-from ntc.tasks.metrics import Metrics
+from ntc.search.budget import Budget
+from ntc.tasks.assessment import Assessment
 
 _SETTINGS = ("grammar", "grammar_digest", "grammar_format", "search", "training", "budget")
 
@@ -20,15 +19,8 @@ class FrontRow(TypedDict):
     score: float
 
 
-class Bands(TypedDict, total=False):
-    level: float
-    half_widths: list[list[float | None]]
-    coverage: float | None
-    checked: int
-
-
-class Summary(FrontRow):
-    """What `--json` prints. From `cases` to `bands` it is an `Assessment` of the best model."""
+class Summary(FrontRow, Assessment):
+    """What `--json` prints: the best model's size and assessment, and the search's counts."""
 
     nodes: int
     evaluations: int
@@ -38,15 +30,6 @@ class Summary(FrontRow):
     generations: int
     seconds: float
     stopped: str
-    cases: int
-    test: Metrics
-    baselines: dict[str, Metrics]
-    intervals: dict[str, list[float]]
-    steps: dict[str, list[float | None]]
-    targets: dict[str, Metrics]
-    positive: ClassLabel | None
-    confusion: list[list[int]]
-    bands: Bands
     parts: dict[str, int]
     refitted: bool
     front: list[FrontRow]

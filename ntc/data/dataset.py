@@ -1,10 +1,10 @@
-"""Cases in three parts, and their preparation for a trainer."""
+"""A source's cases, whole and in three parts, and their preparation for a trainer."""
 
 import hashlib
 import json
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,25 @@ from ntc.tasks.assessment import Assessment, assess, unassessed
 from ntc.tasks.forecasting import fit_rolling
 from ntc.tasks.lookup import task_of
 from ntc.tasks.task import Task
+
+
+class Reading(NamedTuple):
+    """All cases of a source, before they are split."""
+
+    cases: Cases
+    preparation: Preparation
+    """The inputs and targets by name, with nothing fitted yet."""
+    classes: bool = False
+    """Whether the targets are labels."""
+    parts: np.ndarray | None = None
+    """`train`, `valid` or `test` for each case, where the data says so."""
+    ordered: bool = False
+    starts: np.ndarray | None = None
+    """For cases cut from long records, where each starts, in case lengths."""
+
+    def take(self, rows: np.ndarray) -> "Reading":
+        parts, starts = (None if own is None else own[rows] for own in (self.parts, self.starts))
+        return self._replace(cases=self.cases.take(rows), parts=parts, starts=starts)
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ def signals_from_rows(table: Table, options: ColumnOptions, length: int | None) 
     frame = table.frame[[*aside, target]]
     if not table.has_header:
         frame = frame.rename(columns={target: "label"})
-    labels = None if unlabelled else replace(table, frame=frame, kinds={})
+    labels = None if unlabelled else replace(table, frame=frame)
     return numbered_signals(cases, labels, None if table.has_header else True)
 
 

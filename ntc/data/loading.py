@@ -15,15 +15,13 @@ import pandas as pd
 
 from ntc.data.columns.assignment import MOST_CATEGORIES, assign_roles, column_of, match_roles
 from ntc.data.columns.roles import Roles
-from ntc.data.dataset import Dataset
-from ntc.data.later_data import note_unseen, refuse_overlap
+from ntc.data.dataset import Dataset, Reading
 from ntc.data.layouts import from_arrays, is_ucr, signals_from_array, signals_from_rows
 from ntc.data.options import ColumnOptions, DataOptions, FileOptions, SeriesOptions, SignalOptions
 from ntc.data.readers.formats import Source, read_labels, read_source
 from ntc.data.readers.recordings import Records, Signals
 from ntc.data.readers.signal_files import Arrays
 from ntc.data.readers.table import Table, table_from_frame
-from ntc.data.reading import Reading
 from ntc.data.rows import row_cases
 from ntc.data.series.windows import (
     Windows,
@@ -35,10 +33,10 @@ from ntc.data.series.windows import (
 from ntc.data.signals.cutting import crop_signals, cut_records
 from ntc.data.signals.labels import label_records, label_roles
 from ntc.data.signals.stacking import signal_cases
-from ntc.data.splits import divide, usable_cases
+from ntc.data.splits import divide, refuse_overlap, usable_cases
 from ntc.diagnostics import InputError, listed
 from ntc.prepare.cases import Cases
-from ntc.prepare.fitting import note_gaps
+from ntc.prepare.fitting import note_gaps, note_unseen
 from ntc.prepare.preparation import Preparation
 
 REUSED = ("channels", "window", "stride", "annotations", "sheet", "decimal", "date_format")
@@ -60,7 +58,7 @@ def load_dataset(source: Source, options: DataOptions | None = None, seed: int =
     reused = preparation.reading | _reused(options.to_json())
     if reading.cases.id_name == "record" and preparation.signal and not options.labels:
         reused["comment"] = options.target
-    reading = replace(reading, preparation=replace(preparation, reading=reused))
+    reading = reading._replace(preparation=replace(preparation, reading=reused))
     dataset = divide(usable_cases(reading, notes), share or 0.0, seed, notes, strict=True)
     if options.test and options.test_share is None and len(dataset.test) == 0:
         dataset = replace(dataset, test=_test_file(options, dataset.preparation, notes))

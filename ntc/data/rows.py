@@ -3,7 +3,7 @@
 import numpy as np
 
 from ntc.data.columns.roles import Roles
-from ntc.data.reading import Reading
+from ntc.data.dataset import Reading
 from ntc.prepare.cases import Cases
 from ntc.prepare.preparation import Preparation
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from ntc.data.columns.targets import has_target
-from ntc.data.dataset import Dataset
-from ntc.data.reading import Reading
+from ntc.data.dataset import Dataset, Reading
 from ntc.diagnostics import InputError, counted, listed
+from ntc.prepare.cases import Cases
 from ntc.prepare.fitting import fit_columns, note_gaps
 from ntc.prepare.prepared import group_strata
 from ntc.tasks.lookup import task_of
@@ -14,6 +14,8 @@ from ntc.tasks.lookup import task_of
 VALID_SHARE = 0.2
 LEAST_ROWS = 8
 LEAST_SIGNALS = 4
+DISTINCT_SHARE = 0.9
+"""Where fewer of the training cases are distinct, test cases repeat them by chance."""
 
 
 def usable_cases(reading: Reading, notes: list[str]) -> Reading:
@@ -132,3 +134,29 @@ def _draw(
         held[members[:count]] = True
         owed -= totals[count]
     return held[units]
+
+
+def refuse_overlap(dataset: Dataset, notes: list[str]) -> None:
+    train, valid, test = dataset.train, dataset.valid, dataset.test
+    if train.groups is not None and valid.groups is not None and test.groups is not None:
+        shared = set(test.groups) & {*train.groups, *valid.groups}
+        if shared:
+            raise InputError(f"--test: the group {listed(sorted(shared), 3)} is in training too")
+    seen = {*_fingerprints(train), *_fingerprints(valid)}
+    if len(seen) < DISTINCT_SHARE * (len(train) + len(valid)):
+        return
+    repeated = sum(each in seen for each in _fingerprints(test))
+    if 2 * repeated > len(test):
+        raise InputError(
+            f"--test: {repeated:,} of the {len(test):,} test cases are training cases too, so the "
+            "score would flatter the model: give other cases, or a share such as --test 0.25"
+        )
+    if repeated:
+        notes.append(f"The test data repeats {counted(repeated, 'case')} of the training data.")
+
+
+def _fingerprints(cases: Cases) -> list[int]:
+    """Of the numbers and the targets, as each file codes its words in its own way."""
+    numbers = np.delete(cases.values, list(cases.words), axis=1)
+    targets = map(str, np.asarray(cases.y).tolist())
+    return [hash((row.tobytes(), y)) for row, y in zip(numbers, targets, strict=True)]

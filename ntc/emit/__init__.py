@@ -4,7 +4,7 @@ from ntc.emit.backend import ExportError
 from ntc.emit.exports import default_target, emit, export, export_onnx, find_backend
 from ntc.emit.picture.svg import draw
 from ntc.emit.pytorch.torch_modules import build_module, read_weights
-from ntc.prepare.execution import load_source
+from ntc.prepare.source import load_source
 
 __all__ = [
     "ExportError",

@@ -35,7 +35,13 @@ class Cases:
 
     @property
     def x(self) -> np.ndarray:
-        return self._spelled(self.values)
+        if not self.words:
+            return self.values
+        spelled = self.values.astype(object)
+        for position, words in self.words.items():
+            codes = np.nan_to_num(self.values[:, position], nan=-1).astype(int)
+            spelled[:, position] = np.append(words.astype(object), "")[codes]
+        return spelled
 
     def chunks(self) -> Iterator["Cases"]:
         size = max(1, BATCH_VALUES // int(np.prod(self.values.shape[1:])))
@@ -66,15 +72,6 @@ class Cases:
     def keep_positions(self, positions: list[int]) -> "Cases":
         words = {new: self.words[old] for new, old in enumerate(positions) if old in self.words}
         return replace(self, values=self.values[:, positions], words=words)
-
-    def _spelled(self, values: np.ndarray) -> np.ndarray:
-        if not self.words:
-            return values
-        spelled = values.astype(object)
-        for position, words in self.words.items():
-            codes = np.nan_to_num(values[:, position], nan=-1).astype(int)
-            spelled[:, position] = np.append(words.astype(object), "")[codes]
-        return spelled
 
 
 def joined_row_weights(parts: Sequence[Any]) -> np.ndarray | None:

@@ -7,11 +7,8 @@ from ntc.prepare.preparation import Column, Preparation, Signal
 
 
 def describe_inputs(preparation: Preparation) -> list[str]:
-    signal = preparation.signal
-    return _describe_signal(preparation, signal) if signal else _describe_rows(preparation)
-
-
-def _describe_rows(preparation: Preparation) -> list[str]:
+    if preparation.signal:
+        return _describe_signal(preparation, preparation.signal)
     slots = preparation.slots
     lines = [f"predict(x) takes raw values of shape (cases, {len(slots)}). The columns are:"]
     start = 0

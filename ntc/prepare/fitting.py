@@ -1,4 +1,4 @@
-"""Fits the steps for the inputs to the cases that may be trained on."""
+"""Fits the steps for the inputs to the training cases, and notes gaps and unseen words."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -55,6 +55,20 @@ def note_gaps(preparation: Preparation, cases: Cases, notes: list[str]) -> None:
             f"Filled {counted(int(counts.sum()), 'gap')} in {listed(names)} with the training "
             "median, or with no category."
         )
+
+
+def note_unseen(cases: Cases, preparation: Preparation, notes: list[str]) -> None:
+    given = cases.y.tolist() if preparation.labels and cases.y is not None else []
+    if unseen := sorted(set(given) - {None, *preparation.labels}, key=str):
+        notes.append(f"Labels that training did not see count as errors: {listed(unseen)}.")
+    for at, words in cases.words.items():
+        column, lag = preparation.slots[at]
+        codes = cases.values[:, at]
+        seen = set(words[np.unique(codes[~np.isnan(codes)]).astype(int)])
+        if not lag and (new := sorted(seen - set(column.categories))):
+            notes.append(
+                f"`{column.name}` has categories that training did not see: {listed(new)}."
+            )
 
 
 def _median(values: np.ndarray) -> float:

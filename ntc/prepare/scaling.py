@@ -2,19 +2,18 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ntc.diagnostics import InputError
 from ntc.prepare.source import Source, per_channel
-from ntc.prepare.steps import Arithmetic
 
 UNIT_RANGE = (0.1, 0.9)
 
 
 @dataclass(frozen=True)
-class Scaling(Arithmetic):
+class Scaling:
     """Scaled values are (raw - offset) / scale, along the second axis. Empty means unscaled."""
 
     offset: tuple[float, ...] = ()
@@ -88,8 +87,7 @@ class Scaling(Arithmetic):
         return value
 
 
-@dataclass(frozen=True)
-class CaseScaling(Arithmetic):
+class CaseScaling(NamedTuple):
     """Standardises each channel of each case by itself."""
 
     axes: int

@@ -1,21 +1,22 @@
-"""The numpy source around a graph, gathered from the steps and the task that write it."""
+"""The numpy source around a graph, gathered from the steps and the task, and run as a module."""
 
+import linecache
 import textwrap
+import weakref
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from itertools import count
 from types import ModuleType
 
-from ntc.prepare.execution import load_source
-
 WIDTH = 96
+_serials = count(1)
 
 
-@dataclass
 class Source:
     """Top-level code that takes `np` and `forward` as given."""
 
-    constants: list[str] = field(default_factory=list)
-    functions: list[str] = field(default_factory=list)
+    def __init__(self) -> None:
+        self.constants: list[str] = []
+        self.functions: list[str] = []
 
     def array(self, name: str, values: Sequence[object], suffix: str = "", why: str = "") -> str:
         """Define a constant, and return its name."""
@@ -57,3 +58,20 @@ def literal(before: str, values: Sequence[object], after: str, indent: str = "")
 def per_channel(axes: int) -> str:
     """An index that lets a value for each channel broadcast over so many further axes."""
     return f"[:{', None' * axes}]" if axes else ""
+
+
+class _Lines:
+    """Keeps a source in `linecache` for as long as anything that it defined is alive."""
+
+    def __init__(self, filename: str, text: str) -> None:
+        linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
+        weakref.finalize(self, linecache.cache.pop, filename, None)
+
+
+def load_source(text: str) -> ModuleType:
+    """Run source that ntc emitted. The module is in no registry, so it is freed like any object."""
+    filename = f"<ntc model {next(_serials)}>"
+    module = ModuleType("ntc_model")
+    vars(module)["__lines__"] = _Lines(filename, text)
+    exec(compile(text, filename, "exec", dont_inherit=True), vars(module))
+    return module

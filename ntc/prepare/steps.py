@@ -1,8 +1,6 @@
 """What a step of preparation is, and the steps that make numbers without gaps of raw values."""
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 from ntc.ops import Shape
 from ntc.prepare.source import Source, literal, per_channel
@@ -43,21 +41,18 @@ def carry_forward(x):
     return np.take_along_axis(x, np.maximum.accumulate(last, axis=-1), axis=-1)'''
 
 
-class Step(ABC):
-    @abstractmethod
+class Step(Protocol):
     def numpy(self, source: Source) -> list[str]:
         """Statements that replace the batch `x`. What they need is added to `source`."""
 
 
-class Arithmetic(Step):
+class Arithmetic(Step, Protocol):
     """A step on numbers without gaps. ONNX takes only such numbers, and so has only these steps."""
 
-    @abstractmethod
     def torch(self, x: Any) -> Any: ...
 
 
-@dataclass(frozen=True)
-class OrderColumns(Step):
+class OrderColumns(NamedTuple):
     names: tuple[str, ...]
     had_header: bool
     """Without one the names are made up, so a table with other names goes by position."""
@@ -68,8 +63,7 @@ class OrderColumns(Step):
         return ["x = by_name(x)"]
 
 
-@dataclass(frozen=True)
-class CheckShape(Step):
+class CheckShape(NamedTuple):
     shape: Shape
     has_words: bool
 
@@ -82,8 +76,7 @@ class CheckShape(Step):
         ]
 
 
-@dataclass(frozen=True)
-class FitLength(Step):
+class FitLength(NamedTuple):
     shape: Shape
 
     def numpy(self, source: Source) -> list[str]:
@@ -91,8 +84,7 @@ class FitLength(Step):
         return [f"x = np.array([fit_length(case) for case in x]).reshape{(-1, *self.shape)}"]
 
 
-@dataclass(frozen=True)
-class EncodeWords(Step):
+class EncodeWords(NamedTuple):
     categories: dict[int, tuple[str, ...]]
     """By the position of each text column."""
 
@@ -103,14 +95,13 @@ class EncodeWords(Step):
         return ["x = np.column_stack([encode(at, values) for at, values in enumerate(x.T)])"]
 
 
-class CarrySamples(Step):
+class CarrySamples:
     def numpy(self, source: Source) -> list[str]:
         source.functions.append(_CARRY)
         return ["if np.isnan(x).any():", "    x = carry_forward(x)"]
 
 
-@dataclass(frozen=True)
-class CarryLags(Step):
+class CarryLags(NamedTuple):
     columns: int
     lags: int
 
@@ -125,8 +116,7 @@ class CarryLags(Step):
         ]
 
 
-@dataclass(frozen=True)
-class FillGaps(Step):
+class FillGaps(NamedTuple):
     values: tuple[float, ...]
     axes: int
 
@@ -135,8 +125,7 @@ class FillGaps(Step):
         return ["x = np.where(np.isnan(x), FILL, x)"]
 
 
-@dataclass(frozen=True)
-class SelectLags(Step):
+class SelectLags(NamedTuple):
     positions: tuple[int, ...]
 
     def numpy(self, source: Source) -> list[str]:

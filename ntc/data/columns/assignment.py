@@ -93,7 +93,7 @@ def match_roles(table: Table, options: ColumnOptions, preparation: Preparation) 
     if len(given := table.named_by(options, "target")) == len(targets):
         names |= dict(zip(given, targets, strict=True))
     kept = [own for own in table.names if own in names or own not in names.values()]
-    table = replace(table, frame=table.frame[kept].rename(columns=names), kinds={})
+    table = replace(table, frame=table.frame[kept].rename(columns=names))
     if missing := [name for name in inputs if name not in table.names]:
         raise InputError(
             f"{table.name} lacks {listed(missing, 20)}, which the model needs. "

@@ -1,7 +1,7 @@
 """A table whose columns have roles. Cells are read on demand, so unused rows may hold anything."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,8 +21,7 @@ PARTS = {
 }
 
 
-@dataclass(frozen=True)
-class Roles:
+class Roles(NamedTuple):
     table: Table
     options: ColumnOptions
     targets: Sequence[str]
@@ -34,7 +33,7 @@ class Roles:
     """The column that names the rows."""
 
     def take(self, rows: np.ndarray | slice) -> "Roles":
-        return replace(self, table=self.table.take(rows))
+        return self._replace(table=self.table.take(rows))
 
     def preparation(self, forecast: Forecast | None = None) -> Preparation:
         names, targets = tuple(self.table.names), tuple(self.targets)

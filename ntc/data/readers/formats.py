@@ -21,11 +21,10 @@ Content: TypeAlias = Table | Arrays | Signals | Records
 Reader: TypeAlias = Callable[[Path, FileOptions, list[str]], Content]
 
 TABLES = {".xlsx": read_excel, ".xlsm": read_excel, ".parquet": read_parquet, ".pq": read_parquet}
-CASES: dict[str, Reader] = {".npy": read_numpy, ".npz": read_numpy, ".ts": read_ts}
 RECORDS = {".hea": read_wfdb}
 """These readers also take a folder of their files."""
-READERS: dict[str, Reader] = {**TABLES, **CASES, **RECORDS}
-"""Any other file is read as a table in text, unless its suffix is in `UNREAD`."""
+READERS: dict[str, Reader] = {".npy": read_numpy, ".npz": read_numpy, ".ts": read_ts, **RECORDS}
+"""Any other file is a table: in text, unless its suffix is in `TABLES` or `UNREAD`."""
 UNREAD = (".xls", ".ods", ".gz", ".zip", ".json", ".mat", ".edf", ".pkl")
 
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +12,7 @@ from ntc.data.readers.table import Table
 from ntc.prepare.preparation import Column
 
 
-@dataclass(frozen=True)
-class Signals:
+class Signals(NamedTuple):
     cases: list[np.ndarray] | np.ndarray
     """Each is (channels, samples) or (channels, height, width)."""
     channels: tuple[Column, ...]
@@ -64,8 +64,7 @@ class Record(ABC):
         """Their positions at `rate`, and their symbols."""
 
 
-@dataclass(frozen=True)
-class Records:
+class Records(NamedTuple):
     paths: dict[str, Path]
     open: Callable[[str, Path], Record]
     """Reads a header, so that only the records that are used need be sound."""

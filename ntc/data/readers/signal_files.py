@@ -1,7 +1,7 @@
 """Read cases that lie in one file: .npy and .npz, and the .ts of sktime and aeon."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,8 +18,7 @@ ARRAY_NAMES = (
 )
 
 
-@dataclass(frozen=True)
-class Arrays:
+class Arrays(NamedTuple):
     name: str
     x: np.ndarray
     y: np.ndarray | None

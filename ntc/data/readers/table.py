@@ -26,7 +26,7 @@ class Table:
     has_header: bool = True
     decimal: str | None = "."
     """None where neither the file nor the user says what a point or a comma means."""
-    kinds: dict[str, Kind] = field(default_factory=dict)
+    kinds: dict[str, Kind] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -36,7 +36,7 @@ class Table:
         return list(self.frame.columns)
 
     def take(self, rows: np.ndarray | slice) -> "Table":
-        return replace(self, frame=self.frame.iloc[rows], kinds={})
+        return replace(self, frame=self.frame.iloc[rows])
 
     def where(self, row: int, column: str) -> str:
         return f"{self.name}, {self.place} {self.frame.index[row]}, column `{column}`"

@@ -4,8 +4,8 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from ntc.data.readers.cells import NUMBER_GAPS, is_date, is_number
 from ntc.diagnostics import InputError
@@ -16,8 +16,7 @@ LONGEST_PREAMBLE = 60
 Row = list[str]
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     separator: str
     width: int
     names: Row | None

@@ -1,7 +1,7 @@
 """Place a series' rows on a regular grid of time, which goes on past the last of them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,7 @@ LEAST_FILLED = 0.7
 DAY = 86_400 * 10**6
 
 
-@dataclass(frozen=True)
-class Timeline:
+class Timeline(NamedTuple):
     times: pd.Index
     ticks: np.ndarray
     """Each row's place on the grid, from 0."""

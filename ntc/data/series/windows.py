@@ -1,13 +1,14 @@
 """A time series as cases: each holds what was known at one origin, and the steps after it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ntc.data.columns.roles import Roles
+from ntc.data.dataset import Reading
 from ntc.data.options import SeriesOptions, items
-from ntc.data.reading import Reading
 from ntc.data.series.timeline import timeline_of
 from ntc.diagnostics import InputError, counted
 from ntc.prepare.cases import Cases, check_size
@@ -17,8 +18,7 @@ LONGEST_LAG = 10_000
 LONGEST_HORIZON = 10_000
 
 
-@dataclass(frozen=True)
-class Series:
+class Series(NamedTuple):
     """Rows in time order."""
 
     values: np.ndarray
@@ -84,8 +84,7 @@ def follow_with_test(series: Series, test: Series) -> Series | None:
         words[at] = np.concatenate([own, test.words[at]])
         later[:, at] += len(own)
     earlier = np.full(len(series.times), "train") if series.parts is None else series.parts
-    return replace(
-        series,
+    return series._replace(
         values=np.vstack([series.values, later]),
         words=words,
         times=series.times.append(test.times),

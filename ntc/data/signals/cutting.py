@@ -36,7 +36,7 @@ def crop_signals(signals: Signals, options: SignalOptions) -> Signals:
             for at, case in enumerate(cases, rows.start)
         ]
     labels = signals.labels.take(rows) if signals.labels is not None else None
-    return replace(signals, cases=cases, channels=channels, ids=signals.ids[rows], labels=labels)
+    return signals._replace(cases=cases, channels=channels, ids=signals.ids[rows], labels=labels)
 
 
 def cut_records(
@@ -85,7 +85,7 @@ def cut_records(
     starts = np.concatenate([starts for starts, _, _ in plans])
     centre = -(_window_ends(options.window, rate)[0] or 0) if extension else 0
     ids = np.array([f"{n}@{at + centre}" for n, at in zip(names, starts, strict=True)], object)
-    return replace(signals, ids=ids, labels=table, records=names, starts=starts / plans[0][1])
+    return signals._replace(ids=ids, labels=table, records=names, starts=starts / plans[0][1])
 
 
 def _plan(

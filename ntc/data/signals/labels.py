@@ -39,7 +39,7 @@ def label_records(
     if table is not None:
         frame = table.frame.reset_index(drop=True).reindex([rows.get(name, -1) for name in names])
         frame.index = table.frame.index[[rows.get(name, 0) for name in names]]
-        table = replace(table, frame=frame, kinds={})
+        table = replace(table, frame=frame)
     elif not extension and (not preparation or "comment" in preparation.reading):
         key = preparation.reading["comment"] if preparation else columns.target
         table = _comment_labels(records, key)

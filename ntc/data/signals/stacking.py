@@ -3,8 +3,8 @@
 import numpy as np
 
 from ntc.data.columns.roles import Roles
+from ntc.data.dataset import Reading
 from ntc.data.readers.recordings import Signals
-from ntc.data.reading import Reading
 from ntc.diagnostics import InputError, counted
 from ntc.prepare.cases import Cases, check_size
 from ntc.prepare.preparation import Preparation, Signal

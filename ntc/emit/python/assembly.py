@@ -15,7 +15,7 @@ from ntc.emit.python.helpers import Helpers, imports_for
 from ntc.emit.python.stored_weights import UNPACK, enclosed
 from ntc.ir import Feature, Graph
 from ntc.ops import INDEX, STRUCTURE
-from ntc.prepare.execution import load_source
+from ntc.prepare.source import load_source
 
 VALUES_AT_ONCE = 2**23
 

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 from ntc.emit.backend import ModelSpec, fits
 from ntc.emit.pytorch.torch_source import Place, TorchWriter
 from ntc.ir import Graph, Weight, Weights
-from ntc.prepare.execution import load_source
+from ntc.prepare.source import load_source
 
 if TYPE_CHECKING:
     import torch

@@ -105,8 +105,12 @@ class GrammarError(InputError):
         return "\n\n".join(diagnostic.render() for diagnostic in self.diagnostics)
 
 
-def error(code: str, message: str, span: Span, label: str = "", help: str = "") -> Diagnostic:
+def error(code: str, message: str, span: Span, help: str = "", label: str = "") -> Diagnostic:
     return Diagnostic(code, message, (Label(span, label),), help)
+
+
+def warning(code: str, message: str, span: Span, help: str = "") -> Diagnostic:
+    return Diagnostic(code, message, (Label(span),), help, "warning")
 
 
 def in_order(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
@@ -116,9 +120,8 @@ def in_order(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
     unique.sort(key=lambda each: (files.index(each.span.source.name), each.span.start))
     if len(unique) > MOST_SHOWN + 1:
         message = f"{len(unique) - MOST_SHOWN:,} more from here on are not shown"
-        unique[MOST_SHOWN:] = [
-            Diagnostic("more", message, unique[MOST_SHOWN].labels[:1], "", "note")
-        ]
+        first = unique[MOST_SHOWN].labels[:1]
+        unique[MOST_SHOWN:] = [Diagnostic("more", message, first, severity="note")]
     return unique
 
 

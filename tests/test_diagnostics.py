@@ -19,7 +19,7 @@ def marking(text, word, name="g.ntc"):
 
 
 def test_the_underline_stands_under_its_text_after_tabs_and_wide_characters():
-    assert error("e", "m", marking("a = w\n層\t= bad", "bad"), "here").render() == (
+    assert error("e", "m", marking("a = w\n層\t= bad", "bad"), label="here").render() == (
         "error[e]: m\n --> g.ntc:2:5\n  |\n2 | 層    = bad\n  |         ^^^ here"
     )
 

@@ -35,7 +35,7 @@ class RejectionError(Exception):
 
 
 def reject(code: str, message: str, span: Span, help: str = "") -> RejectionError:
-    return RejectionError(error(code, message, span, help=help))
+    return RejectionError(error(code, message, span, help))
 
 
 @dataclass(frozen=True)
@@ -169,12 +169,9 @@ def no_branches(merge: ex.Merge) -> RejectionError:
 def check_output(shape: Shape, wanted: int, span: Span) -> None:
     if shape != (wanted,):
         head = "dense(outputs)" if len(shape) == 1 else "global_avg -> dense(outputs)"
-        raise reject(
-            "shape",
-            f"`start` must yield {wanted} number{'s' * (wanted > 1)}, but yields {describe(shape)}",
-            span,
-            f"end it with `-> {head}`",
-        )
+        numbers = f"{wanted} number{'s' * (wanted > 1)}"
+        message = f"`start` must yield {numbers}, but yields {describe(shape)}"
+        raise reject("shape", message, span, f"end it with `-> {head}`")
 
 
 def nameless(pick: ex.Pick) -> RejectionError:

@@ -103,7 +103,7 @@ class Grammar:
             span = next(iter(self.rules.values())).span
             message = "this is a library: it has no `start` to derive from"
             help = "write `use` and its name in a grammar of your own, and call its rules there"
-            raise GrammarError(error("start", message, span, help=help))
+            raise GrammarError(error("start", message, span, help))
         return self.rules[START]
 
     def definitions(self) -> Iterator[Definition]:

@@ -25,7 +25,6 @@ class Expression:
         return ()
 
 
-@dataclass(frozen=True, eq=False)
 class Invalid(Expression):
     """Stands where an error has been reported, so that checking can go on."""
 
@@ -40,12 +39,10 @@ class Size(Expression):
     name: str
 
 
-@dataclass(frozen=True, eq=False)
 class Incoming(Expression):
     """`x`."""
 
 
-@dataclass(frozen=True, eq=False)
 class Weight(Expression):
     """`w`."""
 
@@ -94,17 +91,14 @@ class Choice(Compound):
     priors: tuple[Number, ...]
 
 
-@dataclass(frozen=True, eq=False)
 class Range(Compound):
     """Its items are the first value, the last, and the step if one is written."""
 
 
-@dataclass(frozen=True, eq=False)
 class Series(Compound):
     pass
 
 
-@dataclass(frozen=True, eq=False)
 class Piped(Series):
     """A series of two that is written like a call: `sin(e)`."""
 
@@ -130,7 +124,6 @@ class Arithmetic(Compound):
         return [(self.symbols[i - 1], i, stop) for i, stop in pairwise([*starts, len(self.items)])]
 
 
-@dataclass(frozen=True, eq=False)
 class Negate(Compound):
     pass
 
@@ -147,7 +140,6 @@ class Application(Compound):
         return dict(zip(self.parameters, self.items, strict=True))
 
 
-@dataclass(frozen=True, eq=False)
 class Call(Application):
     """A use of a rule."""
 
@@ -156,7 +148,6 @@ class Start(Call):
     """The use of `start` that begins a derivation. It is written nowhere."""
 
 
-@dataclass(frozen=True, eq=False)
 class Function(Application):
     """A function of numbers."""
 

@@ -5,17 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ntc.diagnostics import (
-    Diagnostic,
-    GrammarError,
-    InputError,
-    Label,
-    Source,
-    Span,
-    error,
-    in_order,
-    suggest,
-)
+from ntc.diagnostics import Diagnostic, GrammarError, InputError, Source, in_order, suggest, warning
 from ntc.grammar.analysis.abstract_values import Known
 from ntc.grammar.analysis.checks import check_numbers, nestings_without_data
 from ntc.grammar.analysis.recursion import Uses, names_in
@@ -24,7 +14,7 @@ from ntc.grammar.limits import allow_deepest_nesting
 from ntc.grammar.resolve.kinds import infer_kinds
 from ntc.grammar.resolve.probability_tables import TableReader
 from ntc.grammar.resolve.resolver import Resolver
-from ntc.grammar.resolve.scopes import build_scopes, duplicate
+from ntc.grammar.resolve.scopes import build_scopes, duplicate, start_problems
 from ntc.grammar.resolve.sites import name_sites
 from ntc.grammar.syntax.files import File, find_grammar, read_files, read_source
 from ntc.grammar.syntax.parser import parse
@@ -123,15 +113,15 @@ class _Loader:
                     definition = Definition(each.name, each.span, body, each.parameters)
                     (lets if each.is_let else rules)[each.name] = definition
         for statement, resolver in self._statements("train", [self.top]):
-            name = str(statement.children[0])
-            span = resolver.span(statement.children[0])
+            token, value = statement.children
+            name, span = str(token), resolver.span(token)
             if name not in SETTINGS:
                 help = suggest(name, SETTINGS) or f"the settings are {', '.join(SETTINGS)}"
-                self.errors.append(error("undefined", f"`{name}` is no setting", span, help=help))
+                resolver.report("undefined", f"`{name}` is no setting", token, help)
             elif name in settings:
                 self.errors.append(duplicate("setting", name, span, settings[name].span))
             else:
-                body = resolver.resolve(statement.children[1], words=SETTINGS[name].words)
+                body = resolver.resolve(value, words=SETTINGS[name].words)
                 settings[name] = Definition(name, span, body)
         return Grammar(rules, lets, settings)
 
@@ -195,28 +185,15 @@ class _Loader:
             name = declaration.name if declaration else None
             span = resolver.span(statement)
             return Bound(span, str(measure), name, str(comparison), resolver.resolve(limit))
-        self.errors.append(error("bound", message, resolver.span(place), help=usage))
+        resolver.report("bound", message, place, usage)
         self.is_whole = False
         return None
 
     def _check_start(self, grammar: Grammar) -> None:
-        """A library needs none. It has a rule that takes arguments and that nothing calls."""
         scope = self.scopes[self.top]
-        if start := scope.get(START):
-            if start.is_let or start.parameters:
-                message = "`start` must be a rule without parameters"
-                self.errors.append(error("start", message, start.span))
-            return
-        called = {name for each in grammar.definitions() for name in names_in(each.body)}
-        own = {name: each for name, each in scope.items() if each.file is self.top}
-        roots = [each for each in own.values() if each.name not in called and not each.is_let]
-        misspelt = [each for each in roots if suggest(each.span.text, [START])]
-        if self.is_whole and (misspelt or not any(each.parameters for each in roots)):
-            root = next(iter(misspelt or roots or own.values()), None)
-            span = root.span if root else Span(self.top.parsed.source, 0, 0)
-            fix = f"rename `{span.text}` to `start`" if roots else "add `start = ...`"
-            help = f"every model is derived from it: {fix}"
-            self.errors.append(error("start", "there is no rule named `start`", span, help=help))
+        called = (name for each in grammar.definitions() for name in names_in(each.body))
+        if START in scope or self.is_whole:
+            self.errors += start_problems(scope, self.top, called)
 
     def _without_unused(self, grammar: Grammar) -> Grammar:
         """Other files' unused definitions are dropped; the top file's are kept, with a warning."""
@@ -231,9 +208,7 @@ class _Loader:
         }
         used, kept = uses.reachable(tested | self.displaced), uses.reachable(own | tested)
         warnings = [
-            Diagnostic(
-                "unused", f"`{each.span.text}` is never used", (Label(each.span),), "", "warning"
-            )
+            warning("unused", f"`{each.span.text}` is never used", each.span)
             for name, each in uses.definitions.items()
             if name in own and name not in used and not grammar.is_library
         ]

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from ntc.grammar import expressions as ex
 from ntc.space.derive.compiler import Program
-from ntc.space.derive.subgraph_cache import CachedSubgraph
+from ntc.space.derive.walk import CachedSubgraph
 from ntc.space.genes import CAN_GROW, CAN_SHRINK, IS_STEPPED, Derivation, Gene, Other, Role
 
 _WEIGHT, _REUSE, _CALL = Role.WEIGHT, Role.REUSE, Role.CALL  # an enum is slow to look into

@@ -69,12 +69,9 @@ class MissError(RejectionError):
 
     @property
     def diagnostic(self) -> Diagnostic:  # type: ignore[override]
-        return error(
-            "bound",
-            f"no derivation was found with {format_bound(self.bound)}",
-            self.bound.span,
-            help=f"the nearest has {self.measured:,} {self.bound.measure}",
-        )
+        message = f"no derivation was found with {format_bound(self.bound)}"
+        help = f"the nearest has {self.measured:,} {self.bound.measure}"
+        return error("bound", message, self.bound.span, help)
 
 
 class Space:
@@ -125,7 +122,7 @@ class Space:
         names, priors = list(shares), list(shares.values())
         for _ in range(BREEDING_TRIES):
             root = self.moves.mutate(rng.choices(names, priors)[0], parent.derivation, rng)
-            if child := self._child(root, parent, pool, rng, probabilities):
+            if root and (child := self._child(root, parent, pool, rng, probabilities)):
                 return child
         return None
 
@@ -139,13 +136,12 @@ class Space:
     ) -> Candidate | None:
         """With `whole_rules`, a use of a rule is swapped, and new weights alone make a child."""
         hers, his = self._pool(mother), self._pool(father)
+        unlike = None if whole_rules else mother
         for _ in range(BREEDING_TRIES):
             if crossed := self.moves.cross(mother.derivation, father.derivation, rng, whole_rules):
                 root, his_tags = crossed
                 pool = hers | {tag: his.get(old_tag) for tag, old_tag in his_tags.items()}
-                if child := self._child(
-                    root, None if whole_rules else mother, pool, rng, probabilities
-                ):
+                if child := self._child(root, unlike, pool, rng, probabilities):
                     return child
         return None
 
@@ -231,14 +227,12 @@ class Space:
 
     def _child(
         self,
-        root: Gene | None,
+        root: Gene,
         unlike: Parent | None,
         pool: Pool,
         rng: Random,
         probabilities: Probabilities | None,
     ) -> Candidate | None:
-        if root is None:
-            return None
         try:
             child = self.replay(root, rng, probabilities, pool)
         except RejectionError:

@@ -8,7 +8,7 @@ from random import Random
 from statistics import median_low
 from typing import Any, NamedTuple
 
-from ntc.diagnostics import Diagnostic, GrammarError, Label, Span, in_order
+from ntc.diagnostics import Diagnostic, GrammarError, Span, error, in_order
 from ntc.grammar import Grammar
 from ntc.grammar.analysis.abstract_values import Known
 from ntc.grammar.analysis.checks import check_fit, check_numbers
@@ -186,8 +186,7 @@ def _causes(rejections: Iterable[RejectionError], draws: int) -> tuple[Cause, ..
     for rejection in rejections:
         example = rejection.diagnostic
         if isinstance(rejection, MissError):
-            message = f"they miss `{format_bound(rejection.bound)}`"
-            example = Diagnostic("bound", message, (Label(example.span),))
+            example = error("bound", f"they miss `{format_bound(rejection.bound)}`", example.span)
         counts[example.code, example.span] += 1
         examples.setdefault((example.code, example.span), example)
     causes = []

@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import partial, reduce
 from operator import or_
 
-from ntc.diagnostics import Diagnostic, Label
+from ntc.diagnostics import Diagnostic, Label, warning
 from ntc.grammar.analysis.abstract_values import Known
 from ntc.grammar.analysis.evaluator import Assumptions, Place, is_number
 from ntc.grammar.analysis.exploration import Exploration
@@ -73,7 +73,7 @@ def _too_deep(exploration: Exploration) -> Iterator[Diagnostic]:
         if item not in exploration.bits:
             message = "the depth bounds leave no room for this alternative"
             help = "raise the bound; a rule's outermost use has depth 1"
-            yield Diagnostic("unreachable", message, (Label(item.span),), help, "warning")
+            yield warning("unreachable", message, item.span, help)
 
 
 def _stale_options(exploration: Exploration) -> Iterator[Diagnostic]:

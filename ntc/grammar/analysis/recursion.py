@@ -136,7 +136,7 @@ class Uses:
         return len(group) > 1 or group[0] in self.graph[group[0]]
 
     def _error(self, name: str, problem: str, help: str) -> Diagnostic:
-        return error("recursion", f"`{name}` {problem}", self.definitions[name].span, help=help)
+        return error("recursion", f"`{name}` {problem}", self.definitions[name].span, help)
 
 
 class Nestings:

@@ -139,7 +139,7 @@ def _mistaken_arguments(expressions: list[ex.Expression], origins: Origins) -> I
             if not (isinstance(block, ex.Apply) and block.operator.expression):
                 name = block.span.text
                 help = f"`{name}(e)` only means `e -> {name}`"
-                yield error("argument", f"`{name}` takes no arguments", number.span, help=help)
+                yield error("argument", f"`{name}` takes no arguments", number.span, help)
 
 
 def _misplaced(
@@ -158,6 +158,6 @@ def _misplaced(
         help = "`max` and `min` take numbers; the larger of a block and 0 is `relu(e)`"
     inner, outer = origin.span, place.span
     if inner.source is outer.source and outer.start <= inner.start < outer.stop:
-        return error("kind", message, origin.span, help=help)
+        return error("kind", message, origin.span, help)
     labels = (Label(origin.span), Label(place.span, f"used here as {nouns[wanted]}"))
     return Diagnostic("kind", message, labels, help)

@@ -5,12 +5,12 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from ntc.diagnostics import Diagnostic, Label, error, suggest
+from ntc.diagnostics import Diagnostic, suggest, warning
 from ntc.grammar import expressions as ex
 from ntc.grammar.definitions import ABSENT, CONTEXT, ROOT, Condition, Grammar, Line, Site, Variable
 from ntc.grammar.numbers import ARITHMETIC, Number, NumberError, exact
 from ntc.grammar.resolve.resolver import Resolver
-from ntc.grammar.resolve.visibility import caller_finder
+from ntc.grammar.resolve.sites import caller_finder
 from ntc.grammar.syntax.printer import abridged
 
 _NAMED_CONTEXT = ("caller", "outer")
@@ -126,9 +126,8 @@ class TableReader:
             is_blind = is_local and callers.isdisjoint(self._callers(name))
             problem = f"`{name}` is always `none` here: it has another owner than `{own.path}`"
         if is_blind and callers:
-            label = Label(self.resolver.span(tree))
             help = f"`caller` here can be {abridged(sorted(callers), 6)}"
-            self.warnings.append(Diagnostic("weights", problem, (label,), help, "warning"))
+            self.warnings.append(warning("weights", problem, self.resolver.span(tree), help))
 
     def _alternative(self, tree: Any) -> str:
         name = self._path(tree) if tree.data == "path" else str(self._value(tree))
@@ -167,5 +166,5 @@ class TableReader:
         return -value if minus else value
 
     def _fail(self, tree: Any, message: str, help: str = "") -> _GoneError:
-        self.resolver.errors.append(error("weights", message, self.resolver.span(tree), help=help))
+        self.resolver.report("weights", message, tree, help)
         return _GoneError()

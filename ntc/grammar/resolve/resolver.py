@@ -51,11 +51,14 @@ class Resolver:
     def span(self, node: Any) -> Span:
         return span_of(self.source, node)
 
+    def report(self, code: str, message: str, node: Any, help: str = "") -> None:
+        self.errors.append(error(code, message, self.span(node), help))
+
     def number(self, token: Any) -> Number:
         try:
             return parse_number(token)
         except NumberError as failure:
-            self.errors.append(error("limit", str(failure), self.span(token)))
+            self.report("limit", str(failure), token)
             return 1
 
     def prior(self, token: Any) -> Number:
@@ -63,16 +66,14 @@ class Resolver:
             return 1
         if not (prior := self.number(token)):
             help = "delete the alternative, or give it a small weight such as `@0.01`"
-            self.errors.append(
-                error("weight", "a weight must be above zero", self.span(token), help=help)
-            )
+            self.report("weight", "a weight must be above zero", token, help)
         return prior
 
     def text(self, token: Any) -> str:
         try:
             return text_of(token)
         except InputError as failure:
-            self.errors.append(error("syntax", str(failure), self.span(token)))
+            self.report("syntax", str(failure), token)
             return ""
 
     def _expression(self, tree: Any) -> ex.Expression:
@@ -126,8 +127,7 @@ class Resolver:
             elif option.data == "weighted":
                 item, prior = option.children
             if label and label in taken:
-                message = f"two alternatives are labelled `{label}`"
-                self.errors.append(error("duplicate", message, self.span(label)))
+                self.report("duplicate", f"two alternatives are labelled `{label}`", label)
             taken.add(label)
             labels.append(label and str(label))
             items.append(item)
@@ -215,11 +215,10 @@ class Resolver:
     def _repeat(self, tree: Any) -> ex.Expression:
         item_tree, index, count_tree = tree.children
         count = self._expression(count_tree)
-        if index:
-            self.locals.append((str(index), None))
+        outer = self.locals
+        self.locals = [*outer, (str(index), None)] if index else outer
         item = self._expression(item_tree)
-        if index:
-            self.locals.pop()
+        self.locals = outer
         return ex.Repeat(self.span(tree), count, item, index and str(index))
 
     def _bind(
@@ -227,8 +226,8 @@ class Resolver:
     ) -> dict[str, ex.Expression]:
         """The given arguments by parameter, in the parameters' order."""
         shown = [each if i < needed else f"{each}=..." for i, each in enumerate(parameters)]
-        usage = f"it is written `{name}({', '.join(shown)})`".replace("[...](", "[")
-        usage = usage[:-2] + "]`" if name.endswith("]") else usage
+        call = f"x[{', '.join(shown)}]" if name == "x[...]" else f"{name}({', '.join(shown)})"
+        usage = f"it is written `{call}`"
         given: dict[str, ex.Expression] = {}
         for position, argument in enumerate(arguments):
             where = self.span(argument)

@@ -4,13 +4,12 @@ A file sees its own definitions, then those of the files that it uses, then the 
 that the files can be written out as one, definitions whose names would clash there are renamed.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-from lark import Token, Tree
-
-from ntc.diagnostics import Diagnostic, GrammarError, Label, Span, error
+from ntc.diagnostics import Diagnostic, GrammarError, Label, Span, error, suggest
 from ntc.grammar.definitions import START
 from ntc.grammar.expressions import SIZES
 from ntc.grammar.limits import MAX_PARAMETERS
@@ -55,6 +54,22 @@ def build_scopes(files: list[File], errors: list[Diagnostic]) -> dict[File, Scop
     return scopes
 
 
+def start_problems(scope: Scope, top: File, called: Iterable[str]) -> Iterator[Diagnostic]:
+    """A library needs no `start`. It has a rule that takes arguments and that nothing calls."""
+    if start := scope.get(START):
+        if start.is_let or start.parameters:
+            yield error("start", "`start` must be a rule without parameters", start.span)
+        return
+    own, used = [each for each in scope.values() if each.file is top], set(called)
+    roots = [each for each in own if each.name not in used and not each.is_let]
+    misspelt = [each for each in roots if suggest(each.span.text, [START])]
+    if misspelt or not any(each.parameters for each in roots):
+        span = (misspelt or roots or own)[0].span if own else Span(top.parsed.source, 0, 0)
+        fix = f"rename `{span.text}` to `start`" if roots else "add `start = ...`"
+        help = f"every model is derived from it: {fix}"
+        yield error("start", "there is no rule named `start`", span, help)
+
+
 def duplicate(kind: str, name: str, span: Span, first: Span, help: str = "") -> Diagnostic:
     labels = (Label(span), Label(first, "first defined here"))
     return Diagnostic("duplicate", f"the {kind} `{name}` is defined twice", labels, help)
@@ -90,11 +105,10 @@ def _declarations(file: File, errors: list[Diagnostic]) -> Scope:
 def _mentioned_names(file: File) -> set[str]:
     """Names that the file looks up or binds locally."""
     return {
-        str(name)
+        str(tree.children[0])
         for statement in file.parsed.statements
         for tree in statement.iter_subtrees()
-        if isinstance(tree, Tree) and tree.data in ("name", "call", "pick")
-        if isinstance(name := tree.children[0], Token)
+        if tree.data in ("name", "call", "pick")
     }
 
 

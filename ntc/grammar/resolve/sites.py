@@ -1,37 +1,35 @@
-"""Names every decision site and its options by what is written there, not by a counter."""
+"""Decision sites: their names, from what is written there and not a counter, and their callers."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable
+from functools import cache
 
 from ntc.grammar import expressions as ex
-from ntc.grammar.definitions import Grammar, Site
+from ntc.grammar.definitions import ROOT, START, Grammar, Site
+from ntc.grammar.digraph import reached
 
 _ARITHMETIC_NAMES = {"+": "sum", "-": "difference", "*": "prod", "/": "quotient"}
 
 
-class _Names:
+def _claim(claims: Counter[ex.Value], name: ex.Value) -> ex.Value:
     """Hands out each name once, numbering later claims."""
-
-    def __init__(self) -> None:
-        self.claims: Counter[ex.Value] = Counter()
-
-    def claim(self, name: ex.Value) -> ex.Value:
-        self.claims[name] += 1
-        if self.claims[name] == 1:
-            return name
-        stem = ".".join(map(_word, name.split("."))) if isinstance(name, str) else _word(name)
-        return self.claim(f"{stem}_{self.claims[name]}")
+    claims[name] += 1
+    if claims[name] == 1:
+        return name
+    stem = ".".join(map(_word, name.split("."))) if isinstance(name, str) else _word(name)
+    return _claim(claims, f"{stem}_{claims[name]}")
 
 
 def name_sites(grammar: Grammar) -> dict[ex.Expression, Site]:
     sites: dict[ex.Expression, Site] = {}
-    paths = _Names()
+    paths: Counter[ex.Value] = Counter()
 
     def visit(expression: ex.Expression, prefix: str, role: str | None, is_body: bool) -> None:
         options: tuple[ex.Value, ...] = ()
         if isinstance(expression, ex.Choice | ex.Range):
             options = _options(expression) if isinstance(expression, ex.Choice) else ()
             own = role or "_or_".join(map(_word, options[:2])) or "range"
-            path = paths.claim(prefix if is_body else f"{prefix}.{own}")
+            path = _claim(paths, prefix if is_body else f"{prefix}.{own}")
             sites[expression] = Site(str(path), options)
         for position, part in enumerate(expression.parts):
             inner = f"{prefix}.{_word(options[position])}" if is_body and options else prefix
@@ -69,11 +67,9 @@ def _options(choice: ex.Choice) -> tuple[ex.Value, ...]:
         label or option_name(item) for label, item in zip(choice.labels, choice.items, strict=True)
     ]
     uses = Counter(heads)
-    names = _Names()
-    for label in filter(None, choice.labels):
-        names.claim(label)
+    names: Counter[ex.Value] = Counter(filter(None, choice.labels))
     return tuple(
-        label or names.claim(head if uses[head] == 1 else f"{_word(head)}_{position}")
+        label or _claim(names, head if uses[head] == 1 else f"{_word(head)}_{position}")
         for position, (label, head) in enumerate(zip(choice.labels, heads, strict=True), 1)
     )
 
@@ -94,3 +90,26 @@ def _role(parent: ex.Expression, position: int, role: str | None) -> str | None:
 
 def _word(name: ex.Value) -> str:
     return name if isinstance(name, str) and name.isidentifier() else "value"
+
+
+def caller_finder(grammar: Grammar) -> Callable[[str], set[str]]:
+    """From a site's path to its callers' full names. It sees only sites with the same caller."""
+    outward: dict[Hashable, list[Hashable]] = defaultdict(list)
+    for name, rule in grammar.rules.items():
+        outward[rule.body].append(("rule", name))
+    outward["rule", START].append(ROOT)
+    for definition in (*grammar.lets.values(), *grammar.settings.values()):
+        outward[definition.body].append(ROOT)
+    for each in grammar.expressions():
+        if isinstance(each, ex.Call):
+            outward["rule", each.name].append(each)
+        site = grammar.sites[each] if isinstance(each, ex.Choice) else None
+        for place, part in enumerate(each.parts):
+            outward[part].append(site.alternative(site.options[place]) if site else each)
+    by_path = {site.path: expression for expression, site in grammar.sites.items()}
+
+    @cache
+    def callers(path: str) -> set[str]:
+        return {each for each in reached(outward, [by_path[path]]) if isinstance(each, str)}
+
+    return callers

@@ -97,9 +97,9 @@ def _unclosed(statement: Span, stop: int) -> Span | None:
 def _cut_short(last: Span, statement: Span) -> Diagnostic:
     if bracket := _unclosed(statement, statement.stop):
         help = f"add `{_CLOSERS[bracket.text]}`"
-        return error("syntax", f"this `{bracket.text}` is never closed", bracket, help=help)
+        return error("syntax", f"this `{bracket.text}` is never closed", bracket, help)
     help = _hint(statement, last.stop, "")
-    return error("syntax", f"something is missing after `{last.text}`", last, help=help)
+    return error("syntax", f"something is missing after `{last.text}`", last, help)
 
 
 def _foreign(found: Span, statement: Span) -> Diagnostic | None:
@@ -111,7 +111,7 @@ def _foreign(found: Span, statement: Span) -> Diagnostic | None:
             is_just_before = match[0].isalnum() and not text[match.end() : found.start].strip()
             if match.start() <= found.start and (found.start < match.end() or is_just_before):
                 span = Span(found.source, *match.span())
-                return error("syntax", f"`{span.text}` is not in the language", span, help=help)
+                return error("syntax", f"`{span.text}` is not in the language", span, help)
     return None
 
 
@@ -141,13 +141,13 @@ def _bad_head(
         return error("syntax", "a bound starts with `require`", name)
     help = suggest(name.text, KEYWORDS) or "a rule is written `name = ...`"
     if has_ended or (found.text.isidentifier() and len(tokens) == 1):
-        return error("syntax", f"`{name.text}` begins no statement", name, help=help)
+        return error("syntax", f"`{name.text}` begins no statement", name, help)
     if "(" in tokens and ")" not in tokens:
         help = "a rule's parameters are plain names, without types or defaults"
-        return error("syntax", f"unexpected `{found.text}`", found, help=help)
+        return error("syntax", f"unexpected `{found.text}`", found, help)
     help = "join the words of a name with `_`" if found.text == "-" else help
     message = f"expected `=` after `{name.text}`, found `{found.text}`"
-    return error("syntax", message, found, help=help)
+    return error("syntax", message, found, help)
 
 
 def _bad_closer(found: Span, statement: Span) -> Diagnostic | None:
@@ -158,20 +158,13 @@ def _bad_closer(found: Span, statement: Span) -> Diagnostic | None:
         return error("syntax", f"this `{found.text}` closes nothing", found)
     if _CLOSERS[bracket.text] == found.text:
         return None
-    return Diagnostic(
-        "syntax",
-        f"expected `{_CLOSERS[bracket.text]}`, found `{found.text}`",
-        (Label(found), Label(bracket, "opened here")),
-    )
+    message = f"expected `{_CLOSERS[bracket.text]}`, found `{found.text}`"
+    return Diagnostic("syntax", message, (Label(found), Label(bracket, "opened here")))
 
 
 def _join_help(span: Span) -> Diagnostic:
-    return error(
-        "syntax",
-        f"nothing joins `{span.text}` to what stands before it",
-        span,
-        help="put `->` between blocks in series, `*` between factors, or `,` between arguments",
-    )
+    help = "put `->` between blocks in series, `*` between factors, or `,` between arguments"
+    return error("syntax", f"nothing joins `{span.text}` to what stands before it", span, help)
 
 
 def _hint(statement: Span, stop: int, found: str) -> str:

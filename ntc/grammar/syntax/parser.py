@@ -17,7 +17,7 @@ MAX_SYNTAX_ERRORS = 20
 
 _HEAD = re.compile(
     r"^(?P<indent>[ \t]*)(?:(?:let|train|require|use|weights)[ \t]+[\w\"]"
-    r"|(?:(?P<word>\w+)[ \t]+)?<?(?P<name>\w+)>?[ \t]*(?:\([\w, \t]*\)[ \t]*)?:{0,2}=)",
+    r"|(?:\w+[ \t]+)?<?\w+>?[ \t]*(?:\([\w, \t]*\)[ \t]*)?:{0,2}=)",
     re.MULTILINE,
 )
 _NAME = re.compile(r"\w+")
@@ -82,12 +82,9 @@ def _parse(span: Span) -> list[Tree[Token]]:
 def _too_deep(span: Span) -> Diagnostic | None:
     for stack in open_brackets(span):
         if len(stack) > MAX_BRACKETS:
-            return error(
-                "limit",
-                f"brackets nest more than {MAX_BRACKETS} deep",
-                Span(span.source, stack[-1], stack[-1] + 1),
-                help="move the inner part into a rule of its own",
-            )
+            bracket = Span(span.source, stack[-1], stack[-1] + 1)
+            help = "move the inner part into a rule of its own"
+            return error("limit", f"brackets nest more than {MAX_BRACKETS} deep", bracket, help)
     return None
 
 

@@ -14,9 +14,9 @@ from ntc.grammar.resolve.sites import option_name
 from ntc.ir import Signature
 from ntc.ops import CONCAT, NEGATE
 from ntc.ops.settings import Settings
-from ntc.space.derive import control, lowering, values
+from ntc.space.derive import control, lowering
 from ntc.space.derive.control import Argument
-from ntc.space.derive.depths import Depths
+from ntc.space.derive.distributions import Depths
 from ntc.space.derive.walk import Genes, Run, Walk
 from ntc.space.genes import Gene, Kinds, Role
 
@@ -32,6 +32,7 @@ class Program:
         self.uses = Uses(grammar)
         self.is_fixed = cache(self._is_fixed)
         self._terms = cache(self._count_terms)
+        self._fixed_let = cache(lambda name: self._compile(grammar.lets[name].body, 0))
         self._bodies: dict[str, tuple[Run, int]] = {}
         self.depths = Depths(Nestings(self.uses, {}))  # working out the limits takes a walk
         self.nestings = Nestings(self.uses, grammar.depth_limits(self.limit))
@@ -75,7 +76,7 @@ class Program:
         """A bound's limit, which must be known before deriving."""
         if not self.is_fixed(bound.limit):
             help = "use numbers, `inputs`, `outputs` and `let`s without choices"
-            raise GrammarError(error("bound", "a bound must be fixed", bound.limit.span, help=help))
+            raise GrammarError(error("bound", "a bound must be fixed", bound.limit.span, help))
         try:
             return float(self.evaluate(self._compile(bound.limit, 0)))
         except RejectionError as rejection:
@@ -86,7 +87,7 @@ class Program:
 
     def distribution_of(self, expression: ex.Range, slots: int = 0) -> Run:
         ends = [self._compile(item, slots) for item in expression.items]
-        run = values.range_distribution(expression, ends)
+        run = lowering.range_distribution(expression, ends)
         return self._folded(run) if all(map(self.is_fixed, expression.items)) else run
 
     def _outputs(self, walk: Walk, old: Genes, new: Genes) -> int:
@@ -122,7 +123,7 @@ class Program:
 
     def _folded(self, run: Run) -> Run:
         try:
-            return values.fixed(self.evaluate(run))
+            return lowering.fixed(self.evaluate(run))
         except RejectionError:
             return run  # only the derivations that reach it are wrong
 
@@ -139,7 +140,7 @@ class Program:
 
     def _setting(self, setting: Definition) -> Run:
         check = partial(constraints.checked_setting, setting.name, setting.body.span)
-        return values.checked(self._compile(setting.body, 0), check)
+        return lowering.checked(self._compile(setting.body, 0), check)
 
     def _compile(self, expression: ex.Expression, slots: int) -> Run:
         """`slots` counts the locals that are in scope."""
@@ -167,27 +168,22 @@ class Program:
     def _compile_value(self, expression: ex.Expression, slots: int) -> Run:
         match expression:
             case ex.Literal():
-                return values.fixed(expression.value)
+                return lowering.fixed(expression.value)
             case ex.Size() if expression.name in self.sizes:
-                return values.fixed(self.sizes[expression.name])
+                return lowering.fixed(self.sizes[expression.name])
             case ex.Size():
-                return values.incoming_size(expression)
+                return lowering.incoming_size(expression)
             case ex.Local():
-                return values.local(expression.slot)
+                return lowering.local(expression.slot)
             case ex.LetUse() if self.is_fixed(expression):
                 return self._fixed_let(expression.name)
             case ex.LetUse():
-                return values.let(expression.name)
+                return lowering.let(expression.name)
             case ex.Range():
                 kind = self.kinds.of(Role.DECISION, expression)
                 site = self.grammar.sites[expression]
                 return control.from_range(site, kind, self.distribution_of(expression, slots))
-        return values.computed(expression, [self._compile(p, slots) for p in expression.parts])
-
-    def _fixed_let(self, name: str) -> Run:
-        if name not in self._bodies:
-            self._bodies[name] = self._compile(self.grammar.lets[name].body, 0), 0
-        return self._bodies[name][0]
+        return lowering.computed(expression, [self._compile(p, slots) for p in expression.parts])
 
     def _compile_block(self, expression: ex.Expression, slots: int) -> Run:
         match expression:
@@ -242,16 +238,16 @@ class Program:
         for symbol, item in zip(("", *chain.symbols), chain.items, strict=True):
             run = self._compile(item, slots)
             if symbol == "/" and not self._is_block(item):
-                run = values.checked(run, partial(constraints.checked_divisor, item))
+                run = lowering.checked(run, partial(constraints.checked_divisor, item))
             operands.append(run if self._is_block(item) else lowering.constant(run))
         return lowering.arithmetic(chain, operands)
 
     def _apply(self, expression: ex.Apply, slots: int) -> Run:
         given, checks = expression.given, constraints.argument_checks(expression)
         arguments = [
-            values.checked(self._compile(item, slots), checks[item])
+            lowering.checked(self._compile(item, slots), checks[item])
             if (item := given.get(parameter.name))
-            else values.fixed(parameter.default)
+            else lowering.fixed(parameter.default)
             for parameter in expression.operator.parameters
         ]
         kind = self.kinds.of(Role.WEIGHT, expression)

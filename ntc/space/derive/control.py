@@ -13,8 +13,7 @@ from ntc.grammar.definitions import Site
 from ntc.grammar.limits import MAX_COPIES
 from ntc.space.derive.context import COUNT
 from ntc.space.derive.distributions import Distribution
-from ntc.space.derive.subgraph_cache import CachedSubgraph
-from ntc.space.derive.walk import Block, Env, Genes, Run, Walk
+from ntc.space.derive.walk import Block, CachedSubgraph, Env, Genes, Run, Walk
 from ntc.space.genes import BLANK, CAN_GROW, CAN_SHRINK, IS_STEPPED, Other, is_own_group, take
 
 _DECIDING = ex.Choice, ex.Range, ex.Call, ex.Local, ex.LetUse

@@ -1,19 +1,55 @@
-"""Compiled expressions that add nodes to the graph."""
+"""Compiled expressions that decide nothing: they yield a value, or add nodes to the graph."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 from ntc.diagnostics import Diagnostic, Label, Span, suggest
+from ntc.grammar import constraints
 from ntc.grammar import expressions as ex
 from ntc.grammar.constraints import RejectionError, checked_position, nameless, no_branches, reject
-from ntc.grammar.numbers import format_number
+from ntc.grammar.numbers import Number, format_number
 from ntc.grammar.syntax.printer import abridged
 from ntc.ir import Feature
 from ntc.ops import CONCAT, INDEX, PRODUCT, SUM, Operator, ShapeError
 from ntc.ops.shapes import describe
+from ntc.space.derive.distributions import Distribution, uniform
 from ntc.space.derive.walk import Block, Env, Genes, Run, Walk
 from ntc.space.genes import take
+
+
+def fixed(value: Any) -> Run:
+    return lambda walk, x, env, old, new: value
+
+
+def local(slot: int) -> Run:
+    return lambda walk, x, env, old, new: env[slot]
+
+
+def let(name: str) -> Run:
+    return lambda walk, x, env, old, new: walk.lets[name]
+
+
+def incoming_size(size: ex.Size) -> Run:
+    return lambda walk, x, env, old, new: constraints.incoming_size(size, walk.rows[x][3])
+
+
+def computed(expression: ex.Expression, operands: Sequence[Run]) -> Run:
+    return lambda walk, x, env, old, new: constraints.computed(
+        expression, [operand(walk, x, env, old, new) for operand in operands]
+    )
+
+
+def range_distribution(expression: ex.Range, ends: Sequence[Run]) -> Run:
+    @lru_cache(maxsize=64)
+    def between(*numbers: Number) -> Distribution:
+        return uniform(constraints.range_of(expression, numbers))
+
+    return lambda walk, x, env, old, new: between(*[end(walk, x, env, old, new) for end in ends])
+
+
+def checked(run: Run, check: Callable[[Any], Any]) -> Run:
+    return lambda walk, x, env, old, new: check(run(walk, x, env, old, new))
 
 
 def incoming(walk: Walk, x: int, env: Env, old: Genes, new: Genes) -> int:

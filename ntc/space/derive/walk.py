@@ -11,8 +11,7 @@ from ntc.grammar.limits import MAX_TERMS
 from ntc.ir import GraphBuilder
 from ntc.ops import Shape
 from ntc.space.derive.context import Decision, Frame, Probabilities
-from ntc.space.derive.depths import Depth
-from ntc.space.derive.distributions import Distribution
+from ntc.space.derive.distributions import Depth, Distribution
 from ntc.space.genes import BLANK, Gene, Other, take
 
 Env: TypeAlias = tuple[Any, ...]
@@ -23,6 +22,8 @@ Run: TypeAlias = Callable[["Walk", int, Env, Genes, Genes], Any]
 `x` is the node that flows in and `env` holds the values of the locals. It takes the genes to
 replay from `old`, adds those that it ends up with to `new`, and returns a node or a value.
 """
+
+_NO_OPERANDS = ((), (0,))
 
 
 class Walk(GraphBuilder):
@@ -44,7 +45,7 @@ class Walk(GraphBuilder):
     )
 
     def __init__(
-        self, input_shape: Shape, depth: Depth, rng: Random, let_names: Container[str] = ()
+        self, input_shape: Shape, depth: Depth, rng: Random, let_names: Container[str]
     ) -> None:
         super().__init__(input_shape)
         self.depth = depth
@@ -139,3 +140,40 @@ class Block:
         if not self.is_decided:
             self.genes, self.is_decided = tuple(genes), True
         return result
+
+
+class CachedSubgraph:
+    """The nodes that one use of a rule made from the model's input, without arguments.
+
+    A child copies those that it shares with its parent. Replaying the genes gives the same graph.
+    """
+
+    __slots__ = ("depth", "lets", "owners", "result", "rows", "spans", "tags", "terms")
+
+    def __init__(
+        self, walk: Walk, first_row: int, first_owner: int, result: int, terms: int
+    ) -> None:
+        self.rows, self.owners, self.tags = walk.rows, walk.owners, walk.tags
+        self.spans = first_row, len(walk.rows), first_owner, len(walk.owners)
+        self.depth, self.lets = walk.depth, walk.lets
+        self.result = result
+        self.terms = terms
+
+    def copy_into(self, walk: Walk) -> int:
+        first_row, stop_row, first_owner, stop_owner = self.spans
+        rows = self.rows[first_row:stop_row]
+        owners = self.owners[first_owner:stop_owner]
+        if shift := len(walk.rows) - first_row:
+            owners = [owner + shift for owner in owners]
+            for place, (operator, operands, arguments, shape) in enumerate(rows):
+                if operands not in _NO_OPERANDS:
+                    moved = tuple([operand and operand + shift for operand in operands])
+                    rows[place] = operator, moved, arguments, shape
+        walk.rows += rows
+        walk.owners += owners
+        walk.tags += self.tags[first_owner:stop_owner]
+        walk.terms_left -= self.terms
+        return self.result + shift
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()

@@ -41,7 +41,7 @@ def find_derivation(space: Space, architecture: Space) -> Candidate:
     """As `match_graph`, for a grammar without choices. Raises where there is no such candidate."""
     for choice in architecture.grammar.sites:
         help = "`ntc derive` prints architectures"
-        raise GrammarError(error("start", "an architecture has no choices", choice.span, help=help))
+        raise GrammarError(error("start", "an architecture has no choices", choice.span, help))
     wanted = architecture.derive(Random(0))
     match = _Match(space, wanted.graph)
     try:
@@ -49,15 +49,12 @@ def find_derivation(space: Space, architecture: Space) -> Candidate:
             return candidate
     except MissError as miss:
         raise GrammarError(_breaks(miss.bound, f"it has {miss.measured:,}")) from None
+    message = "the grammar has all the parts of this architecture, but not in this arrangement"
     raise GrammarError(
         _too_deep(space, wanted.graph)
         or _unmatched_node(match.recogniser, architecture, wanted)
         or _decided_once(space, wanted.graph)
-        or error(
-            "start",
-            "the grammar has all the parts of this architecture, but not in this arrangement",
-            architecture.grammar.start.span,
-        )
+        or error("start", message, architecture.grammar.start.span)
     )
 
 
@@ -161,7 +158,7 @@ def _too_deep(space: Space, graph: Graph) -> Diagnostic | None:
 
 def _breaks(bound: Bound, label: str = "") -> Diagnostic:
     message = f"the architecture breaks `{format_bound(bound)}`"
-    return error("start", message, bound.span, label, "raise the bound with `--require`")
+    return error("start", message, bound.span, "raise the bound with `--require`", label)
 
 
 def _unmatched_node(
@@ -189,11 +186,11 @@ def _decided_once(space: Space, graph: Graph) -> Diagnostic | None:
     for name, let in space.grammar.lets.items():
         if _is_found(space, graph, loose=name):
             message = f"the architecture would need `{name}` to differ from place to place"
-            return error("start", message, let.span, help=help)
+            return error("start", message, let.span, help)
     for loose, what in ((Closure, "the uses of one argument"), (str, "several `let`s")):
         if _is_found(space, graph, loose=loose):
             message = f"the architecture would need {what} to differ from place to place"
-            return error("start", message, space.grammar.start.span, help=help)
+            return error("start", message, space.grammar.start.span, help)
     return None
 
 

@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 from ntc.grammar import load_grammar
-from ntc.grammar.resolve.visibility import caller_finder
+from ntc.grammar.resolve.sites import caller_finder
 from ntc.ir import Signature
 from ntc.space import Space
 from ntc.space.derive.context import CALLER

@@ -1,6 +1,5 @@
 """Takes batch norm out of a trained network: into a layer where that is exact."""
 
-from collections.abc import Mapping
 from math import prod
 from typing import Any
 
@@ -36,67 +35,59 @@ def fold_norms(graph: Graph, weights: Weights, dtype: type) -> tuple[Graph, Weig
     """Nodes keep their places. Arrays that change are worked out in float64, and get `dtype`."""
     if BATCHNORM not in graph.operators:
         return graph, weights
-    folder = _Folder(graph, weights, dtype)
-    rows = list(graph.rows)
+    rows, layers = list(graph.rows), graph.by_owner(weights)
     for index, (operator, operands, _, shape) in enumerate(graph.rows):
         if operator is BATCHNORM:
-            rows[index] = SUM if folder.fold(index) else SCALE_SHIFT, operands, (), shape
-    owners = sorted(folder.weights)
-    return Graph(rows, owners, graph.scope_rows), [folder.weights[owner] for owner in owners]
+            changed = _folded(graph, index, layers)
+            del layers[index]
+            for owner, arrays in changed.items():
+                layers[owner] = {name: array.astype(dtype) for name, array in arrays.items()}
+            rows[index] = SCALE_SHIFT if index in changed else SUM, operands, (), shape
+    owners = sorted(layers)
+    return Graph(rows, owners, graph.scope_rows), [layers[owner] for owner in owners]
 
 
-class _Folder:
-    def __init__(self, graph: Graph, weights: Weights, dtype: type) -> None:
-        self.graph, self.dtype = graph, dtype
-        self.weights = graph.by_owner(weights)
+def _folded(graph: Graph, index: int, layers: dict[int, Any]) -> dict[int, Any]:
+    """New arrays for the layers that take a norm in, or else its own scale and shift."""
+    norm = {name: np.asarray(array, float) for name, array in layers[index].items()}
+    scale = norm["weight"] / np.sqrt(norm["running_var"] + EPSILON)
+    shift = norm["bias"] - scale * norm["running_mean"]
+    if sources := _sources(graph, graph.operands[index][0], keeps_order=all(scale > 0)):
+        changed = {}
+        for source in sources:
+            weight, bias = (np.asarray(layers[source][name], float) for name in ("weight", "bias"))
+            changed[source] = {"weight": (weight.T * scale).T, "bias": bias * scale + shift}
+            shift = np.zeros_like(shift)  # a sum is shifted once
+        return changed
+    if (user := _unpadded_user(graph, index)) is not None:
+        weight, bias = (np.asarray(layers[user][name], float) for name in ("weight", "bias"))
+        flat = weight.reshape(len(weight), -1)
+        return {user: {"weight": (flat * scale).reshape(weight.shape), "bias": bias + flat @ shift}}
+    shape = _spread(graph.shapes[index])
+    return {index: {"scale": scale.reshape(shape), "shift": shift.reshape(shape)}}
 
-    def fold(self, index: int) -> bool:
-        """Whether it went into other layers. If not, it is left as a scale and a shift."""
-        norm = _in_float64(self.weights.pop(index))
-        scale = norm["weight"] / np.sqrt(norm["running_var"] + EPSILON)
-        shift = norm["bias"] - scale * norm["running_mean"]
-        if sources := self._sources(self.graph.operands[index][0], keeps_order=all(scale > 0)):
-            for source in sources:
-                weight, bias = map(_in_float64(self.weights[source]).get, ("weight", "bias"))
-                self._keep(source, weight=(weight.T * scale).T, bias=bias * scale + shift)
-                shift = np.zeros_like(shift)  # a sum is shifted once
-            return True
-        if (user := self._unpadded_user(index)) is not None:
-            weight, bias = map(_in_float64(self.weights[user]).get, ("weight", "bias"))
-            flat = weight.reshape(len(weight), -1)
-            self._keep(user, weight=(flat * scale).reshape(weight.shape), bias=bias + flat @ shift)
-            return True
-        shape = _spread(self.graph.shapes[index])
-        self._keep(index, scale=scale.reshape(shape), shift=shift.reshape(shape))
-        return False
 
-    def _sources(self, index: int, keeps_order: bool) -> list[int]:
-        """The layers that a node's values come from, if scaling those scales just these."""
-        operator, operands, _, shape = self.graph.rows[index]
-        if self.graph.uses[index] > 1:
-            return []
-        if operator is CONV or operator is DENSE:
-            return [index]
-        if operator is SUM or operator is AVGPOOL or (operator is MAXPOOL and keeps_order):
-            found = [self._sources(each, keeps_order) for each in operands]
-            is_even = all(self.graph.shapes[each][:1] == shape[:1] for each in operands)
-            return [source for each in found for source in each] if is_even and all(found) else []
+def _sources(graph: Graph, index: int, keeps_order: bool) -> list[int]:
+    """The layers that a node's values come from, if scaling those scales just these."""
+    operator, operands, _, shape = graph.rows[index]
+    if graph.uses[index] > 1:
         return []
+    if operator is CONV or operator is DENSE:
+        return [index]
+    if operator is SUM or operator is AVGPOOL or (operator is MAXPOOL and keeps_order):
+        found = [_sources(graph, each, keeps_order) for each in operands]
+        is_even = all(graph.shapes[each][:1] == shape[:1] for each in operands)
+        return [source for each in found for source in each] if is_even and all(found) else []
+    return []
 
-    def _unpadded_user(self, index: int) -> int | None:
-        """Zeros around a signal would not be shifted with it."""
-        for user, (operator, operands, arguments, _) in enumerate(self.graph.rows):
-            if operands == (index,) and self.graph.uses[index] == 1:
-                is_pointwise = operator is CONV and arguments[1] == arguments[4] == 1
-                return user if operator is DENSE or is_pointwise else None
+
+def _unpadded_user(graph: Graph, index: int) -> int | None:
+    """Zeros around a signal would not be shifted with it."""
+    if graph.uses[index] != 1:
         return None
-
-    def _keep(self, index: int, **arrays: np.ndarray) -> None:
-        self.weights[index] = {name: array.astype(self.dtype) for name, array in arrays.items()}
-
-
-def _in_float64(arrays: Mapping[str, np.ndarray]) -> Any:
-    return {name: np.asarray(array, float) for name, array in arrays.items()}
+    operator, _, arguments, _ = graph.rows[user := graph.last_user[index]]
+    is_pointwise = operator is CONV and arguments[1] == arguments[4] == 1
+    return user if operator is DENSE or is_pointwise else None
 
 
 def _spread(shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -1,23 +1,9 @@
 """One record per operator: arguments, shape rule, weights, cost and meaning."""
 
-from ntc.ops import (  # noqa: F401  (they register their operators)
-    elementwise,
-    layers,
-    resampling,
-    sequences,
-    stochastic,
-)
-from ntc.ops.operator import (
-    BUILT_IN,
-    OPERATORS,
-    Operator,
-    Parameter,
-    Shape,
-    ShapeError,
-    Tensor,
-    add_operator,
-    format_shape,
-)
+# ruff: noqa: F401 (the modules register their operators, and the package offers the other names)
+from ntc.ops import elementwise, layers, resampling, sequences, stochastic
+from ntc.ops.operator import BUILT_IN, OPERATORS, Operator, Parameter, Tensor, add_operator
+from ntc.ops.shapes import Shape, ShapeError, format_shape
 from ntc.ops.structure import (
     COMMITTEE,
     CONCAT,
@@ -33,26 +19,4 @@ from ntc.ops.structure import (
     WEIGHT,
 )
 
-__all__ = [
-    "BUILT_IN",
-    "COMMITTEE",
-    "CONCAT",
-    "CONSTANT",
-    "DIVIDE",
-    "INDEX",
-    "INPUT",
-    "NEGATE",
-    "OPERATORS",
-    "PRODUCT",
-    "STRUCTURE",
-    "SUBTRACT",
-    "SUM",
-    "WEIGHT",
-    "Operator",
-    "Parameter",
-    "Shape",
-    "ShapeError",
-    "Tensor",
-    "add_operator",
-    "format_shape",
-]
+__all__ = ["Operator", "Parameter", "ShapeError", "Tensor", "add_operator"]  # for users

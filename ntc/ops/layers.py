@@ -2,8 +2,8 @@
 
 from math import prod
 
-from ntc.ops.operator import Parameter, Shape, ShapeError, Tensor, define
-from ntc.ops.shapes import check_window, describe, keywords, not_scalar, rank, spatial, strided
+from ntc.ops.operator import Parameter, Tensor, define
+from ntc.ops.shapes import Shape, ShapeError, describe, not_scalar, rank, spatial, windowed
 
 EPSILON = 1e-5
 """What torch's normalisations add to a variance."""
@@ -54,8 +54,7 @@ def _conv_shape(
         raise ShapeError(
             f"cannot split {incoming[0]} channels in and {channels} out into {groups} equal groups"
         )
-    check_window(incoming, dilation * (size - 1) + 1)
-    return (channels, *strided(incoming, stride))
+    return (channels, *windowed(incoming, dilation * (size - 1) + 1, stride))
 
 
 def _conv_weights(incoming: Shape, *arguments: int) -> dict[str, Tensor]:
@@ -71,7 +70,12 @@ def _conv_flops(incoming: Shape, *arguments: int) -> int:
 
 def _conv_scratch(incoming: Shape, channels: int, size: int, stride: int, *_: int) -> int:
     """The numpy text lays out all windows at once."""
-    return incoming[0] * size ** rank(incoming) * prod(strided(incoming, stride))
+    return incoming[0] * size ** rank(incoming) * prod(windowed(incoming, size, stride))
+
+
+def _keywords(**arguments: int) -> str:
+    """The tail of a call that passes on those of an operator's arguments that are not 1."""
+    return "".join(f", {name}=${name}" for name, value in arguments.items() if value != 1)
 
 
 def _conv_layer(
@@ -81,8 +85,8 @@ def _conv_layer(
     # torch refuses "same" with a stride, and warns of it where the two ends differ.
     padding = '"same"' if stride == 1 and reach % 2 == 0 else reach // 2
     return (
-        f"nn.Conv{rank(incoming)}d($in_channels, $channels, $size{keywords(stride=stride)}, "
-        f"padding={padding}{keywords(dilation=dilation, groups=groups)})"
+        f"nn.Conv{rank(incoming)}d($in_channels, $channels, $size{_keywords(stride=stride)}, "
+        f"padding={padding}{_keywords(dilation=dilation, groups=groups)})"
     )
 
 
@@ -94,7 +98,7 @@ def _conv_torch(incoming: Shape, *arguments: int) -> str:
 
 def _conv_numpy(incoming: Shape, *arguments: int) -> str:
     _, _, stride, dilation, groups = arguments
-    return f"conv($x, $layer{keywords(stride=stride, dilation=dilation, groups=groups)})"
+    return f"conv($x, $layer{_keywords(stride=stride, dilation=dilation, groups=groups)})"
 
 
 CONV = define(

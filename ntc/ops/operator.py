@@ -8,23 +8,13 @@ from textwrap import dedent
 from typing import Any, Literal, NamedTuple, get_args
 
 from ntc.diagnostics import InputError
-from ntc.ops.primitives import PRIMITIVES, fold_expression
-
-Shape = tuple[int, ...]
-"""The shape of one case: `()`, `(features,)`, `(channels, samples)` or `(channels, h, w)`."""
+from ntc.ops.primitives import FUNCTIONS, PRIMITIVES, fold_expression
+from ntc.ops.shapes import Shape
 
 Text = str | Callable[..., str]
 """Python source with `$fields`, or a function of what flows in and the arguments that gives it."""
 
 ParameterKind = Literal["count", "share", "number"]
-
-
-class ShapeError(Exception):
-    """An operator cannot take what flows into it. The message completes "`name` ..."."""
-
-    def __init__(self, message: str, operands: tuple[int, ...] = ()) -> None:
-        super().__init__(message)
-        self.operands = operands  # the positions of the branches at fault, in a merge
 
 
 @dataclass(frozen=True)
@@ -137,10 +127,6 @@ def find_operator(name: str) -> Operator:
     return _INTERNAL.get(name) or OPERATORS[name]
 
 
-def format_shape(shape: Shape) -> str:
-    return "x".join(map(str, shape)) or "scalar"
-
-
 def template(text: Text, incoming: Any, *arguments: Any) -> Template:
     return Template(text if isinstance(text, str) else text(incoming, *arguments))
 
@@ -179,10 +165,9 @@ def _check_expression(operator: Operator, expression: str) -> None:
         if not fold_expression(expression, variables, lambda _: False, reads_any):
             raise ValueError("it does not use x")
     except (SyntaxError, ValueError) as error:
-        functions = ", ".join(list(PRIMITIVES)[5:])
         raise InputError(
             f"the expression of `{operator.name}` is wrong: {error}. "
-            f"It can use x, numbers, + - * / and {functions}"
+            f"It can use x, numbers, + - * / and {', '.join(FUNCTIONS)}"
         ) from None
 
 

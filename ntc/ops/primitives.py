@@ -7,26 +7,13 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-PRIMITIVES = {
-    "add": 2,
-    "sub": 2,
-    "mul": 2,
-    "div": 2,
-    "neg": 1,
-    "max": 2,
-    "min": 2,
-    "abs": 1,
-    "sign": 1,  # 1 from zero upwards, else -1
-    "relu": 1,
-    "sqrt": 1,
-    "exp": 1,
-    "log": 1,
-    "sin": 1,
-    "cos": 1,
-    "tanh": 1,
-    "sigmoid": 1,
-}
-"""Each primitive's number of operands. The first five are written `+ - * /` and `-`."""
+_UNARY = ("abs", "sign", "relu", "sqrt", "exp", "log", "sin", "cos", "tanh", "sigmoid")
+
+FUNCTIONS = {"max": 2, "min": 2, **dict.fromkeys(_UNARY, 1)}
+"""The primitives that are written as calls. `sign` is 1 from zero upwards, else -1."""
+
+PRIMITIVES = {"add": 2, "sub": 2, "mul": 2, "div": 2, "neg": 1, **FUNCTIONS}
+"""Each primitive's number of operands."""
 
 LIBRARY_FUNCTIONS = ("abs", "sqrt", "exp", "log", "sin", "cos", "tanh")
 """Those that numpy, torch and formulas have under the same names."""

@@ -4,8 +4,8 @@ from functools import partial
 from math import prod
 
 from ntc.ops import layers
-from ntc.ops.operator import Operator, Parameter, Shape, define
-from ntc.ops.shapes import check_window, not_scalar, position_axes, rank, spatial, strided
+from ntc.ops.operator import Operator, Parameter, define
+from ntc.ops.shapes import Shape, not_scalar, rank, spatial, windowed
 
 NUMPY_HELPERS = (
     layers.NUMPY_HELPERS
@@ -37,8 +37,7 @@ def resize(x, n):
 
 
 def _pool_shape(incoming: Shape, size: int, stride: int) -> Shape:
-    check_window(incoming, size)
-    return (*incoming[:1], *strided(incoming, stride or size))
+    return (*incoming[:1], *windowed(incoming, size, stride or size))
 
 
 def _pool_torch(kind: str, incoming: Shape, size: int, stride: int) -> str:
@@ -50,7 +49,7 @@ def _pool_torch(kind: str, incoming: Shape, size: int, stride: int) -> str:
     call += f", padding={size // 2}" + (", count_include_pad=False)" if kind == "avg" else ")")
     if size % 2 == 0 and any(length % stride == 0 for length in incoming[1:]):
         # Padding both ends of an even window makes one step too many.
-        call += f"[..., {', '.join(f':{length}' for length in strided(incoming, stride))}]"
+        call += f"[..., {', '.join(f':{length}' for length in windowed(incoming, size, stride))}]"
     return call
 
 
@@ -70,14 +69,19 @@ def _pool(kind: str, meaning: str) -> Operator:
     )
 
 
+def _position_axes(incoming: Shape) -> str:
+    """The axes of a batch that come after the channels, as source."""
+    return "2" if rank(incoming) == 1 else "(2, 3)"
+
+
 def _global_pool(kind: str, meaning: str, torch: str, numpy: str) -> Operator:
     return define(
         f"global_{kind}",
         f"The {meaning} of each channel, as a vector",
         shape=lambda incoming: spatial(incoming)[:1],
         flops=prod,
-        torch=lambda incoming: f"$x.{torch}(dim={position_axes(incoming)})",
-        numpy=lambda incoming: f"$x.{numpy}(axis={position_axes(incoming)})",
+        torch=lambda incoming: f"$x.{torch}(dim={_position_axes(incoming)})",
+        numpy=lambda incoming: f"$x.{numpy}(axis={_position_axes(incoming)})",
     )
 
 

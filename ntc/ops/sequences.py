@@ -2,8 +2,8 @@
 
 from math import prod
 
-from ntc.ops.operator import Parameter, Shape, ShapeError, Tensor, define
-from ntc.ops.shapes import describe, spatial
+from ntc.ops.operator import Parameter, Tensor, define
+from ntc.ops.shapes import Shape, ShapeError, describe, spatial
 
 TORCH_HELPERS = '''
 class ChannelsFirstGRU(nn.GRU):

@@ -1,10 +1,23 @@
-"""What the shape rules of the tensor operators have in common."""
+"""Shapes, and what the operators' shape rules have in common."""
 
 from typing import Any
 
-from ntc.ops.operator import Shape, ShapeError, format_shape
+Shape = tuple[int, ...]
+"""The shape of one case: `()`, `(features,)`, `(channels, samples)` or `(channels, h, w)`."""
 
 MAX_WINDOW = 1_000_000
+
+
+class ShapeError(Exception):
+    """An operator cannot take what flows into it. The message completes "`name` ..."."""
+
+    def __init__(self, message: str, operands: tuple[int, ...] = ()) -> None:
+        super().__init__(message)
+        self.operands = operands  # the positions of the branches at fault, in a merge
+
+
+def format_shape(shape: Shape) -> str:
+    return "x".join(map(str, shape)) or "scalar"
 
 
 def describe(shape: Shape) -> str:
@@ -30,22 +43,9 @@ def rank(incoming: Shape) -> int:
     return len(incoming) - 1
 
 
-def strided(incoming: Shape, stride: int) -> Shape:
-    """The sizes after the channels. A last partial step counts."""
-    return tuple(-(-size // stride) for size in spatial(incoming)[1:])
-
-
-def check_window(incoming: Shape, width: int) -> None:
-    """The input is padded to the window's width, which costs memory and no weights."""
+def windowed(incoming: Shape, width: int, stride: int) -> Shape:
+    """The sizes after the channels, once a window has slid along. A last partial step counts."""
+    # The input is padded to the window's width, which costs memory and no weights.
     if width ** rank(spatial(incoming)) > MAX_WINDOW and width > max(incoming[1:]):
         raise ShapeError(f"has a window {width:,} wide, far past the ends of {describe(incoming)}")
-
-
-def position_axes(incoming: Shape) -> str:
-    """The axes of a batch that come after the channels, as source."""
-    return "2" if rank(incoming) == 1 else "(2, 3)"
-
-
-def keywords(**arguments: int) -> str:
-    """The tail of a call that passes on those of an operator's arguments that are not 1."""
-    return "".join(f", {name}=${name}" for name, value in arguments.items() if value != 1)
+    return tuple(-(-size // stride) for size in incoming[1:])

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from ntc.ops.operator import Parameter, ParameterKind, Shape, ShapeError, define
-from ntc.ops.shapes import describe, not_scalar, spatial
+from ntc.ops.operator import Parameter, ParameterKind, define
+from ntc.ops.shapes import Shape, ShapeError, describe, not_scalar, spatial
 
 TORCH_HELPERS = '''
 def draw_per_channel(x):

@@ -1,14 +1,7 @@
 """Leaves and merges: the operators that give a graph its structure."""
 
-from ntc.ops.operator import (
-    Parameter,
-    Shape,
-    ShapeError,
-    Tensor,
-    define,
-    define_internal,
-    format_shape,
-)
+from ntc.ops.operator import Parameter, Tensor, define, define_internal
+from ntc.ops.shapes import Shape, ShapeError, format_shape
 
 
 def _broadcast(shapes: tuple[Shape, ...]) -> Shape:

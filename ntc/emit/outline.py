@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+from ntc.emit.names import stem
 from ntc.ir import Graph, Scope, Weights
 from ntc.ir.builder import without_identities
 
@@ -11,11 +12,11 @@ class Outline:
         self.graph = graph = without_identities(graph, training)
         self.weights = None if weights is None else graph.by_owner(weights)
         self.feeds_scalar = {each for row in graph.rows if not row[3] for each in row[1]}
-        self.result_of: dict[int, Scope] = {}
-        """For a node, the innermost scope of several nodes that yields it."""
+        self.yielded_by: dict[int, str] = {}
+        """For a node, the name of the innermost rule of several nodes that yields it."""
         for scope in graph.scopes:
             if scope.start <= scope.output < scope.stop and scope.stop - scope.start > 1:
-                self.result_of.setdefault(scope.output, scope)
+                self.yielded_by.setdefault(scope.output, stem(scope.rule))
 
     @cached_property
     def made_by(self) -> dict[int, Scope]:

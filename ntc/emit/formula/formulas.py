@@ -176,9 +176,7 @@ class _Plain(_Printer, StrPrinter):
 
 
 class _Latex(_Printer, LatexPrinter):
-    def __init__(self, algebra: _Algebra, features: tuple[Feature, ...]) -> None:
-        super().__init__(algebra, features)
-        self._settings["mul_symbol_latex"] = r" \cdot "
+    _default_settings = LatexPrinter._default_settings | {"mul_symbol": "dot"}
 
     def _print_Float(self, number: Float) -> str:
         return re.sub(r"e\+?(-?)0*(\d+)", r" \\cdot 10^{\1\2}", super()._print_Float(number))

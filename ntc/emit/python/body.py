@@ -13,7 +13,6 @@ from ntc.emit.outline import Outline
 from ntc.emit.python import code, wrapping
 from ntc.emit.python.code import ATOM, SUM, Code, batch_shape, literal
 from ntc.emit.python.dialects import Dialect
-from ntc.emit.python.expansion import elementwise
 from ntc.emit.python.helpers import Helpers
 from ntc.ir import Graph, Scope
 from ntc.ops import Shape
@@ -29,12 +28,12 @@ class Block(NamedTuple):
     """A use of a rule that is written as a function of its input."""
 
     scope: Scope
-    inner: dict[int, "Block"]
-    """The blocks directly inside it, by their first node."""
+    inner: list["Block"]
+    """The blocks directly inside it."""
     height: int = 0
 
     @classmethod
-    def whole(cls, graph: Graph, inner: dict[int, "Block"]) -> "Block":
+    def whole(cls, graph: Graph, inner: list["Block"]) -> "Block":
         return cls(Scope("start", 1, len(graph.rows), 0, len(graph.rows) - 1), inner)
 
 
@@ -72,9 +71,10 @@ class Body:
         raise NotImplementedError
 
     def write(self) -> None:
+        blocks = {block.scope.start: block for block in self.block.inner}
         index = self.scope.start
         while index < self.scope.stop:
-            if block := self.block.inner.get(index):
+            if block := blocks.get(index):
                 inner = block.scope
                 callee = self.inner_block(block, self._name(stem(inner.rule)))
                 value = code.call(callee, self._values[inner.input])
@@ -84,7 +84,7 @@ class Body:
             else:
                 value = self._compute(index)
                 self._release(self.graph.operands[index], index + 1)
-                self._keep(index, value, self._rule_yielding(index))
+                self._keep(index, value, self.outline.yielded_by.get(index))
                 index += 1
         output = self.scope.output
         result = Statement("return ", self._values[output].text, self.graph.shapes[output])
@@ -114,7 +114,7 @@ class Body:
         # Trees keep to the primitives, which ONNX runtimes also have in float64.
         if shape and self.dialect.text(operator):
             return self._from_text(index, values)
-        return elementwise(operator, values, self.dialect, self.helpers)
+        return self.dialect.elementwise(operator, values, self.helpers)
 
     def _spread(self, operand: int, shape: Shape) -> Code:
         """An operand with the axes that let it broadcast to `shape`."""
@@ -207,10 +207,6 @@ class Body:
         user = self.graph.operators[self.graph.last_user[index]]
         is_activated = operator.merges and user.expression is not None and not user.merges
         return is_activated or len(value.text) <= LONGEST_OPERAND
-
-    def _rule_yielding(self, index: int) -> str | None:
-        scope = self.outline.result_of.get(index)
-        return stem(scope.rule) if scope else None
 
     def _is_inside(self, scope: Scope) -> bool:
         """Whether a scope is a part of this block, not all of it."""

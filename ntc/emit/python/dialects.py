@@ -1,10 +1,14 @@
-"""How numpy and torch spell the primitives and the few things that join values."""
+"""How numpy and torch spell elementwise operators and the few things that join values."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from ntc.emit.python.code import ARITHMETIC, Code, call
+from ntc.emit.evaluation import NUMBERS, apply
+from ntc.emit.names import operator_name
+from ntc.emit.python import wrapping
+from ntc.emit.python.code import ARITHMETIC, Code, call, literal
+from ntc.emit.python.helpers import Helpers, is_taken
 from ntc.ops.operator import Operator, Text
 from ntc.ops.primitives import LIBRARY_FUNCTIONS
 
@@ -25,6 +29,36 @@ class Dialect:
 
     def as_array(self, value: Code) -> Code:
         return value if value.constant is None else Code(self.array.format(value.text))
+
+    def elementwise(self, operator: Operator, values: list[Code], helpers: Helpers) -> Code:
+        """Inline if it takes one step, and else a call of a function named after the operator."""
+        inline, steps = self._expanded(operator, values)
+        if steps == [sum(value.constant is None for value in values)]:
+            return inline
+        name = operator_name(operator)
+        if is_taken(name):
+            name += "_"
+        variables = [Code(each) for each in "xy"[: len(values)]]
+        body, _ = self._expanded(operator, variables)
+        lines = [f"def {call(name, *variables).text}:"]
+        if operator.summary:
+            lines.append(wrapping.INDENT + wrapping.docstring(operator.summary.rstrip(".") + "."))
+        helpers.offer("\n".join(lines + wrapping.statement("return ", body.text)))
+        return call(name, *map(self.as_array, values))
+
+    def _expanded(self, operator: Operator, values: list[Code]) -> tuple[Code, list[int]]:
+        """The expression with constants worked out, and how many arrays each step left takes."""
+        steps = []
+
+        def step(name: str, *operands: Code) -> Code:
+            constants = [operand.constant for operand in operands]
+            if None not in constants:
+                return literal(NUMBERS[name](*constants))
+            steps.append(constants.count(None))
+            return self.primitives[name](*operands)
+
+        primitives = {name: partial(step, name) for name in NUMBERS}
+        return apply(operator, values, primitives, literal), steps
 
 
 def _torch_extreme(function: str, bound: str, left: Code, right: Code) -> Code:

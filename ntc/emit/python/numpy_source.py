@@ -25,7 +25,7 @@ def draw(rng, *shape):
 class _Function(Body):
     def __init__(self, graph: Graph, weights: Weights | None, features: tuple[Feature, ...]):
         outline = Outline(graph, weights, training=False)
-        super().__init__(outline, NUMPY, Helpers(NUMPY.helpers), Block.whole(outline.graph, {}))
+        super().__init__(outline, NUMPY, Helpers(NUMPY.helpers), Block.whole(outline.graph, []))
         self.weights, self.features = outline.weights, features
         self.scalars = 0
         self.layers: dict[str, int] = {}

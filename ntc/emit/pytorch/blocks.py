@@ -14,11 +14,11 @@ DEEPEST_BLOCK = 4
 LARGEST_BLOCK = 2000
 
 
-def repeated_blocks(graph: Graph) -> dict[int, Block]:
+def repeated_blocks(graph: Graph) -> list[Block]:
     """The outermost uses of rules that hold layers and look like another use of their rule."""
     layers = [0, *accumulate(bool(operator.layer) for operator in graph.operators)]
     if not layers[-1]:
-        return {}
+        return []
     # A likeness only nominates: blocks share a class only once their text is equal.
     sums = [0, *accumulate(_likeness(graph, index) for index in range(len(graph.rows)))]
     keys = {
@@ -37,8 +37,8 @@ def repeated_blocks(graph: Graph) -> dict[int, Block]:
         height = 1 + max((block.height for block in inner), default=0)
         only_wraps = bool(inner) and inner[0].scope[1:3] == scope[1:3]
         if counts[key] > 1 and not only_wraps and height <= DEEPEST_BLOCK and _sealed(graph, scope):
-            stack[first:] = [Block(scope, _by_start(inner), height)]
-    return _by_start(stack)
+            stack[first:] = [Block(scope, inner, height)]
+    return stack
 
 
 def _likeness(graph: Graph, index: int) -> int:
@@ -60,7 +60,3 @@ def _sealed(graph: Graph, scope: Scope) -> bool:
     escaping = [node for node in nodes if graph.last_user[node] >= scope.stop]
     has_shape = bool(graph.shapes[scope.input] and graph.shapes[scope.output])
     return has_shape and sources == {scope.input} and escaping == [scope.output]
-
-
-def _by_start(blocks: list[Block]) -> dict[int, Block]:
-    return {block.scope.start: block for block in blocks}

@@ -59,9 +59,7 @@ class _Use(Body):
         text = tuple(statement[:2] for statement in self.statements)
         self.peers: list[_Use] = writer.classes.setdefault((stem(self.scope.rule), kinds, text), [])
         self.peers.append(self)
-        self.call = ""
-        """The constructor of its class, as a template."""
-        self.arguments: dict[str, Any] = {}
+        self.constructor: tuple[str, dict[str, Any]] = "", {}
 
     def scalar_weight(self, index: int) -> Code:
         self.scalars.append(index)
@@ -77,9 +75,7 @@ class _Use(Body):
 
     def constructors(self) -> list[tuple[str, dict[str, Any]]]:
         """For each member, a template and the numbers to fill it with."""
-        return [
-            (use.call, use.arguments) if use else self._layer(at) for _, at, use in self.members
-        ]
+        return [use.constructor if use else self._layer(at) for _, at, use in self.members]
 
     def places(self, path: tuple[str, ...] = ()) -> Iterator[tuple[int, Place]]:
         for element, owner in enumerate(self.scalars):
@@ -199,9 +195,9 @@ def _parameterised(name: str, uses: list[_Use]) -> tuple[list[str], list[str]]:
                 parameters[values] = word if is_plain else f"{word}_{taken[word]}"
             fields[field] = parameters.get(values, values[0])
         constructors.append(Template(alike[0][0]).substitute(fields))
+    call = f"{name}({', '.join(f'{word}=${word}' for word in parameters.values())})"
     for at, use in enumerate(uses):
-        use.arguments = {word: values[at] for values, word in parameters.items()}
-        use.call = f"{name}({', '.join(f'{word}=${word}' for word in use.arguments)})"
+        use.constructor = call, {word: values[at] for values, word in parameters.items()}
     return list(parameters.values()), constructors
 
 

@@ -86,9 +86,12 @@ class Selection:
         if idle := idle_settings(best.settings, is_tree):
             kind = "tree" if is_tree else "network"
             self.notes.append(f"Without effect, as the model is a {kind}: {listed(idle)}.")
+        if "loss" in best.settings and self.dataset.preparation.labels:
+            self.notes.append("Without effect, as classes train on the log-loss: `loss`.")
         if is_tree and self.training.metric and not METRICS[self.training.metric].suits_trees:
             self.notes.append(
-                "Trees are ranked by their leave-one-out log-loss or squared error, "
+                "Trees are ranked by their leave-one-out log-loss or "
+                f"{setting(best.settings, 'loss')} error, "
                 f"which stands in for {self.training.metric}."
             )
 

@@ -1,8 +1,9 @@
 """Trains and scores trees."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import inf, sqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ntc.ops import CONCAT
 from ntc.ops.settings import Settings, setting
 from ntc.prepare.prepared import Prepared
 from ntc.tasks.lookup import task_of
+from ntc.tasks.losses import Loss
 from ntc.train.normal_errors import as_variance
 from ntc.train.simd.blocks import count_blocks, from_blocks, joined, to_blocks
 from ntc.train.simd.expressions import compile_loss
@@ -75,6 +77,7 @@ class TreeTrainer:
         scored = min(rows, SCORED_ROWS)
         first = whole._replace(x=x[: count_blocks(scored)], y=y[: count_blocks(scored)])
         self._sample = _Sample(first, min(scored, FITTED_ROWS), scored)
+        self._plan = lru_cache(self._new_plan)
         self._load_kernel()
 
     def _load_kernel(self) -> None:
@@ -82,8 +85,11 @@ class TreeTrainer:
         builder = GraphBuilder(self._shape[0])
         graph = builder.finish(builder.merge(CONCAT, (builder.constant(0),) * self._shape[1]))
         message = "Compiling the tree kernel. That takes some seconds, once on this machine."
+        self._kernel = kernel.fit
         with announcing(kernel.fit, message):
             self.train(graph, {}, [], 0)
+        # The types never change, and checking the records' would add a tenth to a small tree.
+        self._kernel = kernel.fit.get_overload(kernel.fit.signatures[0])
 
     def train(
         self,
@@ -152,36 +158,50 @@ class TreeTrainer:
         if shape != self._shape or len(inherited) != len(graph.owners):
             raise ValueError("the graph does not match the data or the weights")
         encoded = encode(graph)
-        method = setting(settings, "fit")
-        climbs = climbs and (method == "climb" or has_steps(graph))
+        effort = steps, tolerance, climbs, climbs and has_steps(graph)
+        plan, loss, function = self._plan(tuple(settings.items()), *sample[1:], *effort)
+        count = sample.scored * (2 if self._has_classes else shape[1])
+        # How a score converts to a compiled loss hangs on a spread that is not known yet.
+        bar = inf if function else give_up_above * count
+        weights = np.array(inherited, np.float64)
+        total, penalty, spread = self._kernel(
+            *encoded, weights, seed & (2**63 - 1), sample.rows, function, plan, bar
+        )
+        score = as_variance(loss, total / count, spread) * penalty
+        return Fit(score if score < inf else inf, weights.tolist())
+
+    def _new_plan(
+        self,
+        items: tuple[tuple[str, Any], ...],
+        fitted: int,
+        scored: int,
+        steps: int,
+        tolerance: float,
+        may_climb: bool,
+        must_climb: bool,
+    ) -> tuple[Plan, Loss, int]:
+        """With the loss, and the address of its function."""
+        settings = dict(items)
+        only_climbs = setting(settings, "fit") == "climb"
         unseen = setting(settings, "score") == "unseen"
         price = setting(settings, "parsimony")
         linear_price = _LINEAR_SHARE * price
         if self._is_series:
             price, linear_price = _PRICE_IN_SERIES * price, _LINEAR_PRICE_IN_SERIES
         plan = Plan(
-            rows=sample.fitted,
+            rows=fitted,
             variance=self._variance,
             is_scaled=setting(settings, "scale") != "none",
             shrinkage=_shrinkage(settings),
-            climbs=int(setting(settings, "climbs")) if climbs else 0,
-            steps=0 if method == "climb" else int(steps),
+            climbs=int(setting(settings, "climbs")) * (must_climb or (may_climb and only_climbs)),
+            steps=0 if only_climbs else int(steps),
             tolerance=tolerance,
             unseen=unseen,
-            price=price * unseen / sample.scored,
-            linear_price=linear_price * unseen / sample.scored,
+            price=price * unseen / scored,
+            linear_price=linear_price * unseen / scored,
         )
         loss = self._task.loss(settings)
-        count = sample.scored * (2 if self._has_classes else shape[1])
-        # How a score converts to any other loss hangs on a spread that is not known yet.
-        function = 0 if loss.is_built_in else compile_loss(loss.expression).address
-        bar = inf if function else give_up_above * count
-        weights = np.array(inherited, np.float64)
-        total, penalty, spread = kernel.fit(
-            *encoded, weights, seed & (2**63 - 1), sample.rows, function, plan, bar
-        )
-        score = as_variance(loss, total / count, spread) * penalty
-        return Fit(score if score < inf else inf, weights.tolist())
+        return plan, loss, 0 if loss.is_built_in else compile_loss(loss.expression).address
 
 
 def _shrinkage(settings: Settings) -> float:

@@ -48,9 +48,10 @@ def printed(process):
     return process.communicate()[0].split()
 
 
-def test_the_cache_serves_until_any_file_changes(start, tmp_path):
+def test_the_cache_serves_until_a_file_that_it_imports_changes(start, tmp_path):
     racers = start(), start()
     assert [printed(racer)[-1] for racer in racers] == ["1", "1"]
+    (tmp_path / "unrelated.py").write_text("ANSWER = 2")
     assert printed(start()) == ["1"]
     (tmp_path / "callee.py").write_text(CALLEE.format(2))
     assert printed(start()) == ["compiling", "2"]

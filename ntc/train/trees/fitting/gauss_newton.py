@@ -132,17 +132,17 @@ def block_loss(
             store(misses, outputs + output, root)
         return total(loss)
 
-    highest, odds = load(values, spans[0].result), spread(0.0)
+    highest, mass = load(values, spans[0].result), spread(0.0)
     for output in range(1, outputs):
         highest = maximum(highest, load(values, spans[output].result))
     for output in range(outputs):
         logit = load(values, spans[output].result) - highest
         loss -= target(cases, block, output) * logit
         store(misses, output, exp(logit))
-        odds += load(misses, output)
+        mass += load(misses, output)
     for output in range(outputs):
-        store(misses, output, maximum(load(misses, output) / odds, _LEAST_PROBABILITY))
-    return 2 * total((loss + log(odds)) * present * present)
+        store(misses, output, maximum(load(misses, output) / mass, _LEAST_PROBABILITY))
+    return 2 * total((loss + log(mass)) * present * present)
 
 
 @internal

@@ -41,7 +41,7 @@ SETTINGS = {
         "What is made small where the targets are numbers. Classes always use the log-loss",
         "squared",
         "word",
-        ("squared", "absolute"),
+        ("squared", "absolute", "huber"),
     ),
     "epochs": _of_networks(
         "Passes over the training cases. Where it is not set, as many as make "

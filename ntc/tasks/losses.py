@@ -34,4 +34,6 @@ LOSSES = {
     "log": Loss(torch="cross_entropy", link="softmax", is_built_in=True),
     "squared": Loss("x * x", "mse_loss", is_built_in=True),
     "absolute": Loss("abs(x)", "l1_loss"),
+    # The square up to 1.345 spreads, and its tangent beyond: 95% as efficient on normal errors.
+    "huber": Loss("min(abs(x), 1.345) * (2 * abs(x) - min(abs(x), 1.345))"),
 }

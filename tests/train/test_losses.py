@@ -93,6 +93,16 @@ def test_a_tree_on_the_absolute_error_is_the_median_regression():
     assert score == pytest.approx(pi / 2 * np.abs(exact.predict(X) - y[:, 0]).mean() ** 2, rel=0.01)
 
 
+@both
+def test_huber_lies_where_its_capped_errors_balance(trainer):
+    y = LINE + np.exp(NOISE)
+    _, (slope, intercept) = fitted(trainer, "huber", y, score="training")
+    errors = y - slope * X - intercept
+    threshold = 1.345 * np.median(np.abs(errors)) / 0.6745
+    assert errors.clip(-threshold, threshold).mean() == pytest.approx(0, abs=0.01)
+    assert np.median(errors) < -0.1 < 0.1 < errors.mean()
+
+
 @pytest.mark.parametrize("spread", [1e-3, 1, 50])
 def test_the_absolute_error_scores_alike_at_any_spread(spread):
     assert as_variance(LOSSES["absolute"], 3 * spread, spread) == pytest.approx(

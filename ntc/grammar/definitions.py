@@ -106,10 +106,8 @@ class Grammar:
             raise GrammarError(error("start", message, span, help))
         return self.rules[START]
 
-    def definitions(self) -> Iterator[Definition]:
-        yield from self.lets.values()
-        yield from self.settings.values()
-        yield from self.rules.values()
+    def definitions(self) -> list[Definition]:
+        return [*self.lets.values(), *self.settings.values(), *self.rules.values()]
 
     def expressions(self) -> Iterator[Expression]:
         bodies = [each.body for each in self.definitions()] + [each.limit for each in self.bounds]

@@ -1,6 +1,6 @@
 """Checks a grammar against shapes, and measures the space that results."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -181,17 +181,15 @@ def survey_unshaped(grammar: Grammar) -> Survey:
 
 
 def _causes(rejections: Iterable[RejectionError], draws: int) -> tuple[Cause, ...]:
-    counts: Counter[tuple[str, Span]] = Counter()
-    examples: dict[tuple[str, Span], Diagnostic] = {}
+    alike: dict[tuple[str, Span], list[Diagnostic]] = defaultdict(list)
     for rejection in rejections:
         example = rejection.diagnostic
         if isinstance(rejection, MissError):
             example = error("bound", f"they miss `{format_bound(rejection.bound)}`", example.span)
-        counts[example.code, example.span] += 1
-        examples.setdefault((example.code, example.span), example)
+        alike[example.code, example.span].append(example)
     causes = []
-    for key, number in counts.most_common():
-        example, share = examples[key], number / draws
+    for examples in sorted(alike.values(), key=len, reverse=True):
+        example, share = examples[0], len(examples) / draws
         message = f"{_percent(share)} of draws are rejected: {example.message}"
         by = "bounds" if example.code in ("bound", "limit", "size") else "shapes"
         causes.append(Cause(by, share, replace(example, message=message, severity="warning")))

@@ -103,9 +103,7 @@ class Uses:
     def problems(self) -> Iterator[Diagnostic]:
         blocked = self.blocked()
         bounded = {bound.rule for bound in self.grammar.bounds}
-        for group in self.components:
-            if group[0] not in self.cycles:
-                continue
+        for group in filter(self._is_cycle, self.components):
             lets = [name for name in group if name in self.grammar.lets]
             outside = {used for name in group for used in self.graph[name]} - set(group)
             stuck = [name for name in group if name in blocked and blocked.isdisjoint(outside)]

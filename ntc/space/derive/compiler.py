@@ -15,9 +15,8 @@ from ntc.ir import Signature
 from ntc.ops import CONCAT, NEGATE
 from ntc.ops.settings import Settings
 from ntc.space.derive import control, lowering
-from ntc.space.derive.control import Argument
 from ntc.space.derive.distributions import Depths
-from ntc.space.derive.walk import Genes, Run, Walk
+from ntc.space.derive.walk import Argument, Block, Genes, Run, Walk
 from ntc.space.genes import Gene, Kinds, Role
 
 
@@ -69,7 +68,7 @@ class Program:
         settings = {name: run(walk, 0, (), old, new) for name, run in self._settings.items()}
         output = self._outputs(walk, old, new)
         if self._lets:
-            control.keep_blocks(list(self._lets.values()), list(walk.lets.values()), new)
+            new += [value.gene() for value in walk.lets.values() if type(value) is Block]
         return (-1, walk.next_tag, tuple(new)), output, settings
 
     def limit(self, bound: Bound) -> float:

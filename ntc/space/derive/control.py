@@ -4,7 +4,7 @@ They are the search's inner loop, so a fresh draw skips `take` and `Walk.decide`
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ntc.grammar import expressions as ex
 from ntc.grammar.analysis.recursion import may_be_zero
@@ -13,24 +13,10 @@ from ntc.grammar.definitions import Site
 from ntc.grammar.limits import MAX_COPIES
 from ntc.space.derive.context import COUNT
 from ntc.space.derive.distributions import Distribution
-from ntc.space.derive.walk import Block, CachedSubgraph, Env, Genes, Run, Walk
+from ntc.space.derive.walk import Argument, Block, CachedSubgraph, Env, Genes, Run, Walk
 from ntc.space.genes import BLANK, CAN_GROW, CAN_SHRINK, IS_STEPPED, Other, is_own_group, take
 
 _DECIDING = ex.Choice, ex.Range, ex.Call, ex.Local, ex.LetUse
-
-
-class Argument(NamedTuple):
-    """With a `kind`, `run` builds a block when it is used. Without, it yields a value at once."""
-
-    run: Run
-    expression: ex.Expression
-    kind: int | None = None
-    terms: int = 0
-
-    def bind(self, walk: Walk, x: int, env: Env, old: Genes, new: Genes) -> Any:
-        if self.kind is None:
-            return self.run(walk, x, env, old, new)
-        return Block(self.run, self.expression.span, self.terms, walk, env, take(old, self.kind))
 
 
 def choice(expression: ex.Choice, site: Site, kind: int, alternatives: Sequence[Run]) -> Run:
@@ -120,17 +106,10 @@ def call(
     def run(walk: Walk, x: int, env: Env, old: Genes, new: Genes) -> Any:
         values = tuple([argument.bind(walk, x, env, old, new) for argument in arguments])
         result = enter(walk, x, values, old, new)
-        keep_blocks(arguments, values, new)
+        new += [value.gene() for value in values if type(value) is Block]
         return result
 
     return run if arguments else enter
-
-
-def keep_blocks(arguments: Sequence[Argument], values: Sequence[Any], new: Genes) -> None:
-    """A block's decisions belong to the place where it is written."""
-    for argument, value in zip(arguments, values, strict=True):
-        if argument.kind is not None:
-            new.append(value.gene(argument.kind))
 
 
 def repeat(

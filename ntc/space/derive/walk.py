@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Container, Iterator
 from random import Random
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from ntc.diagnostics import InputError, Span
 from ntc.grammar.constraints import reject, too_large
 from ntc.grammar.definitions import Site
+from ntc.grammar.expressions import Expression
 from ntc.grammar.limits import MAX_TERMS
 from ntc.ir import GraphBuilder
 from ntc.ops import Shape
@@ -106,36 +107,51 @@ class Walk(GraphBuilder):
         return option
 
 
+class Argument(NamedTuple):
+    """With a `kind`, `run` builds a block when it is used. Without, it yields a value at once."""
+
+    run: Run
+    expression: Expression
+    kind: int | None = None
+    terms: int = 0
+
+    def bind(self, walk: Walk, x: int, env: Env, old: Genes, new: Genes) -> Any:
+        if self.kind is None:
+            return self.run(walk, x, env, old, new)
+        return Block(self, walk, env, take(old, self.kind))
+
+
 class Block:
     """What an argument or a `let` stands for: decided at its first use, built at every use.
 
     It is derived as if where it was written, but on what flows in where it is used.
     """
 
-    __slots__ = ("depth", "env", "frame", "genes", "is_decided", "run", "span", "terms")
+    __slots__ = ("argument", "depth", "env", "frame", "genes", "is_decided")
 
-    def __init__(self, run: Run, span: Span, terms: int, walk: Walk, env: Env, gene: Gene) -> None:
-        self.run = run
-        self.span = span
-        self.terms = terms
+    def __init__(self, argument: Argument, walk: Walk, env: Env, gene: Gene) -> None:
+        self.argument = argument
         self.env = env
         self.depth = walk.depth
         self.frame = walk.frame
         self.genes = gene[2]
         self.is_decided = False
 
-    def gene(self, kind: int) -> Gene:
-        return kind, None, self.genes if self.is_decided else ()
+    def gene(self) -> Any:
+        """Its decisions, which belong to the place where it is written."""
+        return self.argument.kind, None, self.genes if self.is_decided else ()
 
     def build(self, walk: Walk, x: int) -> int:
-        walk.terms_left -= self.terms
+        run, expression, _, terms = self.argument
+        span = expression.span
+        walk.terms_left -= terms
         if walk.terms_left < 0:
-            raise too_large(self.span)
+            raise too_large(span)
         outer = walk.depth, walk.frame, walk.reusing
         walk.depth = self.depth
-        walk.frame, walk.reusing = (None, self.span) if self.is_decided else (self.frame, outer[2])
+        walk.frame, walk.reusing = (None, span) if self.is_decided else (self.frame, outer[2])
         genes: Genes = []
-        result = self.run(walk, x, self.env, [*self.genes[::-1]], genes)
+        result = run(walk, x, self.env, [*self.genes[::-1]], genes)
         walk.depth, walk.frame, walk.reusing = outer
         if not self.is_decided:
             self.genes, self.is_decided = tuple(genes), True

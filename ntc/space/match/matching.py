@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
 from random import Random
-from types import MappingProxyType
 
 from ntc.diagnostics import Diagnostic, GrammarError, InputError, Label, Span, error
 from ntc.grammar import expressions as ex
@@ -27,18 +26,16 @@ TRIES = 20
 SHOWN_OFFERS = 6
 
 
-def match_graph(
-    space: Space, graph: Graph, settings: Settings = MappingProxyType({})
-) -> Candidate | None:
-    """The candidate with this graph, and with these settings where the grammar offers them."""
+def match_graph(space: Space, graph: Graph) -> Candidate | None:
+    """The candidate with this graph, and with the default settings where the grammar has them."""
     try:
-        return _Match(space, graph).candidate(settings)
+        return _Match(space, graph).candidate({})
     except (MissError, InputError):
         return None
 
 
 def find_derivation(space: Space, architecture: Space) -> Candidate:
-    """As `match_graph`, for a grammar without choices. Raises where there is no such candidate."""
+    """The candidate with the graph and the settings of a grammar without choices, or an error."""
     for choice in architecture.grammar.sites:
         help = "`ntc derive` prints architectures"
         raise GrammarError(error("start", "an architecture has no choices", choice.span, help))

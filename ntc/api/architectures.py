@@ -105,11 +105,11 @@ def check(
     names: Sequence[str] = (),
 ) -> Survey:
     """Raise a `GrammarError` with every error, or say how large the language is."""
-    if input is None and (names or outputs != 1):
+    if input is not None:
+        return survey(Space(as_grammar(grammar), as_signature(input, outputs, names)))
+    if names or outputs != 1:
         raise InputError("--outputs and --names describe data: give its shape too, with --input")
-    if input is None:
-        return survey_unshaped(as_grammar(grammar))
-    return survey(Space(as_grammar(grammar), as_signature(input, outputs, names)))
+    return survey_unshaped(as_grammar(grammar))
 
 
 def derive(
@@ -132,12 +132,7 @@ def load_architecture(
 
 def without_choices(grammar: Grammar) -> Grammar:
     for expression in grammar.sites:
-        raise GrammarError(
-            error(
-                "choice",
-                "an architecture has no choices, but here is one",
-                expression.span,
-                help="draw an architecture with `ntc derive`, or find one with `ntc search`",
-            )
-        )
+        message = "an architecture has no choices, but here is one"
+        help = "draw an architecture with `ntc derive`, or find one with `ntc search`"
+        raise GrammarError(error("choice", message, expression.span, help=help))
     return grammar

@@ -35,14 +35,11 @@ def predict_data(
     run = run if isinstance(run, Run) else open_run(run)
     model = run.pick(pick)
     cases = load_cases(data, reading, model.preparation)
-    bands = run.summary.get("bands", {}) if pick == 0 else {}
+    widths = run.summary.get("bands", {}).get("half_widths") if pick == 0 else None
     predicted = model.task.predict(model.standalone, cases)
     refitted = model.refitted and model.refitted.standalone
-    table = prediction_table(
-        model.task.columns(
-            predicted, cases, half_widths=bands.get("half_widths"), refitted=refitted
-        )
-    )
+    columns = model.task.columns(predicted, cases, half_widths=widths, refitted=refitted)
+    table = prediction_table(columns)
     metrics = dict(assess(model.task, predicted, cases))
     return Predictions(table, metrics, (*cases.notes, *_whose_forecasts(run, model, cases)))
 

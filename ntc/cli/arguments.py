@@ -29,7 +29,7 @@ def _split(context: click.Context, parameter: click.Parameter, text: str | None)
     return [name.strip() for name in text.split(",")] if text else []
 
 
-def _together(decorators: Sequence[Decorator]) -> Decorator:
+def _together(*decorators: Decorator) -> Decorator:
     return lambda command: reduce(lambda inner, each: each(inner), reversed(decorators), command)
 
 
@@ -41,58 +41,44 @@ epochs = click.option("--epochs", type=int, metavar="N", help="Short for --set e
 pick = click.option("--pick", default=0, metavar="N", help="A model of the front; 0 is the best.")
 force = click.option("--force", is_flag=True, help="Let -o replace files.")
 output = partial(click.option, "-o", "--output", type=PATH)
-output_file = _together([output(metavar="FILE", help="Write to this new file."), force])
-pins_and_bounds = _together(
-    [
-        click.option(
-            "--set", "pins", multiple=True, metavar="NAME=VALUE", help="Pin a `let` or a setting."
-        ),
-        click.option(
-            "--require",
-            "bounds",
-            multiple=True,
-            metavar="BOUND",
-            help="Set a bound, such as 'params <= 4000'.",
-        ),
-    ]
+output_file = _together(output(metavar="FILE", help="Write to this new file."), force)
+pins = click.option(
+    "--set", "pins", multiple=True, metavar="NAME=VALUE", help="Pin a `let` or a setting."
 )
+bounds = click.option(
+    "--require",
+    "bounds",
+    multiple=True,
+    metavar="BOUND",
+    help="Set a bound, such as 'params <= 4000'.",
+)
+pins_and_bounds = _together(pins, bounds)
 
 
 def shapes(required: bool = False) -> Decorator:
+    shape = "3 (features), 3x5000 (channels by samples) or 1x28x28."
+    names = "The input's names, such as age,rate[t-1]."
     return _together(
-        [
-            click.option(
-                "--input",
-                required=required,
-                metavar="SHAPE",
-                help="3 (features), 3x5000 (channels by samples) or 1x28x28.",
-            ),
-            click.option("--outputs", default=1, metavar="N", help="Targets or classes."),
-            click.option(
-                "--names",
-                callback=_split,
-                metavar="LIST",
-                help="The input's names, such as age,rate[t-1].",
-            ),
-        ]
+        click.option("--input", required=required, metavar="SHAPE", help=shape),
+        click.option("--outputs", default=1, metavar="N", help="Targets or classes."),
+        click.option("--names", callback=_split, metavar="LIST", help=names),
     )
 
 
 def options_of(*groups: Any, **defaults: Any) -> Decorator:
     """An option for each field of these dataclasses."""
-    return _together(
-        [
-            click.option(
-                f"--{each.name.replace('_', '-')}",
-                type=_TYPES.get(each.type, str),
-                default=defaults.get(each.name, each.default),
-                show_default=True,
-                **each.metadata,
-            )
-            for group in groups
-            for each in fields(group)
-        ]
-    )
+    options = [
+        click.option(
+            f"--{each.name.replace('_', '-')}",
+            type=_TYPES.get(each.type, str),
+            default=defaults.get(each.name, each.default),
+            show_default=True,
+            **each.metadata,
+        )
+        for group in groups
+        for each in fields(group)
+    ]
+    return _together(*options)
 
 
 def grammar_from(

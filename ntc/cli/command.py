@@ -2,7 +2,6 @@
 
 import os
 import sys
-from collections.abc import Callable
 from typing import Any
 
 import click
@@ -42,7 +41,3 @@ class Command(click.Command):
                 located = [each.to_json() for each in diagnostics]
                 print_json({"error": str(failure), "diagnostics": located})
             context.exit(BAD_INPUT if isinstance(failure, InputError) else FAILED)
-
-
-def command(function: Callable[..., None]) -> click.Command:
-    return click.command(cls=Command)(function)

@@ -7,14 +7,14 @@ import click
 
 from ntc.api import architectures
 from ntc.cli import arguments as shared
-from ntc.cli.command import command
+from ntc.cli.command import Command
 from ntc.cli.output import print_json, refuse_existing, say, write_new
 from ntc.grammar.syntax.printer import format_option
 
 MOST_DERIVED = 1_000_000
 
 
-@command
+@click.command(cls=Command)
 @shared.grammar
 @shared.shapes()
 @click.option("--sites", is_flag=True, help="List the decisions, as `weights` blocks name them.")
@@ -49,7 +49,7 @@ def check(
             print(f"  {path:{width}}  {' | '.join(each) or 'a range'}")
 
 
-@command
+@click.command(cls=Command)
 @shared.grammar
 @shared.shapes(required=True)
 @click.option(

@@ -8,13 +8,13 @@ from typing import Any
 import click
 
 from ntc.cli import arguments as shared
-from ntc.cli.command import command
+from ntc.cli.command import Command
 from ntc.cli.output import deliver, print_json, refuse_existing, say
 from ntc.data.options import DataOptions
 from ntc.diagnostics import InputError, counted
 
 
-@command
+@click.command(cls=Command)
 @shared.model
 @click.option(
     "--to",
@@ -43,7 +43,7 @@ def compile(to: str | None, output: Path | None, force: bool, json: bool, **whic
     deliver(content, output, force, json, params=opened.n_params, flops=opened.graph.flops)
 
 
-@command
+@click.command(cls=Command)
 @shared.model
 @shared.shapes()
 @shared.pick
@@ -62,7 +62,7 @@ def draw(output: Path | None, force: bool, json: bool, **which: Any) -> None:
     deliver(opened.draw(), output, force, json, params=opened.n_params)
 
 
-@command
+@click.command(cls=Command)
 @shared.run
 @shared.data
 @shared.pick

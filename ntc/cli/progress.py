@@ -15,29 +15,22 @@ LOG_SECONDS = 10
 
 @contextmanager
 def progress_display() -> Iterator[OnProgress]:
+    due = 0.0
+
+    def log(progress: Progress) -> None:
+        nonlocal due
+        if progress.is_finishing or time.monotonic() >= due:
+            due = time.monotonic() + LOG_SECONDS
+            say(f"{progress.share:4.0%} {_describe(progress)}")
+
     console = Console(stderr=True)
     if not console.is_terminal:
-        yield _Log()
+        yield log
         return
-    columns = (
-        bars.SpinnerColumn(),
-        bars.BarColumn(24),
-        bars.TimeElapsedColumn(),
-        "{task.description}",
-    )
-    with bars.Progress(*columns, console=console, transient=True) as bar:
+    columns = bars.SpinnerColumn(), bars.BarColumn(24), bars.TimeElapsedColumn()
+    with bars.Progress(*columns, "{task.description}", console=console, transient=True) as bar:
         task = bar.add_task("Starting", total=1.001)  # a full bar would stop its clock
         yield lambda now: bar.update(task, completed=now.share, description=_describe(now))
-
-
-class _Log:
-    def __init__(self) -> None:
-        self.due = 0.0
-
-    def __call__(self, progress: Progress) -> None:
-        if progress.is_finishing or time.monotonic() >= self.due:
-            self.due = time.monotonic() + LOG_SECONDS
-            say(f"{progress.share:4.0%} {_describe(progress)}")
 
 
 def _describe(progress: Progress) -> str:

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING
 import click
 
 from ntc.cli import arguments as shared
-from ntc.cli.command import command
+from ntc.cli.command import Command
 from ntc.cli.output import print_json, refuse_existing, say, table, write_new
 from ntc.diagnostics import InputError
+from ntc.report.words import number
 
 if TYPE_CHECKING:
     from ntc.run.comparison import Comparison, Spread
 
 
-@command
+@click.command(cls=Command)
 @shared.run
 def report(run: Path, json: bool) -> None:
     """Write a run's report.html again, and print its path. This needs no data.
@@ -36,7 +37,7 @@ def report(run: Path, json: bool) -> None:
     print(run / REPORT)
 
 
-@command
+@click.command(cls=Command)
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True, type=shared.PATH)
 @shared.output(metavar="FILE.html", help="Draw them in this new page.")
 @shared.force
@@ -63,8 +64,6 @@ def compare(runs: Sequence[Path], output: Path | None, force: bool, json: bool) 
 
 
 def _comparison_lines(comparison: "Comparison") -> list[str]:
-    from ntc.report.words import number
-
     def rows(label: str, spreads: "list[Spread | None]") -> list[list[str]]:
         ranges = ["..".join(number(q, 3) for q in s.quartiles) if s else "" for s in spreads]
         medians = [label, *(number(s.median if s else None) for s in spreads)]

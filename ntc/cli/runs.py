@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ntc.cli import arguments as shared
-from ntc.cli.command import command
+from ntc.cli.command import Command
 from ntc.cli.output import print_json, say
 from ntc.cli.reports import compare
 from ntc.data.options import DataOptions
@@ -24,7 +24,7 @@ MOST_SEEDS = 1000
 _output_run = shared.output(metavar="RUN", help="A new folder. By default runs/NAME-1 and so on.")
 
 
-@command
+@click.command(cls=Command)
 @shared.grammar
 @shared.data
 @_output_run
@@ -60,12 +60,11 @@ def search(
     """
     loaded = shared.grammar_from(grammar, pins, bounds, epochs)
     from ntc.api.runs import search_grammar
+    from ntc.run.store.folder import Folder
 
     output = output or _new_folder(grammar)
     if seeds is None:
         return _show(_with_progress(search_grammar, json, loaded, data, output, **options), json)
-    from ntc.run.store.folder import Folder
-
     if options["seed"]:
         raise InputError("--seeds names every seed: leave out --seed")
     folders = {seed: output / str(seed) for seed in _seeds(seeds)}
@@ -77,7 +76,7 @@ def search(
     click.get_current_context().invoke(compare, runs=list(folders.values()), json=json)
 
 
-@command
+@click.command(cls=Command)
 @click.argument("architecture", metavar="ARCH", type=click.Path())
 @shared.data
 @_output_run
@@ -107,7 +106,7 @@ def train(
     _show(_with_progress(train_architecture, json, loaded, data, output, **options), json)
 
 
-@command
+@click.command(cls=Command)
 @shared.run
 @click.option("--data", type=click.Path(), help="Where the data is now, if it has moved.")
 @shared.options_of(BudgetOptions, WorkerOptions, jobs=-1)

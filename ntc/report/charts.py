@@ -49,9 +49,8 @@ class Axis:
     def shares(self, values: ArrayLike) -> np.ndarray:
         placed = np.asarray(values, float)
         with np.errstate(all="ignore"):
-            return ((np.log10(placed) if self.is_log else placed) - self.low) / (
-                self.high - self.low
-            )
+            placed = np.log10(placed) if self.is_log else placed
+            return (placed - self.low) / (self.high - self.low)
 
     def percent(self, value: float) -> float:
         return round(100 * float(self.shares(value)), 2)

@@ -113,7 +113,5 @@ def find_shift(situation: "Situation", names: Names) -> Shift:
     before, rows = column.priors[option] / total, sum(counts.values())
     chance = float(bdtrc(counts[option] - 1, rows, before)) * len(column.priors)
     conditions = [(parent.name, named(parent, state)) for parent, state in given]
-    chosen = named(column, option)
-    return Shift(
-        column.name, conditions, chosen, before, shares[option], counts[option], rows, chance
-    )
+    chosen, after = named(column, option), shares[option]
+    return Shift(column.name, conditions, chosen, before, after, counts[option], rows, chance)

@@ -2,24 +2,26 @@
 
 import logging
 from dataclasses import asdict
-from functools import cache
 from pathlib import PurePath
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ntc.diagnostics import InputError, counted
-from ntc.report import (
-    learned_grammar,
-    model_views,
-    prediction_charts,
-    scores,
-    search_progress,
-    words,
-)
+from ntc.report import learned_grammar, model_views, prediction_charts, scores, search_progress
+from ntc.report.words import number, percent, spoken
 from ntc.run.comparison import Comparison
 from ntc.run.run import Run
 from ntc.run.store.folder import REPORT, Folder
+
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__, ""),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters.update(number=number, percent=percent, counted=counted, spoken=spoken)
 
 
 def run_page(run: Run) -> str:
@@ -76,23 +78,5 @@ def _facts(run: Run, is_search: bool) -> dict[str, dict[str, Any]]:
 
 
 def _render(template: str, **values: Any) -> str:
-    page = _environment().get_template(template).render(values)
+    page = _TEMPLATES.get_template(template).render(values)
     return page.encode(errors="backslashreplace").decode()  # a path need not be valid Unicode
-
-
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader(__package__, ""),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "number": words.number,
-        "percent": words.percent,
-        "counted": counted,
-        "spoken": words.spoken,
-    }
-    return environment

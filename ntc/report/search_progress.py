@@ -18,8 +18,7 @@ _SCORES = {"may_log": True}
 
 def search_charts(run: Run) -> list[Chart]:
     charts = []
-    summary, rows = run.summary, run.generations
-    if len(rows) > 1:
+    if len(rows := run.generations) > 1:
         rows = [rows[at] for at in _spread(0, len(rows) - 1)]
         numbers = [row["generation"] for row in rows]
         for title, key, options in (("Score", "score", _SCORES), ("Size", "params", _COUNTS)):
@@ -31,20 +30,20 @@ def search_charts(run: Run) -> list[Chart]:
             heading = f"{title} by generation"
             chart = Chart(heading, "generation", key, series, x_options=_WHOLE, y_options=options)
             charts.append(chart)
-    measures = {"params": "size"} | ({} if run.model.graph.is_tree else {"flops": "arithmetic"})
-    return charts + [
-        front for each in measures.items() if (front := _front_chart(summary["front"], *each))
-    ]
+    charts += _front_chart(run.summary["front"], "params", "size")
+    if not run.model.graph.is_tree:
+        charts += _front_chart(run.summary["front"], "flops", "arithmetic")
+    return charts
 
 
-def _front_chart(models: list[dict[str, Any]], measure: str, word: str) -> Chart | None:
+def _front_chart(models: list[dict[str, Any]], measure: str, word: str) -> list[Chart]:
     """`models` have the best first. Some are on the front of the other measure only."""
     front = models[:1]
     for model in models:
         if model[measure] < front[0][measure]:
             front.insert(0, model)
     if len(front) == 1:
-        return None
+        return []
     sizes, scores = ([model[key] for model in front] for key in (measure, "score"))
     series = [
         Series("", sizes, scores, "grey", "steps"),
@@ -52,7 +51,7 @@ def _front_chart(models: list[dict[str, Any]], measure: str, word: str) -> Chart
         Series("the chosen one", sizes[-1:], scores[-1:], COLOURS[1], "dots"),
     ]
     title = f"The front of score against {word}"
-    return Chart(title, measure, "score", series, x_options=_COUNTS, y_options=_SCORES)
+    return [Chart(title, measure, "score", series, x_options=_COUNTS, y_options=_SCORES)]
 
 
 def best_so_far_chart(comparison: Comparison) -> Chart:

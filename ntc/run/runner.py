@@ -55,9 +55,8 @@ class Progress(NamedTuple):
     def share(self) -> float:
         """How much of the budget is spent."""
         spent = (self.counts.evaluations, self.counts.generations, self.counts.seconds)
-        return min(
-            1.0, max(used / (most or inf) for used, most in zip(spent, self.budget, strict=True))
-        )
+        shares = [used / (most or inf) for used, most in zip(spent, self.budget, strict=True)]
+        return min(1.0, max(shares))
 
 
 OnProgress = Callable[[Progress], None]

@@ -31,10 +31,7 @@ def summarise(
         **dataset.assess(best.standalone, best.preparation),
         "parts": {part: len(getattr(dataset, part)) for part in ("train", "valid", "test")},
         "refitted": best.refitted is not None,
-        "front": [
-            {"params": model.n_params, "flops": model.flops, "score": model.score}
-            for model in models
-        ],
+        "front": [{"params": m.n_params, "flops": m.flops, "score": m.score} for m in models],
         "notes": [*dataset.notes, *notes, *best.task.decision_rule()],
     }
     return cast(Summary, summary)

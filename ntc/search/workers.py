@@ -9,7 +9,8 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, nullcontext
+from dataclasses import dataclass
 from typing import Any, Protocol
 from uuid import uuid4
 
@@ -33,52 +34,41 @@ CONNECT_SECONDS = 10
 
 
 class Pool(Protocol):
-    capacity: int
+    capacity: int = 1
     """How many batches can run at once."""
-    is_local: bool
+    is_local: bool = False
 
     def run(self, batches: Iterator[Batch]) -> Iterator[Outcome]:
         """The outcomes in the batches' order. A batch is taken only when it can start."""
 
 
-@contextmanager
+@dataclass
+class _InProcess(Pool):
+    space: Space
+    evaluate: Evaluate
+    is_local = True
+
+    def run(self, batches: Iterator[Batch]) -> Iterator[Outcome]:
+        return (run_batch(self.space, self.evaluate, batch) for batch in batches)
+
+
 def open_pool(
     space: Space,
     evaluate: Evaluate,
     jobs: int = 1,
     cluster: str | None = None,
     begin_here: bool = False,
-) -> Iterator[Pool]:
+) -> AbstractContextManager[Pool]:
     """With `begin_here`, for quick batches, this process runs them while local workers start."""
     here = _InProcess(space, evaluate)
-    if jobs == 1 and not cluster:
-        yield here
-        return
-    job = _pack(space, evaluate)
-    pool = (
-        _Cluster(job, cluster) if cluster else _Processes(job, jobs, here if begin_here else None)
-    )
-    try:
-        yield pool
-    finally:
-        pool.close()
+    if cluster:
+        return closing(_Cluster(_pack(space, evaluate), cluster))
+    if jobs == 1:
+        return nullcontext(here)
+    return closing(_Processes(_pack(space, evaluate), jobs, here if begin_here else None))
 
 
-class _InProcess:
-    capacity = 1
-    is_local = True
-
-    def __init__(self, space: Space, evaluate: Evaluate) -> None:
-        self.space = space
-        self.evaluate = evaluate
-
-    def run(self, batches: Iterator[Batch]) -> Iterator[Outcome]:
-        return (run_batch(self.space, self.evaluate, batch) for batch in batches)
-
-
-class _Remote:
-    capacity = 1
-    is_local = False
+class _Remote(Pool):
     restarts = 0
     """Since a candidate last ended without a failure."""
 

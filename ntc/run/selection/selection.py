@@ -1,6 +1,5 @@
 """From the trials of a search to the models of a run."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from math import inf
 from typing import cast
@@ -49,9 +48,8 @@ class Selection:
         architecture = self.space.architecture(trial.derivation)
         sizes = candidate.graph.params, candidate.graph.flops
         model = Model(architecture, _weights(trial), prepared.preparation, trial.score, sizes=sizes)
-        return self._with_class_weights(
-            model, prepared, None if candidate.graph.is_tree else searched or trial
-        )
+        network = None if candidate.graph.is_tree else searched or trial
+        return self._with_class_weights(model, prepared, network)
 
     def front(self, search: Search) -> list[Model]:
         return [self.model(trial) for trial in reversed(search.best_trials())]
@@ -67,7 +65,9 @@ class Selection:
         if self.dataset.preparation.horizon > 1 and self.space.grammar.sites:
             trials = ranked(self._over_horizon(trials))
         smaller = front(trials)[:-1]
-        members = [self._final_model(trial) for trial in self._members(trials, size)]
+        scale = self._scale(trials[0])  # a committee has one scaling, which is that of the best
+        alike = [trial for trial in trials if self._scale(trial) == scale]
+        members = [self._final_model(trial) for trial in alike[:size]]
         models = [members[0], *map(self.model, reversed(smaller))]
         if size > 1:
             self.notes.append(
@@ -78,7 +78,7 @@ class Selection:
             )
         if len(members) == 1:
             return models
-        prepared = self.evaluator.prepared[self._scale(trials[0])]
+        prepared = self.evaluator.prepared[scale]
         return [self._with_class_weights(committee(members), prepared, None), *models]
 
     def _note_idle_settings(self, best: Candidate) -> None:
@@ -122,11 +122,6 @@ class Selection:
     def _note(self, note: str | None) -> None:
         if note and note not in self.notes:
             self.notes.append(note)
-
-    def _members(self, trials: Sequence[Trial], size: int) -> list[Trial]:
-        """A committee has one scaling, so only trees scaled as the best one is can join it."""
-        scale = self._scale(trials[0])
-        return [trial for trial in trials if self._scale(trial) == scale][:size]
 
     def _over_horizon(self, trials: list[Trial]) -> list[Trial]:
         """The search scores one step, and what wins there may drift when rolled forward."""

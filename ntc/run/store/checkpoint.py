@@ -42,12 +42,8 @@ class Checkpoint:
             search.pending_keys = archive.arrays["pending_keys"].tolist()
 
     def _groups(self) -> dict[str, list[Trial]]:
-        search = self.search
-        return {
-            "members": search.strategy.members,
-            "front": search.front,
-            "pending": search.pending,
-        }
+        search, members = self.search, self.search.strategy.members
+        return {"members": members, "front": search.front, "pending": search.pending}
 
     def _store(self, trial: Trial, archive: Archive) -> dict[str, Any]:
         derivation = trial.derivation

@@ -78,12 +78,8 @@ class _Learner:
     def __init__(self, columns: list[Column], pseudo_count: float) -> None:
         self.columns = columns
         self.pseudo_count = pseudo_count
-        self.codes: list[dict[Value, int]] = [
-            {option: code for code, option in enumerate(column.priors)} for column in columns
-        ]
-        self.rows = {
-            place: self._encode(place) for place, column in enumerate(columns) if column.rows
-        }
+        self.codes = [{option: at for at, option in enumerate(each.priors)} for each in columns]
+        self.rows = {place: self._encode(place) for place, each in enumerate(columns) if each.rows}
         self.states = [list(codes) for codes in self.codes]
         self.lines: list[tuple[str, Line]] = []
         self.situations: list[Situation] = []
@@ -95,13 +91,11 @@ class _Learner:
         for place in self.rows:
             parents = [parent for parent, child in edges if child == place]
             parents.sort(key=lambda parent: self.columns[parent].name)  # as pgmpy orders them
-            family = self._fit_family(place, parents)
+            name, family = self.columns[place].name, self._fit_family(place, parents)
             network.add_nodes_from(family)
-            network.add_edges_from(
-                (self.columns[p].name, self.columns[place].name) for p in parents
-            )
+            network.add_edges_from((self.columns[parent].name, name) for parent in parents)
             tables = family | tables  # a parent that is decided has its table already
-            self.lines += self._lines(place, parents, family[self.columns[place].name])
+            self.lines += self._lines(place, parents, family[name])
         network.add_cpds(*tables.values())
         return network
 
@@ -157,7 +151,7 @@ class _Learner:
         """
         column = self.columns[place]
         assert column.site
-        rows = self.rows[place]
+        rows, options = self.rows[place], self.states[place]
         taken: dict[tuple[int, ...], Counter[int]] = defaultdict(Counter)
         for *situation, option in rows[:, [*parents, place]].tolist():
             taken[tuple(situation)][option] += 1
@@ -167,14 +161,13 @@ class _Learner:
                 continue
             total = sum(column.priors.values()) + counts.total() * self._row_weight(place)
             weights = {
-                self.states[place][option]: parse_number(f"{shares[option] * total:.6g}")
+                options[option]: parse_number(f"{shares[option] * total:.6g}")
                 for option, _ in counts.most_common()
             }
             given = tuple(
                 (self.columns[parent], self.states[parent][code])
                 for parent, code in zip(parents, situation, strict=True)
             )
-            options = self.states[place]
             counted = {options[option]: count for option, count in counts.items()}
             by_option = dict(zip(options, shares.tolist(), strict=True))
             self.situations.append(Situation(column, given, counted, by_option))
@@ -182,6 +175,6 @@ class _Learner:
             likeliest = int(shares.argmax())
             remark = (
                 f"{counts.total()} row{'s' * (counts.total() > 1)}; "
-                f"{format_option(self.states[place][likeliest])} {shares[likeliest]:.0%}"
+                f"{format_option(options[likeliest])} {shares[likeliest]:.0%}"
             )
             yield column.site.path, Line(column.selector + tests, weights, remark)

@@ -145,7 +145,7 @@ def test_the_command_refuses_what_it_cannot_report(runs, tmp_path):
 
 def test_a_report_loads_no_library_that_it_does_not_need(runs):
     script = (
-        "import sys, ntc.report; ntc.report.run_page(ntc.open_run(sys.argv[1]));"
+        "import sys, ntc.run; ntc.run.report.run_page(ntc.open_run(sys.argv[1]));"
         "print({'matplotlib', 'pgmpy', 'torch', 'pandas', 'sklearn', 'numba'} & set(sys.modules))"
     )
     command = [sys.executable, "-c", script, runs["classes"].path]

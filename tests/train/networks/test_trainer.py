@@ -15,6 +15,7 @@ from ntc.prepare.prepared import Part, Prepared
 from ntc.train.networks import NetworkTrainer
 from ntc.train.networks.descent import Effort
 from ntc.train.networks.members import members_of
+from ntc.train.networks.rewrites import split_preamble
 
 CNN = "conv(4, 3) -> batchnorm -> relu -> conv(4, 3) -> global_avg -> dense(outputs)"
 MLP = "dense(8) -> batchnorm -> tanh -> dense(outputs)"
@@ -234,6 +235,16 @@ def test_a_metric_decides_the_score(graph_of, metric):
     }
     tie_break = 0.01 * loss(graph, fit.weights, data.valid)
     assert fit.score == pytest.approx(1 - expected[metric] + tie_break, rel=1e-4)
+
+
+def test_a_kept_preamble_serves_only_networks_that_begin_alike(graph_of):
+    data = prepared((2, 24))
+    trainer = NetworkTrainer(data)
+    for start in "avgpool(2)", "avgpool(2)", "maxpool(2)", "avgpool(3)":
+        graph = graph_of(f"{start} -> {CNN}", (2, 24))
+        assert split_preamble(graph)[0]
+        fit = trainer.train(graph, SHORT, [None] * len(graph.owners), 0)
+        np.testing.assert_equal(fit, train(data, graph))
 
 
 def test_mae_fits_the_median(graph_of):

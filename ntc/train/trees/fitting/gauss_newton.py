@@ -195,7 +195,7 @@ def linearise(program: Program, work: Work, cases: Cases) -> float:
             forward(program.instructions, program.terms, values, cases.x, block, np.bool_(True))
             loss += block_loss(program.spans, values, cases, block, work.misses)
             _fill_panel(program, work, cases, block)
-        first = 0
+        first = np.int64(0)
         for output in range(outputs + cases.has_classes):
             span = program.spans[output]
             stop = first + _panel_vectors(span)

@@ -175,7 +175,7 @@ def fuse(encoded: np.ndarray, arguments: np.ndarray) -> Program:
     stack = np.empty(len(encoded), np.int64)
     terms = np.empty(len(encoded), _TERM)
     instructions = np.empty(len(nodes), _INSTRUCTION)
-    count = filled = owners = argument = 0
+    count = filled = owners = argument = np.int64(0)  # a literal would compile the callees twice
 
     for index in range(1, len(nodes) - 1):
         node, form = nodes[index], forms[index]

@@ -132,20 +132,22 @@ class BudgetOptions:
 class WorkerOptions:
     """These never change the result."""
 
-    jobs: int = described("N", "Worker processes; -1 for one on each core.", 1)
+    jobs: int = described("N", "Worker processes; -1 for one on each core, -2 for one fewer.", 1)
     cluster: str | None = described("ADDRESS", "Train on the workers of this Dask scheduler.")
 
     def __post_init__(self) -> None:
-        if self.jobs != -1:
-            _check_count(self, "jobs", 1, MOST_JOBS)
+        _check_count(self, "jobs", -MOST_JOBS, MOST_JOBS)
+        if self.jobs == 0:
+            raise InputError("`jobs` cannot be 0: give 1 for no workers, or -1 for all cores")
 
     @property
     def processes(self) -> int:
-        if self.jobs != -1:
+        """Negative numbers count back from the cores, as in scikit-learn."""
+        if self.jobs > 0:
             return self.jobs
         from loky import cpu_count
 
-        return cpu_count()
+        return max(1, cpu_count() + 1 + self.jobs)
 
 
 def sort_options(options: Mapping[str, Any], *groups: Any) -> list[Any]:

@@ -204,7 +204,7 @@ def test_a_network_run_resumes_inside_a_generation(tmp_path):
         ({"strategy": "bays"}, "did you mean `bayes`"),
         ({"time": "soon"}, "like 30s"),
         ({"population": 1}, "from 2"),
-        ({"jobs": 0}, "from 1"),
+        ({"jobs": 0}, "cannot be 0"),
         ({"seed": -1}, "from 0"),
     ],
 )

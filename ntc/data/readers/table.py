@@ -110,12 +110,16 @@ class Table:
         raise InputError(f"{self.where(int((codes == code).argmax()), name)}: {fault}. {fix}")
 
     def coded(self, name: str) -> tuple[np.ndarray, np.ndarray]:
-        """The column's sorted words, and each row's index into them, with -1 for a gap."""
+        """The column's sorted words, and each row's index into them, with -1 for a gap.
+
+        A column of pandas' `category` type declares its words, so `NA` or `?` is no gap there.
+        """
         codes, cells = pd.factorize(self.frame[name])
         if isinstance(cells, pd.DatetimeIndex):
             cells = cells.astype(str)  # without the time, if that is always midnight
         spelled = [spell(cell) for cell in cells]
-        words = sorted(set(spelled) - GAPS)
+        declared = isinstance(self.frame[name].dtype, pd.CategoricalDtype)
+        words = sorted(set(spelled) - ({""} if declared else GAPS))
         places = {word: at for at, word in enumerate(words)}
         recoded = np.array([*(places.get(word, -1) for word in spelled), -1])[codes]
         return np.array(words, dtype=object), recoded

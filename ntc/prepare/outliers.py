@@ -1,0 +1,120 @@
+"""Finds gross outliers: the few values that lie far beyond what a column's own tail leads to."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+LEAST_VALUES = 10
+MOST_OUTLIERS = 8
+"""Distinct values in a column. More than that are a part of its distribution."""
+MOST_SHARE = 0.05
+
+_TAIL = 20  # values, from which the tail's weight is estimated
+_PRIOR_STEP, _PRIOR_COUNT = 0.5, 2  # a tail of few values is taken to be fairly heavy
+_SURPRISE = 6.0  # a Pareto tail makes such a jump with a chance of exp(-6)
+_LEAST_JUMP = 3.0
+_LEAST_ECHO = 1.5
+_CHANCE = 0.01
+
+
+class Cell(NamedTuple):
+    row: int
+    column: int
+
+
+def outliers(values: np.ndarray) -> np.ndarray:
+    """Which of one column's values are gross outliers, judged by that column alone."""
+    return next(_suspects(values), np.zeros(len(values), bool))
+
+
+def fences(values: np.ndarray) -> tuple[float, float]:
+    """Beyond these, a further value would be a gross outlier. `values` has no gaps."""
+    centre = float(np.median(values))
+    distances = _largest(np.abs(values - centre))
+    reach = float(distances[0] * _jump(distances)) if len(distances) else 0.0
+    return centre - reach, centre + reach
+
+
+def wild_cells(numbers: list[np.ndarray], codes: list[np.ndarray]) -> list[Cell]:
+    """The gross outliers among columns of `numbers` that no other column accounts for.
+
+    `codes` are the columns of categories or classes.
+    """
+    cells: list[Cell] = []
+    tries = len(numbers) + len(codes) - 1
+    for at, values in enumerate(numbers):
+        for suspects in _suspects(values):
+            others = chain(numbers[:at], numbers[at + 1 :], _flags(codes, suspects))
+            if not any(_explains(other, values, suspects, tries) for other in others):
+                cells += (Cell(row, at) for row in np.flatnonzero(suspects).tolist())
+                break
+    return sorted(cells)
+
+
+def _flags(codes: list[np.ndarray], suspects: np.ndarray) -> Iterator[np.ndarray]:
+    """For each column, 1 in the categories that suspects share, or that no other row has."""
+    for column in codes:
+        found, counts = np.unique(column[suspects], return_counts=True)
+        alone = (column == found[0]).sum() == 1
+        yield np.isin(column, found[(counts > 1) | alone]).astype(float)
+
+
+def _suspects(values: np.ndarray) -> Iterator[np.ndarray]:
+    """Each set of values that a jump cuts off from the rest, the largest set first."""
+    present = values[~np.isnan(values)]
+    if len(present) < LEAST_VALUES:
+        return
+    distances = np.abs(values - np.median(present))
+    largest = _largest(distances)
+    most = max(2, MOST_SHARE * np.count_nonzero(distances > 0))
+    for count in range(min(MOST_OUTLIERS, len(largest) - 1), 0, -1):
+        if largest[count - 1] > largest[count] * _jump(largest[count:]):
+            suspects = distances > largest[count]
+            if suspects.sum() <= most:
+                yield suspects
+
+
+def _largest(distances: np.ndarray) -> np.ndarray:
+    """The distinct ones above zero, falling. Those that differ by rounding alone count once."""
+    distinct = np.unique(distances[distances > 0])[::-1][: 4 * (_TAIL + MOST_OUTLIERS)]
+    return distinct[np.diff(distinct, prepend=np.inf) < -1e-9 * distinct]
+
+
+def _jump(largest: np.ndarray) -> float:
+    """The factor by which a value must exceed these, from Hill's estimate of their tail."""
+    count = min(_TAIL, len(largest) // 2)
+    steps = np.log(largest[:count]).sum() - count * np.log(largest[count])
+    step = (steps + _PRIOR_STEP * _PRIOR_COUNT) / (count + _PRIOR_COUNT)
+    return max(_LEAST_JUMP, float(np.exp(min(_SURPRISE * step, 100))))
+
+
+def _explains(other: np.ndarray, values: np.ndarray, suspects: np.ndarray, tries: int) -> bool:
+    """Whether the suspects' rows stand out in another column too, which is one of `tries`."""
+    own, rest = other[suspects], other[~suspects & ~np.isnan(other)]
+    # A code for a failed reading often fills several cells of a row.
+    if np.isnan(own).any() or not len(rest) or (own == values[suspects]).any():
+        return False
+    if _excess(other, suspects) >= max(_LEAST_ECHO, _excess(values, suspects) ** (1 / 3)):
+        return True
+    return len(own) > 1 and _chance_of(own, np.sort(rest)) * tries < _CHANCE
+
+
+def _excess(values: np.ndarray, suspects: np.ndarray) -> float:
+    """How many times farther out than any other row the nearest of the suspects is."""
+    distances = np.abs(values - np.nanmedian(values))
+    nearest, edge = float(distances[suspects].min()), float(np.nanmax(distances[~suspects]))
+    return nearest / edge if edge else np.inf if nearest else 0.0
+
+
+def _chance_of(own: np.ndarray, rest: np.ndarray) -> float:
+    """That so many values drawn from the sorted `rest` are as high, as low or as close together."""
+    from scipy.special import gammaincc
+
+    count, total = len(own), len(rest) + len(own)
+    below, up_to = np.searchsorted(rest, own), np.searchsorted(rest, own, "right")
+    tails = np.array([up_to + 1, len(rest) - below + 1]) / total
+    one_sided = gammaincc(count, -np.log(tails).sum(axis=1)).min()  # Fisher's method
+    close = count * ((up_to.max() - below.min() + count) / total) ** (count - 1)
+    return 3 * float(min(one_sided, close))

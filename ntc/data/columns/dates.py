@@ -1,183 +1,225 @@
-"""Read a column of dates in any one spelling."""
+"""Tell which columns hold dates, by their values, and read them. Names only break ties."""
 
 import re
 
 import numpy as np
 import pandas as pd
 
-from ntc.data.readers.cells import MONTH, NUMBER_GAPS, TIME, WEEKDAY, read_number, spell
+from ntc.data.columns.date_text import complete, read_dates
+from ntc.data.columns.zones import ZONED, Clock, clock_of, in_zones, without_zones
+from ntc.data.readers.cells import NUMBER_GAPS, TIME, is_date, read_number, spell
 from ntc.data.readers.table import Table
 from ntc.diagnostics import InputError
 
-FORMATS = (
-    *("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%Y %m", "%m %Y"),
-    *("%b %d %Y", "%d %b %Y", "%b %d %y", "%d %b %y", "%Y %b %d", "%b %Y", "%b %y", "%Y %b"),
-)
-LAST_SHORT_YEAR = 2040
-"""A year of two digits lies in the century up to this one."""
-DATE_NAME = re.compile(r"(?:.*[ _])?(?:date|datetime|timestamp)|datum", re.IGNORECASE)
-CLOCK_NAME = re.compile(
-    rf"{DATE_NAME.pattern}|time|t|year|yr|quarter|month|week|day|period|step", re.IGNORECASE
-)
-DAY_WORD = re.compile(
-    r"(?<![a-z])(?:date|datum)(?![a-z])|(?-i:[a-z]Date\b)|^(?:day|week|month|quarter|when)$|_at$",
+DATE_NAME = re.compile(
+    r"(?<![a-z])(?<!\bto[ _-])(?<!_to_)(?:date|datum|datetime|timestamp)(?![a-z])"
+    r"|(?-i:[a-z](?<!To)Date\b)|^(?:day|week|month|quarter|when)$|_at$",
     re.IGNORECASE,
 )
-"""Under such a name, numbers in `SPREADSHEET_DAYS` are no quantity."""
-LEAST_MONTHS = 8
+CLOCK_NAME = re.compile(
+    r"date|datum|datetime|timestamp|time|t|ds|ts|year|yr|quarter|month|week|day|period|step",
+    re.IGNORECASE,
+)
+UNIX_NAME = re.compile(r"time|epoch|unix|(?<![a-z])(?:t|ts|dt|ds)(?![a-z])", re.IGNORECASE)
+HOUR_NAME = re.compile(r"hour(?:[ _]?(?:ending|of[ _]day))?|hr|hh?|he|time", re.IGNORECASE)
+SAMPLE = 2000
+LEAST_DATES = 8
+"""So many must be evenly spaced for numbers to be dates whatever their name."""
+DAY = 86_400
 SPREADSHEET_EPOCH = "1899-12-30"
 SPREADSHEET_DAYS = (10_000, 70_000)
+UNIX_SECONDS = (1e8, 4.2e9)
+UNIX_UNITS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 def holds_dates(table: Table, name: str) -> bool:
     """Whether a column has dates, be they text, or numbers such as 19580329."""
-    if table.kind(name) != "number":
-        return table.kind(name) == "date"
-    is_named = bool(DATE_NAME.fullmatch(name))
-    return is_named or _holds_digit_dates(table, name) or _holds_day_numbers(table, name)
+    if table.kind(name) == "number":
+        return _numbered_as(table, name) is not None
+    if table.kind(name) == "text":
+        cells = _sample(table, name)
+        zoned = cells[cells.str.count(ZONED) > 0]
+        return 2 * sum(map(is_date, without_zones(zoned))) > len(cells)
+    return table.kind(name) == "date"
 
 
-def _holds_day_numbers(table: Table, name: str) -> bool:
-    """A price could be 45123 too, so the name must tell, or all must begin or end a month."""
-    cells = table.frame[name].dropna()
-    if not pd.api.types.is_numeric_dtype(cells):
-        cells = pd.Series([read_number(str(c), table.decimal or ".") for c in cells.unique()])
-    days = cells.astype(float).dropna()
-    if days.empty or not days.between(*SPREADSHEET_DAYS).all():
-        return False
-    if DATE_NAME.fullmatch(name) or DAY_WORD.search(name):
-        return True
-    dates = _from_day_numbers(days.drop_duplicates())
-    is_monthly = dates.is_month_start.all() or dates.is_month_end.all()
-    return bool(is_monthly and dates.is_normalized and len(dates) >= LEAST_MONTHS)
+def _sample(table: Table, name: str) -> pd.Series:
+    return table.frame[name].iloc[:SAMPLE].dropna().astype(str).str.strip()
 
 
-def _from_day_numbers(days: pd.Series) -> pd.DatetimeIndex:
-    seconds = (days * 86_400).round()
-    return pd.DatetimeIndex(pd.to_datetime(seconds, unit="s", origin=SPREADSHEET_EPOCH))
-
-
-def _holds_digit_dates(table: Table, name: str) -> bool:
-    pattern = r"(1[7-9]|2[01])\d\d(0[1-9]|1[012])(0[1-9]|[12]\d|3[01])"
-    if CLOCK_NAME.fullmatch(name):
-        pattern += "?"
-    cells = [str(cell) for cell in table.frame[name].iloc[:50].dropna()]
-    numbers = (read_number(cell, table.decimal or ".") for cell in cells)
-    return bool(cells) and all(re.fullmatch(pattern, spell(number)) for number in numbers)
-
-
-def find_clock(table: Table, names: list[str]) -> str | None:
-    """The first column of dates, or else one that is called a time and counts one way."""
-    for name in names:
-        if holds_dates(table, name):
-            return name
-    for name in names:
-        if CLOCK_NAME.fullmatch(name) and table.kind(name) == "number":
-            steps = np.diff(table.numbers(name))
-            by_parts = name.lower() == "year" and table.match("month")
-            if by_parts or (steps > 0).all() or (steps < 0).all():
-                return name
+def _numbered_as(table: Table, name: str) -> str | None:
+    """How numbers spell dates, if they do: `digits`, `days`, or a unit of Unix time."""
+    column = table.frame[name]
+    column = column.iloc[:SAMPLE].dropna() if column.iloc[:SAMPLE].count() else column.dropna()
+    if not pd.api.types.is_numeric_dtype(column):
+        column = pd.Series([read_number(str(c), table.decimal or ".") for c in column.unique()])
+    values = np.unique(column.astype(float).dropna())
+    if not len(values):
+        return None
+    named = bool(DATE_NAME.search(name))
+    digits = r"(1[7-9]|2[01])\d\d(0[1-9]|1[012])(0[1-9]|[12]\d|3[01])"
+    if named or CLOCK_NAME.fullmatch(name):
+        digits += r"(([01]\d|2[0-3])([0-5]\d){0,2})?|(1[7-9]|2[01])\d\d(0[1-9]|1[012])"
+    if all(re.fullmatch(digits, spell(value)) for value in values):
+        return "digits"
+    if SPREADSHEET_DAYS[0] <= values[0] and values[-1] <= SPREADSHEET_DAYS[1]:
+        return "days" if _are_day_numbers(values, name) else None
+    for unit, per_second in UNIX_UNITS.items():
+        if UNIX_SECONDS[0] <= values[0] / per_second and values[-1] / per_second <= UNIX_SECONDS[1]:
+            return unit if named or UNIX_NAME.search(name) or _ticks(values / per_second) else None
     return None
 
 
+def _are_day_numbers(days: np.ndarray, name: str) -> bool:
+    """A price could be 45123 too, so the name must tell, or all must begin or end a month."""
+    dates = _from_day_numbers(days)
+    if DATE_NAME.search(name):
+        return bool(CLOCK_NAME.fullmatch(name) or (dates.second == 0).all())
+    is_monthly = dates.is_month_start.all() or dates.is_month_end.all()
+    return bool(is_monthly and dates.is_normalized and len(dates) >= LEAST_DATES)
+
+
+def _ticks(seconds: np.ndarray) -> bool:
+    """Whether they step as a clock does: by whole hours, or mostly by one part of a day."""
+    steps = np.diff(seconds).round(3)
+    if len(seconds) < LEAST_DATES or not (usual := np.median(steps)):
+        return False
+    return not (steps % 3600).any() or bool(DAY % usual == 0 and (steps == usual).mean() > 0.7)
+
+
+def _from_day_numbers(days: np.ndarray) -> pd.DatetimeIndex:
+    return pd.to_datetime((days * DAY).round(), unit="s", origin=SPREADSHEET_EPOCH)
+
+
+def find_clock(table: Table, names: list[str]) -> str | None:
+    """The first column of dates, or else one that counts time, or that looks like dates."""
+    dated = [name for name in names if holds_dates(table, name)]
+    for name in sorted(dated, key=lambda name: _holds_times_of_day(table, name)):
+        return name
+    for name in names:
+        if table.kind(name) == "number" and _counts_time(table, name):
+            return name
+    return next((n for n in names if table.kind(n) == "text" and _looks_dated(table, n)), None)
+
+
+def _counts_time(table: Table, name: str) -> bool:
+    if not (CLOCK_NAME.fullmatch(name) or DATE_NAME.search(name)):
+        return False
+    if name.lower() == "year" and len(clock_columns(table, name)) > 1:
+        return True
+    values = table.numbers(name)
+    steps, spacing = np.diff(values), np.diff(np.sort(values))
+    shuffled = len(steps) > 1 and spacing[0] > 0 and np.allclose(spacing, spacing[0])
+    if not CLOCK_NAME.fullmatch(name):
+        return bool(shuffled)
+    return bool(shuffled or (steps > 0).all() or (steps < 0).all() or "dat" in name.lower())
+
+
+def _looks_dated(table: Table, name: str) -> bool:
+    """Text that is a clock in an unknown spelling, so that reading it fails rather than passes."""
+    cells = _sample(table, name)
+    named = CLOCK_NAME.fullmatch(name) or DATE_NAME.search(name)
+    pattern = r"\d" if named else r"\d:\d\d|(?:^|\D)(?:19|20)\d\d(?:\D|$)"
+    return bool(2 * cells.nunique() > len(cells) and cells.str.contains(pattern).mean() > 0.9)
+
+
+def _holds_times_of_day(table: Table, name: str) -> bool:
+    if table.kind(name) != "date":
+        return False
+    return all(re.fullmatch(TIME, cell, re.IGNORECASE) for cell in _sample(table, name)[:50])
+
+
 def clock_columns(table: Table, name: str) -> list[str]:
-    """A year's month and day, or a date's time, may stand in columns of their own."""
+    """A year's quarter or month and day, or a date's time, may stand in columns of their own."""
+    parts = [name]
     if name.lower() == "year" and (month := table.match("month")):
-        return [name, month, *filter(None, [table.match("day")])]
-    time = table.match("time")
-    return [name, time] if time and time != name and table.kind(time) == "date" else [name]
+        parts += [month, *filter(None, [table.match("day")])]
+    elif name.lower() == "year" and (quarter := table.match("quarter")):
+        return [name, quarter]
+    times = [own for own in table.names if own != name and _holds_times_of_day(table, own)]
+    if (
+        len(parts) == 2
+        or not times
+        or _sample(table, name).str.contains(r":(?:[1-5]|0[1-9])|[1-9]0?:").any()
+    ):
+        return parts
+    timed = table.match("time") in times
+    repeats = not timed and table.frame[parts].iloc[:SAMPLE].duplicated().any()
+    return parts + ([table.find("time", "date")] if timed else times[:1] * bool(repeats))
+
+
+def hour_columns(table: Table, names: list[str]) -> list[str]:
+    """Of these, the one that counts the hours of a day, and then the one with the minutes."""
+    for name in (name for name in names if table.kind(name) == "number"):
+        hours = set(table.frame[name].unique()[:26].tolist())
+        hours = {read_number(str(hour), ".") for hour in hours}
+        if hours == set(range(24)) or (HOUR_NAME.fullmatch(name) and hours <= set(range(25))):
+            return [name, *(own for own in names if own.lower() in ("minute", "min"))][:2]
+    return []
 
 
 def read_clock(table: Table, name: str, date_format: str | None) -> pd.Index:
     """Dates, or plain numbers such as years."""
+    return read_local_clock(table, name, date_format).instants
+
+
+def read_local_clock(table: Table, name: str, date_format: str | None) -> Clock:
     column, parts = table.frame[name], clock_columns(table, name)
-    table.refuse(pd.Index(table.words(name)).isin(NUMBER_GAPS), name, "the date is missing")
+    table.refuse(column.isna().to_numpy(), name, "the date is missing")
     if isinstance(column.dtype, pd.PeriodDtype):
-        return pd.PeriodIndex(column).to_timestamp()
+        return clock_of(pd.PeriodIndex(column).to_timestamp())
     if pd.api.types.is_datetime64_any_dtype(column) and len(parts) == 1:
-        return pd.DatetimeIndex(column)
-    cells = pd.Series(table.words(name), dtype="str")
-    for part in parts[1:]:
-        cells = (
-            cells.str.removesuffix(" 00:00:00") + " " + pd.Series(table.words(part), dtype="str")
-        )
+        return clock_of(pd.DatetimeIndex(column))
+    if len(parts) > 1:
+        return _read_text(table, name, _joined(table, parts), date_format)
+    codes, distinct = pd.factorize(column)
+    cells = pd.Series(distinct).astype(str).str.strip().str.removesuffix(".0")
+    table.refuse(cells.isin(NUMBER_GAPS).to_numpy()[codes], name, "the date is missing")
+    firsts = table if len(cells) == len(table) else table.take(~column.duplicated().to_numpy())
+    if table.kind(name) == "number" and not (
+        date_format and _formatted(cells, date_format).count()
+    ):
+        if (spelling := _numbered_as(table, name)) != "digits":
+            return clock_of(_from_numbers(table.numbers(name), spelling))
+        cells = pd.Series(firsts.numbers(name)).map(spell)
+        if (size := len(cells[0])) > len("yyyymmdd"):
+            date_format = "%Y%m%d%H%M%S"[: size - 2]
+    return _read_text(firsts, name, cells, date_format).take(codes)
+
+
+def _from_numbers(numbers: np.ndarray, spelling: str | None) -> pd.Index:
+    if spelling in UNIX_UNITS:
+        microseconds = (numbers * (1e6 / UNIX_UNITS[spelling])).round().astype(np.int64)
+        return pd.to_datetime(microseconds, unit="us", utc=True)
+    return _from_day_numbers(numbers) if spelling else pd.Index(numbers)
+
+
+def _joined(table: Table, parts: list[str]) -> pd.Series:
+    cells, *others = (pd.Series(table.words(part), dtype="str") for part in parts)
+    if parts[1].lower() == "quarter":
+        return cells + " q" + others[0].str[-1]
+    if _numbered_as(table, parts[0]) == "days":
+        cells = pd.Series(_from_day_numbers(table.numbers(parts[0])).astype(str))
+    for other in others:
+        cells = cells.str.removesuffix(" 00:00:00") + " " + other
+    return cells
+
+
+def _read_text(table: Table, name: str, cells: pd.Series, date_format: str | None) -> Clock:
+    bare = without_zones(cells) if cells.str.contains(":", regex=False).any() else cells
+    local = None
     if date_format:
-        try:
-            dates = pd.to_datetime(cells, format=date_format, errors="coerce")
-        except ValueError as problem:
-            raise InputError(f"--date-format {date_format}: {problem}") from None
-        if dates.notna().any():
-            return _complete(table, name, dates)
-    if len(parts) == 1 and table.kind(name) == "number":
-        numbers = pd.Series(table.numbers(name))
-        if _holds_day_numbers(table, name):
-            return _from_day_numbers(numbers)
-        if not _holds_digit_dates(table, name):
-            return pd.Index(numbers)
-        cells = numbers.map(spell)
-    readings = _readings(cells)
-    fewest = min(dates.isna().sum() for dates in readings)
-    best = [dates for dates in readings if dates.isna().sum() == fewest]
-    first = _complete(table, name, best[0])
-    if len(best) == 1 or best[0].equals(best[1]):
-        return first
-    steady = [dates for dates in best if _is_steady(dates)]
-    if len(steady) == 1:
-        return pd.DatetimeIndex(steady[0])
-    row = int((best[0] != best[1]).to_numpy().argmax())
-    raise InputError(
-        f"{table.where(row, name)}: `{cells[row]}` may have the day or the month first. "
-        "Give --date-format, as in %d/%m/%Y or %m/%d/%Y"
-    )
+        dates = _formatted(bare, re.sub(r" ?%[zZ]$|Z$| [A-Z]{3,5}$", "", date_format))
+        local = complete(table, name, dates) if dates.count() else None
+    if local is None:
+        local = read_dates(table, name, bare)
+    if bare.equals(cells):
+        return clock_of(local)
+    return in_zones(local, cells, f"{table.name}, column `{name}`")
 
 
-def _complete(table: Table, name: str, dates: pd.Series) -> pd.DatetimeIndex:
-    if dates.isna().any():
-        row = int(dates.isna().to_numpy().argmax())
-        raise InputError(
-            f"{table.where(row, name)}: cannot read `{table.words(name)[row]}` as a date like the "
-            "others. Correct it, or give --date-format, as in %d/%m/%Y"
-        )
-    return pd.DatetimeIndex(dates)
-
-
-def _is_steady(dates: pd.Series) -> bool:
-    steps = dates.sort_values().diff().dropna()
-    return bool(steps.max() <= 4 * steps.median())
-
-
-def _readings(cells: pd.Series) -> list[pd.Series]:
-    """The dates under each format that may apply, with NaT where it does not."""
-    zoned = bool(cells.str.contains(r":\d\d(?:\.\d+)? ?(?:Z|UTC|[+-]\d\d)").any())
-    if cells.str.match(r"\d{4}-\d\d-\d\d").all():
-        dates = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=zoned)
-        if dates.notna().all():
-            return [dates]
-    parts = cells.str.lower().str.extract(rf"(?s)^(?:{WEEKDAY})?(.*?)(?:(?:^|,? |t)({TIME}))?$")
-    days = parts[0].map({day: _plain_day(day) for day in parts[0].unique()})
-    times = pd.to_datetime(
-        "2000-01-01 " + parts[1].fillna("0:00").str.upper(),
-        format="mixed",
-        errors="coerce",
-        utc=True,
-    ) - pd.Timestamp("2000-01-01", tz="UTC")
-    readings = []
-    for spelling in FORMATS:
-        dates = pd.to_datetime(days, format=spelling, errors="coerce", utc=zoned)
-        if "%y" in spelling:
-            dates = dates.mask(dates.dt.year > LAST_SHORT_YEAR, dates - pd.DateOffset(years=100))
-        readings.append(dates + times)
-    return readings
-
-
-def _plain_day(day: str) -> str:
-    """A day as words between single spaces."""
-    year, number = re.search(r"\d{4}", day), re.search(r"([qw])(\d\d?)\b", day)
-    if year and number and number[1] == "q":
-        return f"{year[0]} {3 * int(number[2]) - 2}"
-    if year and number:
-        monday = pd.to_datetime(f"{year[0]} {number[2]} 1", format="%G %V %u", errors="coerce")
-        return day if pd.isna(monday) else monday.strftime("%Y %m %d")
-    day = re.sub(r"^(\d{4})m?(\d\d)(\d\d)?$", r"\1 \2 \3", day)
-    day = re.sub(rf"({MONTH})[a-z]*", r" \1 ", day)
-    return " ".join(re.sub(r"[-/.,]|(?<=\d)(?:st|nd|rd|th)", " ", day).split()) or "1970 1 1"
+def _formatted(cells: pd.Series, date_format: str) -> pd.Series:
+    try:
+        return pd.to_datetime(cells, format=date_format, errors="coerce", utc="%z" in date_format)
+    except ValueError as problem:
+        raise InputError(f"--date-format {date_format}: {problem}") from None

@@ -22,6 +22,7 @@ _NUMBER_KINDS: dict[str, tuple[str, Callable[[Number], bool]]] = {
     "count": ("a whole number from 1", lambda value: type(value) is int and value >= 1),
     "whole": ("a whole number from 0", lambda value: type(value) is int and value >= 0),
     "share": ("at least 0 and below 1", lambda value: 0 <= value < 1),
+    "flag": ("0 or 1", lambda value: value in (0, 1)),
     "positive": ("above 0", lambda value: value > 0),
     "number": ("a number", lambda value: True),
 }
@@ -109,7 +110,7 @@ def checked_number(kind: str, role: str, span: Span, value: Number) -> int | flo
     wanted, holds = _NUMBER_KINDS[kind]
     is_whole = kind in ("count", "whole")
     if holds(value):
-        return int(value) if is_whole else float(value)
+        return int(value) if is_whole or kind == "flag" else float(value)
     message = f"{role} must be {wanted}, not {format_number(value)}"
     if is_whole and type(value) is not int:
         raise reject("fraction", message, span, _ROUNDING)

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ntc.ir.graph import Graph, Weights
+from ntc.ir.graph import Graph, NodeRow, Weights
 from ntc.ops import SUM, Operator, Tensor
-from ntc.ops.layers import BATCHNORM, CONV, DENSE, EPSILON
+from ntc.ops.convolution import CONV, Convolution
+from ntc.ops.layers import BATCHNORM, DENSE, EPSILON
 from ntc.ops.resampling import AVGPOOL, MAXPOOL
 
 SCALE_SHIFT = Operator(
@@ -42,6 +43,7 @@ def fold_norms(graph: Graph, weights: Weights, dtype: type) -> tuple[Graph, Weig
             del layers[index]
             for owner, arrays in changed.items():
                 layers[owner] = {name: array.astype(dtype) for name, array in arrays.items()}
+                rows[owner] = _with_bias(graph.rows[owner])
             rows[index] = SCALE_SHIFT if index in changed else SUM, operands, (), shape
     owners = sorted(layers)
     return Graph(rows, owners, graph.scope_rows), [layers[owner] for owner in owners]
@@ -55,16 +57,28 @@ def _folded(graph: Graph, index: int, layers: dict[int, Any]) -> dict[int, Any]:
     if sources := _sources(graph, graph.operands[index][0], keeps_order=all(scale > 0)):
         changed = {}
         for source in sources:
-            weight, bias = (np.asarray(layers[source][name], float) for name in ("weight", "bias"))
+            weight, bias = _weight_and_bias(layers[source])
             changed[source] = {"weight": (weight.T * scale).T, "bias": bias * scale + shift}
             shift = np.zeros_like(shift)  # a sum is shifted once
         return changed
     if (user := _unpadded_user(graph, index)) is not None:
-        weight, bias = (np.asarray(layers[user][name], float) for name in ("weight", "bias"))
+        weight, bias = _weight_and_bias(layers[user])
         flat = weight.reshape(len(weight), -1)
         return {user: {"weight": (flat * scale).reshape(weight.shape), "bias": bias + flat @ shift}}
     shape = _spread(graph.shapes[index])
     return {index: {"scale": scale.reshape(shape), "shift": shift.reshape(shape)}}
+
+
+def _weight_and_bias(layer: Any) -> tuple[np.ndarray, np.ndarray]:
+    return np.asarray(layer["weight"], float), np.asarray(layer.get("bias", 0), float)
+
+
+def _with_bias(row: NodeRow) -> NodeRow:
+    """A convolution that takes a norm in needs a bias for its shift."""
+    operator, operands, arguments, shape = row
+    if operator is not CONV:
+        return row
+    return operator, operands, tuple(Convolution(*arguments)._replace(bias=1)), shape
 
 
 def _sources(graph: Graph, index: int, keeps_order: bool) -> list[int]:
@@ -86,7 +100,8 @@ def _unpadded_user(graph: Graph, index: int) -> int | None:
     if graph.uses[index] != 1:
         return None
     operator, _, arguments, _ = graph.rows[user := graph.last_user[index]]
-    is_pointwise = operator is CONV and arguments[1] == arguments[4] == 1
+    conv = Convolution(*arguments) if operator is CONV else None
+    is_pointwise = conv and max(conv.size, conv.height, conv.groups) == 1
     return user if operator is DENSE or is_pointwise else None
 
 

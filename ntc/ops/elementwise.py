@@ -7,6 +7,18 @@ define("tanh", "The hyperbolic tangent, in (-1, 1)", expression="tanh(x)")
 define("threshold", "1 from zero upwards, else -1", expression="sign(x)")
 define("relu", "Zero below zero", expression="relu(x)")
 define(
+    "relu6",
+    "A `relu` that is level from 6 upwards",
+    expression="min(relu(x), 6)",
+    torch="F.relu6($x)",
+)
+define(
+    "elu",
+    "Like `relu`, but falls smoothly to -1 below zero",
+    expression="relu(x) + (exp(x - relu(x)) - 1)",
+    torch="F.elu($x)",
+)
+define(
     "leaky_relu",
     "A hundredth of the slope below zero",
     expression="max(x, 0.01 * x)",

@@ -14,12 +14,12 @@ from ntc.ops.shapes import Shape
 Text = str | Callable[..., str]
 """Python source with `$fields`, or a function of what flows in and the arguments that gives it."""
 
-ParameterKind = Literal["count", "share", "number"]
+ParameterKind = Literal["count", "share", "flag", "number"]
 
 
 @dataclass(frozen=True)
 class Parameter:
-    """A numeric argument: a `count` is a whole number from 1, a `share` lies in [0, 1)."""
+    """A number: a `count` is whole and from 1, a `share` lies in [0, 1), a `flag` is 0 or 1."""
 
     name: str
     kind: ParameterKind = "count"

@@ -1,28 +1,29 @@
-"""Operators without weights that change the length: pooling, upsampling and flattening."""
+"""Operators without weights that change the shape: pooling, upsampling and reshaping."""
 
-from functools import partial
+from functools import lru_cache, partial
 from math import prod
 
-from ntc.ops import layers
+from ntc.ops import windows
 from ntc.ops.operator import Operator, Parameter, define
-from ntc.ops.shapes import Shape, not_scalar, rank, spatial, windowed
+from ntc.ops.shapes import Shape, ShapeError, describe, not_scalar, rank, signal, spatial
+from ntc.ops.windows import PLACEMENT, Axis, axes_of, spelled
 
 NUMPY_HELPERS = (
-    layers.NUMPY_HELPERS
+    windows.NUMPY_HELPERS
     + '''
-def pooled(join, x, size, stride, fill):
-    """Join the values in each window. Windows that overlap are centred."""
-    first, *rest = windows(x, size, size // 2 if size > stride else 0, stride, fill=fill)
+def pooled(join, x, size, stride, before, fill):
+    """Join the values in each window. The first starts `before` the first sample."""
+    first, *rest = windows(x, size, before, stride, fill=fill)
     for values in rest:
         first = join(first, values)
     return first
 
-def maxpool(x, size, stride):
-    return pooled(np.maximum, x, size, stride, -np.inf)
+def maxpool(x, size, stride, before=0):
+    return pooled(np.maximum, x, size, stride, before, -np.inf)
 
-def avgpool(x, size, stride):
-    counts = pooled(np.add, np.ones_like(x[:1, :1]), size, stride, 0.0)
-    return pooled(np.add, x, size, stride, 0.0) / counts
+def avgpool(x, size, stride, before=0):
+    counts = pooled(np.add, np.ones_like(x[:1, :1]), size, stride, before, 0.0)
+    return pooled(np.add, x, size, stride, before, 0.0) / counts
 
 def resize(x, n):
     """Cut each axis into n equal stretches, and average the values that each one touches."""
@@ -36,21 +37,47 @@ def resize(x, n):
 )
 
 
-def _pool_shape(incoming: Shape, size: int, stride: int) -> Shape:
-    return (*incoming[:1], *windowed(incoming, size, stride or size))
+@lru_cache(maxsize=4096)
+def pool_axes(incoming: Shape, *arguments: int) -> tuple[Axis, ...]:
+    """Windows that overlap are centred, and others start at the first sample."""
+    size, stride, height, vertical_stride, centred = arguments
+    return tuple(
+        axis.placed(axis.size // 2 if axis.size > axis.stride else 0, centred)
+        for axis in axes_of(incoming, size, stride, height, vertical_stride)
+    )
 
 
-def _pool_torch(kind: str, incoming: Shape, size: int, stride: int) -> str:
-    call = f"F.{kind}_pool{rank(incoming)}d($x, $size"
-    if stride not in (0, size):
-        call += ", stride=$stride"
-    if size <= (stride or size):
-        return f"{call}, ceil_mode=True)"
-    call += f", padding={size // 2}" + (", count_include_pad=False)" if kind == "avg" else ")")
-    if size % 2 == 0 and any(length % stride == 0 for length in incoming[1:]):
-        # Padding both ends of an even window makes one step too many.
-        call += f"[..., {', '.join(f':{length}' for length in windowed(incoming, size, stride))}]"
+@lru_cache(maxsize=4096)
+def _pool_shape(incoming: Shape, *arguments: int) -> Shape:
+    return (*incoming[:1], *(axis.steps for axis in pool_axes(incoming, *arguments)))
+
+
+def _pool_flops(incoming: Shape, *arguments: int) -> int:
+    return incoming[0] * prod(axis.size * axis.steps for axis in pool_axes(incoming, *arguments))
+
+
+def _pool_torch(kind: str, incoming: Shape, *arguments: int) -> str:
+    axes = pool_axes(incoming, *arguments)
+    call = f"F.{kind}_pool{len(axes)}d($x, {spelled(axis.size for axis in axes)}"
+    if any(axis.stride != axis.size for axis in axes):
+        call += f", stride={spelled(axis.stride for axis in axes)}"
+    if is_padded := any(axis.before for axis in axes):
+        call += f", padding={spelled(axis.before for axis in axes)}"
+        call += ", count_include_pad=False" * (kind == "avg")
+    rounds_up = any(axis.size <= axis.stride for axis in axes)
+    call += ", ceil_mode=True)" if rounds_up else ")"
+    # Padding both ends can make one step too many.
+    overshoots = (a.length + 2 * a.before - a.size >= a.steps * a.stride for a in axes)
+    if is_padded and (rounds_up or any(overshoots)):
+        call += f"[..., {', '.join(f':{axis.steps}' for axis in axes)}]"
     return call
+
+
+def _pool_numpy(kind: str, incoming: Shape, *arguments: int) -> str:
+    axes = pool_axes(incoming, *arguments)
+    sizes, strides = spelled(a.size for a in axes), spelled(a.stride for a in axes)
+    before = f", before={spelled(a.before for a in axes)}" * any(a.before for a in axes)
+    return f"{kind}pool($x, {sizes}, stride={strides}{before})"
 
 
 def _pool(kind: str, meaning: str) -> Operator:
@@ -58,13 +85,11 @@ def _pool(kind: str, meaning: str) -> Operator:
         f"{kind}pool",
         f"The {meaning} of each window. The length is divided by `stride`, rounding up; "
         "without one, by `size`",
-        (Parameter("size"), Parameter("stride", default=0)),
+        (Parameter("size"), Parameter("stride", default=0), *PLACEMENT),
         _pool_shape,
-        flops=lambda incoming, size, stride: (
-            prod(_pool_shape(incoming, size, stride)) * size ** rank(incoming)
-        ),
+        flops=_pool_flops,
         torch=partial(_pool_torch, kind),
-        numpy=lambda _, size, stride: f"{kind}pool($x, $size, stride={stride or size})",
+        numpy=partial(_pool_numpy, kind),
         numpy_helpers=NUMPY_HELPERS,
     )
 
@@ -93,10 +118,24 @@ def _resized(incoming: Shape, n: int) -> Shape:
     return (spatial(incoming)[0], *[n] * rank(incoming))
 
 
+def _rows_as_channels(incoming: Shape) -> Shape:
+    if len(incoming) != 3:
+        raise ShapeError(f"needs an image, but gets {describe(incoming)}")
+    return (incoming[0] * incoming[1], incoming[2])
+
+
 MAXPOOL = _pool("max", "maximum")
 AVGPOOL = _pool("avg", "mean")
 _global_pool("avg", "mean", "mean", "mean")
 GLOBAL_MAX = _global_pool("max", "maximum", "amax", "max")
+define(
+    "last_step",
+    "The last sample of each channel of a signal, as a vector",
+    shape=lambda incoming: signal(incoming)[:1],
+    flops=lambda _: 0,
+    torch="$x[:, :, -1]",
+    numpy="$x[:, :, -1]",
+)
 define(
     "upsample",
     "Repeats each value `factor` times along the length, or along both sides of an image",
@@ -122,4 +161,20 @@ define(
     flops=lambda _: 0,
     torch="$x.flatten(1)",
     numpy="$x.reshape(len($x), -1)",
+)
+define(
+    "to_image",
+    "A signal as an image of one channel, with a row for each of the signal's channels",
+    shape=lambda incoming: (1, *signal(incoming)),
+    flops=lambda _: 0,
+    torch="$x[:, None]",
+    numpy="$x[:, None]",
+)
+define(
+    "to_signal",
+    "An image as a signal, with a channel for each row: first all rows of the first channel",
+    shape=_rows_as_channels,
+    flops=lambda _: 0,
+    torch="$x.flatten(1, 2)",
+    numpy="$x.reshape(len($x), -1, $length)",
 )

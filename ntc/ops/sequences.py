@@ -3,7 +3,7 @@
 from math import prod
 
 from ntc.ops.operator import Parameter, Tensor, define
-from ntc.ops.shapes import Shape, ShapeError, describe, spatial
+from ntc.ops.shapes import Shape, ShapeError, signal, spatial
 
 TORCH_HELPERS = '''
 class ChannelsFirstGRU(nn.GRU):
@@ -27,6 +27,13 @@ class SelfAttention(nn.Module):
         queries, keys, values = qkv.permute(2, 0, 3, 1, 4).unbind()
         mixed = F.scaled_dot_product_attention(queries, keys, values)
         return self.out(mixed.transpose(1, 2).flatten(2)).mT.reshape(x.shape)
+
+def position_encoding(x):
+    """Add sines and cosines of each position, which slow down from pair to pair of channels."""
+    channel = torch.arange(x.shape[1], dtype=x.dtype, device=x.device)[:, None]
+    position = torch.arange(x.shape[2:].numel(), dtype=x.dtype, device=x.device)
+    angles = position * 10000.0 ** ((channel % 2 - channel) / x.shape[1])
+    return x + torch.where(channel % 2 == 0, angles.sin(), angles.cos()).reshape(x.shape[1:])
 '''
 
 NUMPY_HELPERS = '''
@@ -55,13 +62,13 @@ def attention(x, layer, heads):
         mixed[case, head] = values @ shares / shares.sum(axis=0)
     y = layer["out.weight"] @ mixed.reshape(cases, channels, -1) + layer["out.bias"][:, None]
     return y.reshape(x.shape)
+
+def position_encoding(x):
+    """Add sines and cosines of each position, which slow down from pair to pair of channels."""
+    channel = np.arange(x.shape[1])[:, None]
+    angles = np.arange(np.prod(x.shape[2:])) * 10000.0 ** ((channel % 2 - channel) / x.shape[1])
+    return x + np.where(channel % 2 == 0, np.sin(angles), np.cos(angles)).reshape(x.shape[1:])
 '''
-
-
-def _gru_shape(incoming: Shape, n: int) -> Shape:
-    if len(incoming) != 2:
-        raise ShapeError(f"needs a signal, but gets {describe(incoming)}")
-    return (n, incoming[1])
 
 
 def _gru_weights(incoming: Shape, n: int) -> dict[str, Tensor]:
@@ -98,7 +105,7 @@ define(
     "gru",
     "A GRU along a signal. Its `n` channels out are the state after each sample",
     (Parameter("n"),),
-    _gru_shape,
+    lambda incoming, n: (n, signal(incoming)[1]),
     _gru_weights,
     lambda incoming, n: incoming[1] * n * (6 * (incoming[0] + n) + 10),
     layer="ChannelsFirstGRU($in_channels, $n)",
@@ -108,13 +115,22 @@ define(
 )
 define(
     "attention",
-    "Self-attention among all positions, with no position encoding. It keeps the shape",
+    "Self-attention among all positions, blind to their order. It keeps the shape",
     (Parameter("heads"),),
     _attention_shape,
     _attention_weights,
     _attention_flops,
     layer="SelfAttention($in_channels, $heads)",
     numpy="attention($x, $layer, heads=$heads)",
+    torch_helpers=TORCH_HELPERS,
+    numpy_helpers=NUMPY_HELPERS,
+)
+define(
+    "position_encoding",
+    "Adds fixed sines and cosines of the position to the channels, as in the first transformer",
+    shape=spatial,
+    torch="position_encoding($x)",
+    numpy="position_encoding($x)",
     torch_helpers=TORCH_HELPERS,
     numpy_helpers=NUMPY_HELPERS,
 )

@@ -5,8 +5,6 @@ from typing import Any
 Shape = tuple[int, ...]
 """The shape of one case: `()`, `(features,)`, `(channels, samples)` or `(channels, h, w)`."""
 
-MAX_WINDOW = 1_000_000
-
 
 class ShapeError(Exception):
     """An operator cannot take what flows into it. The message completes "`name` ..."."""
@@ -32,6 +30,12 @@ def spatial(incoming: Shape, *_: Any) -> Shape:
     return incoming
 
 
+def signal(incoming: Shape, *_: Any) -> Shape:
+    if len(incoming) != 2:
+        raise ShapeError(f"needs a signal, but gets {describe(incoming)}")
+    return incoming
+
+
 def not_scalar(incoming: Shape, *_: Any) -> Shape:
     if not incoming:
         raise ShapeError("needs a vector, a signal or an image, but gets a scalar")
@@ -41,11 +45,3 @@ def not_scalar(incoming: Shape, *_: Any) -> Shape:
 def rank(incoming: Shape) -> int:
     """1 for a signal and 2 for an image."""
     return len(incoming) - 1
-
-
-def windowed(incoming: Shape, width: int, stride: int) -> Shape:
-    """The sizes after the channels, once a window has slid along. A last partial step counts."""
-    # The input is padded to the window's width, which costs memory and no weights.
-    if width ** rank(spatial(incoming)) > MAX_WINDOW and width > max(incoming[1:]):
-        raise ShapeError(f"has a window {width:,} wide, far past the ends of {describe(incoming)}")
-    return tuple(-(-size // stride) for size in incoming[1:])

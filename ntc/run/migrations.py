@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ntc.diagnostics import InputError
+from ntc.run.old_padding import with_old_padding
 
 FORMAT = 2
 
@@ -35,6 +36,11 @@ def _record_from_1(record: dict[str, Any]) -> dict[str, Any]:
     return record
 
 
+def _text_from_1(text: str) -> str:
+    """A grammar or an architecture."""
+    return with_old_padding(text)
+
+
 def _model_from_1(model: dict[str, Any]) -> dict[str, Any]:
     old = model["preparation"]
     axes = len(old["signal"]["size"]) if old["signal"] else 0
@@ -43,12 +49,18 @@ def _model_from_1(model: dict[str, Any]) -> dict[str, Any]:
         "target_scaling": {"offset": old["target_offset"], "scale": old["target_scale"]},
         "class_weights": old.get("stakes", ()),
     }
+    model["architecture"] = _text_from_1(model["architecture"])
     if model.get("refitted"):
         _model_from_1(model["refitted"])
     return model
 
 
 _STEPS: dict[int, dict[str, Callable[[Any], Any]]] = {
-    1: {"run.json": _record_from_1, "weights.npz": lambda models: [*map(_model_from_1, models)]},
+    1: {
+        "run.json": _record_from_1,
+        "weights.npz": lambda models: [*map(_model_from_1, models)],
+        "grammar.ntc": _text_from_1,
+        "architecture.ntc": _text_from_1,
+    },
 }
 """By the format that a step starts from, and then by file. A file without a step is unchanged."""

@@ -44,6 +44,9 @@ def assert_exports_match(graph, weights):
         ("(conv(4, 3) + w) -> batchnorm -> relu", (1,), 1),
         ("(conv(4, 3) + (global_avg -> dense(4))) -> batchnorm", (1, -1), 0),
         ("conv(4, 3) -> sum((batchnorm -> relu -> conv(4, 3)){2})", (1,), 2),
+        ("conv(4, 3, bias=0) -> batchnorm -> relu", (1, -1), 0),
+        ("(conv(4, 3, bias=0) + conv(4, 2, causal=1)) -> batchnorm -> relu", (1, -1), 0),
+        ("batchnorm -> conv(4, 1, bias=0) -> relu", (1, -1), 0),
         ("batchnorm -> conv(4, 3)", (1,), 1),
         ("batchnorm -> conv(4, 1, stride=2) -> batchnorm", (1, -1), 0),
         ("conv(4, 3) -> batchnorm -> batchnorm -> relu", (1, -1), 1),
@@ -56,6 +59,11 @@ def test_batch_norm_is_folded_where_that_is_exact(derive, body, signs, left, sha
     assert sources["numpy"].count('["scale"]') == left
 
 
+def test_batch_norm_stays_out_of_a_kernel_that_is_padded_above_and_below(derive):
+    graph, weights = derive(f"start = batchnorm -> conv(4, 1, height=3){HEAD}", (2, 5, 4), 2)
+    assert '["scale"]' in assert_exports_match(graph, with_statistics(weights))["numpy"]
+
+
 @pytest.mark.parametrize("length", [1, 12, 13])
 @pytest.mark.parametrize(
     "body",
@@ -64,6 +72,8 @@ def test_batch_norm_is_folded_where_that_is_exact(derive, body, signs, left, sha
         "conv(4, 3, dilation=2) -> avgpool(2) -> conv(6, 5, stride=2, groups=2) -> maxpool(1)",
         "conv(4, 3) -> maxpool(3, 2) -> concat(global_max, global_avg, resize(2) -> flatten)",
         "conv(4, 3) -> attention(2) -> layernorm -> gru(3) -> upsample(2)",
+        "conv(4, 6, stride=6, bias=0) -> conv(4, 2, dilation=2, causal=1) -> maxpool(4, 3)",
+        "conv(4, 3) -> position_encoding -> channelnorm -> to_image -> to_signal -> last_step",
         "committee((conv(4, 3) -> maxpool(2)){3})",
     ],
 )

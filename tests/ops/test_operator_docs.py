@@ -12,7 +12,10 @@ def usage(operator):
     if operator in (SUBTRACT, DIVIDE):
         return f"x {operator.name} y"
     forms = {None: "{0.name}", 0: "[{0.name}]"}
-    names = [forms.get(p.default, "{0.name}={0.default}").format(p) for p in operator.parameters]
+    names = [
+        forms.get(p.default if p.kind != "flag" else "", "{0.name}={0.default}").format(p)
+        for p in operator.parameters
+    ]
     arguments = "a, b, ..." if operator.merges else ", ".join(names)
     return f"{operator.name}({arguments})" if arguments else operator.name
 
@@ -24,7 +27,7 @@ def section_of(operator):
         return "Elementwise"
     if operator.training_only:
         return "During training only"
-    return "Layers with weights" if operator.layer else "Changing the length"
+    return "Layers with weights" if operator.layer else "Without weights"
 
 
 def current_page():

@@ -1,18 +1,45 @@
 from itertools import permutations
+from random import Random
 
 import numpy as np
 import pytest
 import torch
 
+from ntc.diagnostics import GrammarError
 from ntc.emit import build_module, emit, load_source, read_weights
-from ntc.ir import GraphBuilder
+from ntc.grammar import parse_grammar
+from ntc.ir import GraphBuilder, Signature
 from ntc.ops import OPERATORS, ShapeError
+from ntc.ops.convolution import Convolution
+from ntc.space import Space
 
 SPATIAL = [(4, 13), (4, 12), (4, 1), (4, 7, 6)]
 ANY = [(5,), *SPATIAL]
-POOLS = [(2, 0), (3, 0), (20, 0), (3, 1), (3, 2), (4, 2), (2, 1), (2, 3), (1, 2)]
+POOLS = [(2, 0), (3, 0), (20, 0), (3, 1), (3, 2), (4, 2), (2, 1), (2, 3), (1, 2), (5, 4)]
 CONVS = [(3, 1, 1, 1), (4, 1, 1, 1), (7, 2, 1, 1), (2, 3, 1, 2), (4, 2, 2, 1), (2, 1, 3, 2)]
+OPTIONS = [
+    Convolution(6, 4, stride=4),
+    Convolution(6, 6, stride=6, bias=0),
+    Convolution(6, 4, stride=4, centred=1),
+    Convolution(6, 3, dilation=2, causal=1),
+    Convolution(6, 4, stride=3, causal=1, bias=0),
+    Convolution(6, 1, stride=2, causal=1),
+]
+RECTANGLES = [
+    ("conv", Convolution(6, 4, height=1)),
+    ("conv", Convolution(6, 1, height=7, vertical_stride=7, groups=2)),
+    ("conv", Convolution(6, 3, stride=2, height=2, vertical_stride=1, causal=1)),
+    *[
+        (name, arguments)
+        for name in ("maxpool", "avgpool")
+        for arguments in [(4, 0, 1), (3, 2, 1, 1), (2, 0, 3, 1), (4, 3, 2), (1, 2, 4, 3, 1)]
+    ],
+]
 CASES = [
+    *[("conv", tuple(arguments), shape) for arguments in OPTIONS for shape in SPATIAL],
+    *[(name, tuple(a), shape) for name, a in RECTANGLES for shape in [(4, 7, 6), (2, 8, 9)]],
+    *[(name, (), shape) for name in ("channelnorm", "position_encoding") for shape in SPATIAL],
+    *[("last_step", (), (4, 13)), ("to_image", (), (4, 13)), ("to_signal", (), (4, 7, 6))],
     *[("conv", (6, *arguments), shape) for arguments in CONVS for shape in SPATIAL],
     *[(name, a, shape) for name in ("maxpool", "avgpool") for a in POOLS for shape in SPATIAL],
     *[("dense", (3,), (5,)), ("gru", (3,), (4, 13)), ("gru", (2,), (1, 1))],
@@ -26,9 +53,13 @@ CASES = [
 ]
 
 
+def with_defaults(name, arguments):
+    return (*arguments, *(each.default for each in OPERATORS[name].parameters[len(arguments) :]))
+
+
 def one_operator(name, arguments, shape):
     builder = GraphBuilder(shape)
-    builder.apply(OPERATORS[name], 0, arguments)
+    builder.apply(OPERATORS[name], 0, with_defaults(name, arguments))
     return builder.finish(1)
 
 
@@ -72,6 +103,15 @@ def test_shape_weights_and_numpy_match_torch(name, arguments, shape):
         ("gru", (2,), (1, 8, 8), "needs a signal, but gets an image of 1x8x8"),
         ("attention", (2,), (3, 9), "3 channels equally among 2 heads"),
         ("layernorm", (), (1,), "more than one value"),
+        ("channelnorm", (), (1, 9), "more than one channel"),
+        ("channelnorm", (), (5,), "needs a signal or an image"),
+        ("position_encoding", (), (5,), "needs a signal or an image"),
+        ("last_step", (), (1, 8, 8), "needs a signal, but gets an image of 1x8x8"),
+        ("to_image", (), (1, 8, 8), "needs a signal, but gets an image of 1x8x8"),
+        ("to_signal", (), (3, 9), "needs an image, but gets a signal of 3x9"),
+        ("conv", Convolution(4, 3, height=1), (3, 9), "`height`, but gets a signal of 3x9: put"),
+        ("avgpool", (2, 0, 0, 2), (3, 9), "`vertical_stride`, but gets a signal"),
+        ("conv", Convolution(4, 3, causal=1, centred=1), (3, 9), "both `causal` and `centred`"),
         ("maxpool", (2, 0), (), "gets a scalar"),
         ("dropout", (0.1,), (), "gets a scalar"),
         ("batchnorm", (), (), "gets a scalar"),
@@ -79,17 +119,57 @@ def test_shape_weights_and_numpy_match_torch(name, arguments, shape):
 )
 def test_a_wrong_shape_is_explained(name, arguments, shape, message):
     with pytest.raises(ShapeError, match=message):
-        OPERATORS[name].shape(shape, *arguments)
+        OPERATORS[name].shape(shape, *with_defaults(name, arguments))
 
 
 def test_flops_are_twice_the_multiplications_that_torch_counts():
     from torch.utils.flop_counter import FlopCounterMode
 
-    for case in [("conv", (6, 3, 2, 1, 2), (4, 9, 7)), ("dense", (3,), (5,))]:
+    convs = [case for case in CASES if case[0] == "conv" and case[2] == (4, 7, 6)]
+    for case in [*convs, ("conv", (6, 3, 2, 1, 2), (4, 9, 7)), ("dense", (3,), (5,))]:
         graph = one_operator(*case)
         with FlopCounterMode(display=False) as counter:
             build_module(graph)(torch.zeros(1, *case[2]))
         assert graph.flops == counter.get_total_flops()
+
+
+def samples_read(name, arguments, shape):
+    """For each output, whether each sample of a single channel can change it."""
+    graph = one_operator(name, arguments, (1, *shape))
+    module = build_module(graph).requires_grad_(False)
+    for key, tensor in module.state_dict().items():
+        tensor.fill_(key.endswith("weight"))
+    impulses = torch.eye(np.prod(shape)).reshape(-1, 1, *shape)
+    return (module(impulses).flatten(1) > 0).T.numpy()
+
+
+@pytest.mark.parametrize("name", ["conv", "maxpool", "avgpool"])
+def test_windows_that_cover_their_stride_read_every_sample_and_move_only_if_they_must(name):
+    moved = 0
+    for size, stride in [(2, 2), (3, 3), (4, 3), (4, 4), (5, 4), (6, 2), (7, 5), (16, 16)]:
+        for shape in [(1,), *[(n,) for n in range(16, 21)], (12, 9)]:
+            arguments = with_defaults(name, (1, size, stride)[name != "conv" :])
+            read = samples_read(name, arguments, shape)
+            centred = samples_read(name, (*arguments[:-1], 1), shape)
+            assert read.any(axis=0).all()
+            assert (read == centred).all() == centred.any(axis=0).all()
+            moved += (read != centred).any()
+    assert moved > 5
+
+
+def test_a_stride_as_long_as_the_kernel_cuts_patches():
+    assert (samples_read("conv", (1, 16, 16), (256,)) == np.eye(16).repeat(16, axis=1)).all()
+
+
+@pytest.mark.parametrize("length", [12, 13])
+@pytest.mark.parametrize(
+    ("size", "stride", "dilation"), [(3, 1, 1), (2, 1, 4), (4, 3, 1), (1, 2, 1)]
+)
+def test_a_causal_window_ends_on_its_own_sample(size, stride, dilation, length):
+    read = samples_read("conv", Convolution(1, size, stride, dilation, causal=1), (length,))
+    ends = range(length - 1, -1, -stride)[::-1]
+    expected = [sorted(range(end, -1, -dilation)[:size]) for end in ends]
+    assert [row.nonzero()[0].tolist() for row in read] == expected
 
 
 def test_random_flip_draws_a_sign_per_case_and_channel():
@@ -125,3 +205,20 @@ def test_random_gain_and_noise_are_as_large_as_asked():
     gains = in_training("random_gain", (0.2,), x) / 3
     assert [gains.min(), gains.max()] == pytest.approx([0.8, 1.2], abs=0.01)
     assert in_training("random_noise", (0.1,), x).std() == pytest.approx(0.3, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("call", "place", "message"),
+    [
+        ("conv(4, 3, causal=2)", "2", "`causal` of `conv` must be 0 or 1, not 2"),
+        ("conv(4, 3, bias=0.5)", "0.5", "`bias` of `conv` must be 0 or 1, not 0.5"),
+        ("avgpool(2, height=0)", "0", "`height` of `avgpool` must be a whole number from 1, not 0"),
+        ("to_signal", "to_signal", "`to_signal` needs an image, but gets a signal of 3x9"),
+    ],
+)
+def test_a_mistake_is_shown_at_its_place(call, place, message):
+    with pytest.raises(GrammarError) as failure:
+        grammar = parse_grammar(f"start = {call} -> flatten -> dense(1)")
+        Space(grammar, Signature((3, 9), 1)).derive(Random(0))
+    found = failure.value.diagnostics[0]
+    assert (found.labels[0].span.text, found.message) == (place, message)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ntc.ir import Graph
 from ntc.ops import Operator, Shape
-from ntc.ops.layers import CONV
+from ntc.ops.convolution import CONV
 from ntc.ops.operator import template
 from ntc.ops.resampling import AVGPOOL, GLOBAL_MAX, MAXPOOL
 
@@ -60,7 +60,7 @@ def _faster(graph: Graph, index: int) -> Operator:
     if operator not in _FASTER or len(incoming := graph.incoming(index)) != 2:
         return operator
     if operator is MAXPOOL or operator is AVGPOOL:
-        size, stride = arguments
+        size, stride = arguments[:2]
         is_ragged = operator is AVGPOOL and incoming[1] % size
         if stride not in (0, size) or size > WIDEST_WINDOW or is_ragged:
             return operator

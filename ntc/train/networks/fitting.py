@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from ntc.emit import build_module, read_weights
 from ntc.ir import Graph, GraphBuilder, Weight, Weights
 from ntc.ops import BUILT_IN
+from ntc.ops.convolution import Convolution
 from ntc.ops.settings import Settings, setting
 from ntc.prepare.prepared import Prepared
 from ntc.tasks.lookup import task_of
@@ -28,8 +29,8 @@ SCORED_VALUES = 2**20
 _EVERY_KERNEL: tuple[tuple[Any, ...], ...] = (
     ("random_flip",),
     ("batchnorm",),
-    ("conv", 2, 1, 1, 1, 1),
-    ("maxpool", 2, 0),
+    ("conv", *Convolution(2, 1)),
+    ("maxpool", 2, 0, 0, 0, 0),
     ("global_avg",),
 )
 

@@ -33,6 +33,8 @@ class FusedUnit(nn.Module):
                 self.register_parameter(name, nn.Parameter(torch.zeros(shape)))
             else:
                 self.register_buffer(name, torch.zeros(shape))
+        if not self.unit.has_bias:  # the kernels add one that stays at zero
+            self.bias = torch.zeros(len(self.unit.kernels), self.unit.channels)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         unit, weight = self.unit, self.weight
@@ -61,10 +63,10 @@ def _phases(
     unit: Unit, x: torch.Tensor, weight: torch.Tensor
 ) -> tuple[torch.Tensor, torch.Tensor, list[range]]:
     """A strided convolution as a plain one, with a channel for each phase of the stride."""
-    (size,), stride = unit.sizes, unit.stride
-    front = -((size - 1) // 2) % stride
+    ((size, _, before),), stride = unit.kernels, unit.stride
+    front = -before % stride
     weight = F.pad(weight.unflatten(1, (-1, size)), (front, -(front + size) % stride))
-    first = -(((size - 1) // 2 + front) // stride)
+    first = -((before + front) // stride)
     shifts = range(first, first + weight.shape[2] // stride)
     if extra := -x.shape[2] % stride:
         x = F.pad(x, (0, extra))
@@ -138,7 +140,7 @@ class _Passes:
             self._signals(self.dy, first)[: unit.channels] = flat
         dots = np.zeros((len(self.dy), len(self.dot_taps)), np.float32)
         kernels.correlate(dots, self.dy, self.h, self.dot_taps, first, self.size)
-        bias = np.einsum("ij->i", flat)[None].repeat(len(unit.sizes), 0)
+        bias = np.einsum("ij->i", flat)[None].repeat(len(unit.kernels), 0)
         return np.ascontiguousarray(dots[: unit.channels, : len(self.taps)]), bias
 
     def backward_input(self, x: np.ndarray, scale: np.ndarray | None) -> list[np.ndarray]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from ntc.ir import Graph, GraphBuilder, Weights
 from ntc.ops import BUILT_IN, SUM, Operator, Tensor
+from ntc.ops.convolution import Convolution
 
 WIDEST = 64 * 64
 """Channels in times channels out. Torch's own kernels are made for wider layers."""
@@ -49,28 +50,28 @@ class Unit(NamedTuple):
 
     in_channels: int
     channels: int
-    sizes: tuple[int, ...]
-    dilations: tuple[int, ...]
+    kernels: tuple[tuple[int, int, int], ...]
+    """Each branch's size, dilation and zeros before the first sample."""
     stride: int
+    has_bias: bool
     normalises: bool
     rectifies: bool
     window: int = 1
 
+    @property
+    def sizes(self) -> list[int]:
+        return [size for size, _, _ in self.kernels]
+
     def shifts(self) -> list[range]:
         """For each branch, how many samples ahead each of its taps looks."""
-        reaches = [step * (size - 1) for size, step in zip(self.sizes, self.dilations, strict=True)]
-        return [
-            range(-(reach // 2), reach - reach // 2 + 1, step)
-            for reach, step in zip(reaches, self.dilations, strict=True)
-        ]
+        return [range(-before, step * size - before, step) for size, step, before in self.kernels]
 
     def tensors(self) -> dict[str, Tensor]:
         """The branches' kernels lie side by side, and their other arrays are stacked."""
         branches = len(self.sizes)
-        found = {
-            "weight": Tensor((self.channels, self.in_channels * sum(self.sizes))),
-            "bias": Tensor((branches, self.channels)),
-        }
+        found = {"weight": Tensor((self.channels, self.in_channels * sum(self.sizes)))}
+        if self.has_bias:
+            found["bias"] = Tensor((branches, self.channels))
         for name in _NORM_NAMES if self.normalises else ():
             found[name] = Tensor((branches, self.in_channels), not name.startswith("running"))
         return found
@@ -149,7 +150,7 @@ class Fusion:
     def _pooled(self, index: int) -> _Match | None:
         if self.original.operators[index] is not MAXPOOL:
             return self._summed(index)
-        (window, stride), (operand,) = self.original.rows[index][2], self.original.operands[index]
+        _, (operand,), (window, stride, *_), _ = self.original.rows[index]
         match = (
             self._summed(operand)
             if stride in (0, window) and self.original.uses[operand] == 1
@@ -165,15 +166,11 @@ class Fusion:
         operands = self.original.operands[index]
         found = [self._branch(each) if self.original.uses[each] == 1 else None for each in operands]
         branches = [each for each in found if each and each.unit.stride == 1]
-        kinds = {(each.source, each.unit._replace(sizes=(), dilations=())) for each in branches}
+        kinds = {(each.source, each.unit._replace(kernels=())) for each in branches}
         if len(branches) < len(operands) or len(kinds) > 1:
             return None
-        units = [each.unit for each in branches]
         return _Match(
-            units[0]._replace(
-                sizes=tuple(unit.sizes[0] for unit in units),
-                dilations=tuple(unit.dilations[0] for unit in units),
-            ),
+            branches[0].unit._replace(kernels=tuple(each.unit.kernels[0] for each in branches)),
             branches[0].source,
             list(operands),
             [norm for each in branches for norm in each.norms],
@@ -184,25 +181,25 @@ class Fusion:
         graph = self.original
         if graph.operators[index] is not CONV or len(graph.shapes[index]) != 2:
             return None
-        channels, size, stride, dilation, groups = graph.arguments[index]
-        in_channels, length = graph.incoming(index)
-        pads_too_much = max(dilation * (size - 1) // 4, stride) > length
+        conv, in_channels = Convolution(*graph.arguments[index]), graph.incoming(index)[0]
+        (axis,) = conv.axes(graph.incoming(index))
+        pads_too_much = max(axis.reach // 4, conv.stride) > axis.length
         if (
-            groups > 1
-            or min(stride, dilation) > 1
-            or in_channels * channels > WIDEST
+            conv.groups > 1
+            or min(conv.stride, conv.dilation) > 1
+            or in_channels * conv.channels > WIDEST
             or pads_too_much
         ):
             return None
         (source,) = graph.operands[index]
         before: dict[Operator, int] = {}
-        for operator in (RELU, BATCHNORM) if stride == 1 else ():
+        for operator in (RELU, BATCHNORM) if conv.stride == 1 else ():
             if graph.operators[source] is operator and self.original.uses[source] == 1:
                 before[operator], (source,) = source, graph.operands[source]
         norms = [before[BATCHNORM]] if BATCHNORM in before else []
-        unit = Unit(
-            in_channels, channels, (size,), (dilation,), stride, bool(norms), RELU in before
-        )
+        kernels = ((conv.size, conv.dilation, axis.before),)
+        parts = bool(conv.bias), bool(norms), RELU in before
+        unit = Unit(in_channels, conv.channels, kernels, conv.stride, *parts)
         return _Match(unit, source, [index], norms, list(before.values()))
 
 
@@ -239,10 +236,10 @@ def _operator(unit: Unit) -> Operator:
 
 def _joined(match: _Match, weights: Mapping[int, Any]) -> dict[str, np.ndarray]:
     convs = [weights[node] for node in match.convs]
-    arrays = {
-        "weight": np.hstack([conv["weight"].reshape(match.unit.channels, -1) for conv in convs]),
-        "bias": np.stack([conv["bias"] for conv in convs]),
-    }
+    kernels = [conv["weight"].reshape(match.unit.channels, -1) for conv in convs]
+    arrays = {"weight": np.hstack(kernels)}
+    if match.unit.has_bias:
+        arrays["bias"] = np.stack([conv["bias"] for conv in convs])
     for name, original in _NORM_NAMES.items() if match.norms else ():
         arrays[name] = np.stack([weights[node][original] for node in match.norms])
     return arrays
@@ -251,8 +248,8 @@ def _joined(match: _Match, weights: Mapping[int, Any]) -> dict[str, np.ndarray]:
 def _parts(match: _Match, arrays: Mapping[str, np.ndarray]) -> Iterator[tuple[int, Any]]:
     unit = match.unit
     kernels = np.hsplit(arrays["weight"], unit.in_channels * np.cumsum(unit.sizes[:-1], dtype=int))
-    for node, kernel, bias in zip(match.convs, kernels, arrays["bias"], strict=True):
-        shaped = kernel.reshape(unit.channels, unit.in_channels, -1).copy()
-        yield node, {"weight": shaped, "bias": bias}
+    for branch, (node, kernel) in enumerate(zip(match.convs, kernels, strict=True)):
+        shaped = {"weight": kernel.reshape(unit.channels, unit.in_channels, -1).copy()}
+        yield node, shaped | {"bias": arrays["bias"][branch]} if unit.has_bias else shaped
     for branch, node in enumerate(match.norms):
         yield node, {original: arrays[name][branch] for name, original in _NORM_NAMES.items()}

@@ -1,0 +1,93 @@
+"""Where the windows of a convolution or a pooling lie on a signal or an image."""
+
+from collections.abc import Iterable
+from math import prod
+from typing import NamedTuple
+
+from ntc.ops.operator import Parameter
+from ntc.ops.shapes import Shape, ShapeError, describe, spatial
+
+MAX_WINDOW = 1_000_000
+
+PLACEMENT = (
+    Parameter("height", default=0),
+    Parameter("vertical_stride", default=0),
+    Parameter("centred", "flag", 0),
+)
+"""The last parameters of both."""
+
+NUMPY_HELPERS = '''
+def per_axis(value, x):
+    return value if isinstance(value, tuple) else (value,) * (x.ndim - 2)
+
+def windows(x, size, before, stride=1, dilation=1, fill=0.0):
+    """For each place in a sliding window, the values that pass under it."""
+    size, before, stride = per_axis(size, x), per_axis(before, x), per_axis(stride, x)
+    padding = [(max(n, 0), dilation * (k - 1) - n) for k, n in zip(size, before, strict=True)]
+    padded = np.pad(x, [(0, 0), (0, 0), *padding], constant_values=fill)
+    for place in np.ndindex(size):
+        starts = [dilation * at - min(n, 0) for at, n in zip(place, before, strict=True)]
+        axes = zip(starts, x.shape[2:], stride, strict=True)
+        yield padded[(..., *(slice(start, start + n, step) for start, n, step in axes))]
+'''
+
+
+class Axis(NamedTuple):
+    """The windows along one axis."""
+
+    length: int
+    size: int
+    stride: int
+    dilation: int = 1
+    before: int = 0
+    """How far the first window starts before the first sample."""
+
+    @property
+    def reach(self) -> int:
+        return self.dilation * (self.size - 1)
+
+    @property
+    def steps(self) -> int:
+        """A last partial step counts."""
+        return -(-self.length // self.stride)
+
+    @property
+    def flush(self) -> int:
+        """The `before` at which the last window ends on the last sample."""
+        return self.reach - (self.length - 1) % self.stride
+
+    def placed(self, before: int, centred: int) -> "Axis":
+        """Windows that cover their stride move on just far enough to read the last sample."""
+        may_move = self.size >= self.stride and not centred
+        return self._replace(before=min(before, self.flush) if may_move else before)
+
+
+def axes_of(
+    incoming: Shape, size: int, stride: int, height: int, vertical_stride: int, dilation: int = 1
+) -> list[Axis]:
+    """Not yet placed. A stride of 0 stands for the window's own size."""
+    *rows, length = spatial(incoming)[1:]
+    axes = [Axis(length, size, stride or size, dilation)]
+    if rows:
+        height = height or size
+        axes.insert(0, Axis(rows[0], height, vertical_stride or stride or height, dilation))
+    elif height or vertical_stride:
+        raise ShapeError(
+            f"has a `{'height' if height else 'vertical_stride'}`, but gets {describe(incoming)}: "
+            "put `to_image` before it"
+        )
+    # The input is padded to the window's extent, which costs memory and no weights.
+    values = prod(axis.reach + 1 for axis in axes)
+    for axis in axes:
+        if values > MAX_WINDOW and axis.reach >= axis.length:
+            raise ShapeError(
+                f"has a window {axis.reach + 1:,} wide, far past the ends of {describe(incoming)}"
+            )
+    return axes
+
+
+def spelled(values: Iterable[int], **fields: int) -> str:
+    """A number for each axis, as source. One will do for all, and a field for its own value."""
+    names = {value: f"${name}" for name, value in fields.items()}
+    texts = [names.get(value, str(value)) for value in values]
+    return texts[0] if len(set(texts)) == 1 else f"({', '.join(texts)})"

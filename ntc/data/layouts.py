@@ -18,10 +18,13 @@ LEAST_UCR_LENGTH = 16
 
 def is_ucr(table: Table, options: ColumnOptions) -> bool:
     """A class, then the samples, with no header: named as the archive does, or a wide .tsv."""
-    if table.has_header or options.inputs or options.target not in (None, "0"):
-        return False
     path, first = Path(table.name), table.names[0]
     named = re.search(r"_(TRAIN|TEST)\b", path.stem) and len(table.names) > 2
+    if named and path.suffix.lower() == ".arff" and not (options.inputs or options.target):
+        # The archive's ARFF numbers the samples' columns, and has the class last.
+        return all(re.fullmatch(rf"att?{at}", n) for at, n in enumerate(table.names[:-1], 1))
+    if table.has_header or options.inputs or options.target not in (None, "0"):
+        return False
     if not named and not (path.suffix.lower() == ".tsv" and len(table.names) > LEAST_UCR_LENGTH):
         return False
     if table.kind(first) == "number" and (table.numbers(first) % 1 > 0).any():
@@ -49,6 +52,32 @@ def signals_from_rows(table: Table, options: ColumnOptions, length: int | None) 
     return numbered_signals(cases, labels, None if table.has_header else True)
 
 
+def labelled_rows(
+    table: Table, labels: Table, options: ColumnOptions, length: int | None
+) -> Signals:
+    """A signal per row, where the options name columns of `labels`."""
+    own = ColumnOptions(drop=options.drop)
+    names = [name for name in table.names if name not in table.named_by(own, "drop")]
+    if not is_ucr(table, own) and all(table.kind(name) != "text" for name in names):
+        length = length or len(names)
+    return with_labels(signals_from_rows(table, own, length), labels)
+
+
+def with_labels(signals: Signals, labels: Table) -> Signals:
+    """`labels` has a row for each case. The cases' own labels come first in it, as `label`."""
+    if len(labels) != len(signals.cases):
+        raise InputError(
+            f"{labels.name} has {counted(len(labels), 'row')} for {len(signals.cases)} cases"
+        )
+    frame = labels.frame.copy()
+    if signals.labels is not None and not labels.match("label"):
+        own = signals.labels.frame.iloc[:, -1]
+        if signals.classes:
+            own = pd.Series(signals.labels.words(str(own.name)), dtype="category")
+        frame.insert(0, "label", own.array)
+    return signals._replace(labels=replace(labels, frame=frame), classes=None)
+
+
 def from_arrays(
     arrays: Arrays, options: ColumnOptions, labels: Table | None, signals: bool, needs_y: bool
 ) -> Table | Signals:
@@ -59,9 +88,7 @@ def from_arrays(
     if needs_y and y is None and (strays := [own for own in arrays.extra if own not in named]):
         raise InputError(f"{name} has no `y`: if {listed(strays[:1])} is the target, call it y")
     if labels is not None:
-        if len(labels) != len(x):
-            raise InputError(f"{labels.name} has {counted(len(labels), 'row')} for {len(x)} cases")
-        return signals_from_array(x, name, labels)
+        return with_labels(signals_from_array(x, name, None), labels)
     if x.ndim == 0 or x.size == 0:
         raise InputError(f"{name} has no cases")
     if y is not None:

@@ -16,7 +16,14 @@ import pandas as pd
 from ntc.data.columns.assignment import MOST_CATEGORIES, assign_roles, column_of, match_roles
 from ntc.data.columns.roles import Roles
 from ntc.data.dataset import Dataset, Reading
-from ntc.data.layouts import from_arrays, is_ucr, signals_from_array, signals_from_rows
+from ntc.data.layouts import (
+    from_arrays,
+    is_ucr,
+    labelled_rows,
+    signals_from_array,
+    signals_from_rows,
+    with_labels,
+)
 from ntc.data.options import ColumnOptions, DataOptions, FileOptions, SeriesOptions, SignalOptions
 from ntc.data.readers.formats import Source, read_labels, read_source
 from ntc.data.readers.recordings import Records, Signals
@@ -39,7 +46,16 @@ from ntc.prepare.cases import Cases
 from ntc.prepare.fitting import note_gaps, note_unseen
 from ntc.prepare.preparation import Preparation
 
-REUSED = ("channels", "window", "stride", "annotations", "sheet", "decimal", "date_format")
+REUSED = (
+    "channels",
+    "window",
+    "stride",
+    "annotations",
+    "sheet",
+    "decimal",
+    "date_format",
+    "signal_rules",
+)
 """A model remembers these options, and reads later files with them."""
 
 
@@ -61,6 +77,11 @@ def load_dataset(source: Source, options: DataOptions | None = None, seed: int =
     reading = reading._replace(preparation=replace(preparation, reading=reused))
     dataset = divide(usable_cases(reading, notes), share or 0.0, seed, notes, strict=True)
     if options.test and options.test_share is None and len(dataset.test) == 0:
+        if options.labels and reading.cases.id_name == "case" and options.signal_rules != 1:
+            raise InputError(
+                "--labels has a row for each training case, and none for those of --test: "
+                "put all cases in one file, and mark the test cases with --split"
+            )
         dataset = replace(dataset, test=_test_file(options, dataset.preparation, notes))
         refuse_overlap(dataset, notes)
     note_unseen(dataset.test, dataset.preparation, notes)
@@ -77,7 +98,10 @@ def load_cases(source: Source, options: DataOptions | None, preparation: Prepara
     notes: list[str] = []
     if options.test:
         notes.append("--test is for training, so it picks no cases here; --rows and --split do.")
-    options = DataOptions(**_reused(preparation.reading) | options.to_json())
+    remembered = _reused(preparation.reading)
+    if options.stride or options.annotations:  # one way of cutting replaces the other
+        remembered |= {"stride": None, "annotations": None}
+    options = DataOptions(**remembered | options.to_json())
     reading = _cases(source, options, preparation, notes)
     cases = reading.cases
     if reading.parts is not None:
@@ -179,8 +203,10 @@ def _read(
     file, columns = options.only(FileOptions), options.only(ColumnOptions)
     signal, cutting = preparation.signal if preparation else None, options.only(SignalOptions)
     content = read_source(source, file, notes)
+    labels = read_labels(options.labels, file, notes)
+    if isinstance(content, Signals) and labels is not None:
+        content = with_labels(content, labels)
     if isinstance(content, Records | Arrays):
-        labels = read_labels(options.labels, file, notes)
         if isinstance(content, Records):
             records, labels = label_records(content, labels, cutting, columns, preparation, notes)
             return cut_records(records, labels, cutting, preparation, notes)
@@ -190,11 +216,15 @@ def _read(
     if isinstance(content, Table):
         if len(content) == 0:
             raise InputError(f"{content.name} has no rows of data")
-        guess = not (preparation or options.layout or options.lags) and is_ucr(content, columns)
+        own = columns if labels is None else ColumnOptions()
+        guess = not (preparation or options.layout or options.lags) and is_ucr(content, own)
         if not (signal if preparation else guess or options.layout == "signals"):
             return content
         length = signal.size[-1] if signal and not (signal.any_length or options.window) else None
-        content = signals_from_rows(content, columns, length)
+        if labels is None:
+            content = signals_from_rows(content, columns, length)
+        else:
+            content = labelled_rows(content, labels, columns, length)
     return crop_signals(content, cutting)
 
 

@@ -34,7 +34,14 @@ class Options:
 
 
 @dataclass(frozen=True)
-class FileOptions(Options):
+class StoredOptions(Options):
+    """What a migration adds, so that a stored run reads its data as it did."""
+
+    signal_rules: int | None = field(default=None, metadata={"hidden": True})
+
+
+@dataclass(frozen=True)
+class FileOptions(StoredOptions):
     sheet: str | None = described("NAME", "The sheet of an Excel file. By default the largest.")
     header: int | None = described("LINE", "The line with the column names, from 1; 0 for none.")
     decimal: str | None = described(".|,", "The decimal mark, where the file leaves it open.")
@@ -84,8 +91,10 @@ class SeriesOptions(RowOptions):
 
 
 @dataclass(frozen=True)
-class SignalOptions(RowOptions):
-    labels: str | None = described("FILE.csv", "A table with a row for each record of the signals.")
+class SignalOptions(RowOptions, StoredOptions):
+    labels: str | None = described(
+        "FILE.csv", "A table with a row for each record or case of signals."
+    )
     channels: str | None = described(
         "LIST", "Channels by position, name or first match: 0,PLETH/ABP."
     )

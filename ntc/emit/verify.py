@@ -47,7 +47,9 @@ class _Probe:
         self.raw = (drawn * scale + offset).astype(np.float32 if single else float).astype(float)
         if preparation and preparation.per_case and preparation.signal:
             axes = tuple(range(2, drawn.ndim))
-            offset, scale = self.raw.mean(axes, keepdims=True), self.raw.std(axes, keepdims=True)
+            kept = np.expand_dims([np.isin(range(shape[0]), preparation.signal.levels)], axes)
+            offset = np.where(kept, offset, self.raw.mean(axes, keepdims=True))
+            scale = np.where(kept, scale, self.raw.std(axes, keepdims=True))
         self.prepared = (self.raw - offset) / np.where(scale == 0, 1.0, scale)
         # Subtracting a large offset costs digits, which the inputs' nudge has to cover.
         self._input_nudge = self.nudge + self.rounding / 8 * np.abs(offset) / np.fmax(scale, 1e-300)

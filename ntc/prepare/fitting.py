@@ -18,7 +18,7 @@ def fit_columns(
 ) -> Preparation:
     """Find each input's fill and categories. With `prune`, constant columns are left out."""
     if preparation.signal:
-        return _fit_channels(preparation, cases, rows)
+        return _fit_channels(preparation, cases, rows, notes)
     newest: dict[str, int] = {}
     for at, (column, _) in enumerate(preparation.slots):
         newest.setdefault(column.name, at)
@@ -75,7 +75,9 @@ def _median(values: np.ndarray) -> float:
     return float(np.median(values[:: len(values) // MEDIAN_SAMPLE + 1])) if len(values) else 0.0
 
 
-def _fit_channels(preparation: Preparation, cases: Cases, rows: np.ndarray) -> Preparation:
+def _fit_channels(
+    preparation: Preparation, cases: Cases, rows: np.ndarray, notes: list[str]
+) -> Preparation:
     assert preparation.signal is not None
     stride = len(rows) * cases.values[0, 0].size // (10 * MEDIAN_SAMPLE) + 1
     channels: list[Column] = []
@@ -86,15 +88,34 @@ def _fit_channels(preparation: Preparation, cases: Cases, rows: np.ndarray) -> P
     if signal.any_length:
         reached = (~np.isnan(cases.values)).any(axis=1)[rows].any(axis=0)
         signal = replace(signal, size=(len(reached) - int(reached[::-1].argmax()),))
+    if preparation.reading.get("signal_rules") != 1 and (levels := _levels(cases.values, rows)):
+        signal = replace(signal, levels=levels)
+        notes.append(
+            f"Constant within each case: {listed(channels[at].name for at in levels)}. So as not "
+            "to erase such a channel, `scale = case` standardises it across the cases."
+        )
     return replace(preparation, inputs=tuple(channels), signal=signal)
+
+
+def _levels(values: np.ndarray, rows: np.ndarray) -> tuple[int, ...]:
+    def varies(samples: np.ndarray) -> bool:
+        return bool(np.fmax.reduce(samples, None) > np.fmin.reduce(samples, None))
+
+    channels = range(values.shape[1])
+    return tuple(at for at in channels if not any(varies(values[row, at]) for row in rows))
 
 
 def fit_input_scaling(preparation: Preparation, parts: Sequence[Cases], method: str) -> Preparation:
     """`preparation` has all else already, so its `prepare` gives unscaled features."""
-    if method == "case" and preparation.signal:
+    if method == "case" and preparation.signal and not preparation.signal.levels:
         return replace(preparation, per_case=True)
     prepare = preparation.source().load().prepare
     scaling = Scaling.fit((prepare(batch) for part in parts for batch in part.batches()), method)
+    if method == "case" and preparation.signal:
+        kept = np.isin(range(len(preparation.inputs)), preparation.signal.levels)
+        offset, scale = np.where(kept, [scaling.offset, scaling.scale], [[0.0], [1.0]]).tolist()
+        scaling = replace(scaling, offset=tuple(offset), scale=tuple(scale))
+        return replace(preparation, per_case=True, input_scaling=scaling)
     if preparation.signal:
         return replace(preparation, input_scaling=scaling)
     # All lags of a column share its scaling, and a category stays 0 or 1.

@@ -36,6 +36,10 @@ class Signal:
     """Samples per second."""
     any_length: bool = False
     """Whether cases of other lengths are cut or padded, rather than refused."""
+    layouts: tuple[tuple[str, ...], ...] = ()
+    """The channels' names in the training records, in lower case, the commonest first."""
+    levels: tuple[int, ...] = ()
+    """The channels that are constant within each case, which `per_case` would erase."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,7 @@ class Preparation:
     signal: Signal | None = None
     forecast: Forecast | None = None
     per_case: bool = False
-    """Whether each channel of each case is standardised by itself, in place of `input_scaling`."""
+    """Whether each channel of each case is standardised by itself, but for `signal.levels`."""
     input_scaling: Scaling = field(default_factory=Scaling)
     target_scaling: Scaling = field(default_factory=Scaling)
     file_columns: tuple[str, ...] = ()
@@ -147,8 +151,10 @@ class Preparation:
     @property
     def arithmetic(self) -> list[steps.Arithmetic]:
         """From the features' raw numbers to the graph's input."""
-        per_case = self.per_case and self.signal
-        return [CaseScaling(len(per_case.size)) if per_case else self.input_scaling]
+        if not (self.per_case and self.signal):
+            return [self.input_scaling]
+        by_case = CaseScaling(len(self.signal.size), self.signal.levels)
+        return [by_case, self.input_scaling] if self.signal.levels else [by_case]
 
     def source(self) -> Source:
         """It defines `prepare`, and for a horizon the two halves of that too."""

@@ -88,21 +88,28 @@ class Scaling:
 
 
 class CaseScaling(NamedTuple):
-    """Standardises each channel of each case by itself."""
+    """Standardises each channel of each case by itself, except those in `levels`."""
 
     axes: int
+    levels: tuple[int, ...] = ()
 
     def numpy(self, source: Source) -> list[str]:
         axis = 2 if self.axes == 1 else (2, 3)
-        return [
+        lines = [
             f"flat = np.ptp(x, axis={axis}, keepdims=True) == 0",
             f"x = np.where(flat, 0.0, x - x.mean(axis={axis}, keepdims=True))",
             f"x = x / np.where(flat, 1.0, x.std(axis={axis}, keepdims=True))",
         ]
+        kept = f"x[:, {list(self.levels)}]"
+        return [f"levels = {kept}", *lines, f"{kept} = levels"] if self.levels else lines
 
     def torch(self, x: Any) -> Any:
         values = x.flatten(2)
         values = values - values[..., :1]  # so that a flat channel is exactly zero
         values = values - values.mean(dim=2, keepdim=True)
         spread = values.square().mean(dim=2, keepdim=True).sqrt()
-        return (values / spread.masked_fill(spread == 0, 1.0)).reshape(x.shape)
+        values = values / spread.masked_fill(spread == 0, 1.0)
+        if self.levels:
+            kept = x.new_tensor([[float(at in self.levels)] for at in range(x.shape[1])])
+            values = values * (1 - kept) + x.flatten(2) * kept
+        return values.reshape(x.shape)

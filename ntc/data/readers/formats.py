@@ -10,9 +10,10 @@ import pandas as pd
 
 from ntc.data.options import FileOptions
 from ntc.data.readers.recordings import Records, Signals
-from ntc.data.readers.signal_files import Arrays, read_numpy, read_ts
+from ntc.data.readers.signal_files import Arrays, read_numpy
 from ntc.data.readers.table import Table, table_from_frame
 from ntc.data.readers.table_files import read_excel, read_parquet, read_text
+from ntc.data.readers.ts_files import read_arff, read_ts
 from ntc.data.readers.wfdb_records import read_wfdb
 from ntc.diagnostics import InputError, listed, suggest
 
@@ -23,7 +24,13 @@ Reader: TypeAlias = Callable[[Path, FileOptions, list[str]], Content]
 TABLES = {".xlsx": read_excel, ".xlsm": read_excel, ".parquet": read_parquet, ".pq": read_parquet}
 RECORDS = {".hea": read_wfdb}
 """These readers also take a folder of their files."""
-READERS: dict[str, Reader] = {".npy": read_numpy, ".npz": read_numpy, ".ts": read_ts, **RECORDS}
+READERS: dict[str, Reader] = {
+    ".npy": read_numpy,
+    ".npz": read_numpy,
+    ".ts": read_ts,
+    ".arff": read_arff,
+    **RECORDS,
+}
 """Any other file is a table: in text, unless its suffix is in `TABLES` or `UNREAD`."""
 UNREAD = (".xls", ".ods", ".gz", ".zip", ".json", ".mat", ".edf", ".pkl")
 

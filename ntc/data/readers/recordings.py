@@ -27,6 +27,7 @@ class Signals(NamedTuple):
     """For cases cut from long records, the record of each."""
     starts: np.ndarray | None = None
     channel_spec: str | None = None
+    layouts: tuple[tuple[str, ...], ...] = ()
 
 
 def numbered_signals(
@@ -60,8 +61,8 @@ class Record(ABC):
         """Frames `first` up to `last` of these channels, each in its own unit and rate."""
 
     @abstractmethod
-    def annotations(self, extension: str, rate: float) -> tuple[np.ndarray, np.ndarray]:
-        """Their positions at `rate`, and their symbols."""
+    def annotations(self, extension: str, rate: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Their positions at `rate`, their symbols, and their labels, such as a rhythm's name."""
 
 
 class Records(NamedTuple):

@@ -1,18 +1,20 @@
-"""Find the same channels in every record, and read them in one unit and at one rate."""
+"""Find the same channels in every record, and agree on their units."""
 
 from collections import Counter
-from fractions import Fraction
+from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
-from ntc.data.options import items
+from ntc.data.options import SignalOptions, items
 from ntc.data.readers.recordings import Record
 from ntc.data.readers.table import unique_names
+from ntc.data.readers.units import factor
 from ntc.diagnostics import InputError, counted, listed
-from ntc.prepare.preparation import Column
+from ntc.prepare.preparation import Column, Preparation
 
-VOLTS = {"V": 1.0, "mV": 1e-3, "uV": 1e-6, "\N{MICRO SIGN}V": 1e-6}
+EITHER = " or "
+"""Between the units of an input that holds one quantity or another, as PLETH/ABP does."""
+Layouts = tuple[tuple[str, ...], ...]
 
 
 def default_channels(records: list[Record], notes: list[str]) -> str:
@@ -34,11 +36,11 @@ def default_channels(records: list[Record], notes: list[str]) -> str:
     return ",".join(map(str, range(count)))
 
 
-def find_channels(records: list[Record], spec: str) -> tuple[list[list[int]], tuple[Column, ...]]:
-    """Each record's positions of the channels, and the channels' names and units."""
+def find_channels(records: list[Record], spec: str) -> list[list[int]]:
+    """Each record's positions of the channels."""
     if not items(spec):
         raise InputError("there are no channels to read")
-    places, names, units = [], [], []
+    places = []
     for item in items(spec):
         found = [(record, _place(record, item)) for record in records]
         if lacking := [record for record, place in found if place is None]:
@@ -47,17 +49,8 @@ def find_channels(records: list[Record], spec: str) -> tuple[list[list[int]], tu
                 f"{lacking[0].name}, which has {listed(lacking[0].names)}. "
                 "A/B takes the first that a record has"
             )
-        chosen = [record.channels[place or 0] for record, place in found]
         places.append([place or 0 for _, place in found])
-        alike = len({channel.name for channel in chosen}) == 1 and chosen[0].name
-        names.append(alike or (f"channel {item}" if item.isdecimal() else item))
-        spellings = Counter(channel.unit for channel in chosen)
-        convertible = all(unit in VOLTS for unit in spellings)
-        units.append(
-            spellings.most_common(1)[0][0] if convertible else " or ".join(sorted(spellings))
-        )
-    columns = tuple(Column(n, unit=u) for n, u in zip(unique_names(names), units, strict=True))
-    return [list(own) for own in zip(*places, strict=True)], columns
+    return [list(own) for own in zip(*places, strict=True)]
 
 
 def _place(record: Record, spec: str) -> int | None:
@@ -73,31 +66,128 @@ def _place(record: Record, spec: str) -> int | None:
     return None
 
 
-def read_channels(
-    record: Record, places: list[int], units: list[str], rate: float, start: int, stop: int
-) -> np.ndarray:
-    """Samples `start` up to `stop`, counted at `rate`."""
-    first = int(start * record.frame_rate / rate + 1e-6)
-    last = min(record.frames, int(np.ceil(stop * record.frame_rate / rate - 1e-6)))
-    skip = start - round(first * rate / record.frame_rate)
-    rows = []
-    for place, unit, read in zip(places, units, record.read(places, first, last), strict=True):
-        values = _resampled(read, record.rates[place], rate)[skip : skip + stop - start]
-        if (own := record.channels[place].unit) in VOLTS and unit in VOLTS:
-            values = values * (VOLTS[own] / VOLTS[unit])
-        rows.append(np.pad(values, (0, stop - start - len(values)), mode="edge"))
-    return np.array(rows)
+def describe_channels(
+    records: list[Record],
+    places: list[list[int]],
+    spec: str,
+    options: SignalOptions,
+    notes: list[str],
+) -> tuple[tuple[Column, ...], Layouts]:
+    """The inputs' names and units, and the names that records have there, the commonest first."""
+    rows = [[r.channels[at] for at in own] for r, own in zip(records, places, strict=True)]
+    inputs = list(zip(*rows, strict=True))
+    names, units = [], []
+    for item, chosen in zip(items(spec), inputs, strict=True):
+        alike = len({channel.name for channel in chosen}) == 1 and chosen[0].name
+        names.append(alike or (f"channel {item}" if item.isdecimal() else item))
+        spellings = [unit for unit, _ in Counter(each.unit for each in chosen).most_common()]
+        if options.signal_rules == 1:
+            volts = set(spellings) <= {"V", "mV", "uV", "\N{MICRO SIGN}V"}
+            kept = spellings[:1] if volts else spellings
+        else:
+            kept = [u for at, u in enumerate(spellings) if not conversion(u, spellings[:at])]
+        units.append(EITHER.join(sorted(kept)))
+        if len(kept) > 1 and options.signal_rules != 1:
+            _refuse_mixed_units(records, chosen)
+            others = {each.name for other in inputs if other is not chosen for each in other}
+            moved = sorted({each.name for each in chosen} & others)
+            if moved and not options.channels:
+                raise InputError(
+                    f"by position, channel {item} would mix {listed(kept)}, as {listed(moved)} "
+                    "changes its place between records: give --channels, as in II/V,PLETH/ABP"
+                )
+            notes.append(f"`{names[-1]}` holds {units[-1]}, depending on the record.")
+    columns = tuple(Column(n, unit=u) for n, u in zip(unique_names(names), units, strict=True))
+    layouts = Counter(tuple(channel.name.casefold() for channel in row) for row in rows)
+    return columns, tuple(layout for layout, _ in layouts.most_common())
 
 
-def _resampled(values: np.ndarray, old: float, new: float) -> np.ndarray:
-    """Polyphase resampling, which filters out what a lower rate cannot hold. Gaps stay gaps."""
-    if old == new:
-        return values
-    from scipy.signal import resample_poly
+def _refuse_mixed_units(records: list[Record], chosen: Sequence[Column]) -> None:
+    """Channels of one name hold one quantity."""
+    first: dict[str, tuple[str, str]] = {}
+    for record, channel in zip(records, chosen, strict=True):
+        unit, where = first.setdefault(channel.name.casefold(), (channel.unit, record.name))
+        if factor(channel.unit, unit) is None:
+            raise InputError(
+                f"`{channel.name}` is in {unit} in record {where}, but in {channel.unit} in record "
+                f"{record.name}, and these cannot be converted: correct the header, or leave the "
+                "channel out with --channels"
+            )
 
-    ratio = Fraction(new / old).limit_denominator(1000)
-    held = pd.Series(values).ffill().bfill().fillna(0.0).to_numpy()
-    level = np.median(held)
-    result = resample_poly(held - level, ratio.numerator, ratio.denominator, padtype="edge") + level
-    nearest = np.minimum((np.arange(len(result)) * old / new).astype(int), len(values) - 1)
-    return np.where(np.isnan(values[nearest]), np.nan, result)
+
+def conversion(own: str, units: list[str]) -> float | None:
+    """The factor that brings a unit to one of `units`, if there is one."""
+    return 1.0 if own in units else next(filter(None, (factor(own, u) for u in units)), None)
+
+
+def as_trained(
+    records: list[Record],
+    places: list[list[int]],
+    spec: str,
+    preparation: Preparation,
+    notes: list[str],
+) -> list[list[int]]:
+    """Where the model's channels went by position, find them by their names and units."""
+    assert preparation.signal
+    layouts = preparation.signal.layouts
+    if spec != preparation.reading.get("channels"):
+        return places
+    free = [at for at, item in enumerate(items(spec)) if item.isdecimal()]
+    seen = [tuple(layout[at] for at in free) for layout in layouts]
+    units = [preparation.inputs[at].unit.split(EITHER) for at in free]
+    matched, new = [], set()
+    for record, own in zip(records, places, strict=True):
+        named = [place for at, place in enumerate(own) if at not in free]
+        found = _match(record, [own[at] for at in free], named, seen, units)
+        if found is None:
+            takes = [f"{column.name} ({column.unit})" for column in preparation.inputs]
+            has = [f"{column.name} ({column.unit})" for column in record.channels]
+            raise InputError(
+                f"the model takes {listed(takes)}, and by their names and units these are not "
+                f"among the channels of record {record.name}, {listed(has)}. "
+                "--channels picks them by name"
+            )
+        moved = dict(zip(free, found, strict=True))
+        matched.append([moved.get(at, place) for at, place in enumerate(own)])
+        for at, place in moved.items():
+            if layouts and all(layout[at] != record.names[place].casefold() for layout in layouts):
+                new.add(record.names[place])
+    if changed := sum(own != given for own, given in zip(matched, places, strict=True)):
+        notes.append(f"Put the channels of {counted(changed, 'record')} in the order of training.")
+    if new:
+        notes.append(f"Took by position channels that training did not see: {listed(sorted(new))}.")
+    return matched
+
+
+def _match(
+    record: Record,
+    given: list[int],
+    taken: list[int],
+    seen: list[tuple[str, ...]],
+    units: list[list[str]],
+) -> list[int] | None:
+    """An order seen in training, or else the one in which most names are where they were seen."""
+    names = [name.casefold() for name in record.names]
+    if not given or tuple(names[place] for place in given) in seen:
+        return given
+    for layout in seen:
+        if all(names.count(name) == layout.count(name) == 1 for name in layout):
+            return [names.index(name) for name in layout]
+    from scipy.optimize import linear_sum_assignment
+
+    known = [set(own) for own in zip(*seen, strict=True)] or [set() for _ in given]
+    costs = np.full((len(given), len(names)), np.inf)
+    for at, place in np.ndindex(costs.shape):
+        name = names[place]
+        # Inputs that shared a name in training, as ECG leads do, hold one kind of signal.
+        foreign = name and any(name in own and not own & known[at] for own in known)
+        spare = place == given[at] or place not in taken
+        if spare and conversion(record.channels[place].unit, units[at]):
+            if name in known[at]:
+                costs[at, place] = (place - given[at]) ** 2
+            elif not foreign:
+                costs[at, place] = (place - given[at]) ** 2 + len(names) ** 3
+    try:
+        return list(map(int, linear_sum_assignment(costs)[1]))
+    except ValueError:
+        return None

@@ -10,7 +10,8 @@ import pandas as pd
 from ntc.data.options import SignalOptions, items
 from ntc.data.readers.recordings import Record, Signals
 from ntc.data.readers.table import Table
-from ntc.data.signals.channels import default_channels, find_channels, read_channels
+from ntc.data.signals.channels import as_trained, default_channels, describe_channels, find_channels
+from ntc.data.signals.samples import read_channels
 from ntc.diagnostics import InputError, counted
 from ntc.prepare.cases import check_size
 from ntc.prepare.preparation import Preparation
@@ -31,8 +32,9 @@ def crop_signals(signals: Signals, options: SignalOptions) -> Signals:
         places = list(dict.fromkeys(map(int, chosen)))
         cases, channels = [case[places] for case in cases], tuple(channels[at] for at in places)
     if options.window:
+        window, rate = options.window, signals.rate
         cases = [
-            case[..., slice(*_window_within(options.window, None, case.shape[-1], f"case {at}"))]
+            case[..., slice(*_window_within(window, rate, case.shape[-1], f"case {at}"))]
             for at, case in enumerate(cases, rows.start)
         ]
     labels = signals.labels.take(rows) if signals.labels is not None else None
@@ -49,49 +51,61 @@ def cut_records(
     """A case for each record, each --stride or each annotation. `table` has a row per record."""
     extension = options.extension
     spec = options.channels or default_channels(records, notes)
-    places, channels = find_channels(records, spec)
+    places = find_channels(records, spec)
+    if preparation and preparation.signal and len(preparation.inputs) == len(places[0]):
+        places = as_trained(records, places, spec, preparation, notes)
+        channels, layouts = preparation.inputs, preparation.signal.layouts
+    else:
+        channels, layouts = describe_channels(records, places, spec, options, notes)
     rates = [[record.rates[at] for at in own] for record, own in zip(records, places, strict=True)]
     rate = Counter(map(max, rates)).most_common(1)[0][0]
-    if preparation and preparation.signal and len(preparation.inputs) == len(channels):
-        channels, rate = preparation.inputs, preparation.signal.rate or rate
+    if preparation and preparation.signal:
+        rate = preparation.signal.rate or rate
     if changed := sum(set(own) != {rate} for own in rates):
         notes.append(f"Resampled channels of {counted(changed, 'record')} to {rate:g} Hz.")
-    plans = [_plan(record, rate, options) for record in records]
+    around = bool(extension or (preparation and "annotations" in preparation.reading))
+    plans = [_plan(record, rate, options, around) for record in records]
     total = sum(len(starts) * length for starts, length, _ in plans) * len(channels)
     check_size(total, "give a shorter --window, a longer --stride or fewer --rows")
     if not total:
         raise InputError("no record is long enough for one case: give a shorter --window")
     if short := sum(len(starts) == 0 for starts, _, _ in plans):
         notes.append(f"Skipped {counted(short, 'record')} too short for one case.")
-    cases, units = [], [channel.unit for channel in channels]
+    cases, exact = [], options.signal_rules != 1
     for record, own, (starts, length, _) in zip(records, places, plans, strict=True):
         if len(starts):
-            first = int(starts.min())
-            values = read_channels(record, own, units, rate, first, int(starts.max()) + length)
-            cases += [values[:, start : start + length] for start in starts - first]
+            span = range(starts.min(), starts.max() + length)
+            values = read_channels(record, own, channels, rate, span, exact)
+            cases += [values[:, start : start + length] for start in starts - span.start]
     if flat := sum(bool((np.ptp(case, axis=1) == 0).any()) for case in cases):
         notes.append(f"A channel is flat in {counted(flat, 'case')}.")
     owners = np.repeat(np.arange(len(records)), [len(starts) for starts, _, _ in plans])
     names = np.array([record.name for record in records], dtype=object)[owners]
     table = None if table is None else table.take(owners)
-    signals = Signals(cases, channels, names, "record", table, rate, channel_spec=spec)
+    signals = Signals(
+        cases, channels, names, "record", table, rate, channel_spec=spec, layouts=layouts
+    )
     if not extension and not options.stride:
         return signals
     if extension:
         if table is None:
             table = Table("the annotations", pd.DataFrame(index=names), "record")
         symbols = np.concatenate([symbols for *_, symbols in plans])
-        table = replace(table, frame=table.frame.assign(annotation=symbols))
+        declared = pd.Categorical(symbols) if exact else symbols  # so that the beat `?` is no gap
+        table = replace(table, frame=table.frame.assign(annotation=declared))
     starts = np.concatenate([starts for starts, _, _ in plans])
-    centre = -(_window_ends(options.window, rate)[0] or 0) if extension else 0
+    centre = -(_window_ends(options.window, rate)[0] or 0) if around else 0
     ids = np.array([f"{n}@{at + centre}" for n, at in zip(names, starts, strict=True)], object)
     return signals._replace(ids=ids, labels=table, records=names, starts=starts / plans[0][1])
 
 
 def _plan(
-    record: Record, rate: float, options: SignalOptions
+    record: Record, rate: float, options: SignalOptions, around: bool
 ) -> tuple[np.ndarray, int, np.ndarray]:
-    """Where a record's cases start, their length, and the symbols of annotated ones."""
+    """Where a record's cases start, their length, and the labels of annotated ones.
+
+    With `around`, the window is counted from a moment, such as a beat, and not from the start.
+    """
     total, extension, no_symbols = record.length(rate), options.extension, np.array([])
     if not extension and not options.stride:
         start, stop = _window_within(options.window, rate, total, f"record {record.name}")
@@ -100,12 +114,14 @@ def _plan(
     if extension:
         if first is None or last is None or first >= last:
             raise InputError("--annotations needs the --window around each, such as -0.25s:0.45s")
-        positions, symbols = record.annotations(extension, rate)
+        positions, symbols, labels = record.annotations(extension, rate)
+        labels = symbols if options.signal_rules == 1 else labels
         inside = (positions + first >= 0) & (positions + last <= total)
-        return positions[inside] + first, last - first, symbols[inside]
+        return positions[inside] + first, last - first, labels[inside]
     stride = _samples(options.stride or "", rate, "stride")
     first = first or 0
     length = stride if last is None else last - first
+    first = max(first, 0) if around else first
     if stride < 1 or length < 1 or first < 0:
         raise InputError("--stride is a positive step, and --window its first case, such as 0s:10s")
     return np.arange(first, total - length + 1, stride), length, no_symbols

@@ -36,11 +36,15 @@ def label_records(
         if not preparation or columns.split:
             names = _keep(names, [n for n in names if n in rows], f"a row in {table.name}", notes)
     records = [found.open(name, paths[name]) for name in names]
+    records = [record for record in records if record.channels]
+    names = _keep(names, [record.name for record in records], "signals", notes)
+    trained = preparation.reading if preparation else {}
+    has_comments = not preparation or ("comment" in trained and "annotations" not in trained)
     if table is not None:
         frame = table.frame.reset_index(drop=True).reindex([rows.get(name, -1) for name in names])
         frame.index = table.frame.index[[rows.get(name, 0) for name in names]]
         table = replace(table, frame=frame)
-    elif not extension and (not preparation or "comment" in preparation.reading):
+    elif not extension and has_comments:
         key = preparation.reading["comment"] if preparation else columns.target
         table = _comment_labels(records, key)
     if table is None or preparation or extension:
@@ -74,7 +78,8 @@ def _label_columns(
         return found
     aside = table.named_by(options, "split group weights")
     spare = [name for name in table.names if name not in aside and not is_split_column(table, name)]
-    spare = [name for name in spare if name != _record_column(table) or len(table.names) == 1]
+    if table.names[0] != "label" or len(spare) > 1:
+        spare = [name for name in spare if name != _record_column(table) or len(table.names) == 1]
     if not spare and not preparation:
         raise InputError(f"{table.name} has no column of labels")
     return spare[-1:]
@@ -87,8 +92,9 @@ def _record_column(table: Table) -> str:
 def _keep(names: list[str], kept: list[str], what: str, notes: list[str]) -> list[str]:
     if not kept:
         raise InputError(f"no record has {what}. The records are {listed(names, 4)}")
-    if len(kept) < len(names):
-        notes.append(f"Skipped {counted(len(names) - len(kept), 'record')} without {what}.")
+    if skipped := sorted(set(names) - set(kept)):
+        count = counted(len(skipped), "record")
+        notes.append(f"Skipped {count} without {what}: {listed(skipped, 3)}.")
     return kept
 
 

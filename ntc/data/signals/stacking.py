@@ -13,6 +13,12 @@ from ntc.prepare.preparation import Preparation, Signal
 def signal_cases(
     signals: Signals, roles: Roles | None, preparation: Preparation | None, notes: list[str]
 ) -> Reading:
+    trained = preparation.signal.rate if preparation and preparation.signal else None
+    if trained and signals.rate and not np.isclose(signals.rate, trained, rtol=0.01, atol=0):
+        raise InputError(
+            f"the model takes a sample every {1 / trained:g} s, and this data has one every "
+            f"{1 / signals.rate:g} s: resample it"
+        )
     values, uneven = _stacked(signals.cases, preparation, notes)
     if np.isinf(values).any():
         case = signals.ids[np.isinf(values).reshape(len(values), -1).any(axis=1).argmax()]
@@ -27,7 +33,7 @@ def signal_cases(
     preparation = preparation or Preparation(
         signals.channels,
         tuple(roles.targets if roles else ()),
-        signal=Signal(values.shape[2:], signals.rate, uneven),
+        signal=Signal(values.shape[2:], signals.rate, uneven, signals.layouts),
         reading={"channels": signals.channel_spec} if signals.channel_spec else {},
     )
     cases = Cases(values, y, signals.ids, signals.id_name, groups, row_weights=row_weights)

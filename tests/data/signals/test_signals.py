@@ -45,7 +45,7 @@ def test_records_come_in_one_unit_and_rate(folder):
         assert (x[1] == int(name)).all()
     assert "Filled 3 missing samples" in " ".join(dataset.notes)
     flat = dataset.prepare("case").train.x
-    assert not flat[:, 1].any()
+    assert len(np.unique(flat[:, 1])) == len(flat)
     assert flat[:, 0].std(axis=1) == pytest.approx(1)
 
 

@@ -17,6 +17,7 @@ NUMBERS: Primitives = {
     **{name: getattr(np, name) for name in LIBRARY_FUNCTIONS},
     **{name: getattr(arithmetic, name) for name in ("add", "sub", "mul", "neg")},
     "div": np.divide,
+    "pow": np.power,
     "max": np.maximum,
     "min": np.minimum,
     "sign": lambda x: np.where(x >= 0, 1.0, -1.0),

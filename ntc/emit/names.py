@@ -5,9 +5,18 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from ntc.ops import DIVIDE, INDEX, SUBTRACT, Operator
+from ntc.ops import DIVIDE, INDEX, POWER, SLICE, SUBTRACT, WHOLE_POWER, Operator
 
 LONGEST_NAME = 20
+
+_WORDS = {
+    SUBTRACT: "subtract",
+    DIVIDE: "divide",
+    POWER: "power",
+    WHOLE_POWER: "whole_power",
+    INDEX: "pick",
+    SLICE: "pick",
+}
 
 
 def printable(text: str) -> str:
@@ -29,5 +38,4 @@ def stem(name: str) -> str:
 
 
 def operator_name(operator: Operator) -> str:
-    words = {SUBTRACT: "subtract", DIVIDE: "divide", INDEX: "pick"}
-    return words.get(operator, operator.name)
+    return _WORDS.get(operator, operator.name)

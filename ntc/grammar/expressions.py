@@ -7,12 +7,12 @@ from typing import TypeAlias
 
 from ntc.diagnostics import Span
 from ntc.grammar.numbers import Number
-from ntc.ops import DIVIDE, PRODUCT, SUBTRACT, SUM, Operator
+from ntc.ops import DIVIDE, POWER, PRODUCT, SUBTRACT, SUM, Operator
 
 Value: TypeAlias = Number | str
 
 SIZES = ("inputs", "outputs", "channels", "length")
-BLOCK_ARITHMETIC = {"+": SUM, "-": SUBTRACT, "*": PRODUCT, "/": DIVIDE}
+BLOCK_ARITHMETIC = {"+": SUM, "-": SUBTRACT, "*": PRODUCT, "/": DIVIDE, "^": POWER}
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +110,7 @@ class Merge(Compound):
 
 @dataclass(frozen=True, eq=False)
 class Arithmetic(Compound):
-    """Items of one precedence level, with a symbol between each two."""
+    """Items of one precedence level, with a symbol between each two. A power has two items."""
 
     symbols: tuple[str, ...]
 
@@ -157,6 +157,10 @@ class Apply(Application):
     """A use of an operator. Parameters that are left out take their defaults."""
 
     operator: Operator
+
+
+class Slice(Apply):
+    """`x[start:stop]`."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,8 +17,10 @@ MAX_TERMS = 200_000
 """Terms in a derivation once every rule and copy is written out."""
 MAX_VALUES = 1_000_000_000
 """Weights in a model, and values that one layer yields for one case."""
-MAX_DIGITS = 30
-"""Digits in a number's numerator and in its denominator."""
+MAX_DIGITS = 300
+"""Digits in a number's numerator and in its denominator. Every such number fits a float."""
+MAX_POWERS = 8
+"""Powers in one chain, as in `a ^ b ^ c`."""
 
 _FRAMES_NEEDED = 8_000
 

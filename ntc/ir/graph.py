@@ -8,7 +8,18 @@ from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from zlib import crc32
 
-from ntc.ops import BUILT_IN, CONCAT, PRODUCT, STRUCTURE, SUM, WEIGHT, Operator, Shape, Tensor
+from ntc.ops import (
+    BUILT_IN,
+    CONCAT,
+    PRODUCT,
+    SLICE,
+    STRUCTURE,
+    SUM,
+    WEIGHT,
+    Operator,
+    Shape,
+    Tensor,
+)
 
 if TYPE_CHECKING:
     import numpy as np
@@ -74,7 +85,7 @@ class Graph:
     def user_operators(self) -> list[str]:
         """The names of those that bring torch text of their own."""
         written = (op for op in dict.fromkeys(self.operators) if op.torch or op.layer)
-        return [op.name for op in written if BUILT_IN.get(op.name) is not op]
+        return [op.name for op in written if op not in (BUILT_IN.get(op.name), SLICE)]
 
     @property
     def takes_any_layout(self) -> bool:

@@ -12,11 +12,14 @@ from ntc.ops.structure import (
     INDEX,
     INPUT,
     NEGATE,
+    POWER,
     PRODUCT,
+    SLICE,
     STRUCTURE,
     SUBTRACT,
     SUM,
     WEIGHT,
+    WHOLE_POWER,
 )
 
 __all__ = ["Operator", "Parameter", "ShapeError", "Tensor", "add_operator"]  # for users

@@ -38,6 +38,16 @@ def _indexed(incoming: Shape, position: int) -> Shape:
     return (1, *incoming[1:]) if incoming[1:] else ()
 
 
+def _sliced(incoming: Shape, start: int, stop: int) -> Shape:
+    if not incoming:
+        raise ShapeError("cannot pick from a scalar")
+    if start >= stop:
+        raise ShapeError(f"picks nothing from {start} to {stop}: the second end is left out")
+    if stop > incoming[0]:
+        raise ShapeError(f"cannot pick up to {stop}: the ends here are 0 to {incoming[0]}")
+    return (stop - start, *incoming[1:])
+
+
 def _free(*_: object) -> int:
     return 0
 
@@ -56,6 +66,15 @@ INDEX = define_internal(
     _indexed,
     flops=_free,
 )
+SLICE = define_internal(
+    "x[:]",
+    "The features or channels from `start` up to, but without, `stop`",
+    (Parameter("start", "whole"), Parameter("stop")),  # type: ignore[arg-type]
+    _sliced,
+    flops=_free,
+    torch="$x[:, $start:$stop]",
+    numpy="$x[:, $start:$stop]",
+)
 SUBTRACT = define_internal("-", "The difference", shape=_broadcast, merges=True, expression="x - y")
 SMALLEST_DIVISOR = "1e-6"
 DIVIDE = define_internal(
@@ -64,6 +83,12 @@ DIVIDE = define_internal(
     shape=_broadcast,
     merges=True,
     expression=f"x / (sign(y) * max(abs(y), {SMALLEST_DIVISOR}))",
+)
+POWER = define_internal(
+    "^", "The power of the magnitude", shape=_broadcast, merges=True, expression="pow(abs(x), y)"
+)
+WHOLE_POWER = define_internal(
+    "whole ^", "A fixed, whole power", shape=_broadcast, merges=True, expression="pow(x, y)"
 )
 NEGATE = define_internal("negate", "The negative", expression="-x")
 SUM = define("sum", "The sum of its branches", shape=_broadcast, merges=True)

@@ -21,10 +21,12 @@ def assumed_signatures(grammar: Grammar) -> Iterator[Signature]:
     columns = _named_columns(grammar)
     expressions = list(grammar.expressions())
     picked = [each.position for each in expressions if isinstance(each, ex.Pick)]
+    stops = [each.items[1] for each in expressions if isinstance(each, ex.Slice)]
     positions = [
-        each.value + 1
-        for position in picked
-        for each in ex.walk(position)
+        each.value + is_included
+        for is_included, ends in enumerate((stops, picked))
+        for end in ends
+        for each in ex.walk(end)
         if isinstance(each, ex.Literal) and isinstance(each.value, int)
     ]
     is_spatial = any(_needs_length(each) for each in expressions)
@@ -68,7 +70,7 @@ def _named_columns(grammar: Grammar) -> list[Feature]:
 
 
 def _needs_length(expression: ex.Expression) -> bool:
-    if not isinstance(expression, ex.Apply):
+    if type(expression) is not ex.Apply:
         return False
     arguments = [1] * len(expression.operator.parameters)
     try:

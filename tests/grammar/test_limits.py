@@ -28,9 +28,9 @@ REFUSED = {
     "nested copies": ("start = sum(sum(sum(w{10000}){10000}){10000})", "200,000 terms"),
     "squaring": (
         f"start = a0 * w\n{chain('let a{0} = a{1} * a{1}', 60)}\nlet a60 = 2",
-        "30 digits",
+        "300 digits",
     ),
-    "exponent": ("start = w * 1e999999999", "30 digits"),
+    "exponent": ("start = w * 1e999999999", "300 digits"),
     "range": ("start = w * (1..1e9)", "more than 100,000 values"),
     "depth": ("start = e\ne = w | e + e\nrequire depth(e) <= 1e9", "more than 500 deep"),
     "chain": (f"start = r0 * w\n{chain('let r{0} = r{1}', 600)}\nlet r600 = 1", "500 deep"),

@@ -69,6 +69,7 @@ class _Algebra:
             **{name: NUMBERS[name] for name in ("add", "sub", "neg")},
             "mul": self._times,
             "div": lambda a, b: a / Float(b) if b.is_Number else self._times(a, 1 / self.folded(b)),
+            "pow": self._power,
             "relu": lambda z: self._function("max", z, Integer(0)),
             "sign": lambda z: Float(2) * self._function("step", z) - 1,
             # Unlike 1 / (1 + exp(-z)), this cannot overflow.
@@ -116,6 +117,10 @@ class _Algebra:
         if left.is_Number or right.is_Number:
             return left * right
         return self.folded(left) * self.folded(right)
+
+    def _power(self, base: Expr, exponent: Expr) -> Expr:
+        is_whole = exponent.is_Number and float(exponent).is_integer()
+        return self.folded(base) ** (Integer(int(exponent)) if is_whole else self.folded(exponent))
 
     def _function(self, name: str, *operands: Expr) -> Expr:
         if all(operand.is_Number for operand in operands):

@@ -13,7 +13,7 @@ from ntc.ops import Shape, format_shape
 
 MOST_LINES = 4
 LONGEST_NAME = 40
-ORDERED = (ops.SUBTRACT, ops.DIVIDE)
+ORDERED = {ops.SUBTRACT: "-", ops.DIVIDE: "/", ops.POWER: "^", ops.WHOLE_POWER: "^"}
 
 
 @dataclass
@@ -123,7 +123,9 @@ class Diagram:
         if operator is ops.CONSTANT:
             return f"{float(arguments[0]):.3g}"
         if operator in ORDERED:
-            return f"a {operator.name} b"
+            return f"a {ORDERED[operator]} b"
+        if operator is ops.SLICE:
+            return f"x[{arguments[0]}:{arguments[1]}]"
         if operator is ops.INDEX:
             named = self.features and operands == (0,)
             name = printable(str(self.features[arguments[0]])) if named else f"x[{arguments[0]}]"

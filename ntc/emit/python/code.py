@@ -56,10 +56,17 @@ def negate(operand: Code) -> Code:
     return Code(text[1:] if text.startswith("-") else f"-{text}", PRODUCT)
 
 
+def power(base: Code, exponent: Code) -> Code:
+    is_plain = exponent.constant is not None
+    right = exponent.text.removesuffix(".0") if is_plain else exponent.within(ATOM)
+    return Code(f"{base.within(ATOM)} ** {right}", PRODUCT)
+
+
 ARITHMETIC: dict[str, Callable[..., Code]] = {
     "add": add,
     "sub": lambda left, right: add(left, negate(right)),
     "mul": multiply,
     "div": lambda left, right: Code(f"{left.within(PRODUCT)} / {right.within(ATOM)}", PRODUCT),
     "neg": negate,
+    "pow": power,
 }

@@ -7,7 +7,7 @@ from functools import partial
 from ntc.emit.evaluation import NUMBERS, apply
 from ntc.emit.names import operator_name
 from ntc.emit.python import wrapping
-from ntc.emit.python.code import ARITHMETIC, Code, call, literal
+from ntc.emit.python.code import ARITHMETIC, Code, call, literal, power
 from ntc.emit.python.helpers import Helpers, is_taken
 from ntc.ops.operator import Operator, Text
 from ntc.ops.primitives import LIBRARY_FUNCTIONS
@@ -70,6 +70,15 @@ def _torch_extreme(function: str, bound: str, left: Code, right: Code) -> Code:
     return Code(f"torch.clamp({left.text}, {bound}={right.text})")
 
 
+def _torch_power(base: Code, exponent: Code) -> Code:
+    is_whole = exponent.constant is not None and exponent.constant.is_integer()
+    return (
+        power(base, exponent)
+        if is_whole or base.constant is not None
+        else call("raised", base, exponent)
+    )
+
+
 NUMPY = Dialect(
     "numpy",
     lambda operator: operator.numpy,
@@ -107,6 +116,7 @@ TORCH = Dialect(
         **{name: partial(call, f"torch.{name}") for name in LIBRARY_FUNCTIONS},
         "max": partial(_torch_extreme, "torch.maximum", "min"),
         "min": partial(_torch_extreme, "torch.minimum", "max"),
+        "pow": _torch_power,
         "sign": partial(call, "sign"),
         "relu": partial(call, "F.relu"),
         "sigmoid": partial(call, "torch.sigmoid"),
@@ -114,6 +124,10 @@ TORCH = Dialect(
     helpers="""
 def sign(x):
     return torch.where(x >= 0, 1.0, -1.0).to(x.dtype)
+
+def raised(x, y):
+    # At 0 the slope may be infinite, so none is passed back from there.
+    return torch.where(x == 0, x.detach(), x) ** y
 """,
     stack="torch.stack([{}], dim=1)",
     concatenate="torch.cat([{}], dim=1)",

@@ -6,11 +6,12 @@ from typing import Any
 from ntc.diagnostics import MOST_SHOWN, Diagnostic, InputError, Source, Span, error, suggest
 from ntc.grammar import expressions as ex
 from ntc.grammar.constraints import RejectionError, reject
+from ntc.grammar.limits import MAX_POWERS
 from ntc.grammar.numbers import FUNCTIONS, Number, NumberError, parse_number
 from ntc.grammar.resolve.scopes import BUILT_INS, Declaration, Scope
 from ntc.grammar.syntax.files import shipped_grammars, text_of
 from ntc.grammar.syntax.parser import span_of
-from ntc.ops import OPERATORS
+from ntc.ops import OPERATORS, SLICE
 
 _ELSEWHERE = {
     name: help
@@ -95,13 +96,12 @@ class Resolver:
                 return ex.Literal(span, self.text(children[0]))
             case "name" | "call":
                 return self._application(span, children[0], children[1:])
-            case "pick":
-                return self._pick(span, children[0], children[1:])
+            case "pick" | "slice":
+                return self._pick(span, form, children[0], children[1:])
             case "negate":
-                (item,) = self._each(children[1:])
-                if isinstance(item, ex.Literal) and not isinstance(item.value, str):
-                    return ex.Literal(span, -item.value)
-                return ex.Negate(span, (item,))
+                return _negated(span, self._expression(children[1]))
+            case "power":
+                return self._power(span, children)
             case "sum" | "product":
                 symbols = tuple(map(str, children[1::2]))
                 return ex.Arithmetic(span, self._each(children[::2]), symbols)
@@ -134,14 +134,41 @@ class Resolver:
             priors.append(self.prior(prior))
         return ex.Choice(span, self._each(items), tuple(labels), tuple(priors))
 
-    def _pick(self, span: Span, name: Any, arguments: list[Any]) -> ex.Expression:
+    def _power(self, span: Span, children: list[Any]) -> ex.Expression:
+        """From the right. A minus takes all that follows it."""
+        if children.count("^") > MAX_POWERS:
+            raise reject("limit", f"a chain may have at most {MAX_POWERS} powers", span)
+        *rest, last = children
+        result = self._expression(last)
+        for child in reversed(rest):
+            reach = Span(self.source, self.span(child).start, span.stop)
+            if child == "-":
+                result = _negated(reach, result)
+            elif child != "^":
+                whole = span if child is children[0] else reach
+                result = ex.Arithmetic(whole, (self._expression(child), result), ("^",))
+        return result
+
+    def _pick(self, span: Span, form: str, name: Any, arguments: list[Any]) -> ex.Expression:
         if name != "x":
             help = f"to pick from its result, write `{name} -> x[...]`"
             if name in ("w", "X", "input", "inputs"):
                 help = "every `w` is a fresh weight" if name == "w" else "did you mean `x`?"
             raise reject("argument", "only `x` takes `[...]`", self.span(name), help)
+        if ends := self._each(arguments) if form == "slice" else self._named_ends(arguments):
+            return ex.Slice(span, ends, "x", ("start", "stop"), SLICE)
         given = self._bind(span, "x[...]", arguments, ("position", "lag"), 1)
         return ex.Pick(span, given["position"], given.get("lag"))
+
+    def _named_ends(self, arguments: list[Any]) -> tuple[ex.Expression, ...]:
+        """The parser takes the `n` of `x[n:8]` for the label of a lone alternative."""
+        options = arguments[0].children if arguments[0].data == "choice" else ()
+        if len(arguments) > 1 or len(options) != 1 or options[0].data != "marked":
+            return ()
+        label, stop, prior = options[0].children
+        start = None if prior else self._bare(self.span(label), str(label))
+        is_name = isinstance(start, ex.Local | ex.LetUse | ex.Size | ex.Call)
+        return (start, self._expression(stop)) if start and is_name else ()
 
     def _application(self, span: Span, token: Any, arguments: list[Any]) -> ex.Expression:
         name = str(token)
@@ -258,6 +285,12 @@ class Resolver:
             if self.source.text[token.start_pos - 2 : token.start_pos] == "x[":
                 help = help or f'a column\'s name goes in quotes: `x["{token}"]`'
         return reject("undefined", f"`{token}` is not defined", self.span(token), help)
+
+
+def _negated(span: Span, item: ex.Expression) -> ex.Expression:
+    if isinstance(item, ex.Literal) and not isinstance(item.value, str):
+        return ex.Literal(span, -item.value)
+    return ex.Negate(span, (item,))
 
 
 def _in_library(name: str) -> str:

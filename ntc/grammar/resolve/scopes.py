@@ -108,7 +108,7 @@ def _mentioned_names(file: File) -> set[str]:
         str(tree.children[0])
         for statement in file.parsed.statements
         for tree in statement.iter_subtrees()
-        if tree.data in ("name", "call", "pick")
+        if tree.data in ("name", "call", "pick", "slice")
     }
 
 

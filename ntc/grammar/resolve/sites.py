@@ -8,7 +8,7 @@ from ntc.grammar import expressions as ex
 from ntc.grammar.definitions import ROOT, START, Grammar, Site
 from ntc.grammar.digraph import reached
 
-_ARITHMETIC_NAMES = {"+": "sum", "-": "difference", "*": "prod", "/": "quotient"}
+_ARITHMETIC_NAMES = {"+": "sum", "-": "difference", "*": "prod", "/": "quotient", "^": "power"}
 
 
 def _claim(claims: Counter[ex.Value], name: ex.Value) -> ex.Value:

@@ -10,7 +10,7 @@ from ntc.grammar.syntax.parse_errors import KEYWORDS
 
 WIDTH = 100
 
-_CHOICE, _RANGE, _SERIES, _SUM, _PRODUCT, _UNARY, _ATOM = range(7)
+_CHOICE, _RANGE, _SERIES, _SUM, _PRODUCT, _UNARY, _POWER, _ATOM = range(8)
 
 
 def format_grammar(grammar: Grammar) -> str:
@@ -97,6 +97,8 @@ def _spell(expression: ex.Expression) -> tuple[str, int]:
             return "w", _ATOM
         case ex.Pick():
             return f"x[{', lag='.join(_each(expression.parts))}]", _ATOM
+        case ex.Slice():
+            return f"x[{':'.join(_each(expression.items, _RANGE))}]", _ATOM
         case ex.Choice():
             return " | ".join(_options(expression)), _CHOICE
         case ex.Range():
@@ -108,13 +110,15 @@ def _spell(expression: ex.Expression) -> tuple[str, int]:
             return f"seq({', '.join(_each(expression.items))})", _ATOM
         case ex.Merge():
             return f"{expression.operator.name}({', '.join(_each(expression.items))})", _ATOM
+        case ex.Arithmetic(symbols=["^"], items=[base, exponent]):
+            return f"{format_expression(base, _ATOM)}^{format_expression(exponent, _ATOM)}", _POWER
         case ex.Arithmetic():
             level = _SUM if expression.symbols[0] in "+-" else _PRODUCT
             first, *rest = _each(expression.items, level + 1)
             joined = (f" {s} {item}" for s, item in zip(expression.symbols, rest, strict=True))
             return first + "".join(joined), level
         case ex.Negate():
-            return f"-{format_expression(expression.items[0], _ATOM)}", _UNARY
+            return f"-{format_expression(expression.items[0], _POWER)}", _UNARY
         case ex.Application():
             return expression.name + _arguments(expression), _ATOM
         case ex.Repeat():

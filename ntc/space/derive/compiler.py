@@ -199,6 +199,9 @@ class Program:
                 return lowering.series(self._items(expression, slots))
             case ex.Merge():
                 return lowering.merge(expression, self._items(expression, slots))
+            case ex.Arithmetic(symbols=["^"]):
+                base, exponent = (self._block(item, slots) for item in expression.items)
+                return lowering.power(expression, base, exponent)
             case ex.Arithmetic():
                 return self._arithmetic(expression, slots)
             case ex.Negate():

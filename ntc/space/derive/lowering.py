@@ -11,7 +11,7 @@ from ntc.grammar.constraints import RejectionError, checked_position, nameless, 
 from ntc.grammar.numbers import Number, format_number
 from ntc.grammar.syntax.printer import abridged
 from ntc.ir import Feature
-from ntc.ops import CONCAT, INDEX, PRODUCT, SUM, Operator, ShapeError
+from ntc.ops import CONCAT, CONSTANT, INDEX, POWER, PRODUCT, SUM, WHOLE_POWER, Operator, ShapeError
 from ntc.ops.shapes import describe
 from ntc.space.derive.distributions import Distribution, uniform
 from ntc.space.derive.walk import Block, Env, Genes, Run, Walk
@@ -188,6 +188,21 @@ def arithmetic(expression: ex.Arithmetic, operands: Sequence[Run]) -> Run:
             except ShapeError as failure:
                 raise _mismatch(walk, symbol, failure, expression, nodes, items) from None
         return result
+
+    return run
+
+
+def power(expression: ex.Arithmetic, base: Run, exponent: Run) -> Run:
+    """A trained exponent that passes a whole number must not flip the result's sign there."""
+
+    def run(walk: Walk, x: int, env: Env, old: Genes, new: Genes) -> int:
+        nodes = base(walk, x, env, old, new), exponent(walk, x, env, old, new)
+        operator, _, arguments, _ = walk.rows[nodes[1]]
+        is_whole = operator is CONSTANT and arguments[0].is_integer()
+        try:
+            return walk.merge(WHOLE_POWER if is_whole else POWER, nodes)
+        except ShapeError as failure:
+            raise _mismatch(walk, "^", failure, expression, nodes, expression.items) from None
 
     return run
 

@@ -9,7 +9,7 @@ from typing import Any
 from ntc.grammar import expressions as ex
 from ntc.grammar.analysis.evaluator import NOTHING, Closure, Place
 from ntc.ir import Feature, Graph
-from ntc.ops import CONSTANT, INDEX, NEGATE, PRODUCT, SUM, WEIGHT, Operator
+from ntc.ops import CONSTANT, INDEX, NEGATE, POWER, PRODUCT, SUM, WEIGHT, WHOLE_POWER, Operator
 from ntc.space.genes import Role
 from ntc.space.match.branches import ANYTHING, Branches, Reading, listed
 from ntc.space.match.solving import Genes, NeedsShapeError, Solutions, Solver
@@ -91,7 +91,8 @@ class Recogniser:
 
     def _offer(self, expression: ex.Expression, node: int, operator: Operator) -> bool:
         self.offered[node][expression] = None
-        return self.graph.operators[node] is operator
+        found = self.graph.operators[node]
+        return found is operator or (found is WHOLE_POWER and operator is POWER)
 
     def _accept(self, node: int, source: int, wanted: Any, place: Place) -> Iterator[Reading]:
         """The readings of a node whose operator fits, if its arguments can be as `wanted`."""

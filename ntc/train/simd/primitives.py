@@ -14,6 +14,7 @@ from numba.core.cgutils import get_or_insert_function
 _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest whole number in a float32's low bits
 _MANTISSA_BITS = 23
 _EXPONENT_BIAS = 127
+_POWER_BITS = 4
 
 
 def _arithmetic(instruction: str, reflected: bool = False) -> Callable[..., "Vector"]:
@@ -149,6 +150,25 @@ def _sign(x: Vector) -> Vector:
     return x.where(">=", 0, 1, -1)
 
 
+def _power(a: Vector, b: Vector) -> Vector:
+    """Small whole powers are products, which are exact where the logarithm would round."""
+    size, count = a.intrinsic("fabs"), b.intrinsic("fabs")
+    rounded = count + _ROUNDER
+    product, square = a.like(1), size
+    for bit in range(_POWER_BITS):
+        is_set = rounded.on_bits("shl", 30 - bit).on_bits("and_", 1 << 30)
+        product, square = is_set.where(">", 0, product * square, product), square * square
+    general = _exp(b * _log(size))
+    whole = count.where("<", 2**_POWER_BITS, b.where("<", 0, 1 / product, product), general)
+    signed = a.where("<", 0, whole.on_bits("xor", rounded.on_bits("shl", 31)), whole)
+    return count.where("==", rounded - _ROUNDER, signed, a.where("<", 0, nan, general))
+
+
+def _power_slopes(a: Vector, b: Vector, result: Vector) -> tuple[Vector, Vector]:
+    by_base = a.where("==", 0, b.where("==", 1, 1, 0), b * (result / a))
+    return by_base, a.where("==", 0, 0, result * _log(a.intrinsic("fabs")))
+
+
 def _picked(a: Vector, result: Vector) -> tuple[Vector, Vector]:
     return a.where("==", result, 1, 0), a.where("==", result, 0, 1)
 
@@ -159,6 +179,7 @@ TABLE: dict[str, tuple[Callable[..., Vector], Callable[..., tuple[Any, ...]]]] =
     "mul": (lambda a, b: a * b, lambda a, b, result: (b, a)),
     "div": (lambda a, b: a / b, lambda a, b, result: (1 / b, -result / b)),
     "neg": (lambda a: -a, lambda a, result: (-1,)),
+    "pow": (_power, _power_slopes),
     "max": (_maximum, lambda a, b, result: _picked(a, result)),
     "min": (_minimum, lambda a, b, result: _picked(a, result)),
     "abs": (lambda a: a.intrinsic("fabs"), lambda a, result: (a.where("==", 0, 0, _sign(a)),)),

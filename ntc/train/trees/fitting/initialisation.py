@@ -30,13 +30,13 @@ def _is_fresh(term: np.record, weights: np.ndarray) -> bool:
 
 
 @inlined
-def _ignores_zero(function: int, values: np.ndarray) -> bool:
-    """Whether an operator of two terms is like a difference, rather than like a quotient."""
+def _of_two_and_zero(function: int, values: np.ndarray) -> float:
+    """Tells operators of two terms apart: 2 is like a difference, and 1 like a power."""
     row = result_of(0)
     store(values, row, spread(2.0))
     store(values, row + Y_SLOPE, spread(0.0))
     call_operator(function, values, row, False)
-    return values[row, 0] == 2
+    return values[row, 0]
 
 
 @internal
@@ -96,8 +96,14 @@ def start_weights(
                 aims[index] = _INHERITED
     for index in range(len(instructions) - 1, -1, -1):
         instruction = instructions[index]
-        adds = instruction.join == IS_SUM or (
-            instruction.join != IS_PRODUCT and _ignores_zero(instruction.function, values)
-        )
+        adds = instruction.join == IS_SUM
+        if not adds and instruction.join != IS_PRODUCT:
+            found, last = (
+                _of_two_and_zero(instruction.function, values),
+                terms[instruction.stop - 1],
+            )
+            adds = found == 2
+            if found == 1 and last.source == ONE and _is_fresh(last, weights):
+                weights[last.weight] = 1 + _FAINT * bell(state)  # 0 has no negative power
         _start_instruction(instruction, aims[index], terms, aims, weights, adds, state)
     return weights

@@ -33,7 +33,18 @@ def _record_from_1(record: dict[str, Any]) -> dict[str, Any]:
     record["settings"]["grammar_format"] = 1
     if record["summary"]:
         record["summary"].setdefault("failed", 0)
+    _signals_from_1(record["data"])
     return record
+
+
+def _signals_from_1(data: dict[str, Any]) -> None:
+    """Only the source's name tells whether a run may be one of signals."""
+    suffix, options = Path(data["source"] or ".csv").suffix.lower(), data["options"]
+    in_rows = suffix in (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet", ".pq")
+    if in_rows or suffix == ".ts":
+        options.pop("labels", None)  # it had no effect
+    if not in_rows or options.get("layout") == "signals":
+        options["signal_rules"] = 1
 
 
 def _text_from_1(text: str) -> str:
@@ -49,6 +60,8 @@ def _model_from_1(model: dict[str, Any]) -> dict[str, Any]:
         "target_scaling": {"offset": old["target_offset"], "scale": old["target_scale"]},
         "class_weights": old.get("stakes", ()),
     }
+    if old["signal"]:
+        model["preparation"]["reading"] = old["reading"] | {"signal_rules": 1}
     model["architecture"] = _text_from_1(model["architecture"])
     if model.get("refitted"):
         _model_from_1(model["refitted"])

@@ -85,9 +85,13 @@ def test_an_onnx_tree_takes_raw_values_and_answers_in_the_users_units(derive, ca
     assert "raw values" in metadata.description
 
 
-def test_an_onnx_network_gives_the_probabilities_of_predict_proba(derive):
+@pytest.mark.parametrize("levels", [(), (1,)])
+def test_an_onnx_network_gives_the_probabilities_of_predict_proba(derive, levels):
     pytest.importorskip("onnxscript")
-    preparation = Preparation(COLUMNS, ("alarm",), ("no", "yes"), Signal((25,)), per_case=True)
+    signal, scaling = Signal((25,), levels=levels), Scaling((0, 2, 0), (1, 3, 1), 1)
+    preparation = Preparation(
+        COLUMNS, ("alarm",), ("no", "yes"), signal, per_case=True, input_scaling=scaling
+    )
     graph, weights = derive(NETWORK, (3, 25), 2)
     x = np.random.default_rng(1).normal(50, 20, (1, 3, 25)).astype(np.float32)
     x[0, 1] = 0.1

@@ -7,6 +7,7 @@ from ntc.data.loading import load_cases
 from ntc.data.options import DataOptions
 from ntc.data.prediction_table import prediction_table
 from ntc.prepare.cases import Cases
+from ntc.prepare.ranges import note_outside
 from ntc.run.model import Model
 from ntc.run.run import Run, open_run
 from ntc.run.search_options import sort_options
@@ -41,7 +42,15 @@ def predict_data(
     columns = model.task.columns(predicted, cases, half_widths=widths, refitted=refitted)
     table = prediction_table(columns)
     metrics = dict(assess(model.task, predicted, cases))
-    return Predictions(table, metrics, (*cases.notes, *_whose_forecasts(run, model, cases)))
+    return Predictions(
+        table,
+        metrics,
+        (
+            *cases.notes,
+            *note_outside(model.preparation, cases),
+            *_whose_forecasts(run, model, cases),
+        ),
+    )
 
 
 def _whose_forecasts(run: Run, model: Model, cases: Cases) -> list[str]:

@@ -50,6 +50,8 @@ class Dataset:
     """All of the preparation but the scaling, which a grammar chooses."""
     ordered: bool = False
     notes: list[str] = field(default_factory=list)
+    wild_test_rows: tuple[int, ...] = ()
+    """The test cases that hold a gross outlier. They are scored like any other."""
 
     @property
     def signature(self) -> Signature:

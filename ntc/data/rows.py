@@ -1,5 +1,7 @@
 """A table's rows as cases."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ntc.data.columns.roles import Roles
@@ -22,5 +24,6 @@ def row_cases(
     ids = roles.table.words(record) if record else ids[rows]
     groups, row_weights = roles.read_groups(), roles.read_row_weights(y)
     cases = Cases(values, y, ids, record or "row", groups, words, row_weights=row_weights)
+    cases = replace(cases, places=roles.table.frame.index.to_numpy(), place_name=roles.table.place)
     preparation = preparation or roles.preparation()
     return Reading(cases, preparation, classes, roles.read_parts(), ordered=bool(roles.date))

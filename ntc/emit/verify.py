@@ -10,6 +10,7 @@ from ntc.emit.backend import Backend, ExportError, ModelSpec
 from ntc.emit.evaluation import evaluate_tree
 from ntc.emit.pytorch.torch_modules import seeded_module
 from ntc.ir import Weights
+from ntc.prepare.bounds import Bounds
 from ntc.prepare.scaling import Scaling
 
 NUDGES = 3
@@ -36,6 +37,7 @@ class _Probe:
     def __init__(self, model: ModelSpec, single: bool) -> None:
         self.graph, self.preparation = graph, preparation = model.graph, model.preparation
         self.target_scaling = preparation.target_scaling if preparation else Scaling()
+        self.target_bounds = preparation.target_bounds if preparation else Bounds()
         self.tolerance, self.nudge = (1e-4, 1e-6) if single else (1e-6, 1e-10)
         self.rounding = 1e-6 if single else 1e-14
         self._rng = np.random.default_rng(0)
@@ -43,6 +45,8 @@ class _Probe:
         cases = min(64, max(3, 2**14 // prod(shape)))
         drawn = self._rng.normal(size=(cases, *shape))
         drawn[::2] = self._rng.random(drawn[::2].shape)  # the range of `scale = unit`
+        if preparation and preparation.input_bounds:
+            drawn[1::8] *= 30  # beyond the bounds
         offset, scale = (preparation.input_scaling if preparation else Scaling()).arrays()
         self.raw = (drawn * scale + offset).astype(np.float32 if single else float).astype(float)
         if preparation and preparation.per_case and preparation.signal:
@@ -50,14 +54,18 @@ class _Probe:
             kept = np.expand_dims([np.isin(range(shape[0]), preparation.signal.levels)], axes)
             offset = np.where(kept, offset, self.raw.mean(axes, keepdims=True))
             scale = np.where(kept, scale, self.raw.std(axes, keepdims=True))
-        self.prepared = (self.raw - offset) / np.where(scale == 0, 1.0, scale)
+        bounded = preparation.input_bounds.apply(self.raw) if preparation else self.raw
+        if preparation and preparation.input_bounds:  # a formula takes categories as 0 or 1
+            is_number = [each.name in preparation.ranges for each in model.features]
+            self.raw = np.where(is_number, self.raw, bounded)
+        self.prepared = (bounded - offset) / np.where(scale == 0, 1.0, scale)
         # Subtracting a large offset costs digits, which the inputs' nudge has to cover.
         self._input_nudge = self.nudge + self.rounding / 8 * np.abs(offset) / np.fmax(scale, 1e-300)
         self._outputs = self._reference(model.weights, single)
 
     def in_units(self, y: np.ndarray) -> np.ndarray:
         offset, scale = self.target_scaling.arrays()
-        return y * scale + offset
+        return self.target_bounds.apply(y * scale + offset)
 
     def predicted(self, y: np.ndarray) -> np.ndarray:
         """Outputs in the targets' units, or as probabilities."""

@@ -24,6 +24,7 @@ _NUMBER_KINDS: dict[str, tuple[str, Callable[[Number], bool]]] = {
     "share": ("at least 0 and below 1", lambda value: 0 <= value < 1),
     "flag": ("0 or 1", lambda value: value in (0, 1)),
     "positive": ("above 0", lambda value: value > 0),
+    "amount": ("at least 0", lambda value: value >= 0),
     "number": ("a number", lambda value: True),
 }
 

@@ -19,7 +19,7 @@ class Family(Enum):
 class Setting:
     summary: str
     default: int | float | str
-    kind: Literal["count", "share", "positive", "word"]
+    kind: Literal["count", "share", "positive", "amount", "word"]
     words: tuple[str, ...] = ()
     family: Family | None = None
     """The only kind of model that reads it."""
@@ -42,6 +42,18 @@ SETTINGS = {
         "squared",
         "word",
         ("squared", "absolute", "huber"),
+    ),
+    "outliers": Setting(
+        "Whether a table's training rows that hold a gross outlier are fitted",
+        "keep",
+        "word",
+        ("keep", "skip"),
+    ),
+    "extrapolation": Setting(
+        "Whether a table's inputs and predictions are held near their range in training",
+        "free",
+        "word",
+        ("free", "bounded"),
     ),
     "epochs": _of_networks(
         "Passes over the training cases. Where it is not set, as many as make "
@@ -80,9 +92,9 @@ SETTINGS = {
         "word",
         ("unseen", "training"),
     ),
-    "shrinkage": _of_trees("The pull of the weights towards zero", 1, "positive"),
+    "shrinkage": _of_trees("The pull of the weights towards zero", 1, "amount"),
     "parsimony": _of_trees(
-        "Each term must lower the loss by this many rows' share of it", 2.5, "positive"
+        "Each term must lower the loss by this many rows' share of it", 2.5, "amount"
     ),
 }
 

@@ -29,6 +29,9 @@ class Cases:
     notes: tuple[str, ...] = ()
     row_weights: np.ndarray | None = None
     """How much each case counts, where they do not all count alike."""
+    places: np.ndarray | None = None
+    """For a table, where each case is in its source, as messages name it."""
+    place_name: str = "row"
 
     def __len__(self) -> int:
         return len(self.values)
@@ -62,6 +65,7 @@ class Cases:
             ids=self.ids[rows],
             groups=None if self.groups is None else self.groups[rows],
             row_weights=None if self.row_weights is None else self.row_weights[rows],
+            places=None if self.places is None else self.places[rows],
             naive={name: forecast[rows] for name, forecast in self.naive.items()},
         )
 

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from ntc.ir.signature import Feature, Signature
 from ntc.prepare import steps
+from ntc.prepare.bounds import Bounds, Range
 from ntc.prepare.scaling import CaseScaling, Scaling
 from ntc.prepare.source import Source
 
@@ -80,6 +81,10 @@ class Preparation:
     """The data options that later files are read with."""
     class_weights: tuple[float, ...] = ()
     """The prediction is the label whose probability times its class weight is highest."""
+    ranges: dict[str, Range] = field(default_factory=dict, hash=False)
+    """Of a table's columns of numbers, by name."""
+    input_bounds: Bounds = field(default_factory=Bounds)
+    target_bounds: Bounds = field(default_factory=Bounds)
 
     @cached_property
     def slots(self) -> tuple[tuple[Column, int | None], ...]:
@@ -152,7 +157,7 @@ class Preparation:
     def arithmetic(self) -> list[steps.Arithmetic]:
         """From the features' raw numbers to the graph's input."""
         if not (self.per_case and self.signal):
-            return [self.input_scaling]
+            return [self.input_bounds, self.input_scaling]
         by_case = CaseScaling(len(self.signal.size), self.signal.levels)
         return [by_case, self.input_scaling] if self.signal.levels else [by_case]
 

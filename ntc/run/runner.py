@@ -9,6 +9,8 @@ from random import Random
 from typing import NamedTuple
 
 from ntc.data.dataset import Dataset
+from ntc.data.screening import screened
+from ntc.diagnostics import InputError
 from ntc.grammar import Grammar, format_grammar
 from ntc.grammar import expressions as ex
 from ntc.ops import COMMITTEE
@@ -88,6 +90,8 @@ class Runner:
     ) -> None:
         """Fills in the record's defaults, which depend on whether the grammar gives trees."""
         self.space = space
+        grammar = space.grammar
+        dataset = screened(dataset, _fixed(grammar, "outliers"), _fixed(grammar, "extrapolation"))
         self.dataset = dataset
         self.record = record
         self.folder = folder
@@ -98,7 +102,7 @@ class Runner:
         search = record.search = record.search.completed(is_tree, bool(space.grammar.sites))
         if not any(record.budget):
             record.budget = Budget(TREE_EVALUATIONS if is_tree else NETWORK_EVALUATIONS)
-        prepared = {scale: dataset.prepare(scale) for scale in _scales(space.grammar)}
+        prepared = {scale: dataset.prepare(scale) for scale in _words(grammar, "scale")}
         timeout = parse_seconds(search.timeout) if search.timeout else inf
         terms = Terms(training.device, training.metric, timeout)
         self.evaluator = Evaluator(prepared, terms, inherits=not _has_committee(space.grammar))
@@ -201,12 +205,18 @@ def _has_committee(grammar: Grammar) -> bool:
     return any(isinstance(e, ex.Merge) and e.operator is COMMITTEE for e in grammar.expressions())
 
 
-def _scales(grammar: Grammar) -> list[str]:
-    """The values that the setting `scale` may take."""
-    if "scale" not in grammar.settings:
-        return [setting({}, "scale")]
-    written = list(ex.walk(grammar.settings["scale"].body))
+def _fixed(grammar: Grammar, name: str) -> str:
+    if len(words := _words(grammar, name)) > 1:
+        raise InputError(f"`{name}` holds for a whole search, so it is no choice: give one value")
+    return words[0]
+
+
+def _words(grammar: Grammar, name: str) -> list[str]:
+    """The values that a setting may take."""
+    if name not in grammar.settings:
+        return [setting({}, name)]
+    written = list(ex.walk(grammar.settings[name].body))
     if not all(isinstance(each, ex.Literal | ex.Choice) for each in written):
         written = [each for named in grammar.definitions() for each in ex.walk(named.body)]
     values = {each.value for each in written if isinstance(each, ex.Literal)}
-    return [word for word in SETTINGS["scale"].words if word in values]
+    return [word for word in SETTINGS[name].words if word in values]

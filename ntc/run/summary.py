@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import cast
 
 from ntc.data.dataset import Dataset
+from ntc.data.screening import note_sound_score
 from ntc.run.model import Model
 from ntc.run.run import TestCases
 from ntc.run.store.record import Summary
@@ -16,6 +17,7 @@ def summarise(
     models: Sequence[Model], dataset: Dataset, counts: Counts, reason: str, notes: Sequence[str]
 ) -> Summary:
     best = models[0]
+    sound = note_sound_score(dataset, best.standalone, best.preparation)
     summary = {
         "params": best.n_params,
         "nodes": best.graph.size,
@@ -32,7 +34,7 @@ def summarise(
         "parts": {part: len(getattr(dataset, part)) for part in ("train", "valid", "test")},
         "refitted": best.refitted is not None,
         "front": [{"params": m.n_params, "flops": m.flops, "score": m.score} for m in models],
-        "notes": [*dataset.notes, *notes, *best.task.decision_rule()],
+        "notes": [*dataset.notes, *sound, *notes, *best.task.decision_rule()],
     }
     return cast(Summary, summary)
 

@@ -55,12 +55,13 @@ class Regression(Task):
     def write_predict(self, source: Source) -> None:
         body = [
             f"y = {self.preparation.target_scaling.numpy_undo(source, 'forward(prepare(x))')}",
+            *self.preparation.target_bounds.clipping(source, "y", "TARGET"),
             "return y[:, 0]" if self.preparation.outputs == 1 else "return y",
         ]
         source.function("predict(x)", "The prediction for each case, in the target's units.", body)
 
     def torch_link(self, outputs: Any) -> Any:
-        return self.preparation.target_scaling.undo(outputs)
+        return self.preparation.target_bounds.torch(self.preparation.target_scaling.undo(outputs))
 
     def formula_outputs(self) -> Sequence[object]:
         lag = 0 if self.preparation.forecast else None
@@ -119,6 +120,17 @@ class Regression(Task):
             for chunk in part.chunks()
         )
         return task.model(line)
+
+    def unexplained_by_line(self, fitted: Sequence[Cases]) -> float:
+        """The share of the targets' variance that the linear model can be expected to miss."""
+        rows, weights = sum(map(len, fitted)), self.preparation.signature.input[0] + 1
+        if weights > min(rows / 2, MOST_LINEAR_INPUTS):
+            return 1.0
+        line = self.linear_model(fitted)
+        actual = np.concatenate([self.actual(part) for part in fitted])
+        predicted = np.concatenate([self.predict(line, part) for part in fitted])
+        nmse = Errors(actual, predicted, joined_row_weights(fitted)).nmse
+        return float(np.fmin(nmse * (rows + weights) / (rows - weights), 1.0))
 
     def score(
         self, actual: np.ndarray, predicted: np.ndarray, row_weights: np.ndarray | None

@@ -32,7 +32,7 @@ class FormulaBackend(Backend):
         return formulas(model, self.as_latex)
 
     def run(self, written: str, model: ModelSpec, raw: np.ndarray, _: np.ndarray) -> Results:
-        """The last lines give the outputs, and those before them the parts."""
+        """The last lines give the outputs, and those before them bounded inputs and parts."""
         names: dict[str, Any] = {name: NUMBERS[name] for name in FUNCTIONS}
         names |= {"__builtins__": {}, "t": 0, "x": {} if model.features else raw.T}
         for feature, values in zip(model.features, raw.T, strict=False):
@@ -44,10 +44,10 @@ class FormulaBackend(Backend):
         lines = [line for line in ast.parse(written).body if isinstance(line, ast.Assign)]
         results = []
         for at, line in enumerate(lines):
-            value = eval(compile(ast.Expression(line.value), "<formula>", "eval"), names)
             if at < len(lines) - model.graph.shapes[-1][0]:
-                names[ast.unparse(line.targets[0])] = value
+                exec(compile(ast.Module([line], []), "<formula>", "exec"), names)
             else:
+                value = eval(compile(ast.Expression(line.value), "<formula>", "eval"), names)
                 results.append(np.broadcast_to(value, len(raw)))
         return Results(in_units=np.stack(results, axis=1))
 

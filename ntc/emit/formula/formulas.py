@@ -17,6 +17,7 @@ from ntc.emit.evaluation import NUMBERS, Primitives, apply, walk_tree
 from ntc.emit.formula.notation import FUNCTIONS, latex_name, latex_text, plain_name
 from ntc.emit.names import quoted
 from ntc.ir import Feature, Graph
+from ntc.prepare.bounds import Bounds
 from ntc.prepare.scaling import Scaling
 
 LARGEST_REPEATED = 400
@@ -40,6 +41,19 @@ def formulas(model: ModelSpec, as_latex: bool) -> str:
     names = task.formula_outputs() if task else ()
     sides += [(printer.output(at, names), output) for at, output in enumerate(outputs)]
     equations = [(left, printer.doprint(right)) for left, right in sides]
+    if preparation and (bounds := preparation.target_bounds):
+        first = len(algebra.parts)
+        for at, (left, right) in enumerate(equations[first:]):
+            equations[first + at] = left, printer.bounded(right, bounds, at)
+    if preparation and (bounds := preparation.input_bounds):
+        read = {
+            algebra.leaves.get(leaf, (-1,))[0] for _, side in sides for leaf in side.free_symbols
+        }
+        equations[:0] = [
+            (printer.input(at), printer.bounded(printer.input(at), bounds, at))
+            for at, feature in enumerate(model.features)
+            if at in read and feature.name in preparation.ranges
+        ]
     return printer.document(task.formula_remarks() if task else [], equations)
 
 
@@ -133,6 +147,7 @@ class _Printer:
     """What the two notations share. SymPy calls the methods named after its classes."""
 
     _print: Any
+    _clipping = "min(max({}, {}), {})"
 
     def __init__(self, algebra: _Algebra, features: tuple[Feature, ...]) -> None:
         super().__init__()
@@ -151,6 +166,10 @@ class _Printer:
 
     def _call(self, call: Function) -> tuple[str, str]:
         return call.name.removeprefix("guarded_"), ", ".join(map(self._print, call.args))
+
+    def bounded(self, value: str, bounds: Bounds, at: int) -> str:
+        low, high = (self._print(Float(ends[at])) for ends in (bounds.low, bounds.high))
+        return self._clipping.format(value, low, high)
 
     def part(self, name: str) -> str:
         return name
@@ -182,6 +201,7 @@ class _Plain(_Printer, StrPrinter):
 
 class _Latex(_Printer, LatexPrinter):
     _default_settings = LatexPrinter._default_settings | {"mul_symbol": "dot"}
+    _clipping = r"\min\left(\max\left({}, {}\right), {}\right)"
 
     def _print_Float(self, number: Float) -> str:
         return re.sub(r"e\+?(-?)0*(\d+)", r" \\cdot 10^{\1\2}", super()._print_Float(number))

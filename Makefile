@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test wheel-check git-check
+.PHONY: install demo test wheel-check git-check lowest-check
 
 install: .venv/installed
 
@@ -38,3 +38,14 @@ wheel-check git-check: install
 	ntc check resnet; \
 	$$search; \
 	test -s runs/waves/report.html
+
+# Installs the lowest version that pyproject.toml admits of each dependency, extras included, in an
+# environment of its own, and tests with those. A bound must name a release that exists.
+LOWEST ?= .venv-lowest
+lowest-check:
+	$(PYTHON) -m venv $(LOWEST)
+	grep -oE '"[a-z-]+(\[[a-z]+\])?>=[0-9.]+' pyproject.toml \
+		| sed -E 's/"|\[.*\]//g; s/>=/==/' > $(LOWEST)/lowest.txt
+	$(LOWEST)/bin/pip install --quiet --no-compile --only-binary :all: \
+		--constraint $(LOWEST)/lowest.txt ".[onnx,cluster]" pytest
+	$(LOWEST)/bin/pytest tests/test_smoke.py

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from ntc.emit import build_module, emit, load_source
+from ntc.emit import build_module, emit, export, load_source
 
 HEAD = " -> flatten -> dense(outputs)"
 
@@ -82,3 +82,13 @@ def test_the_faster_torch_text_predicts_the_same(derive, body, length):
     exported = load_source(assert_exports_match(graph, weights)["torch"]).Model()
     exported(torch.randn(9, 3, length)).sum().backward()
     assert all(each.grad is not None for each in exported.parameters())
+
+
+def test_onnx_has_its_batch_norms_folded(derive):
+    onnx = pytest.importorskip("onnx")
+    body = "batchnorm -> (conv(4, 3) + conv(4, 5)) -> maxpool(2) -> batchnorm -> relu"
+    graph, weights = derive(f"start = {body}{HEAD}", (3, 13), 2)
+    written = export(graph, with_statistics(weights), None, "onnx")  # compared with the model
+    operators = [node.op_type for node in onnx.load_from_string(written).graph.node]
+    assert "BatchNormalization" not in operators
+    assert operators.count("Mul") == 1

@@ -14,6 +14,7 @@ import torch
 from ntc.emit.backend import ModelSpec
 from ntc.emit.python.code import batch_shape
 from ntc.emit.pytorch.torch_modules import seeded_module
+from ntc.ir.folding import fold_norms
 from ntc.tasks.task import Task
 
 
@@ -50,7 +51,10 @@ def _onnx_gru(gru: Any, x: torch.Tensor) -> torch.Tensor:
 
 
 def onnx_bytes(model: ModelSpec, dtype: type) -> bytes:
-    module, task = seeded_module(model.graph, model.weights), model.task
+    graph, weights, task = model.graph, model.weights, model.task
+    if weights is not None:
+        graph, weights = fold_norms(graph, weights, dtype)
+    module = seeded_module(graph, weights)
     for layer in module.modules():
         if type(layer).__name__ == "ChannelsFirstGRU":
             layer.forward = partial(_onnx_gru, layer)

@@ -1,9 +1,11 @@
 """Where batches run: in this process, in local workers, or on a Dask cluster."""
 
+import ctypes
 import io
 import logging
 import os
 import pickle
+import platform
 import threading
 import time
 from collections import deque
@@ -21,13 +23,17 @@ from ntc.search.interrupts import deaf_children
 from ntc.search.trials import Evaluate
 from ntc.space import Space
 
+# glibc would hand every large tensor back to the system, and fault it in again at each step.
+_MMAP_THRESHOLD, _TRIM_THRESHOLD = 2**25, 2**31 - 1
+_M_MMAP_THRESHOLD, _M_TRIM_THRESHOLD = -3, -1  # their names for `mallopt`
 WORKER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
-    # glibc would hand every large tensor back to the system, and fault it in again at each step.
-    "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 31),
+    "MALLOC_MMAP_THRESHOLD_": str(_MMAP_THRESHOLD),
+    "MALLOC_TRIM_THRESHOLD_": str(_TRIM_THRESHOLD),
+    # A worker grows by a copy of the data for each scaling, which loky would take for a leak.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": str(2**60),
 }
 MOST_RESTARTS = 3
 CONNECT_SECONDS = 10
@@ -58,12 +64,16 @@ def open_pool(
     jobs: int = 1,
     cluster: str | None = None,
     begin_here: bool = False,
+    isolated: bool = False,
 ) -> AbstractContextManager[Pool]:
-    """With `begin_here`, for quick batches, this process runs them while local workers start."""
+    """With `begin_here`, for quick batches, this process runs them while local workers start.
+
+    With `isolated`, even one job gets a worker, so that no candidate can kill this process.
+    """
     here = _InProcess(space, evaluate)
     if cluster:
         return closing(_Cluster(_pack(space, evaluate), cluster))
-    if jobs == 1:
+    if jobs == 1 and not isolated:
         return nullcontext(here)
     return closing(_Processes(_pack(space, evaluate), jobs, here if begin_here else None))
 
@@ -71,12 +81,14 @@ def open_pool(
 class _Remote(Pool):
     restarts = 0
     """Since a candidate last ended without a failure."""
+    death: type[Exception] = BrokenExecutor
+    """What a batch raises when its worker has died."""
 
     def submit(self, batch: Batch) -> Future[Outcome]:
         raise NotImplementedError
 
     def restart(self) -> None:
-        raise NotImplementedError
+        """Replaces the workers that have died."""
 
     def run(self, batches: Iterator[Batch]) -> Iterator[Outcome]:
         flying: deque[tuple[Batch, Future[Outcome]]] = deque()
@@ -89,7 +101,7 @@ class _Remote(Pool):
                 return
             if not flying[0][1].done():
                 wait(running, return_when=FIRST_COMPLETED)
-            elif isinstance(flying[0][1].exception(), BrokenExecutor):
+            elif self._has_died(flying[0][1]):
                 self.restarts += 1
                 if self.restarts > MOST_RESTARTS:
                     raise InputError(
@@ -97,16 +109,23 @@ class _Remote(Pool):
                         "lower --jobs, or bound `params` or `flops`"
                     )
                 self.restart()
-                flying = deque((batch, self._again(batch)) for batch, _ in flying)
+                wait([future for _, future in flying])
+                flying = deque(
+                    (batch, self._again(batch) if self._has_died(future) else future)
+                    for batch, future in flying
+                )
             else:
                 outcome = flying.popleft()[1].result()
                 self.restarts = 0 if outcome.trained > len(outcome.failures) else self.restarts
                 yield outcome
 
+    def _has_died(self, future: Future[Outcome]) -> bool:
+        return isinstance(future.exception(), self.death)
+
     def _again(self, batch: Batch) -> Future[Outcome]:
         """A costly batch runs alone, so that a second death is known to be its own doing."""
         future = self.submit(batch)
-        if batch.is_costly and isinstance(future.exception(), BrokenExecutor):
+        if batch.is_costly and self._has_died(future):
             self.restart()
             future = Future()
             future.set_result(fatal_outcome(batch))
@@ -160,11 +179,11 @@ class _Processes(_Remote):
 
 
 class _Cluster(_Remote):
-    """Dask itself runs a dead worker's batches again elsewhere."""
+    """Dask itself replaces a dead worker, and tries its batches a few more times."""
 
     def __init__(self, job: bytes, address: str) -> None:
         try:
-            from distributed import Client
+            from distributed import Client, KilledWorker
         except ImportError:
             raise InputError(
                 '--cluster needs Dask: in a clone, `pip install ".[cluster]"`'
@@ -173,26 +192,25 @@ class _Cluster(_Remote):
             self.client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as failure:
             raise InputError(f"cannot reach a Dask scheduler at {address}: {failure}") from None
+        self.death = KilledWorker
         self.token = uuid4().hex
         # As a task's result the job reaches each worker once, and outlives any one of them.
         self.job = self.client.submit(bytes, job, key=f"ntc-job-{self.token}")
         self.executor = self.client.get_executor(pure=False)
 
     def run(self, batches: Iterator[Batch]) -> Iterator[Outcome]:
-        from distributed import KilledWorker
-
         try:
             if not (workers := len(self.client.nthreads())):
                 logging.getLogger("ntc").info("Waiting for the cluster's first worker.")
             self.capacity = max(1, workers)
             yield from super().run(batches)
-        except (KilledWorker, CancelledError, OSError) as failure:
+        except (CancelledError, OSError) as failure:
             raise ConnectionError(
                 f"the cluster failed ({failure!r}); `ntc resume` goes on from the last checkpoint"
             ) from None
 
     def submit(self, batch: Batch) -> Future[Outcome]:
-        return self.executor.submit(_work, self.token, self.job, pickle.dumps(batch))
+        return self.executor.submit(_work_on_cluster, self.token, self.job, pickle.dumps(batch))
 
     def close(self) -> None:
         self.executor.shutdown(wait=False)
@@ -227,7 +245,10 @@ _one_at_a_time = threading.Lock()  # torch's random state belongs to the whole p
 def _load(token: str, job: bytes) -> tuple[Space, Evaluate]:
     if token not in _loaded:
         stream = io.BytesIO(job)
-        OPERATORS.update(pickle.load(stream))
+        try:
+            OPERATORS.update(pickle.load(stream))
+        except ImportError as failure:
+            raise InputError(f"a worker lacks what your operators import: {failure}") from None
         _loaded.clear()
         _loaded[token] = pickle.load(stream)
     return _loaded[token]
@@ -238,11 +259,24 @@ def _work(token: str, job: bytes, batch: bytes) -> Outcome:
         return run_batch(*_load(token, job), pickle.loads(batch))
 
 
-def _start_worker(parent: int, token: str, job: bytes) -> None:
-    def die_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
+def _work_on_cluster(token: str, job: bytes, batch: bytes) -> Outcome:
+    """Dask starts its workers with a threshold of 64 kB, and only `mallopt` can change it now."""
+    if token not in _loaded and platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, _MMAP_THRESHOLD)
+        mallopt(_M_TRIM_THRESHOLD, _TRIM_THRESHOLD)
+    return _work(token, job, batch)
 
-    threading.Thread(target=die_with_parent, daemon=True).start()
+
+def _start_worker(parent: int, token: str, job: bytes) -> None:
+    threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
     _load(token, job)
+
+
+def _die_with(parent: int) -> None:
+    from psutil import pid_exists
+
+    # On Windows an orphan keeps its parent's number, and elsewhere a dead parent may linger.
+    while os.getppid() == parent and pid_exists(parent):
+        time.sleep(0.2)
+    os._exit(1)

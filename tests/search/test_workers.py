@@ -1,0 +1,84 @@
+import os
+import platform
+import resource
+import time
+from math import inf
+
+import numpy as np
+import pytest
+
+import ntc
+from ntc.search import workers
+from ntc.search.budget import Budget
+from ntc.search.loop import Search
+from ntc.search.strategies import Strategy
+from ntc.train.trainer import Fit
+
+
+def searched(evaluate, *where, **options):
+    space = ntc.bind("start = x[0] | x[1] | w", 2, 1)
+    search = Search(Strategy("random", space, 3), is_costly=True)
+    with workers.open_pool(space, evaluate, *where, **options) as pool:
+        list(search.run(pool, Budget(generations=1)))
+    return search
+
+
+def killer():
+    return lambda each, seed, give_up_above=inf: os._exit(1) if each.graph.params else Fit(1.0, ())
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(
+        n_workers=1,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"allowed_failures": 0},
+    ) as started:
+        yield started.scheduler_address
+
+
+def test_a_candidate_cannot_kill_an_isolated_search():
+    search = searched(killer(), 1, isolated=True)
+    assert (search.counts.failed, len(search.strategy.members)) == (1, 2)
+
+
+def test_a_candidate_that_kills_a_clusters_worker_counts_as_failed(cluster):
+    search = searched(killer(), 1, cluster)
+    assert (search.counts.failed, len(search.strategy.members)) == (1, 2)
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it is about glibc's allocator")
+def test_a_clusters_worker_reuses_its_memory(cluster):
+    def page_faults(candidate, seed, give_up_above=inf):
+        np.ones(2**18)
+        before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+        for _ in range(20):
+            np.ones(2**18)  # 512 pages
+        return Fit(resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before, ())
+
+    assert max(each.score for each in searched(page_faults, 1, cluster).strategy.members) < 512
+
+
+def test_a_worker_that_grows_is_kept():
+    held = []
+
+    def grow(candidate, seed, give_up_above=inf):
+        held.append(seed)
+        if len(held) == 2:
+            held.append(np.ones(40_000_000))
+            time.sleep(1.1)  # loky looks once a second
+        return Fit(os.getpid(), ())
+
+    assert len({each.score for each in searched(grow, 1, isolated=True).strategy.members}) == 1
+
+
+def test_a_worker_ends_where_an_orphan_keeps_its_parents_number(monkeypatch):
+    """As on Windows."""
+    exits, is_alive = [], iter([True, False])
+    monkeypatch.setattr("psutil.pid_exists", lambda _: next(is_alive))
+    monkeypatch.setattr(os, "_exit", exits.append)
+    workers._die_with(os.getppid())
+    assert exits == [1]

@@ -44,8 +44,8 @@ wheel-check git-check: install
 LOWEST ?= .venv-lowest
 lowest-check:
 	$(PYTHON) -m venv $(LOWEST)
-	grep -oE '"[a-z-]+(\[[a-z]+\])?>=[0-9.]+' pyproject.toml \
+	sed -n '/^dependencies/,/^cluster/p' pyproject.toml | grep -oE '"[^"]+>=[0-9.]+' \
 		| sed -E 's/"|\[.*\]//g; s/>=/==/' > $(LOWEST)/lowest.txt
 	$(LOWEST)/bin/pip install --quiet --no-compile --only-binary :all: \
-		--constraint $(LOWEST)/lowest.txt ".[onnx,cluster]" pytest
-	$(LOWEST)/bin/pytest tests/test_smoke.py
+		--constraint $(LOWEST)/lowest.txt --editable ".[onnx,cluster]" pytest
+	$(LOWEST)/bin/pytest tests/smoke.py

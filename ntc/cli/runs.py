@@ -123,8 +123,10 @@ def resume(run: Path, data: str | None, json: bool, **options: Any) -> None:
 
 
 def _new_folder(name: str) -> Path:
+    from ntc.run.store.folder import Folder
+
     folders = (Path("runs", f"{Path(name).stem}-{number}") for number in count(1))
-    return next(folder for folder in folders if not folder.exists())
+    return next(folder for folder in folders if Folder(folder).is_free)
 
 
 def _seeds(text: str) -> range:

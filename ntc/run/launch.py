@@ -61,12 +61,11 @@ def start(
         DataRecord(_located(data), stored, dataset.digest),
         budget.budget(),
     )
-    runner = Runner(space, architecture, dataset, record, folder, caller)
+    runner = Runner(space, architecture, dataset, record, folder, workers, caller)
     if folder is None:
-        return runner.run(workers)
-    folder.create(record, text)
-    with folder.locked():
-        return runner.run(workers)
+        return runner.run()
+    with folder.created(record, text):
+        return runner.run()
 
 
 def resume(folder: Folder, data: "Data | None", options: dict[str, Any], caller: Caller) -> Run:
@@ -80,7 +79,7 @@ def resume(folder: Folder, data: "Data | None", options: dict[str, Any], caller:
         grammar = parse_grammar(folder.read_grammar(record), name=str(folder.path / GRAMMAR))
         space = Space(grammar, dataset.signature)
         architecture = parse_grammar(record.search.start) if record.search.start else None
-        runner = Runner(space, architecture, dataset, record, folder, caller)
+        runner = Runner(space, architecture, dataset, record, folder, workers, caller)
         runner.restore()
         counts = runner.search.counts
         limits = budget.budget(counts.seconds)
@@ -93,7 +92,7 @@ def resume(folder: Folder, data: "Data | None", options: dict[str, Any], caller:
             )
         if any(limits):
             record.budget = limits
-        return runner.run(workers)
+        return runner.run()
 
 
 def _located(source: object) -> str | None:

@@ -1,10 +1,13 @@
 """A run: what was asked, what happened, and the models that came of it."""
 
+import logging
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import msgspec
 
 from ntc.diagnostics import InputError
 from ntc.grammar import parse_grammar
@@ -21,6 +24,8 @@ if TYPE_CHECKING:
     from pgmpy.models import DiscreteBayesianNetwork
 
     from ntc.search.bayesnet.learning import Learned
+
+T = TypeVar("T")
 
 REFITTED_REMARK = "# Fitted on all rows, the test rows included. The test score is model.py's.\n"
 
@@ -116,13 +121,30 @@ def open_run(path: str | Path) -> Run:
     record = folder.read_record()
     has_models = record.summary or (folder.path / files.WEIGHTS).exists()
     models = folder.read_models(record) if has_models else []
-    test_cases = None
-    if (folder.path / files.TEST).exists():
-        stored = Archive.read(folder.path / files.TEST)
-        with reading(folder.path / files.TEST):
-            test_cases = TestCases(**stored.arrays, ids=stored.content)
-    grammar = folder.read_grammar(record)
-    return Run(record, grammar, models, folder.read_journal(), test_cases, folder.path)
+    test_cases = _unless_damaged(_read_test_cases, folder)
+    journal = _unless_damaged(Folder.read_journal, folder) or []
+    return Run(record, folder.read_grammar(record), models, journal, test_cases, folder.path)
+
+
+def _read_test_cases(folder: Folder) -> TestCases | None:
+    if not (path := folder.path / files.TEST).exists():
+        return None
+    stored = Archive.read(path)
+    with reading(path):
+        cases = TestCases(**stored.arrays, ids=msgspec.convert(stored.content, list[str]))
+        for array in (cases.actual, cases.predicted):
+            if array.dtype.kind not in "fiu" or len(array) != len(cases.ids):
+                raise TypeError("it lacks numbers for its cases")
+        return cases
+
+
+def _unless_damaged(read: Callable[[Folder], T], folder: Folder) -> T | None:
+    """For the files that only tell of a run: its models work without them."""
+    try:
+        return read(folder)
+    except InputError as failure:
+        logging.getLogger("ntc").warning(f"{failure}. The run opens without it.")
+        return None
 
 
 SaveReport = Callable[[Run, Folder], None]
@@ -130,18 +152,16 @@ SaveReport = Callable[[Run, Folder], None]
 
 def save_run(run: Run, folder: Folder, save_report: SaveReport) -> None:
     """The record goes last: until then the run counts as running, and `resume` ends it again."""
-    source = run.model.source()
-    refitted = run.model.refitted and REFITTED_REMARK + run.model.refitted.source()
-    (folder.path / files.REFITTED).unlink(missing_ok=True)  # it may be an earlier model's
-    folder.write_models(run.models)
-    folder.write(files.SOURCE, source)
-    if refitted:
-        folder.write(files.REFITTED, refitted)
+    texts = {files.SOURCE: run.model.source()}
+    if run.model.refitted:
+        texts[files.REFITTED] = REFITTED_REMARK + run.model.refitted.source()
+    if run.learned:
+        texts[files.LEARNED] = run.learned.text(run.space.grammar)
+    folder.write_record(replace(run.record, status="running", summary=None))
+    folder.write_models(run.models, texts)
     if cases := run.test_cases:
         arrays = {"actual": cases.actual, "predicted": cases.predicted}
         Archive(cases.ids, arrays).write(folder.path / files.TEST)
-    if run.learned:
-        folder.write(files.LEARNED, run.learned.text(run.space.grammar))
     folder.write_journal(run.journal)
     save_report(run, folder)
     folder.write_record(run.record)

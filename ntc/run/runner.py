@@ -16,6 +16,7 @@ from ntc.grammar import expressions as ex
 from ntc.ops import COMMITTEE
 from ntc.ops.settings import SETTINGS, setting
 from ntc.run.model import Model
+from ntc.run.placement import coordinator_device, local_processes, telling_candidate
 from ntc.run.run import Run, SaveReport, save_run
 from ntc.run.search_options import (
     NETWORK_EVALUATIONS,
@@ -86,6 +87,7 @@ class Runner:
         dataset: Dataset,
         record: Record,
         folder: Folder | None,
+        workers: WorkerOptions,
         caller: Caller,
     ) -> None:
         """Fills in the record's defaults, which depend on whether the grammar gives trees."""
@@ -95,9 +97,13 @@ class Runner:
         self.dataset = dataset
         self.record = record
         self.folder = folder
+        self.workers = workers
         self.caller = caller
         training = record.training
-        probe = space.derive(Random(training.seed))
+        if record.grammar_format == 1:  # it goes on as it began, by its seed's first draw
+            probe = space.derive(Random(training.seed))
+        else:
+            probe = telling_candidate(space)
         is_tree = probe.graph.is_tree
         search = record.search = record.search.completed(is_tree, bool(space.grammar.sites))
         if not any(record.budget):
@@ -105,11 +111,16 @@ class Runner:
         prepared = {scale: dataset.prepare(scale) for scale in _words(grammar, "scale")}
         timeout = parse_seconds(search.timeout) if search.timeout else inf
         terms = Terms(training.device, training.metric, timeout)
-        self.evaluator = Evaluator(prepared, terms, inherits=not _has_committee(space.grammar))
+        inherits = not _has_committee(space.grammar)
+        self.evaluator = Evaluator(prepared, terms, inherits)
+        device = training.device if is_tree else coordinator_device(workers, training.device)
+        here = self.evaluator
+        if device != training.device:
+            here = Evaluator(prepared, terms._replace(device=device), inherits)
         # Kernels compile here, before the clock starts, and a missing GPU is refused.
-        _, variance = self.evaluator.trainer(probe)
+        _, variance = here.trainer(probe)
         linear = linear_candidate(space) if is_tree and space.grammar.sites else None
-        self.selection = Selection(space, dataset, self.evaluator, training, linear)
+        self.selection = Selection(space, dataset, here, training, linear)
         starts = [find_derivation(space, Space(start, space.signature))] if start else []
         cases = len(dataset.train) + len(dataset.valid)
         options = search.breeding | {"cases": cases, "variance": variance}
@@ -122,24 +133,30 @@ class Runner:
         )
         self.checkpoint = folder and Checkpoint(folder.path / files.CHECKPOINT, self.search)
         self._journalled = 0
+        self._stored: int | None = None
+        """The number of the leader when the folder's models were written."""
+        self._was_killed = False
 
     def restore(self) -> None:
         """The journal may have run ahead of the checkpoint, and is cut back to it."""
         assert self.folder and self.checkpoint
         if self.checkpoint.path.exists() or self.record.summary:
             self.checkpoint.restore()
+        if self.record.summary and (leader := self.search.leader()):
+            self._stored = leader.number
+        self._was_killed = self.record.status == "running"
         done = self.search.counts.evaluations
         self.search.journal = [e for e in self.folder.read_journal() if e["evaluations"] <= done]
         self.folder.write_journal(self.search.journal)
         self._journalled = len(self.search.journal)
 
-    def run(self, workers: WorkerOptions) -> Run:
+    def run(self) -> Run:
         self.record.versions = {"python": python_version()} | {n: version(n) for n in _LIBRARIES}
         self.record.status = "running"
         if self.folder:
             self.folder.write_record(self.record)
         try:
-            self._explore(workers)
+            self._explore()
             reason = self.search.reason_to_stop(self.record.budget)
             self._show_progress(is_finishing=True)
             models = self.selection.final_models(self.search, self.record.search.committee or 1)
@@ -151,10 +168,17 @@ class Runner:
         with uninterrupted():
             return self._conclude(models, reason or "time", self.selection.notes)
 
-    def _explore(self, workers: WorkerOptions) -> None:
+    def _explore(self) -> None:
         due = 0.0
-        where = workers.processes, workers.cluster, not self.search.is_costly
-        with open_pool(self.space, self.evaluator, *where) as pool:
+        is_costly = self.search.is_costly
+        with open_pool(
+            self.space,
+            self.evaluator,
+            local_processes(self.workers, is_costly and self.record.training.device == "cuda"),
+            self.workers.cluster,
+            begin_here=not is_costly,
+            isolated=is_costly and self._was_killed,  # a network may have been the cause
+        ) as pool:
             for _ in self.search.run(pool, self.record.budget):
                 self._show_progress()
                 if (began := time.perf_counter()) >= due:
@@ -172,10 +196,19 @@ class Runner:
         with uninterrupted():
             self.folder.extend_journal(self.search.journal[self._journalled :])
             self._journalled = len(self.search.journal)
+            if (best := self.search.leader()) and best.number != self._stored:
+                self._store(best, self.folder)
             self.checkpoint.save()
-            if (best := self.search.leader()) and not self.record.summary:
-                # So that a killed run has a model.
-                self.folder.write_models([self.selection.model(best)])
+
+    def _store(self, best: Trial, folder: Folder) -> None:
+        """So that a killed run has its best model. An earlier end's results no longer hold."""
+        model = self.selection.model(best)
+        texts = {files.SOURCE: model.source()} if (folder.path / files.SOURCE).exists() else {}
+        if self.record.summary:
+            self.record.summary = None
+            folder.write_record(self.record)
+        folder.write_models([model], texts)
+        self._stored = best.number
 
     def _conclude(self, models: list[Model], reason: str, notes: list[str]) -> Run:
         search, counts = self.search, self.search.counts
@@ -188,7 +221,8 @@ class Runner:
         if top_ranked:
             stop["learned_from"] = [self.space.to_json(derivation) for derivation in top_ranked]
         self.record.status = "interrupted" if reason == "interrupted" else "finished"
-        run = Run(self.record, format_grammar(self.space.grammar), models, [*search.journal, stop])
+        journal = [*(entry for entry in search.journal if entry != stop), stop]
+        run = Run(self.record, format_grammar(self.space.grammar), models, journal)
         if models:
             self.record.summary = summarise(models, self.dataset, counts, reason, notes)
             run.test_cases = sample_test_cases(models[0], self.dataset)

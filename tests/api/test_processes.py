@@ -129,7 +129,7 @@ whole, chance, kills, number = time.monotonic() - began, random.Random(0), 0, 0
 while kills < 25 or (root / str(number)).exists():
     folder = root / str(number)
     if not (child := os.fork()):
-        if folder.exists():
+        if (folder / "run.json").exists():
             ntc.resume_run(folder)
         else:
             ntc.search_grammar("sigma-pi", data, folder, **options)
@@ -140,7 +140,7 @@ while kills < 25 or (root / str(number)).exists():
     status = os.waitpid(child, 0)[1]
     assert status in (0, signal.SIGKILL), status
     kills += status != 0
-    number += folder.exists() and ntc.open_run(folder).status == "finished"
+    number += (folder / "run.json").exists() and ntc.open_run(folder).status == "finished"
 """
 
 

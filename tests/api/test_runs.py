@@ -97,10 +97,12 @@ def test_a_full_disk_at_any_write_loses_nothing(table_file, tmp_path, monkeypatc
             assert "No space left" in str(failure)
             failures += 1
         monkeypatch.setattr(os, "fsync", fsync)
-        if folder.exists():
+        if (folder / "run.json").exists():
             assert ntc.open_run(folder).status == "running"
             ntc.resume_run(folder)
-            assert result(folder) == result(finished)
+        else:
+            search(table_file, folder)
+        assert result(folder) == result(finished)
     assert 10 < failures < 99
 
 
@@ -148,8 +150,6 @@ def test_no_stored_file_is_run(table_file, tmp_path, finished):
         ("run.json", json.dumps({"format": 99}), "upgrade ntc"),
         ("architecture.ntc", "start = w", "was changed"),
         ("run.json", json.dumps({"format": 1, "summary": {"params": 1}}), "run.json is damaged"),
-        ("journal.jsonl", "{}\n", "journal.jsonl is damaged"),
-        ("test.npz", "text", "test.npz is damaged: BadZipFile"),
     ],
 )
 def test_a_damaged_folder_is_named(tmp_path, finished, name, content, message):

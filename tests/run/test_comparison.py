@@ -32,7 +32,8 @@ def store(path, seed=0, scores=(4, 3, 2, 1), text="", status="finished", search=
         summary=summary | {"evaluations": count},
     )
     folder = Folder(path)
-    folder.create(record, text)
+    with folder.created(record, text):
+        pass
     line = {"event": "generation", "params": 5, "median_score": 9, "median_params": 5}
     ends = enumerate(scores, 1)
     folder.write_journal(

@@ -67,6 +67,8 @@ class Selection:
         smaller = front(trials)[:-1]
         scale = self._scale(trials[0])  # a committee has one scaling, which is that of the best
         alike = [trial for trial in trials if self._scale(trial) == scale]
+        if size > 1:  # a grammar that seemed to have only trees may yet have given a network
+            alike = [t for t in alike if self._candidate(t).graph.is_tree] or alike[:1]
         members = [self._final_model(trial) for trial in alike[:size]]
         models = [members[0], *map(self.model, reversed(smaller))]
         if size > 1:

@@ -3,10 +3,12 @@
 import io
 import json
 import os
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, TypeAlias
 from zipfile import BadZipFile
 
@@ -20,12 +22,19 @@ Layout: TypeAlias = list[list[str] | None]
 """For each weight, None if it is a `w`, and else the names of the layer's arrays."""
 
 _CONTENT = "content.json"
-_DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, EOFError, BadZipFile)
+_DAMAGE = (
+    *(OSError, ValueError, LookupError, TypeError, AttributeError, EOFError, OverflowError),
+    *(BadZipFile, zlib.error, RuntimeError, SyntaxError, TokenError),  # of damaged headers
+)
+
+
+def partial_name(name: str) -> str:
+    return f".{name}.partial"
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
     """Only for files under a run's lock: the temporary name is fixed, so leftovers are reused."""
-    partial = path.with_name(f".{path.name}.partial")
+    partial = path.with_name(partial_name(path.name))
     try:
         with partial.open("wb") as stream:
             stream.write(content.encode() if isinstance(content, str) else content)

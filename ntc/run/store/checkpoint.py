@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import msgspec
 import numpy as np
 
 from ntc.run.store.archive import Archive, reading
@@ -35,7 +36,7 @@ class Checkpoint:
         search = self.search
         archive = Archive.read(self.path)
         with reading(self.path):
-            search.counts = Counts(**archive.content["counts"])
+            search.counts = msgspec.convert(archive.content["counts"], Counts)
             for group, trials in self._groups().items():
                 trials[:] = [self._load(record, archive) for record in archive.content[group]]
             search.seen = dict.fromkeys(archive.arrays["seen"].tolist())
@@ -60,4 +61,5 @@ class Checkpoint:
     def _load(self, record: dict[str, Any], archive: Archive) -> Trial:
         candidate = self.search.strategy.space.from_json(record["decisions"])
         weights = archive.get_weights(str(record["number"]), record["layout"])
-        return Trial.of(candidate, record["score"], weights, record["number"])
+        score, number = msgspec.convert((record["score"], record["number"]), tuple[float, int])
+        return Trial.of(candidate, score, weights, number)

@@ -2,14 +2,14 @@
 
 import hashlib
 import json
+import logging
 import os
-import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import msgspec
 
@@ -17,7 +17,7 @@ from ntc.diagnostics import InputError
 from ntc.prepare.preparation import Preparation
 from ntc.run.migrations import upgrade
 from ntc.run.model import Model
-from ntc.run.store.archive import Archive, Layout, reading, write_atomically
+from ntc.run.store.archive import Archive, Layout, partial_name, reading, write_atomically
 from ntc.run.store.record import Record, checked_entry
 
 RECORD = "run.json"
@@ -35,6 +35,11 @@ REPORT = "report.html"
 _FILES = {RECORD, GRAMMAR, LEARNED, ARCHITECTURE, WEIGHTS, SOURCE, REFITTED}
 _FILES |= {JOURNAL, CHECKPOINT, TEST, REPORT}
 
+_LOCK = ".lock"
+_WRITTEN = ".written"
+"""The digest of each text that a user might edit, noted before the text is written."""
+_EDITABLE = (GRAMMAR, ARCHITECTURE, SOURCE, REFITTED, LEARNED)
+
 
 def belongs_to_a_run(path: Path) -> bool:
     path = path.resolve()
@@ -49,44 +54,51 @@ class Folder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
 
+    @property
+    def is_free(self) -> bool:
+        """Whether it is absent, empty, or holds only what a run leaves that is killed at birth."""
+        if not self.path.is_dir():
+            return not os.path.lexists(self.path)
+        names = {each.name for each in self.path.iterdir()}
+        names -= {_LOCK, _WRITTEN, partial_name(GRAMMAR), partial_name(RECORD)}
+        return not names or (names == {GRAMMAR} and not self._is_edited(GRAMMAR))
+
     def refuse_if_taken(self) -> None:
         path = self.path
         if (path / RECORD).exists():
             raise InputError(
                 f"{path} holds a run already: choose another folder, or `ntc resume {path}`"
             )
-        if os.path.lexists(path) and (not path.is_dir() or any(path.iterdir())):
+        if not self.is_free:
             raise InputError(f"{path} exists, and a run never overwrites anything")
 
-    def create(self, record: Record, grammar: str) -> None:
-        """A new folder appears with its first files in it, or not at all."""
+    @contextmanager
+    def created(self, record: Record, grammar: str) -> Iterator[None]:
+        """Makes the folder a run, and holds its lock."""
         self.refuse_if_taken()
-        staging = Folder(self.path.parent / f".ntc-{uuid4().hex}")
         try:
-            if self.path.exists():  # the user's own, which may be private or a mount point
-                (self.path / GRAMMAR).touch(exist_ok=False)
-                self._begin(record, grammar)
-            else:
-                staging.path.mkdir(parents=True)
-                staging._begin(record, grammar)
-                staging.path.rename(self.path)
+            self.path.mkdir(parents=True, exist_ok=True)
+            (self.path / _WRITTEN).touch()
         except OSError as failure:
-            self.refuse_if_taken()  # another process was quicker
             raise InputError(f"cannot make the folder {self.path}: {failure.strerror}") from None
-        finally:
-            shutil.rmtree(staging.path, ignore_errors=True)
-
-    def _begin(self, record: Record, grammar: str) -> None:
-        self.write(GRAMMAR, grammar)
-        self.write_record(record)
+        with self._lock():
+            self.refuse_if_taken()  # another process may have been quicker
+            self.write(GRAMMAR, grammar)
+            self.write_record(record)
+            yield
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        self.read_record()  # so that no lock is left in a folder that is no run
+        with self._lock():
+            yield
+
+    @contextmanager
+    def _lock(self) -> Iterator[None]:
         """The system drops the lock when its process dies, however it dies."""
         from filelock import FileLock, Timeout
 
-        self.read_record()  # so that no lock is left in a folder that is no run
-        lock = FileLock(self.path / ".lock", timeout=0)
+        lock = FileLock(self.path / _LOCK, timeout=0)
         try:
             held = lock.acquire()
         except Timeout:
@@ -95,7 +107,26 @@ class Folder:
             yield
 
     def write(self, name: str, content: str) -> None:
+        if name in _EDITABLE:
+            self._keep_edit(name)
+            with (self.path / _WRITTEN).open("ab") as stream:
+                stream.write(_digest_line(name, content.encode()))
         write_atomically(self.path / name, content)
+
+    def _is_edited(self, name: str) -> bool:
+        path, written = self.path / name, self.path / _WRITTEN
+        if not path.exists():
+            return False
+        known = written.read_bytes() if written.exists() else b""
+        return _digest_line(name, path.read_bytes()) not in known
+
+    def _keep_edit(self, name: str) -> None:
+        """Moves a file out of harm's way unless it is known to be as ntc wrote it."""
+        if self._is_edited(name):
+            path = self.path / name
+            names = (path.with_stem(f"{path.stem}_kept_{number}") for number in count(1))
+            kept = path.rename(next(each for each in names if not os.path.lexists(each)))
+            logging.getLogger("ntc").warning(f"{path} may hold your edits, so it is now {kept}.")
 
     def read(self, name: str) -> str:
         with reading(self.path / name):
@@ -106,7 +137,9 @@ class Folder:
 
     def read_record(self) -> Record:
         if not (path := self.path / RECORD).is_file():
-            raise InputError(f"{self.path} is no run: it has no {RECORD}")
+            was_begun = (self.path / _WRITTEN).exists() and self.is_free
+            help = ". It was stopped before it began: give its command again" if was_begun else ""
+            raise InputError(f"{self.path} is no run: it has no {RECORD}{help}")
         with reading(path):
             stored = json.loads(self.read(RECORD))
             return Record.from_json(upgrade(path, stored, stored.get("format", 1)))
@@ -123,13 +156,21 @@ class Folder:
                 "original: put that back, or search the changed one with `ntc search`"
             )
 
-    def write_models(self, models: Sequence[Model]) -> None:
-        """One file has each architecture with its weights, so the two can never disagree."""
+    def write_models(self, models: Sequence[Model], texts: Mapping[str, str]) -> None:
+        """One file has each architecture with its weights, so the two can never disagree.
+
+        What tells of earlier models goes first, so no kill leaves it beside the new ones.
+        """
+        for name in (SOURCE, REFITTED, LEARNED):
+            self._keep_edit(name)
+        for name in (SOURCE, REFITTED, LEARNED, TEST, REPORT):
+            (self.path / name).unlink(missing_ok=True)
         archive = Archive()
         stored = [_StoredModel.of(model, str(at), archive) for at, model in enumerate(models)]
         archive.content = msgspec.to_builtins(stored, enc_hook=float)  # a score may be numpy's
         archive.write(self.path / WEIGHTS)
-        self.write(ARCHITECTURE, models[0].architecture)
+        for name, text in {ARCHITECTURE: models[0].architecture, **texts}.items():
+            self.write(name, text)
 
     def read_models(self, record: Record) -> list[Model]:
         archive = Archive.read(self.path / WEIGHTS)
@@ -183,6 +224,10 @@ class _StoredModel:
         weights = archive.get_weights(name, self.layout)
         refitted = self.refitted.load(f"{name}/refitted", archive) if self.refitted else None
         return Model(self.architecture, weights, self.preparation, self.score, refitted)
+
+
+def _digest_line(name: str, content: bytes) -> bytes:
+    return f"{hashlib.sha256(content).hexdigest()}  {name}\n".encode()
 
 
 def _lines(entries: Sequence[dict[str, Any]]) -> str:

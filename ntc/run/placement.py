@@ -1,0 +1,39 @@
+"""Whether a search is one of trees or of networks, and where its candidates train."""
+
+import logging
+from random import Random
+
+from ntc.grammar import expressions as ex
+from ntc.ops import STRUCTURE
+from ntc.run.search_options import WorkerOptions
+from ntc.space import Candidate, Space
+
+DRAWS, DRAWS_WITH_LAYERS = 16, 1000
+
+
+def telling_candidate(space: Space) -> Candidate:
+    """A network if the grammar gives any, and else a tree. The search's seed has no say."""
+    uses = (each for each in space.grammar.expressions() if isinstance(each, ex.Apply | ex.Merge))
+    has_layers = not all(use.operator.expression or use.operator in STRUCTURE for use in uses)
+    rng = Random(0)
+    for _ in range((DRAWS_WITH_LAYERS if has_layers else DRAWS) if space.grammar.sites else 1):
+        if not (candidate := space.derive(rng)).graph.is_tree:
+            break
+    return candidate
+
+
+def local_processes(workers: WorkerOptions, trains_on_gpu: bool) -> int:
+    """Each process would take its own share of the GPU's memory, so cores are not counted."""
+    return 1 if trains_on_gpu and workers.jobs < 0 else workers.processes
+
+
+def coordinator_device(workers: WorkerOptions, device: str) -> str:
+    """A cluster's coordinator trains only the chosen network, and need not have a GPU."""
+    if device == "cpu" or not workers.cluster:
+        return device
+    import torch
+
+    if torch.cuda.device_count():
+        return device
+    logging.getLogger("ntc").info("This machine has no GPU, so the final training uses its CPU.")
+    return "cpu"

@@ -56,7 +56,9 @@ def predict_data(
 def _whose_forecasts(run: Run, model: Model, cases: Cases) -> list[str]:
     if not cases.ahead or not run.summary:
         return []
-    ahead = f"Forecasts past the end, from {cases.id_name} {cases.ahead[0]} on, use weights"
+    first, *others = cases.ahead.values()
+    where = " of each series" if others else f", from {cases.id_name} {first[0]} on,"
+    ahead = f"Forecasts past the end{where} use weights"
     if model.refitted:
         return [
             f"{ahead} refitted on all rows of the run's data ({files.REFITTED}). Earlier rows and "

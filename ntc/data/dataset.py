@@ -17,7 +17,7 @@ from ntc.prepare.cases import Cases, joined_row_weights
 from ntc.prepare.preparation import Preparation
 from ntc.prepare.prepared import Part, Prepared
 from ntc.tasks.assessment import Assessment, assess, unassessed
-from ntc.tasks.forecasting import fit_rolling
+from ntc.tasks.forecasting import fit_forecast
 from ntc.tasks.lookup import task_of
 from ntc.tasks.task import Task
 
@@ -92,9 +92,7 @@ class Dataset:
             raise InputError(f"`scale` is one of {', '.join(words)}, not `{scale}`")
         preparation = self.task.fit_scaling(self.fitted, scale)
         train, valid = (_prepared(part, preparation) for part in self.fitted)
-        if (given := joined_row_weights(self.fitted)) is not None:
-            first, second = np.split((given / given.mean()).astype(np.float32), [len(train)])
-            train, valid = replace(train, row_weights=first), replace(valid, row_weights=second)
+        train, valid = _weighted(train, valid, joined_row_weights(self.fitted))
         groups = [part.groups for part in self.fitted if part.groups is not None]
         numbered = pd.factorize(np.concatenate(groups))[0] if groups else None
         return Prepared(preparation, train, valid, self.ordered, numbered)
@@ -113,8 +111,15 @@ class Dataset:
             parts.append(self.test.take(has_target(task_of(preparation).actual(self.test)[:, 0])))
         *earlier, last = (_prepared(part, preparation) for part in parts)
         train = Part(np.concatenate([p.x for p in earlier]), np.concatenate([p.y for p in earlier]))
-        rolling = fit_rolling(preparation, np.concatenate([part.values for part in parts]))
-        return Prepared(rolling, train, last, self.ordered)
+        train, last = _weighted(train, last, joined_row_weights(parts))
+        return Prepared(fit_forecast(preparation, parts), train, last, self.ordered)
+
+
+def _weighted(train: Part, valid: Part, row_weights: np.ndarray | None) -> tuple[Part, Part]:
+    if row_weights is None:
+        return train, valid
+    first, second = np.split((row_weights / row_weights.mean()).astype(np.float32), [len(train)])
+    return replace(train, row_weights=first), replace(valid, row_weights=second)
 
 
 def _prepared(cases: Cases, preparation: Preparation) -> Part:

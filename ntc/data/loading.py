@@ -30,13 +30,13 @@ from ntc.data.readers.recordings import Records, Signals
 from ntc.data.readers.signal_files import Arrays
 from ntc.data.readers.table import Table, table_from_frame
 from ntc.data.rows import row_cases
-from ntc.data.series.windows import (
-    Windows,
-    follow_with_test,
+from ntc.data.series.forecast_cases import (
     forecast_preparation,
-    read_series,
+    prediction_cases,
     refuse_other_lags,
+    training_cases,
 )
+from ntc.data.series.reading import follow_with_test, read_panel
 from ntc.data.signals.cutting import crop_signals, cut_records
 from ntc.data.signals.labels import label_records, label_roles
 from ntc.data.signals.stacking import signal_cases
@@ -54,7 +54,9 @@ REUSED = (
     "sheet",
     "decimal",
     "date_format",
+    "spikes",
     "signal_rules",
+    "series_rules",
 )
 """A model remembers these options, and reads later files with them."""
 
@@ -94,7 +96,9 @@ def load_cases(source: Source, options: DataOptions | None, preparation: Prepara
         options.refuse("weights", "does not go with a forecast")
         refuse_other_lags(preparation.forecast, options.only(SeriesOptions))
     else:
-        options.refuse("lags horizon known", "is for forecasts, and this model makes none")
+        options.refuse(
+            "lags horizon known floor spikes", "is for forecasts, and this model makes none"
+        )
     notes: list[str] = []
     if options.test:
         notes.append("--test is for training, so it picks no cases here; --rows and --split do.")
@@ -180,19 +184,22 @@ def _cases(
         target = columns.target or ",".join(several) or None
         columns = replace(columns, target=target, split=columns.split or own_split)
     if isinstance(content, Signals):
-        options.refuse("lags horizon known date inputs categories", "is for tables, not signals")
+        options.refuse(
+            "lags horizon known floor spikes date inputs categories", "is for tables, not signals"
+        )
         return signal_cases(content, label_roles(table, columns, preparation), preparation, notes)
     options.refuse("labels channels window stride annotations", "is for signals, not a table")
     if preparation:
         roles = match_roles(content, columns, preparation)
         if preparation.forecast:
-            series = read_series(roles, options.only(SeriesOptions), notes)
-            return Windows(series, preparation, notes).for_prediction(notes)
+            series = options.only(SeriesOptions)
+            panel = read_panel(roles, series, preparation.forecast.group, notes)
+            return prediction_cases(panel, preparation, series, notes)
     else:
         roles = assign_roles(content, columns, bool(options.lags), notes)
         if options.lags is not None:
             return _forecast_cases(roles, options, notes)
-        options.refuse("horizon known", "is for forecasts: give --lags too")
+        options.refuse("horizon known floor spikes", "is for forecasts: give --lags too")
     return row_cases(roles, options.row_range(len(content)), preparation, notes)
 
 
@@ -230,18 +237,19 @@ def _read(
 
 def _forecast_cases(roles: Roles, options: DataOptions, notes: list[str]) -> Reading:
     """Cases to train on. A test file whose dates follow on becomes the end of the series."""
-    options.refuse("group", "does not go with --lags: a forecast is fitted to one series")
     options.refuse("weights", "does not go with --lags: to favour recent rows, use --rows")
     if options.task == "classification":
         raise InputError("--lags forecasts numbers, so it does not go with --task classification")
-    preparation = forecast_preparation(roles, options.only(SeriesOptions))
-    series = read_series(roles, options.only(SeriesOptions), notes)
-    if options.test and options.test_share is None and roles.date:
+    series = options.only(SeriesOptions)
+    preparation = forecast_preparation(roles, series)
+    panel = read_panel(roles, series, None, notes)
+    if options.test and options.test_share is None and panel.date:
         plain = _for_test_file(options)
         if isinstance(later := _read(options.test, plain, preparation, notes), Table):
             roles = match_roles(later, plain.only(ColumnOptions), preparation)
-            series = follow_with_test(series, read_series(roles, SeriesOptions(), [])) or series
-    return Windows(series, preparation, notes).for_training(options.test_share or 0.0)
+            test = read_panel(roles, SeriesOptions(), panel.group, [])
+            panel = follow_with_test(panel, test) or panel
+    return training_cases(panel, preparation, series, options.test_share or 0.0, notes)
 
 
 def _test_file(options: DataOptions, preparation: Preparation, notes: list[str]) -> Cases:
@@ -254,7 +262,8 @@ def _test_file(options: DataOptions, preparation: Preparation, notes: list[str])
     if preparation.forecast:
         if len(reading.cases) <= preparation.horizon:
             raise InputError(f"--test: {options.test} is shorter than the lags and the horizon")
-        cases = replace(reading.cases.take(slice(0, -1 if reading.cases.ahead else None)), ahead=())
+        inside = np.delete(np.arange(len(reading.cases)), list(reading.cases.ends()))
+        cases = replace(reading.cases.take(inside), ahead={})
     else:
         cases = usable_cases(reading, own).cases
     note_gaps(preparation, cases, own)

@@ -15,6 +15,8 @@ TEST_SHARE = 0.25
 CHOICES = {
     "task": ("regression", "classification"),
     "layout": ("table", "signals"),
+    "floor": ("0", "none"),
+    "spikes": ("skip", "keep"),
     "decimal": (".", ","),
 }
 
@@ -38,6 +40,7 @@ class StoredOptions(Options):
     """What a migration adds, so that a stored run reads its data as it did."""
 
     signal_rules: int | None = field(default=None, metadata={"hidden": True})
+    series_rules: int | None = field(default=None, metadata={"hidden": True})
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class FileOptions(StoredOptions):
 
 
 @dataclass(frozen=True)
-class ColumnOptions(Options):
+class ColumnOptions(StoredOptions):
     target: str | None = described(
         "COLUMN", "What to predict: names, or positions from 0. By default the last column."
     )
@@ -58,7 +61,10 @@ class ColumnOptions(Options):
     categories: str | None = described("LIST", "Columns whose numbers are names of categories.")
     task: str | None = described("regression|classification", "By default the target decides.")
     split: str | None = described("COLUMN", "A column that says train, valid or test for each row.")
-    group: str | None = described("COLUMN", "Keep rows that agree here on one side of every split.")
+    group: str | None = described(
+        "COLUMN",
+        "Keep rows that agree here on one side of every split. With --lags, they are one series.",
+    )
     weights: str | None = described(
         "COLUMN", "How much each row counts, in training and in scores."
     )
@@ -85,9 +91,15 @@ class RowOptions(Options):
 
 
 @dataclass(frozen=True)
-class SeriesOptions(RowOptions):
+class SeriesOptions(RowOptions, StoredOptions):
     lags: str | None = described("N|LIST", "Forecast from the last N values, or from lags 1,2,12.")
     horizon: int | None = described("H", "Forecast H steps ahead. By default 1.")
+    floor: str | None = described(
+        "0|none", "With none, a series that was never negative may be forecast below 0."
+    )
+    spikes: str | None = described(
+        "skip|keep", "With keep, a series' gross outliers count as real."
+    )
 
 
 @dataclass(frozen=True)

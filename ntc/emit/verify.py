@@ -10,6 +10,7 @@ from ntc.emit.backend import Backend, ExportError, ModelSpec
 from ntc.emit.evaluation import evaluate_tree
 from ntc.emit.pytorch.torch_modules import seeded_module
 from ntc.ir import Weights
+from ntc.prepare import floors
 from ntc.prepare.bounds import Bounds
 from ntc.prepare.scaling import Scaling
 
@@ -71,6 +72,9 @@ class _Probe:
         """Outputs in the targets' units, or as probabilities."""
         if self.preparation and self.preparation.labels:
             return np.exp(y - np.logaddexp.reduce(y, axis=-1, keepdims=True))
+        if self.preparation and self.preparation.forecast:
+            lowest = floors.of_cases(self.preparation, self.raw, one_step=True)
+            return np.maximum(self.in_units(y), lowest)
         return self.in_units(y)
 
     def compare(self, target: str, found: np.ndarray, convert: Callable[..., np.ndarray]) -> None:

@@ -24,14 +24,16 @@ class Cases:
     words: dict[int, np.ndarray] = field(default_factory=dict)
     naive: dict[str, np.ndarray] = field(default_factory=dict)
     """Forecasts that need no model, shaped like `y`."""
-    ahead: tuple[str, ...] = ()
-    """Where the last case forecasts past the known targets, the date or row of each step."""
+    ahead: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each series whose last case forecasts past its end, the date or row of each step."""
     notes: tuple[str, ...] = ()
     row_weights: np.ndarray | None = None
     """How much each case counts, where they do not all count alike."""
     places: np.ndarray | None = None
     """For a table, where each case is in its source, as messages name it."""
     place_name: str = "row"
+    series: np.ndarray | None = None
+    """For a model of several series, the name of each case's. A single one has the empty name."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -66,8 +68,16 @@ class Cases:
             groups=None if self.groups is None else self.groups[rows],
             row_weights=None if self.row_weights is None else self.row_weights[rows],
             places=None if self.places is None else self.places[rows],
+            series=None if self.series is None else self.series[rows],
             naive={name: forecast[rows] for name, forecast in self.naive.items()},
         )
+
+    def ends(self) -> dict[int, tuple[str, ...]]:
+        """`ahead`, by the position of each series' last case."""
+        lasts = {"": len(self) - 1}
+        if self.series is not None:
+            lasts = {name: at for at, name in enumerate(self.series)}
+        return {at: self.ahead[name] for name, at in lasts.items() if name in self.ahead}
 
     def thinned(self, most: int) -> "Cases":
         """At most so many, evenly spaced."""

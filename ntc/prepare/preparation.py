@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 from ntc.ir.signature import Feature, Signature
 from ntc.prepare import steps
 from ntc.prepare.bounds import Bounds, Range
+from ntc.prepare.calendar import Calendar
 from ntc.prepare.scaling import CaseScaling, Scaling
 from ntc.prepare.source import Source
 
@@ -45,7 +46,7 @@ class Signal:
 
 @dataclass(frozen=True)
 class Forecast:
-    """The graph makes one step. The fields after `date` roll it forward over a longer horizon."""
+    """The graph makes one step. `autoregressions`, `reach` and `peak` roll it forward."""
 
     lags: tuple[int, ...]
     horizon: int = 1
@@ -57,6 +58,13 @@ class Forecast:
     """For each step, how far each target, then each driver, may move from the origin."""
     peak: tuple[float, ...] = ()
     """The largest magnitude of each in training. Reach grows in proportion beyond it."""
+    group: str | None = None
+    """The column that tells several series apart."""
+    calendar: Calendar | None = None
+    non_negative: tuple[str, ...] = ()
+    """The targets that are not forecast below 0."""
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict, hash=False)
+    """Of each column of a single series in training, to judge the values of a short file by."""
 
     @property
     def window(self) -> tuple[int, ...]:

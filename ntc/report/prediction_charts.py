@@ -53,7 +53,10 @@ def _over_time(run: Run, cases: TestCases, target: int, step: int) -> Chart:
         Series("actual", times, cases.actual[:, step, target], "ink"),
         Series("forecast", times, predicted),
     ]
-    if (bands := run.summary["bands"]) and (width := bands["half_widths"][step][target]):
+    forecast = run.model.preparation.forecast
+    # Each of several series has a width of its own.
+    bands = None if forecast and forecast.group else run.summary["bands"]
+    if bands and (width := bands["half_widths"][step][target]):
         level = f"{percent(bands['level'])} interval"
         series.insert(
             0, Series(level, times, predicted - width, mark="band", top=predicted + width)

@@ -97,7 +97,10 @@ def _scored(cases: Cases, horizon: int) -> np.ndarray | slice:
 
     known = ~pd.isna(cases.y).reshape(len(cases), horizon, -1).all(axis=2)
     scored = known.any(axis=1) & (True if cases.row_weights is None else cases.row_weights > 0)
-    scored[len(cases) - known[::-1, -1].argmax() :] = False
+    if horizon > 1:
+        series = np.zeros(len(cases)) if cases.series is None else cases.series
+        has_room = pd.Series(known[::-1, -1]).groupby(series[::-1])
+        scored &= (has_room.cummax() | ~has_room.transform("any")).to_numpy()[::-1]
     return slice(None) if scored.all() else scored
 
 

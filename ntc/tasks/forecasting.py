@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from ntc.ir import Feature
+from ntc.prepare import floors
 from ntc.prepare.cases import Cases
 from ntc.prepare.preparation import Forecast, Preparation
 from ntc.prepare.source import Source
 from ntc.tasks.intervals import bands
 from ntc.tasks.least_squares import fit_line
+from ntc.tasks.metrics import Metrics
 from ntc.tasks.regression import Regression
 from ntc.tasks.task import Columns
 
@@ -23,40 +25,75 @@ class Forecasting(Regression):
     activity = "Forecasting"
 
     def fit(self, cases: Cases, rows: np.ndarray, strict: bool) -> Preparation:
-        preparation = super().fit(cases, rows, strict)
-        return fit_rolling(preparation, cases.values[rows]) if self._rolls else preparation
+        return fit_forecast(super().fit(cases, rows, strict), [cases.take(rows)])
+
+    @property
+    def _forecast(self) -> Forecast:
+        assert self.preparation.forecast is not None
+        return self.preparation.forecast
 
     @property
     def _rolls(self) -> bool:
         return self.preparation.horizon > 1
 
     def write_predict(self, source: Source) -> None:
-        if (forecast := self.preparation.forecast) and self._rolls:
-            return _write_rolling(source, self.preparation, forecast)
-        super().write_predict(source)
+        if self._rolls:
+            return _write_rolling(source, self.preparation, self._forecast)
+        if not self._forecast.non_negative:
+            return super().write_predict(source)
+        floors.write(source, self.preparation)
+        body = [
+            f"y = {self.preparation.target_scaling.numpy_undo(source, 'forward(prepare(x))')}",
+            "y = np.maximum(y, floor(x))",
+            "return y[:, 0]" if self.preparation.outputs == 1 else "return y",
+        ]
+        source.function("predict(x)", "The prediction for each case, in the target's units.", body)
+
+    def torch_floor(self, y: Any, raw: Any) -> Any:
+        return floors.torch(self.preparation, y, raw)
 
     def formula_remarks(self) -> list[str]:
         remark = "This is one step. The model repeats it, and bounds how far each step may move."
-        return [remark] if self._rolls else []
+        return [remark] * self._rolls + self.decision_rule()
+
+    def decision_rule(self) -> list[str]:
+        return [
+            f"`{name}` was never negative in training, so a forecast below 0 becomes 0, unless one "
+            "of its lags is negative. --floor none trains without this."
+            for name in self._forecast.non_negative
+        ]
 
     def columns(self, predicted: np.ndarray, cases: Cases, **forecast: Any) -> Columns:
-        """A row for each date, with every step past the end.
+        """A row for each date, with every step past the end of each series.
 
         It takes an assessment's `half_widths`, and a `refitted` model for the steps past the end.
         """
-        ids, values, steps = cases.ids, predicted[:, 0], np.ones(len(cases), dtype=int)
-        if count := len(cases.ahead):
-            if refitted := forecast.get("refitted"):
-                predicted = self.predict(refitted, cases.take(slice(-1, None)))
-            values = np.vstack([values[:-1], predicted[-1, :count]])
-            steps = np.append(steps[:-1], np.arange(1, count + 1))
-            ids = np.append(ids[:-1].astype(str), cases.ahead)
-        bounds = {}
+        ends, counts = cases.ends(), np.ones(len(cases), dtype=int)
+        floor = floors.of_cases(self.preparation, cases.values)
+        if ends and (refitted := forecast.get("refitted")):
+            predicted = predicted.copy()
+            predicted[list(ends)] = self.predict(refitted, cases.take(np.array(list(ends))))
+        counts[list(ends)] = [len(ahead) for ahead in ends.values()]
+        rows, firsts = np.repeat(np.arange(len(cases)), counts), np.cumsum(counts) - counts
+        steps, ids = np.arange(len(rows)) - firsts[rows], cases.ids[rows]
+        if ends:
+            ids = ids.astype(str).astype(object)
+            ids[np.isin(rows, list(ends))] = np.concatenate(list(ends.values())).tolist()
+        values, bounds = predicted[rows, steps], {}
         if half_widths := forecast.get("half_widths"):
-            half = np.array(half_widths, dtype=float)[steps - 1]
-            bounds = {"lower": values - half, "upper": values + half}
-        head: Columns = [(cases.id_name, ids), *[("step", steps)] * self._rolls]
+            half = np.array(half_widths, dtype=float)[steps] * _spreads(cases)[rows, None]
+            lowest = np.where(values < 0, -np.inf, floor[rows])  # A refit may have lost its floor.
+            bounds = {"lower": np.maximum(values - half, lowest), "upper": values + half}
+        head: Columns = [(cases.id_name, ids), *[("step", steps + 1)] * self._rolls]
+        if cases.series is not None and cases.series[0]:
+            head.insert(0, (str(self._forecast.group), cases.series[rows]))
         return head + self._by_target(prediction=values, **bounds)
+
+    def score(
+        self, actual: np.ndarray, predicted: np.ndarray, row_weights: np.ndarray | None
+    ) -> Metrics:
+        """Row weights even out several series in training. Scores stay in the data's units."""
+        return super().score(actual, predicted, None)
 
     def _naive(self, fitted: Sequence[Cases], cases: Cases) -> dict[str, np.ndarray]:
         """Those that reach back far enough for every case."""
@@ -68,25 +105,48 @@ class Forecasting(Regression):
             name: [self.score(actual[:, at], values[:, at], None)["rmse"] for at in steps]
             for name, values in (predictions if self._rolls else {}).items()
         }
-        errors = np.abs(predictions["model"] - actual)
+        errors = np.abs(predictions["model"] - actual) / _spreads(cases)[:, None, None]
         return super().details(cases, predictions) | {"steps": by_step, "bands": bands(errors)}
 
 
-def fit_rolling(preparation: Preparation, windows: np.ndarray) -> Preparation:
-    """Fit what rolls a one-step model forward, from raw cases in time order."""
+def _spreads(cases: Cases) -> np.ndarray:
+    """The unit of an interval's width: for one of several series its usual step, and else 1."""
+    return np.ones(len(cases)) if cases.row_weights is None else cases.row_weights**-0.5
+
+
+def fit_forecast(preparation: Preparation, parts: Sequence[Cases]) -> Preparation:
+    """Fit the floor, and what rolls a one-step model forward. The parts follow one another."""
     forecast = preparation.forecast
-    if forecast is None or forecast.horizon == 1:
-        return preparation
-    window = len(forecast.window)
+    assert forecast is not None
+    windows, window = np.concatenate([part.values for part in parts]), len(forecast.window)
     starts = {column.name: at * window for at, column in enumerate(preparation.lagged)}
-    autoregressions = []
+    targets = np.concatenate([Regression(preparation).actual(part)[:, 0] for part in parts])
+    ranges = {}
+    for name, start in starts.items():
+        seen = [windows[:, start : start + window]]
+        seen += [targets[:, at] for at, own in enumerate(preparation.targets) if own == name]
+        ranges[name] = float(min(map(np.nanmin, seen))), float(max(map(np.nanmax, seen)))
+    non_negative = tuple(name for name in forecast.non_negative if ranges[name][0] >= 0)
+    forecast = replace(forecast, non_negative=non_negative, ranges={} if forecast.group else ranges)
+    if forecast.horizon == 1:
+        return replace(preparation, forecast=forecast)
+    series = np.zeros(len(windows), dtype=int)
+    if forecast.group:
+        series = np.unique(
+            np.concatenate([p.series for p in parts]).astype(str), return_inverse=True
+        )[1]
+        order = np.argsort(series, kind="stable")
+        windows, series = windows[order], series[order]
+    autoregressions, follows = [], series[1:] == series[:-1]
     for name in preparation.drivers:
         own = windows[:, starts[name] : starts[name] + min(window, DRIVER_LAGS)]
-        line = fit_line([(own[:-1], own[1:, :1], None)])
+        line = fit_line([(own[:-1][follows], own[1:, :1][follows], None)])
         autoregressions.append(_plain(np.append(*line)))
     newest = windows[:, [starts[name] for name in preparation.targets + preparation.drivers]]
-    steps = np.minimum(np.arange(1, forecast.horizon + 1), len(newest) - 1)
-    moves = [np.abs(newest[step:] - newest[:-step]).max(axis=0) for step in steps]
+    moves = [
+        np.abs(newest[step:] - newest[:-step])[series[step:] == series[:-step]].max(0, initial=0)
+        for step in np.minimum(np.arange(1, forecast.horizon + 1), len(newest) - 1)
+    ]
     reach = REACH_MARGIN * np.maximum.accumulate(moves)
     peak = np.abs(newest).max(axis=0)
     return replace(
@@ -127,8 +187,12 @@ def _write_rolling(source: Source, preparation: Preparation, forecast: Forecast)
     source.array("REACH", forecast.reach, why="How far each step may lie from the newest value.")
     source.array("PEAK", forecast.peak)
     outputs = preparation.outputs
+    step.append("y = np.fmin(np.fmax(y, origin - growth * reach), origin + growth * reach)")
+    if forecast.non_negative:
+        floors.write(source, preparation)
+        own_part = f"y[:, :{outputs}]" if preparation.drivers else "y"
+        step.append(f"{own_part} = np.maximum({own_part}, lowest)")
     step += [
-        "y = np.fmin(np.fmax(y, origin - growth * reach), origin + growth * reach)",
         f"steps.append(y[:, {0 if outputs == 1 else f':{outputs}'}])",
         "x = np.hstack([x, y])[:, NEXT]",
     ]
@@ -136,6 +200,7 @@ def _write_rolling(source: Source, preparation: Preparation, forecast: Forecast)
         "x = clean(x)",
         "origin = x[:, NEWEST]",
         "growth = np.maximum(1.0, np.abs(origin) / PEAK)",
+        *["lowest = floor(x)"] * bool(forecast.non_negative),
         "steps = []",
         "for reach in REACH:",
         *(f"    {line}" for line in step),

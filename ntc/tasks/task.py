@@ -70,6 +70,10 @@ class Task(ABC):
     def torch_link(self, outputs: Any) -> Any:
         """From the graph's outputs to what `predict` gives for one step."""
 
+    def torch_floor(self, y: Any, raw: Any) -> Any:
+        """What `torch_link` gave, held to any limit that depends on the raw inputs."""
+        return y
+
     @abstractmethod
     def describe_result(self) -> str: ...
 

@@ -149,4 +149,4 @@ def test_all_real_files_load(shared_data):
 
 def test_a_stage_gets_its_own_options_only():
     options = DataOptions(target="y", lags=3, rows="0:9", sheet="a")
-    assert vars(options.only(SeriesOptions)) == {"rows": "0:9", "lags": "3", "horizon": None}
+    assert options.only(SeriesOptions) == SeriesOptions(rows="0:9", lags="3")

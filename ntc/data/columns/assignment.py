@@ -28,7 +28,7 @@ def assign_roles(table: Table, options: ColumnOptions, forecast: bool, notes: li
     date = next(iter(named("date")), None)
     if forecast and not date:
         others = [name for name in free if name not in targets + inputs + known]
-        date = find_clock(table, others) if len(free) > 1 else None
+        date = find_clock(table, others, options.series_rules) if len(free) > 1 else None
     free = [name for name in free if not date or name not in clock_columns(table, date)]
     reasons = {name: why for name in free if (why := _why_no_input(table, name, texts))}
     if not targets:
@@ -46,13 +46,13 @@ def assign_roles(table: Table, options: ColumnOptions, forecast: bool, notes: li
             notes.append(f"The target is `{targets[0]}`, the last column; --target names another.")
     chosen = [name for name in inputs if name not in named("drop")]
     for name in chosen + known:
+        if name != date and table.kind(name) == "number":
+            continue  # Numbers that look like dates are quantities if an option says so.
         if name == date or reasons.get(name) in ("dates", "no values", "too many categories"):
             raise InputError(f"`{name}` cannot be an input: it holds {reasons.get(name, 'dates')}")
     if forecast:
         chosen = [name for name in targets if name not in chosen] + chosen
         chosen += [name for name in known if name not in chosen]
-        if unused := [name for name in free if name not in chosen]:
-            notes.append(f"Left unused: {listed(unused)}; --inputs and --known add columns.")
     elif leaked := [name for name in chosen if name in targets]:
         raise InputError(f"--inputs names the target {listed(leaked)}; for its past, use --lags")
     elif not inputs:
@@ -102,7 +102,8 @@ def match_roles(table: Table, options: ColumnOptions, preparation: Preparation) 
     targets = targets if set(targets) <= set(table.names) else []
     date = table.find(options.date, "date") if options.date else None
     if preparation.forecast and not date:
-        others = [name for name in table.names if name not in inputs]
+        passed_over = [*inputs, *preparation.file_columns]
+        others = [name for name in table.names if name not in passed_over]
         date = table.match(preparation.forecast.date or "") or find_clock(table, others)
     record = _find_record(table, inputs + targets)
     return Roles(table, options, targets, preparation.inputs, date=date, record=record)

@@ -91,8 +91,10 @@ def _from_day_numbers(days: np.ndarray) -> pd.DatetimeIndex:
     return pd.to_datetime((days * DAY).round(), unit="s", origin=SPREADSHEET_EPOCH)
 
 
-def find_clock(table: Table, names: list[str]) -> str | None:
+def find_clock(table: Table, names: list[str], rules: int | None = None) -> str | None:
     """The first column of dates, or else one that counts time, or that looks like dates."""
+    if rules == 1:  # A run of format 1 passed over these.
+        names = [n for n in names if table.kind(n) != "text" and not _is_bare_unix_time(table, n)]
     dated = [name for name in names if holds_dates(table, name)]
     for name in sorted(dated, key=lambda name: _holds_times_of_day(table, name)):
         return name
@@ -100,6 +102,11 @@ def find_clock(table: Table, names: list[str]) -> str | None:
         if table.kind(name) == "number" and _counts_time(table, name):
             return name
     return next((n for n in names if table.kind(n) == "text" and _looks_dated(table, n)), None)
+
+
+def _is_bare_unix_time(table: Table, name: str) -> bool:
+    named = re.fullmatch(r"(?:.*[ _])?(?:date|datetime|timestamp)|datum|time|t", name.lower())
+    return table.kind(name) == "number" and not named and _numbered_as(table, name) in UNIX_UNITS
 
 
 def _counts_time(table: Table, name: str) -> bool:

@@ -1,26 +1,32 @@
-"""Place a series' rows on a regular grid of time, which goes on past the last of them."""
+"""Place a series' rows on the steps of a calendar, which goes on past the last of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ntc.data.columns.zones import Clock, clock_of
+from ntc.diagnostics import InputError
+from ntc.prepare.calendar import WEEKDAYS, Calendar
+
 LEAST_FILLED = 0.7
-"""A grid that the rows fill less than this is not theirs."""
-DAY = 86_400 * 10**6
+"""A calendar that the rows fill less than this is not theirs."""
+LEAST_ADJACENT = 0.25
+"""Later data has a model's step if this share of its rows lie one step after another."""
+DAY = 86_400
+WORKING_WEEK = WEEKDAYS[:5]
 
 
 class Timeline(NamedTuple):
+    calendar: Calendar
     times: pd.Index
     ticks: np.ndarray
-    """Each row's place on the grid, from 0."""
+    """Each row's step, from 0."""
     time_at: Callable[[np.ndarray], pd.Index]
-    season: int | None = None
-    regular: bool = True
 
     def labels(self, count: int) -> np.ndarray:
-        """For the first ticks. Rows keep their own times, which may lie a little off the grid."""
+        """For the first ticks. Rows keep their own times, which may lie a little off the steps."""
         at = np.arange(count)
         rows = np.minimum(np.searchsorted(self.ticks, at), len(self.ticks) - 1)
         times = self.times[rows].where(self.ticks[rows] == at, self.time_at(at))
@@ -28,66 +34,186 @@ class Timeline(NamedTuple):
             whole = ((times == np.round(times)) & (abs(times) < 2**62)).all()
             return np.asarray(times, dtype=np.int64) if whole else np.round(np.asarray(times), 9)
         if times.tz is not None:
-            return np.datetime_as_string(times.tz_convert(None).to_numpy(), "s", "UTC")
+            unit = "us" if times.microsecond.any() else "s"
+            return np.datetime_as_string(times.tz_convert(None).to_numpy(), unit, "UTC")
         return np.asarray(times.astype(str), dtype=object)
 
 
-def timeline_of(times: pd.Index) -> Timeline:
-    """`times` rise strictly."""
-    if isinstance(times, pd.DatetimeIndex):
-        if found := _calendar(times):
-            return found
-    elif grid := _grid(times.to_numpy()):
-        return Timeline(times, grid[0], lambda at: pd.Index(times[0] + at * grid[1]))
-    step, last = pd.Series(times).diff().quantile(0.5, interpolation="lower"), len(times) - 1
+def find_timeline(clock: Clock, plain: bool = False) -> Timeline:
+    """The instants rise strictly. A `plain` calendar goes by UTC, and closes only for weekends."""
+    if plain and getattr(clock.instants, "tz", None):
+        utc = pd.DatetimeIndex(clock.instants).tz_convert("UTC")
+        clock = clock if (_seconds(clock.local) % DAY == 0).all() else clock_of(utc)
+    for calendar in _calendars(clock, plain):
+        timeline = _place(clock, calendar)
+        if timeline and len(timeline.ticks) >= LEAST_FILLED * timeline.ticks[-1]:
+            return timeline
+    unit = "second" if isinstance(clock.local, pd.DatetimeIndex) else "number"
+    return _row_by_row(clock, Calendar(_usual_step(_seconds(clock.instants)), unit, regular=False))
+
+
+def follow_calendar(clock: Clock, calendar: Calendar, whose: str, this: str) -> Timeline:
+    """Refuses rows of another step. `whose` names the calendar's source, and `this` the rows."""
+    dated = isinstance(clock.local, pd.DatetimeIndex)
+    if dated == (calendar.unit == "number"):
+        return find_timeline(clock)  # Numbers have no unit to compare with that of dates.
+    if calendar.regular and (timeline := _place(clock, calendar)):
+        steps = np.diff(timeline.ticks)
+        if (steps == 1).sum() >= LEAST_ADJACENT * len(steps):
+            return timeline
+    own = (timeline := find_timeline(clock)).calendar
+    if len(timeline.ticks) == 1:
+        return _row_by_row(clock, calendar)
+    if not (own.regular and calendar.regular) and 0.5 <= own.length / calendar.length <= 2:
+        return timeline
+    raise InputError(
+        f"{whose} has a time step of {calendar}, but {this} has one of {own}: "
+        "give data of the same step, or train a model for this one"
+    )
+
+
+def _seconds(times: pd.Index) -> np.ndarray:
+    """Dates count from the midnight before the first, so that small steps stay exact."""
+    if not isinstance(times, pd.DatetimeIndex):
+        return times.to_numpy()
+    microseconds = times.as_unit("us").asi8
+    return (microseconds - microseconds[0] // (DAY * 10**6) * DAY * 10**6) / 1e6
+
+
+def _usual_step(values: np.ndarray) -> float:
+    return float(np.quantile(np.diff(values), 0.5, method="lower")) if len(values) > 1 else 1.0
+
+
+def _ticks(values: np.ndarray, step: float) -> np.ndarray | None:
+    steps = np.diff(values) / step
+    counts = np.round(steps)
+    if (counts < 1).any() or (np.abs(steps - counts) > 0.1).any():
+        return None
+    return np.append(0, np.cumsum(counts)).astype(int)
+
+
+def _months(local: pd.Index) -> np.ndarray:
+    return local.to_numpy().astype("datetime64[M]").astype(int)
+
+
+def _calendars(clock: Clock, plain: bool) -> Iterator[Calendar]:
+    """Those that the rows may follow, the most particular first."""
+    values, dated = _seconds(_steadier(clock)), isinstance(clock.local, pd.DatetimeIndex)
+    if len(values) == 1:
+        yield Calendar(DAY, "second") if dated else Calendar(1, "number")
+        return
+    usual = _usual_step(values)
+    if dated and usual >= 25 * DAY and (months := _usual_step(_months(clock.local))):
+        yield Calendar(months, "month")
+    if dated and (working := _working_times(pd.DatetimeIndex(clock.local), usual, plain)):
+        yield working
+    if (ticks := _ticks(values, usual)) is not None:
+        step = float(values[-1] - values[0]) / int(ticks[-1])
+        yield Calendar(round(step, 6) or step, "second") if dated else Calendar(step, "number")
+
+
+def _steadier(clock: Clock) -> pd.Index:
+    """Local time for a series that changes with the clocks, and else the time that has passed."""
+    if clock.local.equals(clock.instants):
+        return clock.local
+    local, passed = (np.diff(_seconds(times)) for times in (clock.local, clock.instants))
+    usual = _usual_step(_seconds(clock.instants))
+    lead = int((local % usual == 0).sum() - (passed % usual == 0).sum())
+    is_local = len(local) == 0 or lead > 0 or (lead == 0 and usual >= DAY)
+    return clock.local if is_local else clock.instants
+
+
+def _working_times(local: pd.DatetimeIndex, usual: float, plain: bool) -> Calendar | None:
+    """Open days and hours, where the rows show again and again that the others are closed."""
+    days, times = np.divmod(_seconds(local), DAY)
+    daily = bool((np.diff(days) > 0).all())
+    hours = times[-1:] if daily else np.unique(times)
+    passed = np.bincount((local[0].weekday() + np.arange(int(days[-1]) + 1)) % 7, minlength=7)
+    seen = {WEEKDAYS[day] for day in np.unique(local.day_of_week)}
+    if len(local) <= max(6, 2 * len(hours)) or usual > 4 * DAY:
+        return None
+    short_days = not daily and len(hours) < round(DAY / usual)
+    if seen <= set(WORKING_WEEK) and (plain or passed.min() < 3):
+        weekdays = WORKING_WEEK if short_days or passed[5:].any() else WEEKDAYS
+    else:
+        # A day that is missing once or twice is a gap, unless it is part of some weekend.
+        least = (3, 3, 3, 3, 2, 2, 2)
+        weekdays = tuple(
+            day for at, day in enumerate(WEEKDAYS) if day in seen or passed[at] < least[at]
+        )
+    if (weekdays == WEEKDAYS and not short_days) or (
+        plain and (weekdays, daily) != (WORKING_WEEK, True)
+    ):
+        return None
+    return Calendar(DAY if daily else usual, "second", True, weekdays, tuple(hours.tolist()))
+
+
+def _place(clock: Clock, calendar: Calendar) -> Timeline | None:
+    """None if a row lies off the calendar's steps."""
+    if calendar.weekdays:
+        return _in_working_times(pd.DatetimeIndex(clock.local).as_unit("us"), calendar)
+    if calendar.unit == "month":
+        return _in_months(pd.DatetimeIndex(clock.local).as_unit("us"), calendar)
+    times = _steadier(clock)
+    if (ticks := _ticks(_seconds(times), calendar.step)) is None:
+        return None
+    if not isinstance(times, pd.DatetimeIndex):
+        return Timeline(calendar, times, ticks, lambda at: pd.Index(times[0] + at * calendar.step))
+    shown = pd.DatetimeIndex(times if times.tz else clock.local).as_unit("us")
+    step = round(calendar.step * 10**6)
+
+    def time_at(at: np.ndarray) -> pd.Index:
+        before = np.searchsorted(ticks, at, side="right") - 1
+        return shown[before] + pd.to_timedelta((at - ticks[before]) * step, "us")
+
+    return Timeline(calendar, shown, ticks, time_at)
+
+
+def _in_months(local: pd.DatetimeIndex, calendar: Calendar) -> Timeline | None:
+    ticks = _ticks(_months(local), calendar.step)
+    if ticks is None or (np.diff(_seconds(local)) < 25 * DAY).any():
+        return None
+    first, ends = local.to_numpy()[0].astype("datetime64[M]"), local.is_month_end.all()
+
+    def time_at(at: np.ndarray) -> pd.Index:
+        firsts = first + at * round(calendar.step)
+        lasts = (firsts + 1).astype("datetime64[D]") - 1
+        same = np.minimum(firsts.astype("datetime64[D]") + (local[-1].day - 1), lasts)
+        days = pd.DatetimeIndex(lasts if ends else same).as_unit("us")
+        return days + (local[-1] - local[-1].normalize())
+
+    return Timeline(calendar, local, ticks, time_at)
+
+
+def _in_working_times(local: pd.DatetimeIndex, calendar: Calendar) -> Timeline | None:
+    week = pd.offsets.CustomBusinessDay(weekmask=" ".join(calendar.weekdays)).calendar
+    days, times = local.to_numpy().astype("datetime64[D]"), _seconds(local) % DAY
+    if len(calendar.hours) == 1:
+        hours, slots = times[-1:], np.zeros(len(local), dtype=int)
+    else:
+        hours = np.array(calendar.hours)
+        slots = pd.Index(hours.round(3)).get_indexer(pd.Index(times.round(3)))
+    places = np.busday_count(days[0], days, busdaycal=week) * len(hours) + slots
+    if (
+        slots.min() < 0
+        or (np.diff(places) < 1).any()
+        or not np.is_busday(days, busdaycal=week).all()
+    ):
+        return None
+
+    def time_at(at: np.ndarray) -> pd.Index:
+        count, slot = np.divmod(at + places[0], len(hours))
+        dates = pd.DatetimeIndex(np.busday_offset(days[0], count, busdaycal=week))
+        return (dates + pd.to_timedelta(hours[slot], "s")).as_unit("us")
+
+    return Timeline(calendar, local, places - places[0], time_at)
+
+
+def _row_by_row(clock: Clock, calendar: Calendar) -> Timeline:
+    times, last = _steadier(clock), len(clock.local) - 1
+    step = calendar.length if calendar.unit == "number" else pd.Timedelta(seconds=calendar.length)
 
     def time_at(ticks: np.ndarray) -> pd.Index:
         return times[np.minimum(ticks, last)] + pd.Index(np.maximum(ticks - last, 0)) * step
 
-    return Timeline(times, np.arange(len(times)), time_at, regular=False)
-
-
-def _grid(values: np.ndarray) -> tuple[np.ndarray, float] | None:
-    """Each value's tick and the step, if the values lie on a grid."""
-    steps = np.diff(values)
-    if len(steps) == 0:
-        return np.zeros(1, dtype=int), 1.0
-    usual = np.quantile(steps, 0.5, method="lower")
-    counts = np.round(steps / usual)
-    if counts.min() < 1 or np.abs(steps / usual - counts).max() > 0.1:
-        return None
-    if len(values) < LEAST_FILLED * counts.sum():
-        return None
-    ticks = np.append(0, np.cumsum(counts)).astype(int)
-    return ticks, float(values[-1] - values[0]) / ticks[-1]
-
-
-def _calendar(times: pd.DatetimeIndex) -> Timeline | None:
-    local = times.tz_localize(None)
-    if (local == local.normalize()).all():
-        times = local
-    times = times.as_unit("us")
-    months = (times.year * 12 + times.month).to_numpy()
-    days = times.tz_localize(None).to_numpy().astype("datetime64[D]")
-    apart = len(times) > 1 and np.diff(days).min() >= np.timedelta64(25, "D")
-    if apart and np.diff(months).min() > 0 and (grid := _grid(months)):
-        stride, ends = round(grid[1]), times.is_month_end.all()
-
-        def month_at(at: np.ndarray) -> pd.Index:
-            firsts = days[0].astype("datetime64[M]") + at * stride
-            lasts = (firsts + 1).astype("datetime64[D]") - 1
-            same = np.minimum(firsts.astype("datetime64[D]") + (times[-1].day - 1), lasts)
-            return pd.DatetimeIndex(lasts if ends else same, tz=times.tz).as_unit("us")
-
-        season = 12 // stride if stride in (1, 2, 3, 4, 6) else None
-        return Timeline(times, grid[0], month_at, season)
-    daily = len(times) > 6 and times.tz is None and np.diff(days).min() > np.timedelta64(0, "D")
-    if daily and np.is_busday(days).all():
-        grid = _grid(np.busday_count(days[0], days))
-        if grid and grid[1] == 1:
-            return Timeline(times, grid[0], lambda at: pd.Index(np.busday_offset(days[0], at)), 5)
-    if not (grid := _grid(times.asi8)):
-        return None
-    step = round(grid[1]) if len(times) > 1 else DAY
-    season = {DAY: 7, 7 * DAY: 52}.get(step, DAY // step if DAY % step == 0 else None)
-    return Timeline(times, grid[0], lambda at: times[0] + pd.to_timedelta(at * step, "us"), season)
+    return Timeline(calendar, times, np.arange(len(times)), time_at)

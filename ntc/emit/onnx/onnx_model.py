@@ -25,10 +25,11 @@ class _InUserUnits(torch.nn.Module):
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         # A maximum or a threshold could swallow a gap, and give a plausible wrong answer.
-        has_gap = x.isnan().flatten(1).any(dim=1, keepdim=True)
+        raw, has_gap = x, x.isnan().flatten(1).any(dim=1, keepdim=True)
         for step in self.task.preparation.arithmetic:
             x = step.torch(x)
-        return self.task.torch_link(self.model(x)).masked_fill(has_gap, torch.nan)
+        y = self.task.torch_floor(self.task.torch_link(self.model(x)), raw)
+        return y.masked_fill(has_gap, torch.nan)
 
 
 def _onnx_gru(gru: Any, x: torch.Tensor) -> torch.Tensor:

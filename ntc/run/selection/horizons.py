@@ -5,13 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from ntc.prepare.cases import Cases
+from ntc.prepare.cases import Cases, joined_row_weights
 
 MOST_ORIGINS = 2000
 STRETCHES = 3, 10
 """The origins are cut into at least, and at most, this many stretches of time."""
 STANDARD_ERRORS = 2.0
+REFIT_SLACK = 1.5
 _EXACT = 1e-12  # of the variance
+
+
+def is_sound_refit(model: Any, refitted: Any, test: Cases) -> bool:
+    """Whether the refit errs little more on the test than the model that gave the intervals."""
+    cases = test.thinned(MOST_ORIGINS)
+    errors = [np.nanmean(np.abs(cases.apply(own.predict) - cases.y)) for own in (model, refitted)]
+    return bool(errors[1] <= REFIT_SLACK * errors[0] + 1e-6 * np.nanmax(np.abs(cases.values)))
 
 
 def horizon_scores(models: Sequence[Any], parts: Sequence[Cases], horizon: int) -> list[float]:
@@ -24,6 +32,9 @@ def horizon_scores(models: Sequence[Any], parts: Sequence[Cases], horizon: int) 
     parts = [part.thinned(-(-MOST_ORIGINS * len(part) // origins)) for part in parts if len(part)]
     actual = np.concatenate([np.asarray(p.y).reshape(len(p), horizon, -1) for p in parts])
     variance = np.nanvar(actual, axis=(0, 1))
+    row_weights = joined_row_weights(parts)  # They even out series of different sizes.
+    if row_weights is not None:
+        variance = variance * (row_weights.mean() / row_weights)[:, None, None]
     count = min(int(np.clip(origins // horizon, *STRETCHES)), len(actual))
 
     def log_errors(model: Any) -> np.ndarray:

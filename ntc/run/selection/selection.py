@@ -14,7 +14,7 @@ from ntc.prepare.prepared import Prepared
 from ntc.run.model import Model
 from ntc.run.search_options import TrainingOptions
 from ntc.run.selection.committee import committee
-from ntc.run.selection.horizons import horizon_scores
+from ntc.run.selection.horizons import horizon_scores, is_sound_refit
 from ntc.search.budget import Counts
 from ntc.search.loop import Search
 from ntc.search.trials import Trial, front, ranked
@@ -169,7 +169,11 @@ class Selection:
         except MemoryError:
             self._note("The refit on all rows ran out of memory, so there is no refitted model.")
             return model
-        return replace(model, refitted=Model(model.architecture, weights, everything.preparation))
+        refitted = Model(model.architecture, weights, everything.preparation)
+        if is_sound_refit(model.standalone, refitted.standalone, self.dataset.test):
+            return replace(model, refitted=refitted)
+        self._note("A refit on all rows erred more than the intervals allow, so it is not kept.")
+        return model
 
     def _candidate(self, trial: Trial) -> Candidate:
         """The trial's graph and settings, without its weights. They are built once."""

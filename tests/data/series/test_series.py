@@ -174,7 +174,6 @@ def test_a_dated_test_file_continues_the_series(tmp_path):
         ({"lags": 2, "horizon": 60}, "fewer than --horizon"),
         ({"lags": 2, "inputs": "offer"}, "only with --known"),
         ({"lags": 2, "target": "y", "known": "y"}, "two roles"),
-        ({"lags": 2, "group": "offer"}, "one series"),
     ],
 )
 def test_faults_are_named(plant, options, message):

@@ -1,0 +1,169 @@
+"""Read a table as one series, or as several that a column tells apart."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ntc.data.columns.dates import CLOCK_NAME, clock_columns, hour_columns, read_local_clock
+from ntc.data.columns.roles import Roles, is_split_column
+from ntc.data.columns.zones import Clock, clock_of, with_autumn_hours
+from ntc.data.options import SeriesOptions
+from ntc.data.readers.table import Table
+from ntc.diagnostics import InputError, listed
+
+LEAST_ROWS = 4
+"""A column tells series apart only if they have so many rows on average."""
+
+
+class Series(NamedTuple):
+    """Rows in time order."""
+
+    name: str
+    """Empty where the table is one series."""
+    values: np.ndarray
+    clock: Clock
+    parts: np.ndarray | None
+    rows: np.ndarray
+    """Where each is in the panel's tables, counted through all of them."""
+
+
+class Panel(NamedTuple):
+    series: list[Series]
+    words: dict[int, np.ndarray]
+    date: str | None
+    group: str | None
+    tables: tuple[Table, ...]
+    unused: list[str]
+
+    def where(self, row: int, column: str) -> str:
+        first, last = self.tables[0], self.tables[-1]
+        return (
+            first.where(row, column) if row < len(first) else last.where(row - len(first), column)
+        )
+
+
+def read_panel(roles: Roles, options: SeriesOptions, group: str | None, notes: list[str]) -> Panel:
+    """`group` is the column that told the series apart in training, if one did."""
+    table, given = roles.table, roles.options.group
+    group = table.find(given, "group") if given else table.match(group or "")
+    inputs = [column.name for column in roles.inputs]
+    aside = [group, *table.named_by(roles.options, "split drop")]
+    spare = [name for name in table.names if name not in aside + inputs]
+    if group and not roles.date:
+        roles = roles._replace(date=_counter(table, spare, group))
+    clock = clock_of(pd.Index(np.arange(len(table))))
+    if roles.date:
+        spare = [name for name in spare if name not in clock_columns(table, roles.date)]
+        clock = read_local_clock(table, roles.date, roles.options.date_format)
+        if not clock.instants.is_unique:
+            clock, hours = _with_hours(table, clock, [*spare, *inputs[1:]])
+            spare = [name for name in spare if name not in hours]
+            notes += [f"The time of day is in {listed(hours)}."] * bool(hours)
+        if not group and not clock.instants.is_unique:
+            clock = with_autumn_hours(clock)
+        if not group and not clock.instants.is_unique:
+            group = _find_group(table, clock.instants, spare)
+    members = {"": np.arange(len(table))}
+    if group:
+        names = table.words(group)
+        table.refuse(names == "", group, "the group is missing")
+        members = pd.Series(names).groupby(names, sort=False).indices
+    clocks, moved = {}, False
+    for name, rows in members.items():
+        own = clock.take(rows) if roles.date else clock.take(slice(len(rows)))
+        own = own if own.instants.is_unique else with_autumn_hours(own)
+        if not own.instants.is_unique:
+            table.take(rows).refuse(own.instants.duplicated(), str(roles.date), _REPEATED)
+        order = np.argsort(own.instants)[options.row_range(len(rows))]
+        moved |= not own.instants.is_monotonic_increasing
+        members[name], clocks[name] = rows[order], own.take(order)
+    if moved:
+        notes.append(f"Put the rows in order of `{roles.date}`.")
+    roles = roles.take(np.concatenate(list(members.values())))
+    (values, words), parts = roles.read_inputs(), roles.read_parts()
+    series, start = [], 0
+    for name, own in clocks.items():
+        rows = np.arange(start, start := start + len(own.local))
+        series.append(Series(name, values[rows], own, None if parts is None else parts[rows], rows))
+    return Panel(series, words, roles.date, group, (roles.table,), [n for n in spare if n != group])
+
+
+_REPEATED = (
+    "an earlier row has this date, and a series has one row per date. If the table holds several "
+    "series, name the one column that tells them apart with --group. Else remove the repeats, or "
+    "--drop the column"
+)
+
+
+def _counter(table: Table, names: list[str], group: str) -> str | None:
+    """A column such as `year`, which counts within each series."""
+    for name in names:
+        counts = CLOCK_NAME.fullmatch(name) and table.kind(name) == "number"
+        if counts and not table.frame.duplicated([group, name]).any():
+            return name
+    return None
+
+
+def _with_hours(table: Table, clock: Clock, spare: list[str]) -> tuple[Clock, list[str]]:
+    """Days that repeat may have their hour in a column of its own."""
+    days = clock.local
+    if not (isinstance(days, pd.DatetimeIndex) and days.is_normalized):
+        return clock, []
+    names = hour_columns(table, spare)
+    for name, unit in zip(names, ("h", "min"), strict=False):
+        table.refuse(np.isnan(numbers := table.numbers(name)), name, "the time is missing")
+        days = days + pd.to_timedelta(numbers, unit)
+    return clock_of(days) if names else clock, names
+
+
+def _find_group(table: Table, times: pd.Index, names: list[str]) -> str | None:
+    """The column under each of whose values the dates follow one another, without repeats."""
+    ranks = pd.Series(pd.factorize(times, sort=True)[0])
+    found: dict[bytes, str] = {}
+    for name in sorted(names, key=lambda name: table.kind(name) != "text"):
+        codes, cells = pd.factorize(table.frame[name], use_na_sentinel=False)
+        if not 1 < len(cells) <= len(table) / LEAST_ROWS or is_split_column(table, name):
+            continue
+        own = ranks.groupby(codes)
+        repeats = len(table) - own.nunique().sum()  # An autumn hour, or a slip that is named later.
+        if repeats <= len(table) / 1000 and (own.max() - own.min()).sum() < 2 * len(table):
+            found.setdefault(codes.tobytes(), name)
+    if len(found) > 1:
+        raise InputError(
+            f"the dates of {table.name} repeat, and each of {listed(list(found.values()))} could "
+            "tell several series apart: name one with --group"
+        )
+    return next(iter(found.values()), None)
+
+
+def follow_with_test(panel: Panel, test: Panel) -> Panel | None:
+    """One panel, where the dates show that the test file goes on after the training file."""
+    kinds = {each.series[0].clock.local.dtype.kind for each in (panel, test)}
+    if not (panel.date and test.date) or len(kinds) > 1:
+        return None
+    later = {series.name: series for series in test.series}
+    if strangers := sorted(set(later) - {series.name for series in panel.series}):
+        fault = f"has the series {listed(strangers)}, which the training data lacks"
+        raise InputError(f"the test file {fault if test.group else f'lacks `{panel.group}`'}")
+    shift = np.zeros(panel.series[0].values.shape[1])
+    shift[list(panel.words)] = [len(own) for own in panel.words.values()]
+    joined = []
+    for series in panel.series:
+        parts = np.full(len(series.rows), "train") if series.parts is None else series.parts
+        if (own := later.get(series.name)) is None:
+            joined.append(series._replace(parts=parts))
+            continue
+        if (start := own.clock.instants[0]) <= series.clock.instants[-1]:
+            raise InputError(f"the test file starts at {start}, before the training data ends")
+        joined.append(
+            Series(
+                series.name,
+                np.vstack([series.values, own.values + shift]),
+                Clock(*(a.append(b) for a, b in zip(series.clock, own.clock, strict=True))),
+                np.append(parts, np.full(len(own.rows), "test")),
+                np.append(series.rows, own.rows + len(panel.tables[0])),
+            )
+        )
+    words = {at: np.concatenate([own, test.words[at]]) for at, own in panel.words.items()}
+    return panel._replace(series=joined, words=words, tables=panel.tables + test.tables)

@@ -1,0 +1,53 @@
+"""The record of when a series has its steps."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ntc.diagnostics import counted
+
+WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+UNITS = {"week": 604_800, "day": 86_400, "hour": 3600, "minute": 60}
+MONTH = 2_629_800
+
+
+@dataclass(frozen=True)
+class Calendar:
+    step: float
+    unit: Literal["month", "second", "number"]
+    regular: bool = True
+    """If not, each row is one step, and `step` is the median."""
+    weekdays: tuple[str, ...] = ()
+    """The days that are open, where some days or hours are closed."""
+    hours: tuple[float, ...] = ()
+    """With `weekdays`: the times of an open day, in seconds after midnight."""
+
+    @property
+    def length(self) -> float:
+        return self.step * (MONTH if self.unit == "month" else 1)
+
+    @property
+    def season(self) -> int | None:
+        """The steps in a year, a week or a day."""
+        if self.weekdays:
+            return len(self.hours) if len(self.hours) > 1 else len(self.weekdays)
+        if self.unit == "number" or not self.regular:
+            return None
+        if self.unit == "month":
+            return 12 // round(self.step) if self.step in (1, 2, 3, 4, 6) else None
+        day, step = UNITS["day"] * 10**6, round(self.step * 10**6)
+        return {day: 7, 7 * day: 52}.get(step, day // step if step and day % step == 0 else None)
+
+    def __str__(self) -> str:
+        text = f"{self.step:.4g}" + " seconds" * (self.unit == "second")
+        if self.unit == "month":
+            text = counted(round(self.step), "month")
+        for unit, size in UNITS.items() if self.unit == "second" else ():
+            if self.step >= size and (self.step % size == 0 or not self.regular):
+                text = counted(round(self.step / size), unit)
+                break
+        if len(self.hours) > 1:
+            ends = (divmod(round(self.hours[at] / 60), 60) for at in (0, -1))
+            text += " from " + " to ".join(f"{hour:02}:{minute:02}" for hour, minute in ends)
+        if 0 < len(self.weekdays) < len(WEEKDAYS):
+            text += f" on {', '.join(self.weekdays)}"
+        return text if self.regular else f"about {text}"

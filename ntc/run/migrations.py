@@ -31,6 +31,8 @@ def upgrade(path: Path, content: Any, format: int) -> Any:
 
 def _record_from_1(record: dict[str, Any]) -> dict[str, Any]:
     record["settings"]["grammar_format"] = 1
+    if "lags" in (options := record["data"]["options"]):
+        options["series_rules"] = 1
     if record["summary"]:
         record["summary"].setdefault("failed", 0)
     _signals_from_1(record["data"])
@@ -62,6 +64,8 @@ def _model_from_1(model: dict[str, Any]) -> dict[str, Any]:
     }
     if old["signal"]:
         model["preparation"]["reading"] = old["reading"] | {"signal_rules": 1}
+    if old["forecast"]:
+        model["preparation"]["reading"] = old["reading"] | {"series_rules": 1}
     model["architecture"] = _text_from_1(model["architecture"])
     if model.get("refitted"):
         _model_from_1(model["refitted"])

@@ -26,7 +26,8 @@ class _GrammarEstimator(BaseEstimator):
         "sigma-pi", it gives way to "signal" for (cases, channels, samples) and "image" for images.
     max_time : seconds, or text such as "2m".
     max_evaluations : candidates to try. Unlike `max_time`, it makes `fit` repeatable.
-    n_jobs : worker processes; -1 for one on each core. It never changes the result.
+    n_jobs : worker processes; -1 for one on each core, -2 for one fewer. It never changes the
+        result.
     random_state : the seed.
 
     Attributes
@@ -83,12 +84,14 @@ class _GrammarEstimator(BaseEstimator):
         self.model_, self.front_, self.n_params_ = run.model, run.models, run.model.n_params
 
     def _validated(self, x: Any, *y: Any, **checks: Any) -> Any:
-        """Gaps are filled later, and a DataFrame may have columns of text."""
-        has_text = (
-            isinstance(x, pd.DataFrame) and x.select_dtypes(["number", "bool"]).shape != x.shape
-        )
-        if has_text:
-            x = x.astype(object).where(x.notna(), np.nan)
+        """Gaps are filled later, and a table may have columns of text."""
+        if has_text := _has_text(x):
+            x = x.astype(object) if isinstance(x, pd.DataFrame) else np.array(x, dtype=object)
+            x = (
+                x.where(x.notna(), np.nan)
+                if hasattr(x, "where")
+                else np.where(pd.isna(x), np.nan, x)
+            )
         dtype = None if has_text else [np.float64, np.float32]
         return validate_data(
             self, x, *y, dtype=dtype, ensure_all_finite="allow-nan", allow_nd=True, **checks
@@ -131,14 +134,30 @@ class GrammarClassifier(ClassifierMixin, _GrammarEstimator):
         x, labels = self._validated(X, y, ensure_min_samples=2)
         check_classification_targets(labels)
         self.classes_ = np.unique(labels)
-        self._search(X, x, pd.Series(labels, name=getattr(y, "name", None)))
+        self._search(X, x, pd.Series(_plain_labels(labels), name=getattr(y, "name", None)))
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         x = self._inputs(X)
         own = self.model_.preparation.labels
-        return self.model_.predict_proba(x)[:, [own.index(each) for each in self.classes_.tolist()]]
+        order = [own.index(each) for each in _plain_labels(self.classes_).tolist()]
+        return self.model_.predict_proba(x)[:, order]
 
     def predict(self, X: Any) -> np.ndarray:
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
+
+
+def _has_text(x: Any) -> bool:
+    if isinstance(x, pd.DataFrame):
+        numbers = x.select_dtypes(["number", "bool"], exclude="timedelta")
+        return numbers.shape != x.shape
+    if not isinstance(x, list | tuple | np.ndarray) or (cells := np.asarray(x)).ndim != 2:
+        return False
+    is_mixed = cells.dtype == object and any(isinstance(c, str) or c is pd.NA for c in cells.flat)
+    return is_mixed or cells.dtype.kind == "U"
+
+
+def _plain_labels(labels: np.ndarray) -> np.ndarray:
+    """model.py holds its labels as literals, so dates and durations become text."""
+    return labels.astype(str) if labels.dtype.kind in "mM" else labels

@@ -35,7 +35,7 @@ def predict_data(
     (reading,) = sort_options(options, DataOptions)
     run = run if isinstance(run, Run) else open_run(run)
     model = run.pick(pick)
-    cases = load_cases(data, reading, model.preparation)
+    cases = load_cases(data, reading, model.needs)
     widths = run.summary.get("bands", {}).get("half_widths") if pick == 0 else None
     predicted = model.task.predict(model.standalone, cases)
     refitted = model.refitted and model.refitted.standalone

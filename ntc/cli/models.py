@@ -80,10 +80,13 @@ def predict(
     from ntc.api.predictions import predict_data
     from ntc.cli.summary import score_lines
     from ntc.data.prediction_table import write_csv
+    from ntc.run.run import open_run
 
     refuse_existing(output, force)
-    table, metrics, notes = predict_data(run, data, pick, **options)
-    for line in (*notes, *score_lines(metrics, f"On {counted(metrics['cases'], 'case')}")):
+    opened = open_run(run)
+    table, metrics, notes = predict_data(opened, data, pick, **options)
+    heading = f"On {counted(metrics['cases'], 'case')}"
+    for line in (*notes, *score_lines(metrics, heading, opened.record.training.metric)):
         say(line)
     facts = {"rows": len(table), **metrics, "notes": notes}
     if json and not output:

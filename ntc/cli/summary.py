@@ -23,7 +23,7 @@ def run_lines(run: Run) -> list[str]:
             f"{counted(summary['nodes'], 'node')}, "
             f"and was fitted on {cases['train'] + cases['valid']:,} cases."
         ],
-        score_lines(summary, f"On {cases['test']:,} test cases")
+        score_lines(summary, f"On {cases['test']:,} test cases", run.record.training.metric)
         or ["No cases were held out, so there is no test score."],
         [
             "These scores are of model.py, which never saw the test rows. Forecasts past the end",
@@ -40,10 +40,10 @@ def run_lines(run: Run) -> list[str]:
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines).split("\n")
 
 
-def score_lines(scores: dict[str, Any], heading: str) -> list[str]:
+def score_lines(scores: dict[str, Any], heading: str, chosen: str | None = None) -> list[str]:
     if not scores["test"]:
         return []
-    metrics = [name for name in METRICS if METRICS[name].shown and name in scores["test"]]
+    metrics = [n for n in METRICS if (METRICS[n].shown or n == chosen) and n in scores["test"]]
     rows = [["", *metrics]]
     for name, values in {"model": scores["test"], **scores["baselines"]}.items():
         rows.append([name.replace("_", " "), *(number(values[each]) for each in metrics)])

@@ -25,7 +25,8 @@ from ntc.data.layouts import (
     with_labels,
 )
 from ntc.data.options import ColumnOptions, DataOptions, FileOptions, SeriesOptions, SignalOptions
-from ntc.data.readers.formats import Source, read_labels, read_source
+from ntc.data.readers.for_model import read_for_model
+from ntc.data.readers.formats import Source, read_labels
 from ntc.data.readers.recordings import Records, Signals
 from ntc.data.readers.signal_files import Arrays
 from ntc.data.readers.table import Table, table_from_frame
@@ -57,6 +58,8 @@ REUSED = (
     "spikes",
     "signal_rules",
     "series_rules",
+    "gaps",
+    "cell_rules",
 )
 """A model remembers these options, and reads later files with them."""
 
@@ -149,22 +152,11 @@ def dataset_from_arrays(
         for column in inputs:
             if table.kind(column.name) == "date" or len(column.categories) > MOST_CATEGORIES:
                 raise InputError(f"`{column.name}` holds dates or too many categories: drop it")
-            if table.kind(column.name) == "number":
-                _refuse_spelled_numbers(table.frame[column.name])
         roles = Roles(table, ColumnOptions(), targets, inputs)
         values, words = roles.read_inputs()
         cases, preparation = Cases(values, y, np.arange(len(y)), words=words), roles.preparation()
     reading = usable_cases(Reading(cases, preparation, classification), notes)
     return divide(reading, DataOptions(test=str(test)).test_share or 0.0, seed, notes, strict=False)
-
-
-def _refuse_spelled_numbers(column: pd.Series) -> None:
-    """A file's reader takes `1,200` and `$5`, but the model that gets `x` later would not."""
-    try:
-        pd.to_numeric(column)
-    except ValueError as failure:
-        fault = f"`{column.name}` mixes numbers with text: convert it. {failure}"
-        raise InputError(fault) from None
 
 
 def _cases(
@@ -176,6 +168,8 @@ def _cases(
         kinds = ("signals", "a table") if preparation.signal else ("a table", "signals")
         raise InputError(f"the model takes {kinds[0]}, but this data is {kinds[1]}")
     table = content.labels if isinstance(content, Signals) else content
+    if isinstance(content, Signals) and table is not None:
+        table = table.read_with(options.only(FileOptions))
     columns = options.only(ColumnOptions)
     is_npz = isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(".npz")
     if is_npz and not preparation and table is not None:
@@ -209,8 +203,9 @@ def _read(
     """The source as a table, or as signals that are cut into cases."""
     file, columns = options.only(FileOptions), options.only(ColumnOptions)
     signal, cutting = preparation.signal if preparation else None, options.only(SignalOptions)
-    content = read_source(source, file, notes)
+    content = read_for_model(source, file, preparation, notes)
     labels = read_labels(options.labels, file, notes)
+    labels = labels and labels.read_with(file)
     if isinstance(content, Signals) and labels is not None:
         content = with_labels(content, labels)
     if isinstance(content, Records | Arrays):
@@ -221,6 +216,7 @@ def _read(
         needs_y = not (preparation or options.labels or options.lags)
         content = from_arrays(content, columns, labels, signals, needs_y)
     if isinstance(content, Table):
+        content = content.read_with(file)
         if len(content) == 0:
             raise InputError(f"{content.name} has no rows of data")
         own = columns if labels is None else ColumnOptions()

@@ -19,6 +19,7 @@ CHOICES = {
     "spikes": ("skip", "keep"),
     "decimal": (".", ","),
 }
+_CATEGORIES = "Columns whose numbers are names of categories, or a target whose `NA` is a class."
 
 
 def described(metavar: str, help: str, default: Any = None) -> Any:
@@ -41,6 +42,7 @@ class StoredOptions(Options):
 
     signal_rules: int | None = field(default=None, metadata={"hidden": True})
     series_rules: int | None = field(default=None, metadata={"hidden": True})
+    cell_rules: int | None = field(default=None, metadata={"hidden": True})
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class FileOptions(StoredOptions):
     header: int | None = described("LINE", "The line with the column names, from 1; 0 for none.")
     decimal: str | None = described(".|,", "The decimal mark, where the file leaves it open.")
     encoding: str | None = described("NAME", "The encoding of a text file. By default UTF-8.")
+    gaps: str | None = described("LIST", "Further words that mean a missing value.")
+    categories: str | None = described("LIST", _CATEGORIES)
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ class ColumnOptions(StoredOptions):
     )
     inputs: str | None = described("LIST", "The columns to predict from. By default all others.")
     drop: str | None = described("LIST", "Columns to leave out.")
-    categories: str | None = described("LIST", "Columns whose numbers are names of categories.")
+    categories: str | None = described("LIST", _CATEGORIES)
     task: str | None = described("regression|classification", "By default the target decides.")
     split: str | None = described("COLUMN", "A column that says train, valid or test for each row.")
     group: str | None = described(
@@ -180,6 +184,12 @@ def items(text: str | None) -> list[str]:
     return [item.strip() for line in lines for item in line if item.strip()]
 
 
+def as_list(entries: Iterable[str]) -> str:
+    """The text that `items` reads."""
+    csv.writer(line := io.StringIO()).writerow(entries)
+    return line.getvalue().rstrip()
+
+
 def _as_text(value: Any, name: str) -> Any:
     if isinstance(value, str | os.PathLike):
         return os.fspath(value)
@@ -189,8 +199,7 @@ def _as_text(value: Any, name: str) -> Any:
     if hasattr(value, "columns"):
         raise InputError(f"`{name}` takes no table: save the table, and give its path")
     if isinstance(value, Iterable):
-        entries, line = [str(item) for item in value], io.StringIO()
-        csv.writer(line).writerow(entries)
+        entries = [str(item) for item in value]
         # The comma tells the list of lag 12 alone from the last 12 values.
-        return line.getvalue().rstrip() + ("," if name == "lags" and len(entries) == 1 else "")
+        return as_list(entries) + ("," if name == "lags" and len(entries) == 1 else "")
     return str(value)

@@ -21,7 +21,10 @@ def describe_inputs(preparation: Preparation) -> list[str]:
         lines.append(f"  {place}: {', '.join(names)}{_remark(column)}")
         start += len(lags)
     if preparation.forecast is None:
-        return [*lines, "A gap (NaN) becomes the column's median in training."]
+        lines.append("A gap (NaN) becomes the column's median in training.")
+        if preparation.unread:
+            lines.append(f"These make no difference: {', '.join(preparation.unread)}.")
+        return lines
     return [
         *lines,
         "t is the first step to forecast. Fill a gap with the last value before it. A gap (NaN) "

@@ -7,6 +7,7 @@ import numpy as np
 
 from ntc.diagnostics import InputError, counted, listed
 from ntc.prepare.cases import Cases
+from ntc.prepare.encoder import LOST_BY_PANDAS
 from ntc.prepare.preparation import Column, Preparation
 from ntc.prepare.scaling import Scaling
 
@@ -32,7 +33,9 @@ def fit_columns(
             constant.append(column.name)
         elif column.categories:
             seen = sorted(set(cases.words[at][np.unique(present).astype(int)]))
-            columns.append(replace(column, categories=tuple(seen) or column.categories[:1]))
+            lost = _gap_words(seen, len(present) < len(values), preparation.from_text)
+            categories = tuple(seen) or column.categories[:1]
+            columns.append(replace(column, categories=categories, gap_words=lost))
         else:
             columns.append(replace(column, fill=_median(present)))
     if not columns:
@@ -45,10 +48,17 @@ def fit_columns(
     return replace(preparation, inputs=tuple(columns))
 
 
+def _gap_words(categories: list[str], has_gaps: bool, from_text: bool) -> tuple[str, ...]:
+    """A table that pandas has read already shows that a NaN in it is a true gap."""
+    lost = tuple(word for word in categories if word in LOST_BY_PANDAS)
+    return lost if not has_gaps else ("", *lost) if lost and from_text else ()
+
+
 def note_gaps(preparation: Preparation, cases: Cases, notes: list[str]) -> None:
     if preparation.signal or preparation.forecast:
         return
     counts = np.isnan(cases.values).sum(axis=0)
+    counts[[column.name in preparation.unread for column in preparation.inputs]] = 0
     if counts.any():
         names = [preparation.inputs[at].name for at in np.flatnonzero(counts)]
         notes.append(

@@ -9,6 +9,7 @@ from ntc.ir.signature import Feature, Signature
 from ntc.prepare import steps
 from ntc.prepare.bounds import Bounds, Range
 from ntc.prepare.calendar import Calendar
+from ntc.prepare.encoder import EncodeCells, EncodeFormat1
 from ntc.prepare.scaling import CaseScaling, Scaling
 from ntc.prepare.source import Source
 
@@ -25,6 +26,8 @@ class Column:
     categories: tuple[str, ...] = ()
     """The words of a text column, each of which becomes a feature of 0 or 1."""
     unit: str = ""
+    gap_words: tuple[str, ...] = ()
+    """What a NaN may have been: categories that pandas reads as gaps, and "" for a true gap."""
 
     def feature_names(self) -> tuple[str, ...]:
         return tuple(f"{self.name}={word}" for word in self.categories) or (self.name,)
@@ -93,6 +96,14 @@ class Preparation:
     """Of a table's columns of numbers, by name."""
     input_bounds: Bounds = field(default_factory=Bounds)
     target_bounds: Bounds = field(default_factory=Bounds)
+    positive: int = 1
+    """Of two labels, the index of the one that sensitivity is to."""
+    decimal: str = "."
+    """The decimal mark of numbers that are given as text."""
+    from_text: bool = False
+    """Whether training read a file's cells itself, rather than a table that pandas had typed."""
+    unread: tuple[str, ...] = ()
+    """Inputs that a trained graph never reads, and that a table may therefore lack."""
 
     @cached_property
     def slots(self) -> tuple[tuple[Column, int | None], ...]:
@@ -149,11 +160,16 @@ class Preparation:
         words = {at: column.categories for at, column in enumerate(columns) if column.categories}
         chain: list[steps.Step] = []
         if not (self.signal or self.forecast):
-            chain.append(steps.OrderColumns(tuple(each.name for each in columns), self.had_header))
+            names = tuple(each.name for each in columns)
+            chain.append(steps.OrderColumns(names, self.had_header, self.unread))
+        cells = bool(words) or not (self.signal or self.forecast)
         any_length = self.signal and self.signal.any_length
-        chain.append(steps.FitLength(shape) if any_length else steps.CheckShape(shape, bool(words)))
-        if words:
-            chain.append(steps.EncodeWords(words))
+        chain.append(steps.FitLength(shape) if any_length else steps.CheckShape(shape, cells))
+        if words and self.reading.get("cell_rules"):
+            chain.append(EncodeFormat1(words))
+        elif cells:
+            lost = {at: column.gap_words for at, column in enumerate(columns) if column.gap_words}
+            chain.append(EncodeCells(words, lost, self.decimal, self.reading.get("gaps", "")))
         if len(size) == 1:
             chain.append(steps.CarrySamples())
         if self.forecast and len(self.forecast.window) > 1:

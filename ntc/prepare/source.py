@@ -8,11 +8,12 @@ from itertools import count
 from types import ModuleType
 
 WIDTH = 96
+IMPORTS = "import re\nimport unicodedata\n\nimport numpy as np"
 _serials = count(1)
 
 
 class Source:
-    """Top-level code that takes `np` and `forward` as given."""
+    """Top-level code that takes `IMPORTS` and `forward` as given."""
 
     def __init__(self) -> None:
         self.constants: list[str] = []
@@ -33,7 +34,7 @@ class Source:
         return "\n\n\n".join(["\n".join(self.constants), *self.functions]) + "\n"
 
     def load(self, forward: object = None) -> ModuleType:
-        module = load_source(f"import numpy as np\n\n{self.text()}")
+        module = load_source(f"{IMPORTS}\n\n{self.text()}")
         vars(module)["forward"] = forward
         return module
 

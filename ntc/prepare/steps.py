@@ -8,9 +8,18 @@ from ntc.prepare.source import Source, literal, per_channel
 _BY_NAME = '''\
 def by_name(x):
     """A DataFrame's columns in the order of COLUMNS."""
-    given = {{name.strip(): name for name in getattr(x, "columns", ()) if isinstance(name, str)}}
-    missing = [name for name in COLUMNS if name not in given]
+    names = [name for name in getattr(x, "columns", ()) if isinstance(name, str)]
+    given = {{name: name for name in names}}
+    for name in sorted(given.keys() - COLUMNS):
+        plain = " ".join(unicodedata.normalize("NFC", name).lower().split())
+        given = {{own: name for own in COLUMNS if own.lower() == plain}} | given
+{unread}    missing = [name for name in COLUMNS if name not in given]
 {refusal}    return x if missing else x[[given[name] for name in COLUMNS]]'''
+
+_UNREAD = """\
+    if given and (absent := [name for name in UNREAD if name not in given]):
+        return by_name(x.assign(**dict.fromkeys(absent, "")))
+"""
 
 _REFUSAL = """\
     if given and missing:
@@ -25,14 +34,6 @@ def fit_length(case):
         raise ValueError(f"expected cases of shape ({0}, samples), got {{case.shape}}")
     case = case[:, :{1}]
     return np.pad(case, [(0, 0), (0, {1} - case.shape[1])], constant_values=np.nan)'''
-
-_ENCODE = '''\
-def encode(position, values):
-    """A column as numbers. A word that training did not see is 0 in every category."""
-    if position not in CATEGORIES:
-        return values.astype(float)
-    words = np.array([str(value).strip().removesuffix(".0") for value in values], dtype=str)
-    return (words[:, None] == np.array(CATEGORIES[position])).astype(float)'''
 
 _CARRY = '''\
 def carry_forward(x):
@@ -56,21 +57,33 @@ class OrderColumns(NamedTuple):
     names: tuple[str, ...]
     had_header: bool
     """Without one the names are made up, so a table with other names goes by position."""
+    unread: tuple[str, ...] = ()
 
     def numpy(self, source: Source) -> list[str]:
         source.constants.append(literal("COLUMNS = ", self.names, ""))
-        source.functions.append(_BY_NAME.format(refusal=_REFUSAL * self.had_header))
+        if optional := bool(self.had_header and self.unread):
+            source.constants.append("# The model never reads these, so a DataFrame may lack them.")
+            source.constants.append(literal("UNREAD = ", self.unread, ""))
+        refusal = _REFUSAL * self.had_header
+        source.functions.append(_BY_NAME.format(unread=_UNREAD * optional, refusal=refusal))
         return ["x = by_name(x)"]
 
 
 class CheckShape(NamedTuple):
     shape: Shape
-    has_words: bool
+    has_cells: bool
+    """Whether the values may be text, which a later step encodes."""
 
     def numpy(self, source: Source) -> list[str]:
         sizes = ", ".join(map(str, self.shape))
+        convert = ["x = np.asarray(x, dtype=float)"]
+        if self.has_cells:
+            convert = [
+                "cells = np.asarray(x)",
+                'x = cells if cells.dtype.kind in "biufO" else np.asarray(x, dtype=object)',
+            ]
         return [
-            f"x = np.asarray(x, dtype={'object' if self.has_words else 'float'})",
+            *convert,
             f"if x.shape[1:] != {self.shape}:",
             f'    raise ValueError(f"expected shape (cases, {sizes}), got {{x.shape}}")',
         ]
@@ -82,17 +95,6 @@ class FitLength(NamedTuple):
     def numpy(self, source: Source) -> list[str]:
         source.functions.append(_FIT_LENGTH.format(*self.shape))
         return [f"x = np.array([fit_length(case) for case in x]).reshape{(-1, *self.shape)}"]
-
-
-class EncodeWords(NamedTuple):
-    categories: dict[int, tuple[str, ...]]
-    """By the position of each text column."""
-
-    def numpy(self, source: Source) -> list[str]:
-        entries = [literal(f"{at}: ", words, ",", "    ") for at, words in self.categories.items()]
-        source.constants += ["CATEGORIES = {", *entries, "}"]
-        source.functions.append(_ENCODE)
-        return ["x = np.column_stack([encode(at, values) for at, values in enumerate(x.T)])"]
 
 
 class CarrySamples:

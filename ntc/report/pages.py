@@ -36,7 +36,7 @@ def run_page(run: Run) -> str:
         source=run.record.data.source and PurePath(run.record.data.source).name,
         is_search=is_search,
         facts=_facts(run, is_search),
-        scores=scores.standing(run.summary),
+        scores=scores.standing(run.summary, run.record.training.metric),
         predictions=prediction_charts.charts(run),
         most_targets=prediction_charts.MOST_TARGETS,
         confusion=prediction_charts.confusion(run),

@@ -32,10 +32,10 @@ class Standing(NamedTuple):
     verdict: str
 
 
-def standing(summary: dict[str, Any]) -> Standing:
-    """The first strip is of the metric that heads the page."""
-    strips = []
-    for metric in (name for name in METRICS if METRICS[name].bootstrapped):
+def standing(summary: dict[str, Any], chosen: str | None = None) -> Standing:
+    """The first strip is of the metric that heads the page: the `chosen` one, if any is."""
+    strips, usual = [], [name for name in METRICS if METRICS[name].bootstrapped]
+    for metric in dict.fromkeys([chosen, *usual] if chosen else usual):
         if (value := summary["test"].get(metric)) is not None:
             marks = [Mark("model", value, tuple(summary["intervals"].get(metric, ())), COLOURS[0])]
             marks += [
@@ -60,6 +60,8 @@ def _verdict(strip: Strip) -> str:
         f"The model {relation} the {'best ' * (len(baselines) > 1)}baseline, {rival.name}: "
         f"{spoken(strip.metric)} {own} against {other}."
     )
+    if not METRICS[strip.metric].bootstrapped:
+        return sentence
     if not model.interval:
         return f"{sentence} The test cases are too few to tell how sure that is."
     if own == other:

@@ -11,6 +11,7 @@ from ntc.data.loading import load_dataset
 from ntc.data.options import DataOptions
 from ntc.diagnostics import InputError
 from ntc.grammar import Grammar, format_grammar, parse_grammar
+from ntc.run.migrations import positive_in_format_1
 from ntc.run.run import Run, open_run
 from ntc.run.runner import Caller, Runner
 from ntc.run.search_options import (
@@ -24,6 +25,7 @@ from ntc.run.store.folder import GRAMMAR, Folder, grammar_digest
 from ntc.run.store.record import DataRecord, Record
 from ntc.space import Space
 from ntc.space.survey import check_space
+from ntc.tasks.classification import Classification
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,6 +50,7 @@ def start(
         folder.refuse_if_taken()
     dataset = data if isinstance(data, Dataset) else load_dataset(data, reading, training.seed)
     training.check_against(dataset.preparation.labels)
+    dataset = _with_positive(dataset, training)
     space = Space(grammar, dataset.signature)
     for diagnostic in check_space(space):
         logging.getLogger("ntc").warning(diagnostic.render())
@@ -74,7 +77,7 @@ def resume(folder: Folder, data: "Data | None", options: dict[str, Any], caller:
         record = folder.read_record()
         if record.status == "finished" and not any(budget.budget()):
             return open_run(folder.path)
-        dataset = _same_data(record, data)
+        dataset = _with_positive(_same_data(record, data), record.training)
         folder.refuse_changed_grammar(record)
         grammar = parse_grammar(folder.read_grammar(record), name=str(folder.path / GRAMMAR))
         space = Space(grammar, dataset.signature)
@@ -93,6 +96,19 @@ def resume(folder: Folder, data: "Data | None", options: dict[str, Any], caller:
         if any(limits):
             record.budget = limits
         return runner.run()
+
+
+def _with_positive(dataset: Dataset, training: TrainingOptions) -> Dataset:
+    preparation = dataset.preparation
+    if not isinstance(task := dataset.task, Classification) or len(preparation.labels) != 2:
+        return dataset
+    if preparation.reading.get("cell_rules") and training.positive is None:
+        preparation = replace(preparation, positive=positive_in_format_1(preparation.labels))
+    else:
+        preparation = task.with_positive(
+            training.positive, dataset.fitted, bool(training.sensitivity)
+        )
+    return replace(dataset, preparation=preparation)
 
 
 def _located(source: object) -> str | None:

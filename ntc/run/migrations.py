@@ -5,7 +5,7 @@ formats. A text file has no number: architecture.ntc has that of weights.npz, an
 record's `grammar_format`. grammar.ntc is never rewritten, so its digest stays true.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,7 @@ def _record_from_1(record: dict[str, Any]) -> dict[str, Any]:
     record["settings"]["grammar_format"] = 1
     if "lags" in (options := record["data"]["options"]):
         options["series_rules"] = 1
+    record["data"]["options"]["cell_rules"] = 1
     if record["summary"]:
         record["summary"].setdefault("failed", 0)
     _signals_from_1(record["data"])
@@ -54,6 +55,12 @@ def _text_from_1(text: str) -> str:
     return with_old_padding(text)
 
 
+def positive_in_format_1(labels: Sequence[object]) -> int:
+    """The later of two labels, unless it said that nothing is the matter."""
+    words = ("false", "no", "n", "normal", "negative", "healthy", "control", "benign", "other")
+    return int([str(label).lower().split(" ")[0] in words for label in labels] != [False, True])
+
+
 def _model_from_1(model: dict[str, Any]) -> dict[str, Any]:
     old = model["preparation"]
     axes = len(old["signal"]["size"]) if old["signal"] else 0
@@ -61,11 +68,13 @@ def _model_from_1(model: dict[str, Any]) -> dict[str, Any]:
         "input_scaling": {"offset": old["input_offset"], "scale": old["input_scale"], "axes": axes},
         "target_scaling": {"offset": old["target_offset"], "scale": old["target_scale"]},
         "class_weights": old.get("stakes", ()),
+        "positive": positive_in_format_1(old["labels"]),
+        "reading": old["reading"] | {"cell_rules": 1},
     }
     if old["signal"]:
-        model["preparation"]["reading"] = old["reading"] | {"signal_rules": 1}
+        model["preparation"]["reading"] |= {"signal_rules": 1}
     if old["forecast"]:
-        model["preparation"]["reading"] = old["reading"] | {"series_rules": 1}
+        model["preparation"]["reading"] |= {"series_rules": 1}
     model["architecture"] = _text_from_1(model["architecture"])
     if model.get("refitted"):
         _model_from_1(model["refitted"])

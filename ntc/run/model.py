@@ -1,7 +1,7 @@
 """A trained model: an architecture, its weights, and the preparation of its data."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from random import Random
 from types import ModuleType
@@ -11,6 +11,7 @@ from ntc import emit
 from ntc.diagnostics import InputError
 from ntc.grammar import parse_grammar
 from ntc.ir import Graph, Weights
+from ntc.ops import INDEX
 from ntc.prepare.preparation import Preparation
 from ntc.space import Space
 from ntc.tasks.classification import Classification
@@ -39,6 +40,17 @@ class Model:
         grammar = parse_grammar(self.architecture, name="architecture.ntc")
         return Space(grammar, self.preparation.signature).derive(Random(0)).graph
 
+    @cached_property
+    def needs(self) -> Preparation:
+        """The preparation, with the inputs that the graph never reads marked as such."""
+        preparation = self.preparation
+        users = [row for row in self.graph.rows if 0 in row[1]]
+        if preparation.signal or preparation.forecast or any(r[0] is not INDEX for r in users):
+            return preparation
+        owners = [column.name for column in preparation.inputs for _ in column.feature_names()]
+        read = {owners[row[2][0]] for row in users}
+        return replace(preparation, unread=tuple(dict.fromkeys(n for n in owners if n not in read)))
+
     @property
     def task(self) -> Task:
         return task_of(self.preparation)
@@ -60,7 +72,7 @@ class Model:
     def unchecked_source(self) -> str:
         """As `source()`, without the check against this model."""
         target = emit.default_target(self.graph)
-        return emit.emit(self.graph, target, weights=self.weights, preparation=self.preparation)
+        return emit.emit(self.graph, target, weights=self.weights, preparation=self.needs)
 
     def predict(self, x: Any) -> "np.ndarray":
         """From raw values, a case per row, to the user's units or labels."""
@@ -74,7 +86,7 @@ class Model:
     def export(self, target: str | None = None) -> str | bytes:
         """As numpy, torch, onnx, formula or latex, checked against this model."""
         target = target or emit.default_target(self.graph)
-        return emit.export(self.graph, self.weights, self.preparation, target)
+        return emit.export(self.graph, self.weights, self.needs, target)
 
     def source(self, target: str | None = None) -> str:
         """As `export`, for the targets that are text."""

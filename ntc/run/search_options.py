@@ -88,6 +88,9 @@ class TrainingOptions:
     sensitivity: float | None = described(
         "SHARE", "Of two classes: set the threshold to find this share of the positive cases."
     )
+    positive: str | None = described(
+        "LABEL", "Of two classes: the one to find. By default 1, true or yes, or else the rarer."
+    )
 
     def __post_init__(self) -> None:
         _check_count(self, "seed", 0, 2**32 - 1)
@@ -96,6 +99,8 @@ class TrainingOptions:
         if self.metric not in (None, *(metrics := choices())):
             raise InputError(f"there is no metric `{self.metric}`: choose {', '.join(metrics)}")
         _check_number(self, "sensitivity", 1)
+        if self.positive is not None:
+            object.__setattr__(self, "positive", str(self.positive))
         if self.sensitivity == 0:
             raise InputError("a `sensitivity` of 0 asks for no positive case to be found")
 
@@ -106,6 +111,8 @@ class TrainingOptions:
             raise InputError(f"the data has {has}, so the metric is one of {', '.join(metrics)}")
         if self.sensitivity and len(labels) != 2:
             raise InputError(f"--sensitivity needs two classes, and the data has {has}")
+        if self.positive is not None and len(labels) != 2:
+            raise InputError(f"--positive needs two classes, and the data has {has}")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """Predicting a label: the graph gives a logit for each class."""
 
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -9,13 +11,14 @@ import numpy as np
 from ntc.diagnostics import InputError, listed
 from ntc.ops.settings import Settings
 from ntc.prepare.cases import Cases, joined_row_weights
+from ntc.prepare.encoder import cell_category, cell_text
 from ntc.prepare.preparation import Preparation
 from ntc.prepare.source import Source
 from ntc.tasks.losses import LOSSES, Loss
 from ntc.tasks.metrics import Metrics
 from ntc.tasks.scoring import Decisions
 from ntc.tasks.task import Columns, Task
-from ntc.tasks.thresholds import positive_class
+from ntc.tasks.thresholds import positive_class, refuse_near_tie
 
 MOST_CLASSES = 1000
 
@@ -33,7 +36,8 @@ class Classification(Task):
     output_function = "predict_proba"
 
     def fit(self, cases: Cases, rows: np.ndarray, strict: bool) -> Preparation:
-        labels = sorted(set(np.asarray(cases.y)[rows].tolist()))
+        counts = Counter(np.asarray(cases.y)[rows].tolist())
+        labels = sorted(counts)
         if len(labels) == 1:
             raise InputError(
                 f"the training cases have one class only, `{labels[0]}`: a classifier needs two"
@@ -44,7 +48,25 @@ class Classification(Task):
                 f"{len(rows):,} cases, such as {listed(labels, 3)}: too many for classes. "
                 "Name another column with --target"
             )
-        return replace(self.preparation, labels=tuple(labels))
+        positive = positive_class(labels, [counts[c] for c in labels]) if len(labels) == 2 else 1
+        return replace(self.preparation, labels=tuple(labels), positive=positive)
+
+    def with_positive(
+        self, label: str | None, fitted: Sequence[Cases], needed: bool
+    ) -> Preparation:
+        """With the positive class that the user names. One that is `needed` is never a toss-up."""
+        labels = self.preparation.labels
+        if label is None:
+            if needed:
+                indices = np.concatenate([self.actual(part) for part in fitted])
+                refuse_near_tie(labels, np.bincount(indices).tolist())
+            return self.preparation
+        words = [cell_text(each) for each in labels]
+        alike = [word for word in words if word.casefold() == cell_text(label).casefold()]
+        with suppress(ValueError):
+            word = alike[0] if len(alike) == 1 else cell_category(label, ".", words, ())
+            return replace(self.preparation, positive=words.index(word or ""))
+        raise InputError(f"--positive: there is no label `{label}`, only {listed(words)}")
 
     def training_targets(self, cases: Cases) -> np.ndarray:
         return self.actual(cases)
@@ -124,7 +146,7 @@ class Classification(Task):
     def score(
         self, actual: np.ndarray, predicted: np.ndarray, row_weights: np.ndarray | None
     ) -> Metrics:
-        positive = positive_class(self.preparation.labels)
+        positive = self.preparation.positive
         return Decisions(actual, predicted, positive, row_weights, self.decide).metrics()
 
     def for_baselines(self) -> Task:
@@ -135,5 +157,5 @@ class Classification(Task):
         labels, actual = self.preparation.labels, self.actual(cases)
         pairs = (actual * len(labels) + self.decide(predictions["model"]))[actual >= 0]
         counts = np.bincount(pairs, minlength=len(labels) ** 2).reshape(len(labels), -1)
-        positive = labels[positive_class(labels)] if len(labels) == 2 else None
+        positive = labels[self.preparation.positive] if len(labels) == 2 else None
         return {"confusion": counts.tolist(), "positive": positive}

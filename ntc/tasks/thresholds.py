@@ -1,5 +1,6 @@
 """From probabilities to labels: the class weights for a metric, a sensitivity or a rare class."""
 
+from collections.abc import Sequence
 from math import ceil
 
 import numpy as np
@@ -9,7 +10,9 @@ from ntc.prepare.preparation import ClassLabel
 from ntc.prepare.prepared import Prepared
 from ntc.tasks.metrics import METRICS
 
-NEGATIVE_WORDS = ("false", "no", "n", "normal", "negative", "healthy", "control", "benign", "other")
+YES = ("1", "1.0", "true", "yes")
+NEAR_TIE = 0.8
+"""Above this share of the commoner class, being the rarer one says little."""
 RARE = 0.25
 """A class is rare below this share of the commonest."""
 MOST_BOOST = 16
@@ -17,10 +20,24 @@ MOST_BOOST = 16
 ClassWeights = tuple[float, ...]
 
 
-def positive_class(labels: tuple[ClassLabel, ...]) -> int:
-    """The later of two labels, unless it says that nothing is the matter."""
-    first, last = (str(label).lower().split(" ")[0] in NEGATIVE_WORDS for label in labels[:2])
-    return 0 if last and not first else 1
+def positive_class(labels: Sequence[ClassLabel], counts: Sequence[int]) -> int:
+    """Of two labels, the one that is 1, true or yes, or else the rarer."""
+    named = _saying_yes(labels)
+    return int(counts[1] <= counts[0]) if named is None else named
+
+
+def refuse_near_tie(labels: Sequence[ClassLabel], counts: Sequence[int]) -> None:
+    if _saying_yes(labels) is None and min(counts) > NEAR_TIE * max(counts):
+        raise InputError(
+            f"--sensitivity needs to know the positive class, and `{labels[0]}` and `{labels[1]}` "
+            f"are about equally common ({counts[0]:,} and {counts[1]:,} training cases): "
+            "name it with --positive LABEL"
+        )
+
+
+def _saying_yes(labels: Sequence[ClassLabel]) -> int | None:
+    says = [str(label).lower() in YES for label in labels]
+    return says.index(True) if sum(says) == 1 else None
 
 
 def boosts(shares: np.ndarray) -> np.ndarray:
@@ -49,8 +66,7 @@ def class_weights_at_sensitivity(
 
     Also gives a caution, where the positive `cases` are too few to promise so much.
     """
-    labels = prepared.preparation.labels
-    positive = positive_class(labels)
+    labels, positive = prepared.preparation.labels, prepared.preparation.positive
     is_positive = prepared.targets[cases] == positive
     if not (count := int(is_positive.sum())):
         raise InputError(f"--sensitivity needs validation cases of the label `{labels[positive]}`")

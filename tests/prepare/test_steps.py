@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ntc.emit.python.helpers import imports_for
 from ntc.prepare.preparation import Column, Forecast, Preparation, Signal
 from ntc.prepare.scaling import Scaling
 from ntc.tasks.lookup import task_of
@@ -63,8 +64,8 @@ def test_only_the_needed_steps_appear_and_they_pass_ruff(tmp_path):
     assert not any(word in plain for word in ("CATEGORIES", "carry", "SCALE", "LABELS"))
     uneven = replace(SIGNAL, signal=Signal((4,), any_length=True))
     for at, preparation in enumerate([TABLE, LAGS, ROLLING, SIGNAL, IMAGE, uneven]):
-        head = "import numpy as np\n\n\ndef forward(x):\n    return x\n\n\n"
-        (tmp_path / f"m{at}.py").write_text(head + task_of(preparation).source().text())
+        text = "def forward(x):\n    return x\n\n\n" + task_of(preparation).source().text()
+        (tmp_path / f"m{at}.py").write_text(f"{imports_for(text)}\n\n\n{text}")
     rules = ["--isolated", "--no-cache", "--line-length=100", "--select=E,F,W,B,UP,SIM,C4"]
     command = [sys.executable, "-m", "ruff", "check", *rules, tmp_path]
     result = subprocess.run(command, capture_output=True, text=True, check=False)

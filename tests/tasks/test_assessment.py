@@ -11,7 +11,6 @@ from ntc.data.options import DataOptions
 from ntc.data.prediction_table import prediction_table
 from ntc.tasks.assessment import assess
 from ntc.tasks.scoring import Decisions, Errors
-from ntc.tasks.thresholds import positive_class
 
 
 def assess_linear(source, **options):
@@ -68,7 +67,6 @@ def test_a_classifier_stands_beside_the_majority():
     frame.loc[:9, "y"] = None
     cases = load_cases(frame, None, dataset.preparation)
     assert assess(dataset.task, dataset.task.predict(model, cases), cases)["cases"] == 70
-    assert positive_class(("False alarm", "True alarm")) == positive_class((0, 1)) == 1
 
 
 def test_errors_by_step_come_from_rolling_origins():

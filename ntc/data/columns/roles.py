@@ -37,7 +37,14 @@ class Roles(NamedTuple):
 
     def preparation(self, forecast: Forecast | None = None) -> Preparation:
         names, targets = tuple(self.table.names), tuple(self.targets)
-        return Preparation(self.inputs, targets, forecast=forecast, file_columns=names)
+        return Preparation(
+            self.inputs,
+            targets,
+            forecast=forecast,
+            file_columns=names,
+            decimal=self.table.decimal or ".",
+            from_text=self.table.place == "line",
+        )
 
     def read_times(self) -> pd.Index:
         """Without a date, the rows' numbers."""
@@ -50,7 +57,7 @@ class Roles(NamedTuple):
         values, words = np.empty((len(self.table), len(self.inputs)), order="F"), {}
         for at, column in enumerate(self.inputs):
             if column.categories:
-                words[at], codes = self.table.coded(column.name)
+                words[at], codes = self.table.coded(column.name, column)
                 values[:, at] = np.where(codes < 0, np.nan, codes)
             else:
                 values[:, at] = self.table.numbers(column.name)
@@ -61,11 +68,15 @@ class Roles(NamedTuple):
     ) -> tuple[np.ndarray | None, bool]:
         """The targets, and whether they are classes, which a file may declare in `classes`."""
         names, labels = list(self.targets), preparation.labels if preparation else ()
+        worded = [] if preparation else self.table.named_by(self.options, "categories")
+        declared = len(names) == 1 and names[0] in worded and not self.table.old_cells
+        classes = True if declared else classes
         if preparation:
             classes = bool(labels)
         elif classes is None or self.options.task:
             classes = are_classes(self.table, names, self.options.task, notes)
-        return read_targets(self.table, names, classes, labels, notes) if names else None, classes
+        y = read_targets(self.table, names, classes, labels, notes, declared) if names else None
+        return y, classes
 
     def read_parts(self) -> np.ndarray | None:
         """Each row's part, with "" for a row that is in none."""

@@ -1,17 +1,20 @@
 """Tell classes from quantities, and read either."""
 
 import re
-from collections import Counter
+import shlex
 
 import numpy as np
 import pandas as pd
 
+from ntc.data.readers.cells import NO_LABELS
 from ntc.data.readers.table import Table
-from ntc.diagnostics import InputError, listed
-from ntc.prepare.preparation import ClassLabel
+from ntc.diagnostics import InputError, counted, listed
+from ntc.prepare.encoder import GAPS
+from ntc.prepare.preparation import ClassLabel, Column
 
 MOST_NUMBERED_CLASSES = 10
 LEAST_CASES_PER_CLASS = 5
+ANSWERS = {"true", "false", "yes", "no"}
 
 
 def are_classes(table: Table, names: list[str], task: str | None, notes: list[str]) -> bool:
@@ -41,24 +44,47 @@ def are_classes(table: Table, names: list[str], task: str | None, notes: list[st
 
 
 def read_targets(
-    table: Table, names: list[str], classes: bool, known: tuple[ClassLabel, ...], notes: list[str]
+    table: Table,
+    names: list[str],
+    classes: bool,
+    known: tuple[ClassLabel, ...],
+    notes: list[str],
+    declared: bool = False,
 ) -> np.ndarray:
-    """`known` are the labels of a trained model."""
+    """`known` are the labels of a trained model. With `declared`, every word is a class."""
     if not classes:
         y = np.column_stack([table.numbers(name) for name in names])
         return y[:, 0] if len(names) == 1 else y
     (name,) = names
     column = table.frame[name]
-    if pd.api.types.is_bool_dtype(column):
+    if pd.api.types.is_bool_dtype(column) and (not known or table.old_cells):
         return column.to_numpy(dtype=object, na_value=None)
-    words, codes = table.coded(name)
+    if known or table.old_cells:
+        words, codes = table.coded(name, Column(name, categories=tuple(map(str, known))))
+    else:
+        words, codes = _classes(table, name, declared)
     strays = [word for word in words if not re.fullmatch(r"-?[1-9]\d*|0", word)]
-    if table.kind(name) == "number" and len(strays) < len(words) and not known:
+    if table.kind(name) == "number" and len(strays) < len(words) and not (known or declared):
         counts = np.bincount(codes[codes >= 0], minlength=len(words))
         if any(counts[list(words).index(word)] == 1 for word in strays):
             table.numbers(name)  # A word seen once among numbered classes is a slip.
     labels = _labels(list(words), codes, known, notes)
     return np.array([*labels, None], dtype=object)[codes]
+
+
+def _classes(table: Table, name: str, declared: bool) -> tuple[np.ndarray, np.ndarray]:
+    words, codes = table.coded(name, gaps=NO_LABELS)
+    doubtful = [word for word in words if word in GAPS]
+    if declared or not doubtful or isinstance(table.frame[name].dtype, pd.CategoricalDtype):
+        return words, codes
+    if table.kind(name) == "number" or {w.lower() for w in words if w not in GAPS} <= ANSWERS:
+        return table.coded(name)
+    rows = codes == list(words).index(doubtful[0])
+    raise InputError(
+        f"{table.where(int(rows.argmax()), name)}: `{doubtful[0]}`, in "
+        f"{counted(int(rows.sum()), 'row')}, may be a class or a missing label. To keep it, give "
+        f"--categories {shlex.quote(name)}; to skip its rows, --gaps {shlex.quote(doubtful[0])}"
+    )
 
 
 def _labels(
@@ -69,10 +95,10 @@ def _labels(
         return [int(word) for word in words]
 
     def key(label: ClassLabel) -> str:
-        word = str(label).removesuffix(".0")
+        word = label if isinstance(label, str) else str(label).removesuffix(".0")
         return word.casefold() if len(word) > 2 or word.casefold() == "no" else word
 
-    counts = Counter(codes.tolist())
+    counts = np.bincount(codes + 1, minlength=len(words) + 1)[1:]
     rarest_first = sorted(range(len(words)), key=lambda code: counts[code])
     usual: dict[str, ClassLabel] = {key(words[code]): words[code] for code in rarest_first}
     if not known and (merged := [word for word in words if usual[key(word)] != word]):

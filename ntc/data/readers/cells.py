@@ -1,13 +1,16 @@
 """How a cell spells a gap, a number or a date."""
 
-import math
 import re
 import unicodedata
 from collections.abc import Iterable
 
-GAPS = frozenset(["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "?"])
-NUMBER_GAPS = GAPS | {"-", "--", ".", "..", "None", "na", "n.a.", "\N{EN DASH}", "\N{EM DASH}"}
+from ntc.prepare import encoder
+from ntc.prepare.encoder import cell_number, cell_text
 
+GAPS, NUMBER_GAPS = encoder.GAPS, encoder.NUMBER_GAPS
+NO_LABELS = frozenset(["", "NaN", "nan", "NAN", "#N/A"])
+"""Programs write these for a gap. People also use the others, such as `NA`, for a class."""
+BOOLEANS = ("false", "true")
 MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
 TIME = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[+-]\d\d(?::?\d\d)?)?"
@@ -22,29 +25,10 @@ _DAYS = (
 )
 _DATE = re.compile(rf"(?:{WEEKDAY})?(?:{'|'.join(_DAYS)})(?:,?[ t]{TIME})?|{TIME}", re.IGNORECASE)
 
-_SYMBOLS = str.maketrans("\N{MINUS SIGN}\N{RIGHT SINGLE QUOTATION MARK}", "-'", "$€£¥%")
-_NUMBER = {
-    mark: re.compile(
-        rf"[+-]?(?:(?:\d+|[1-9]\d?\d?(?:[{group} ']\d{{3}})+"
-        rf"|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}})"
-        rf"(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
-    )
-    for mark, group in ((".", ","), (",", "."))
-}
-
 
 def read_number(cell: str, decimal: str) -> float | None:
-    """The number in a cell, NaN for a gap, or None for anything else."""
-    if (cell := cell.strip()) in NUMBER_GAPS:
-        return math.nan
-    cell = unicodedata.normalize("NFKC", cell).translate(_SYMBOLS).strip()
-    if cell[:1] + cell[-1:] == "()":
-        cell = f"-{cell[1:-1]}"
-    elif cell.endswith("-"):
-        cell = f"-{cell[:-1]}"
-    if not _NUMBER[decimal].fullmatch(cell):
-        return None
-    return float(re.sub(rf"[^\d{decimal}eE+-]", "", cell).replace(",", "."))
+    """The number in a cell, NaN for a gap, or None for anything else, such as TRUE."""
+    return None if cell.strip().lower() in BOOLEANS else cell_number(cell, decimal)
 
 
 def is_number(cell: str) -> bool:
@@ -65,8 +49,8 @@ def shown_decimal(cells: Iterable[str]) -> str | None:
 
 
 def spell(value: object) -> str:
-    """A cell as a word. The emitted `encode` reads words in the same way."""
-    return plain_text(str(value)).strip().removesuffix(".0")
+    """A number as a word, in which 3.0 is 3."""
+    return cell_text(value).removesuffix(".0")
 
 
 def plain_text(text: str) -> str:

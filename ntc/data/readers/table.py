@@ -1,20 +1,25 @@
 """A table whose columns are found by name or position, and read as numbers or as words."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from ntc.data.options import Options, items
-from ntc.data.readers.cells import GAPS, NUMBER_GAPS, is_date, is_number, read_number, spell
+from ntc.data.options import FileOptions, Options, items
+from ntc.data.readers.cells import BOOLEANS, is_date, is_number, spell
 from ntc.diagnostics import InputError, listed, suggest
+from ntc.prepare.encoder import GAPS, NUMBER_GAPS, cell_category, cell_number, cell_text
+from ntc.prepare.preparation import Column
 
 Kind = Literal["number", "text", "date", "empty"]
 KIND_SAMPLE = 2000
 LARGEST = 1e100
+MOST_GAP_WORDS = 3
+LEAST_QUANTITIES = 5
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,10 @@ class Table:
     has_header: bool = True
     decimal: str | None = "."
     """None where neither the file nor the user says what a point or a comma means."""
+    empty_rows: Sequence[int] = ()
+    """The places of the rows that were left out for having nothing in any cell."""
+    old_cells: bool = False
+    """Whether cells are read by the rules of the first release, for the runs that it stored."""
     kinds: dict[str, Kind] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -37,6 +46,17 @@ class Table:
 
     def take(self, rows: np.ndarray | slice) -> "Table":
         return replace(self, frame=self.frame.iloc[rows])
+
+    def read_with(self, options: FileOptions) -> "Table":
+        """With the options that say what cells mean, whatever the file's format."""
+        if numbers := [word for word in items(options.gaps) if is_number(word)]:
+            raise InputError(f"--gaps takes words, not `{numbers[0]}`: leave those cells empty")
+        words = list(map(cell_text, items(options.gaps)))
+        frame = self.frame.copy(deep=False)
+        for name, column in self.frame.select_dtypes(exclude="number").items() if words else ():
+            gaps = [cell for cell in column.dropna().unique() if cell_text(cell) in words]
+            frame[name] = column.mask(column.isin(gaps))
+        return replace(self, frame=frame, old_cells=bool(options.cell_rules))
 
     def where(self, row: int, column: str) -> str:
         return f"{self.name}, {self.place} {self.frame.index[row]}, column `{column}`"
@@ -50,7 +70,7 @@ class Table:
         """The column of this name, in any letter case if that leaves no doubt."""
         if name in self.frame.columns:
             return name
-        alike = [own for own in self.names if own.casefold() == name.casefold()]
+        alike = [own for own in self.names if _plain_name(own) == _plain_name(name)]
         return alike[0] if len(alike) == 1 else None
 
     def find(self, spec: str, option: str) -> str:
@@ -81,7 +101,7 @@ class Table:
     def kind(self, name: str) -> Kind:
         """What most cells hold, so that a stray word does not make a column text."""
         if name not in self.kinds:
-            self.kinds[name] = _kind(self.frame[name])
+            self.kinds[name] = _kind(self.frame[name], self.old_cells)
         return self.kinds[name]
 
     def numbers(self, name: str) -> np.ndarray:
@@ -90,38 +110,59 @@ class Table:
             values = column.to_numpy(dtype=float, na_value=np.nan)
         else:
             codes, cells = pd.factorize(column)
-            read = [self._number(str(cell), name, codes, at) for at, cell in enumerate(cells)]
+            read = [self._number(cell, name, codes, at) for at, cell in enumerate(cells)]
             values = np.array([*read, np.nan])[codes]
         huge = np.abs(values) > LARGEST
         self.refuse(huge, name, f"the value is beyond {LARGEST:g}. Correct or delete it")
         return values
 
-    def _number(self, cell: str, name: str, codes: np.ndarray, code: int) -> float:
-        value = read_number(cell, self.decimal or ".")
-        open_mark = self.decimal is None and cell.strip() not in NUMBER_GAPS
-        if open_mark and read_number(cell, ",") not in (None, value):
+    def _number(self, cell: object, name: str, codes: np.ndarray, code: int) -> float:
+        value = cell_number(cell, self.decimal or ".")
+        open_mark = self.decimal is None and cell_text(cell) not in NUMBER_GAPS
+        if open_mark and cell_number(cell, ",") not in (None, value):
             fault = f"the mark in `{cell}` may be a decimal or a thousands separator"
             fix = "Give --decimal . or --decimal ,"
         elif value is None:
-            fault = f"`{cell[:60]}` is no number"
-            fix = "Correct it or leave the cell empty; for a column of categories, use --categories"
+            fault = f"`{str(cell)[:60]}` is no number"
+            fix = (
+                "Correct it, or name it in --gaps if it means a missing value; "
+                "for a column of categories, use --categories"
+            )
         else:
             return value
         raise InputError(f"{self.where(int((codes == code).argmax()), name)}: {fault}. {fix}")
 
-    def coded(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+    def coded(
+        self, name: str, known: Column | None = None, gaps: frozenset[str] = GAPS
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The column's sorted words, and each row's index into them, with -1 for a gap.
 
-        A column of pandas' `category` type declares its words, so `NA` or `?` is no gap there.
+        A cell that stands for one of the `known` categories is spelled as that. A column of
+        pandas' `category` type declares its words, so `NA` or `?` is no gap there.
         """
-        codes, cells = pd.factorize(self.frame[name])
-        if isinstance(cells, pd.DatetimeIndex):
-            cells = cells.astype(str)  # without the time, if that is always midnight
-        spelled = [spell(cell) for cell in cells]
-        declared = isinstance(self.frame[name].dtype, pd.CategoricalDtype)
-        words = sorted(set(spelled) - ({""} if declared else GAPS))
+        codes, distinct = pd.factorize(self.frame[name])
+        if isinstance(distinct, pd.DatetimeIndex):
+            distinct = distinct.astype(str)  # without the time, if that is always midnight
+        cells = distinct.tolist()
+        if isinstance(self.frame[name].dtype, pd.CategoricalDtype) and not self.old_cells:
+            gaps = frozenset([""])
+        spelled = list(map(spell, cells)) if self.old_cells else _spelled(cells)
+        spelled = ["" if word in gaps else word for word in spelled] + [""]
+        if known and not self.old_cells:
+            # Only in a text file is a gap known to have been no word.
+            cells.append(np.nan if self.place == "row" and (codes < 0).any() else "")
+            for at, cell in enumerate(cells):
+                try:
+                    word = cell_category(
+                        cell, self.decimal or ".", known.categories, known.gap_words
+                    )
+                except ValueError as doubt:
+                    self.refuse(codes == (at if at < len(distinct) else -1), name, str(doubt))
+                spelled[at] = word or spelled[at]
+            spelled[-1] = spelled[-1] if (codes < 0).any() else ""
+        words = sorted(set(spelled) - {""})
         places = {word: at for at, word in enumerate(words)}
-        recoded = np.array([*(places.get(word, -1) for word in spelled), -1])[codes]
+        recoded = np.array([places.get(word, -1) for word in spelled])[codes]
         return np.array(words, dtype=object), recoded
 
     def words(self, name: str) -> np.ndarray:
@@ -157,6 +198,8 @@ def _plain_cells(column: pd.Series) -> pd.Series:
     if column.dtype.kind == "m":
         return column.dt.total_seconds()
     first = next(iter(column.dropna()), None)
+    if isinstance(first, timedelta) and pd.api.types.infer_dtype(column) == "timedelta":
+        return pd.to_timedelta(column).dt.total_seconds()
     if isinstance(first, bytes):
         return column.astype(object).str.decode("utf-8", "backslashreplace")
     return column if isinstance(first, Hashable) else column.map(str, na_action="ignore")
@@ -175,7 +218,21 @@ def unique_names(names: list[str]) -> list[str]:
     return list(unique)
 
 
-def _kind(column: pd.Series) -> Kind:
+def _plain_name(name: str) -> str:
+    return " ".join(cell_text(name).casefold().split())
+
+
+def _spelled(cells: list[object]) -> list[str]:
+    """Words keep their spelling. But among numbers 3.0 is 3, and `TRUE` and `True` are one."""
+    words = list(map(cell_text, cells))
+    ends_in_zero = any(word.endswith(".0") for word in words)
+    if ends_in_zero and all(word in NUMBER_GAPS or is_number(word) for word in words):
+        return [word.removesuffix(".0") for word in words]
+    truths = {word.lower(): word for word in sorted(w for w in words if w.lower() in BOOLEANS)}
+    return [truths.get(word.lower(), word) for word in words] if truths else words
+
+
+def _kind(column: pd.Series, old_cells: bool) -> Kind:
     present = column.dropna()
     if present.empty:
         return "empty"
@@ -185,10 +242,17 @@ def _kind(column: pd.Series) -> Kind:
         return "number"
     if isinstance(column.dtype, pd.CategoricalDtype):
         return "text"
+    present = present[~present.isin(GAPS)]
     sample = present.iloc[:: len(present) // KIND_SAMPLE + 1]
     cells = [cell for cell in map(str.strip, map(str, sample)) if cell not in NUMBER_GAPS]
     if not cells:
         return "empty"
     if 2 * sum(map(is_date, cells)) > len(cells):
         return "date"
-    return "number" if 2 * sum(map(is_number, cells)) > len(cells) else "text"
+    numbers = {cell for cell in set(cells) if is_number(cell)}
+    if 2 * sum(cell in numbers for cell in cells) > len(cells):
+        return "number"
+    # However often it stands there, a word among many different numbers is no category.
+    words = len(set(cells) - numbers)
+    measured = words <= MOST_GAP_WORDS and len(numbers) >= LEAST_QUANTITIES * words
+    return "number" if measured and not old_cells else "text"

@@ -6,22 +6,26 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import time, timedelta
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import IO, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from ntc.data.options import FileOptions
-from ntc.data.readers.cells import GAPS, NUMBER_GAPS, is_number, plain_text, shown_decimal
+from ntc.data.options import FileOptions, items
+from ntc.data.readers.cells import NO_LABELS, is_number, plain_text, shown_decimal
 from ntc.data.readers.table import Table, table_from_frame, unique_names
 from ntc.data.readers.text_layout import SPACES, Layout, find_layout, split_lines
 from ntc.diagnostics import InputError, counted, listed
+from ntc.prepare.encoder import GAPS, NUMBER_GAPS
 
 SAMPLE_LINES = 200
 SAMPLE_CHARACTERS = 300_000
 TOTAL = re.compile(r"(grand )?totals?:?|sum:?|average|mean", re.IGNORECASE)
+CODE = re.compile(r"0\d+")
+DAYS = re.compile(r"-?\d+ days?,? \+?\d+:\d\d:\d\d(\.\d+)?")
 
 Opener: TypeAlias = Callable[[], IO[str]]
 
@@ -53,7 +57,7 @@ def read_text(path: Path, options: FileOptions, notes: list[str], text: bool = F
 
 def read_excel(path: Path, options: FileOptions, notes: list[str], text: bool = False) -> Table:
     with reading(path, "an Excel workbook"):
-        sheet = _sheet_as_text(path, options.sheet, notes)
+        sheet = _sheet_as_text(path, options, notes)
         return _parse(str(path), lambda: io.StringIO(sheet), options, notes, text)
 
 
@@ -67,9 +71,10 @@ def read_parquet(path: Path, options: FileOptions, notes: list[str], text: bool 
         return table_from_frame(frame, str(path))
 
 
-def _sheet_as_text(path: Path, sheet: str | None, notes: list[str]) -> str:
+def _sheet_as_text(path: Path, options: FileOptions, notes: list[str]) -> str:
     import openpyxl
 
+    sheet = options.sheet
     with warnings.catch_warnings(), path.open("rb") as file:
         warnings.simplefilter("ignore")  # about styles and extensions, which hold no data
         book = openpyxl.load_workbook(file, data_only=True)
@@ -82,9 +87,22 @@ def _sheet_as_text(path: Path, sheet: str | None, notes: list[str]) -> str:
     if sheet is None and others:
         notes.append(f"Read the largest sheet, `{name}`; --sheet picks one of {listed(others)}.")
     text = io.StringIO()
-    rows = sheets[name].iter_rows(values_only=True)
+    rows = [
+        [cell.value if options.cell_rules else _sheet_value(cell) for cell in row]
+        for row in sheets[name].iter_rows()
+    ]
+    while rows and set(rows[-1]) <= {None}:
+        rows.pop()
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(rows)
     return text.getvalue()
+
+
+def _sheet_value(cell: Any) -> object:
+    """A duration becomes seconds. A time that is shown without hours is one, too."""
+    value = cell.value
+    if isinstance(value, time) and "h" not in cell.number_format.lower():
+        value = pd.Timedelta(value.isoformat())
+    return value.total_seconds() if isinstance(value, timedelta) else value
 
 
 def _parse(name: str, opener: Opener, options: FileOptions, notes: list[str], text: bool) -> Table:
@@ -93,7 +111,7 @@ def _parse(name: str, opener: Opener, options: FileOptions, notes: list[str], te
         lines += file.readlines(SAMPLE_CHARACTERS)[:SAMPLE_LINES]
     if any("\0" in line for line in lines):
         raise UnicodeError
-    layout = find_layout(name, lines, options.header, options.decimal)
+    layout = find_layout(name, lines, options)
     if not layout.body:
         raise InputError(f"{name} has a header but no rows of data")
     if layout.skipped:
@@ -101,7 +119,10 @@ def _parse(name: str, opener: Opener, options: FileOptions, notes: list[str], te
     decimal = shown_decimal(chain.from_iterable(layout.body[:50]))
     # Where the first lines leave it open what 1.234 means, the whole file has to show it.
     unsure = decimal is None and (layout.separator == ";" or options.decimal)
-    wordy = range(layout.width) if unsure or text else _text_positions(layout)
+    wordy = range(layout.width) if unsure or text else _text_positions(layout, options)
+    # Among words, `NA` may be a class, which the reader of that column decides.
+    worded = [] if options.cell_rules else [at for at in wordy if not _has_numbers(layout, at)]
+    gaps = {at: [""] if at in worded else sorted(GAPS) for at in range(layout.width + 1)}
     with opener() as file, warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         warnings.simplefilter("error", pd.errors.ParserWarning)
@@ -115,7 +136,7 @@ def _parse(name: str, opener: Opener, options: FileOptions, notes: list[str], te
                 skip_blank_lines=False,
                 skipinitialspace=True,
                 keep_default_na=False,
-                na_values=sorted(GAPS),
+                na_values=gaps,
                 dtype=dict.fromkeys(wordy, "str"),
                 decimal=decimal or ".",
             )
@@ -125,9 +146,9 @@ def _parse(name: str, opener: Opener, options: FileOptions, notes: list[str], te
     frame.index += layout.start + 1
     names = [*(layout.names or ()), *[""] * layout.width][: layout.width]
     surplus = frame.pop(layout.width).notna().any()
-    unused = [at for at, own in enumerate(names) if not own and frame[at].isna().all()]
+    unused = [at for at, own in enumerate(names) if not own and _is_gap(frame[at]).all()]
     frame = frame.drop(columns=unused)
-    frame = _without_blank_rows(frame, opener, layout)
+    frame, empty_rows = _without_blank_rows(frame, opener, layout)
     if frame.empty:
         raise InputError(f"{name} has no rows of data")
     if frame.shape[1] == 1 and (blank := frame.index[-1] - frame.index[0] + 1 - len(frame)):
@@ -136,37 +157,80 @@ def _parse(name: str, opener: Opener, options: FileOptions, notes: list[str], te
         _check_widths(name, opener, layout, frame.columns[-1] + 1)
     frame.columns = unique_names([plain_text(" ".join(names[at].split())) for at in frame.columns])
     frame = _without_total(frame, name, notes)
+    if not options.cell_rules:
+        frame = _with_seconds(frame)
     if decimal is None:
         cells = (frame[own].dropna().unique() for own in frame.select_dtypes(exclude="number"))
         decimal = shown_decimal(map(str, chain.from_iterable(cells))) or options.decimal
     if decimal is None and layout.separator == ",":
         decimal = "."
-    return Table(name, frame, "line", layout.names is not None, decimal)
+    return Table(name, frame, "line", layout.names is not None, decimal, empty_rows)
 
 
-def _text_positions(layout: Layout) -> list[int]:
-    """Columns that pandas would respell: `true` as a boolean, or the code 007 as 7."""
-    positions = set()
-    for row in layout.body[:20]:
-        for at, cell in enumerate(row[: layout.width]):
-            if re.fullmatch(r"0\d+", cell) or not (cell in NUMBER_GAPS or is_number(cell)):
-                positions.add(at)
-    return sorted(positions)
+def _text_positions(layout: Layout, options: FileOptions) -> list[int]:
+    """Columns that pandas would respell: `true` as a boolean, the code 007 as 7, `NA` as a gap."""
+    named = {name.casefold() for name in (options.categories or "", *items(options.categories))}
+
+    def is_text(at: int) -> bool:
+        rows = layout.body[:20] if options.cell_rules else layout.body
+        cells = [row[at] for row in rows if at < len(row) and row[at]]
+        present = [cell for cell in cells if cell not in NUMBER_GAPS]
+        if any(map(CODE.fullmatch, present)) or not all(map(is_number, present[:20])):
+            return True
+        own = "".join((layout.names or [])[at : at + 1]).casefold() or f"x{at}"
+        is_named = not named.isdisjoint([own, str(at), str(at - layout.width)])
+        only_gap_words = not present and not NO_LABELS.issuperset(cells)
+        return not options.cell_rules and (is_named or only_gap_words)
+
+    return list(filter(is_text, range(layout.width)))
 
 
-def _without_blank_rows(frame: pd.DataFrame, opener: Opener, layout: Layout) -> pd.DataFrame:
-    """A row that spells its gaps out, as NaN, is still a row."""
+def _has_numbers(layout: Layout, at: int) -> bool:
+    cells = [row[at] for row in layout.body if at < len(row) and row[at] not in NUMBER_GAPS]
+    return bool(cells) and all(map(is_number, cells[:20]))
+
+
+def _is_gap(column: pd.Series) -> pd.Series:
+    return column.isna() if column.dtype.kind in "iuf" else column.isna() | column.isin(GAPS)
+
+
+def _with_seconds(frame: pd.DataFrame) -> pd.DataFrame:
+    """Durations as pandas writes them, such as `0 days 01:30:00`, become seconds."""
+    for name, column in frame.select_dtypes(exclude="number").items():
+        if any(DAYS.fullmatch(str(cell)) for cell in column.iloc[:SAMPLE_LINES]):
+            spans = pd.to_timedelta(column, errors="coerce")
+            if (spans.notna() | _is_gap(column)).all():
+                frame[name] = spans.dt.total_seconds()
+    return frame
+
+
+def _without_blank_rows(
+    frame: pd.DataFrame, opener: Opener, layout: Layout
+) -> tuple[pd.DataFrame, list[int]]:
+    """Also gives the lines of those with empty cells, such as `,,`. A blank line has no cells.
+
+    A row that spells its gaps out, as NaN, is still a row.
+    """
     blank = np.ones(len(frame), dtype=bool)
     for _, column in frame.items():
-        blank &= column.isna().to_numpy()
-        if not blank.any():
-            return frame
+        if blank.any():
+            blank &= column.isna().to_numpy()
     padding = " \t\n" + layout.separator + ('"' if layout.width > 1 else "")
     with opener() as file:
-        empty = [line for line, text in enumerate(file, 1) if not text.strip(padding)]
+        lines = enumerate(islice(file, None if blank.any() else layout.start), 1)
+        empty = {line: text for line, text in lines if not text.strip(padding)}
     if len(empty) < blank.sum():
         blank &= frame.index.isin(empty)
-    return frame[~blank]
+    first = layout.start + 1
+    while first - 1 in empty and (layout.names or layout.separator != "\t"):
+        first -= 1
+    dropped, kept = (
+        [*range(first, layout.start + 1), *frame.index[blank]],
+        frame[~blank] if blank.any() else frame,
+    )
+    if layout.width == 1:
+        return kept, [line for line in dropped if line < kept.index.max()]
+    return kept, [line for line in dropped if empty.get(line, ",").strip(" \n")]
 
 
 def _check_widths(name: str, opener: Opener, layout: Layout, least: int) -> None:

@@ -7,8 +7,10 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from ntc.data.readers.cells import NUMBER_GAPS, is_date, is_number
+from ntc.data.options import FileOptions
+from ntc.data.readers.cells import is_date, is_number
 from ntc.diagnostics import InputError
+from ntc.prepare.encoder import NUMBER_GAPS
 
 SPACES = " "
 LONGEST_PREAMBLE = 60
@@ -34,19 +36,22 @@ def split_lines(lines: Iterable[str], separator: str) -> Iterator[Row]:
         yield [cell.strip() for cell in row]
 
 
-def find_layout(name: str, lines: list[str], header: int | None, decimal: str | None) -> Layout:
+def find_layout(name: str, lines: list[str], options: FileOptions) -> Layout:
+    header = options.header
     if not any(line.strip() for line in lines):
         raise InputError(f"{name} is empty")
     if declared := re.fullmatch(r'"?sep=(.)"?', lines[0].rstrip("\r\n")):
         separator, lines = declared[1], ["", *lines[1:]]
     else:
-        separator = _find_separator(lines, decimal)
+        separator = _find_separator(lines, options.decimal)
     rows = list(split_lines((re.sub(r"^# +", "", line) for line in lines), separator))
     if not any(map(any, rows)):
         raise InputError(f"{name} is empty")
     width = _usual_width(rows)[0]
     if header is None:
         at, start = _find_header(name, rows, width)
+        if not options.cell_rules:
+            at, start = _by_columns_below(name, rows, at, start)
     elif header > len(rows) or (header and not any(rows[header - 1])):
         raise InputError(f"--header {header}: that line of {name} is empty")
     else:
@@ -170,6 +175,34 @@ def _find_header(name: str, rows: list[Row], width: int) -> tuple[int | None, in
             f"starts with `{rows[plain[1]][0]}`). Delete one, or give --header with its line number"
         )
     return plain[0], at
+
+
+def _by_columns_below(
+    name: str, rows: list[Row], header: int | None, start: int
+) -> tuple[int | None, int]:
+    """Where a row has the same kinds of cells as the rest, its columns show whether it is data."""
+    at = start if header is None else header
+    top = rows[at] if at < len(rows) else []
+    below = [row for row in rows[at + 1 :] if len(row) == len(top) and any(row) and row != top]
+    if not below:
+        return header, start
+    columns = list(zip(*below, strict=True))
+    if header is None:
+        # pandas gives its index no name, and numbers the other columns.
+        numbered = len(top) > 1 and top == ["", *map(str, range(len(top) - 1))]
+        is_index = all(columns[0]) and len(set(columns[0])) == len(below)
+        return (at, at + 1) if numbered and is_index else (None, start)
+    if any(is_number(cell) or is_date(cell) for cell in below[-1]) or start != at + 1:
+        return header, start
+    recurring = [cell for cell, own in zip(top, columns, strict=True) if cell and cell in own]
+    if 2 * len(recurring) > len(top):
+        return None, at
+    if recurring:
+        raise InputError(
+            f"{name}, line {at + 1} could be the header or data, as `{recurring[0]}` recurs below "
+            f"it. Give --header {at + 1} if it names the columns, and else --header 0"
+        )
+    return header, start
 
 
 def _is_numbered_header(row: Row, words: int, body: list[Row]) -> bool:

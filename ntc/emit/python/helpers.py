@@ -15,12 +15,17 @@ _DEFINITION = re.compile(r"^(?:@[^\n]*\n)*(?:def|class) (\w+)", re.MULTILINE)
 _TAKEN = re.compile(
     r"[A-Z].*|.*_\d+|h\d*|[xywl]|np|nn|torch|self|weights|init|forward|network|tree|trained|unpack"
     r"|cache|prepare|predict(_proba)?|clean|encode|next_input|by_name|fit_length|carry_forward"
-    r"|sign|relu|sigmoid|raised|draw"
+    r"|sign|relu|sigmoid|raised|draw|re|unicodedata|cell_(text|number|category)"
 )
 
 
 _IMPORTS = (
-    {"b64decode": "from base64 import b64decode", "cache": "from functools import cache"},
+    {
+        "re": "import re",
+        "unicodedata": "import unicodedata",
+        "b64decode": "from base64 import b64decode",
+        "cache": "from functools import cache",
+    },
     {
         "np": "import numpy as np",
         "torch": "import torch",

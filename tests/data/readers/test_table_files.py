@@ -1,8 +1,11 @@
+from datetime import time, timedelta
+
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
-from ntc.data.loading import load_dataset
+from ntc.data.loading import load_cases, load_dataset
 from ntc.data.options import DataOptions, FileOptions
 from ntc.data.readers.cells import is_date, read_number
 from ntc.data.readers.formats import read_table
@@ -146,3 +149,66 @@ def test_parquet_keeps_index_levels_durations_and_bytes(frame, tmp_path):
     read, plain = load(tmp_path / "table.parquet", target="y"), load(frame)
     assert names(read) == names(plain)
     np.testing.assert_allclose(read.train.values, plain.train.values, atol=1e-8)
+
+
+def test_a_row_of_words_that_recur_below_is_data(read):
+    rows = "red,low,yes\nblue,low,no\nred,high,no\nblue,high,yes\n"
+    assert (len(read(rows)), read(rows).has_header) == (4, False)
+    assert read(f"colour,level,y\n{rows}").names == ["colour", "level", "y"]
+    assert read(f"colour,level,y\n{rows}" * 2).has_header
+    with pytest.raises(InputError, match="line 1 could be the header or data"):
+        read(f"green,low,maybe\n{rows}")
+
+
+@pytest.mark.parametrize("columns", [1, 2])
+def test_the_header_that_pandas_writes_for_numbered_columns(read, columns):
+    frame = pd.DataFrame(np.arange(5, 5 + 6 * columns).reshape(6, -1), index=range(1991, 1997))
+    assert numbers(read(frame.to_csv())) == frame.reset_index().to_numpy().tolist()
+
+
+def test_a_word_in_most_rows_does_not_make_numbers_categories(frame):
+    frame["a"] = frame.a.round(1).astype(str).where(frame.index % 5 == 0, "missing")
+    with pytest.raises(InputError, match=r"`missing` is no number.*--gaps"):
+        load(frame)
+    assert np.isnan(load(frame, gaps="missing").train.values[:, 0]).mean() > 0.7
+    frame["a"] = np.resize(["none", "none", "many", "1", "2"], len(frame))
+    assert "a=many" in names(load(frame))
+
+
+def test_durations_in_a_workbook_are_seconds(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["long", "lap"])
+    for hours in (1, 25, 49):
+        book.active.append([timedelta(hours=hours), time(0, hours, 30)])
+        book.active.cell(book.active.max_row, 2).number_format = "mm:ss"
+    book.save(tmp_path / "t.xlsx")
+    table = read_table(tmp_path / "t.xlsx", FileOptions(), [])
+    assert numbers(table) == [[3600, 90], [90000, 1530], [176400, 2970]]
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("a,b\n,\n1,2\n,\n\n3,4\n,\n\n", [np.nan, 1, np.nan, 3, np.nan]),
+        ("a\tb\n1\t2\n\t\n3\t4\n", [1, np.nan, 3]),
+        ("a\n1\n\n3\n\n", [1, np.nan, 3]),
+    ],
+)
+def test_rows_to_predict_keep_their_places(frame, tmp_path, text, values):
+    (tmp_path / "new.csv").write_text(text)
+    cases = load_cases(tmp_path / "new.csv", None, load(frame, inputs="a").preparation)
+    np.testing.assert_equal(cases.x[:, 0], values)
+    assert cases.ids.tolist() == list(range(len(values)))
+    assert not any("Skipped" in note for note in cases.notes)
+
+
+def test_one_row_of_known_words_is_no_header(tmp_path):
+    (tmp_path / "t.csv").write_text("red,low,yes\nblue,low,no\nred,high,no\nblue,high,yes\n" * 5)
+    preparation = load(tmp_path / "t.csv").preparation
+    for rows in (
+        [["red", "low"]],
+        [["red", "low"], ["blue", "high"]],
+        [["red", "low"], ["red", "high"]],
+    ):
+        (tmp_path / "new.csv").write_text("".join(f"{','.join(row)}\n" for row in rows))
+        assert load_cases(tmp_path / "new.csv", None, preparation).x.tolist() == rows

@@ -155,7 +155,7 @@ def as_trained(
     if changed := sum(own != given for own, given in zip(matched, places, strict=True)):
         notes.append(f"Put the channels of {counted(changed, 'record')} in the order of training.")
     if new:
-        notes.append(f"Took by position channels that training did not see: {listed(sorted(new))}.")
+        notes.append(f"Took channels that training did not have in their place: {listed(sorted(new))}.")
     return matched
 
 
@@ -179,8 +179,9 @@ def _match(
     costs = np.full((len(given), len(names)), np.inf)
     for at, place in np.ndindex(costs.shape):
         name = names[place]
-        # Inputs that shared a name in training, as ECG leads do, hold one kind of signal.
-        foreign = name and any(name in own and not own & known[at] for own in known)
+        # A channel of another input may stand in where both have one unit, as ECG leads do.
+        others = zip(known, units, strict=True)
+        foreign = name and any(name in own and unit != units[at] for own, unit in others)
         spare = place == given[at] or place not in taken
         if spare and conversion(record.channels[place].unit, units[at]):
             if name in known[at]:

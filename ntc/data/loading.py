@@ -79,10 +79,12 @@ def load_dataset(source: Source, options: DataOptions | None = None, seed: int =
     reused = preparation.reading | _reused(options.to_json())
     if reading.cases.id_name == "record" and preparation.signal and not options.labels:
         reused["comment"] = options.target
+    if options.labels and reading.cases.id_name == "case" and options.signal_rules != 1:
+        reused["own_labels"] = preparation.targets == ("label",)
     reading = reading._replace(preparation=replace(preparation, reading=reused))
     dataset = divide(usable_cases(reading, notes), share or 0.0, seed, notes, strict=True)
     if options.test and options.test_share is None and len(dataset.test) == 0:
-        if options.labels and reading.cases.id_name == "case" and options.signal_rules != 1:
+        if "own_labels" in reused:
             raise InputError(
                 "--labels has a row for each training case, and none for those of --test: "
                 "put all cases in one file, and mark the test cases with --split"
@@ -228,6 +230,8 @@ def _read(
             content = signals_from_rows(content, columns, length)
         else:
             content = labelled_rows(content, labels, columns, length)
+    if labels is None and preparation and not preparation.reading.get("own_labels", True):
+        content = content._replace(labels=None)  # they are not what the model predicts
     return crop_signals(content, cutting)
 
 

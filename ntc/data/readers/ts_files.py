@@ -29,7 +29,10 @@ def read_arff(path: Path, options: FileOptions, notes: list[str]) -> Table:
     from scipy.io.arff import loadarff
 
     with reading(path, "ARFF"), open_text(path, options) as file:
-        rows, attributes = loadarff(file)
+        try:
+            rows, attributes = loadarff(file)
+        except StopIteration:
+            raise InputError(f"{path} has no `@data`") from None
     if "relational" in attributes.types():
         raise InputError(f"{path}: ARFF with relational attributes is not read. Use its .ts file")
     frame = pd.DataFrame(rows)

@@ -187,8 +187,8 @@ def _mended(path: Path, with_samples: bool = False) -> Iterator[Path]:
 
     given = path.read_bytes().replace(b"\r\n", b"\n")
     text = ZERO_LENGTH.sub(rb"\1", given.removeprefix(codecs.BOM_UTF8).replace(b"\r", b"\n"))
-    if b"\0" in text[:4]:
-        raise InputError(f"{path} is not text in UTF-8: save it so")
+    if not text.strip() or b"\0" in text[:4]:
+        raise InputError(f"the header {path} is empty, or is not text in UTF-8")
     if text == given:
         yield path
         return

@@ -10,7 +10,8 @@ import pandas as pd
 from ntc.data.options import SignalOptions, items
 from ntc.data.readers.recordings import Record, Signals
 from ntc.data.readers.table import Table
-from ntc.data.signals.channels import as_trained, default_channels, describe_channels, find_channels
+from ntc.data.signals.channels import default_channels, describe_channels, find_channels
+from ntc.data.signals.matching import as_trained
 from ntc.data.signals.samples import read_channels
 from ntc.diagnostics import InputError, counted
 from ntc.prepare.cases import check_size
@@ -91,7 +92,8 @@ def cut_records(
         if table is None:
             table = Table("the annotations", pd.DataFrame(index=names), "record")
         symbols = np.concatenate([symbols for *_, symbols in plans])
-        declared = pd.Categorical(symbols) if exact else symbols  # so that the beat `?` is no gap
+        # Categories are declared words, so the beat `?` is no gap.
+        declared = symbols if options.signal_rules == 1 else pd.Categorical(symbols)
         table = replace(table, frame=table.frame.assign(annotation=declared))
     starts = np.concatenate([starts for starts, _, _ in plans])
     centre = -(_window_ends(options.window, rate)[0] or 0) if around else 0

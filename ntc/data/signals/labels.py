@@ -49,7 +49,12 @@ def label_records(
         table = _comment_labels(records, key)
     if table is None or preparation or extension:
         return records, table
-    labelled = table.words(_label_columns(table, columns, None)[0]) != ""
+    target = _label_columns(table, columns, None, by_record=True)[0]
+    if not columns.target and len(table.names) > 2 + len(
+        table.named_by(columns, "split group weights")
+    ):
+        notes.append(f"Took `{target}` of {table.name} as the target; --target picks another.")
+    labelled = table.words(target) != ""
     what = "a label" if options.labels else "a label in its comments (see --labels)"
     _keep(names, list(compress(names, labelled)), what, notes)
     return list(compress(records, labelled)), table.take(labelled)
@@ -70,15 +75,16 @@ def label_roles(
 
 
 def _label_columns(
-    table: Table, options: ColumnOptions, preparation: Preparation | None
+    table: Table, options: ColumnOptions, preparation: Preparation | None, by_record: bool = False
 ) -> list[str]:
+    """A table `by_record` has a column that names the records."""
     if options.target:
         return table.find_all(options.target, "target")
     if preparation and all(found := [table.match(name) or "" for name in preparation.targets]):
         return found
     aside = table.named_by(options, "split group weights")
     spare = [name for name in table.names if name not in aside and not is_split_column(table, name)]
-    if table.names[0] != "label" or len(spare) > 1:
+    if by_record or preparation or len(spare) > 1:
         spare = [name for name in spare if name != _record_column(table) or len(table.names) == 1]
     if not spare and not preparation:
         raise InputError(f"{table.name} has no column of labels")

@@ -84,6 +84,8 @@ def test_labels_from_a_table_are_used(tmp_path, name):
     for options in ({}, {"target": "kind"}):
         x, y = everything(load(path, labels=labels, split="part", **options))
         assert (x[3].tolist(), "".join(y)) == ([[3.5, 1.5, 0.5]], "uvw" * 4)
+    preparation = load(path, labels=labels, split="part").preparation
+    assert load_cases(path, None, preparation).y is None
     labels.write_text("\n".join(["part", *parts]))
     assert load(path, labels=labels, split="part").test.y.tolist() == [1, 2, 1, 2]
     labels.write_text("kind\nu\nv\n")

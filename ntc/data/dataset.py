@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from ntc.data.columns.targets import has_target
 from ntc.diagnostics import InputError
@@ -35,10 +34,14 @@ class Reading(NamedTuple):
     ordered: bool = False
     starts: np.ndarray | None = None
     """For cases cut from long records, where each starts, in case lengths."""
+    units: np.ndarray | None = None
+    """A number that the cases of a group, and the copies of a case, share."""
 
     def take(self, rows: np.ndarray) -> "Reading":
-        parts, starts = (None if own is None else own[rows] for own in (self.parts, self.starts))
-        return self._replace(cases=self.cases.take(rows), parts=parts, starts=starts)
+        parts, starts, units = (
+            None if own is None else own[rows] for own in (self.parts, self.starts, self.units)
+        )
+        return self._replace(cases=self.cases.take(rows), parts=parts, starts=starts, units=units)
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,9 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
     wild_test_rows: tuple[int, ...] = ()
     """The test cases that hold a gross outlier. They are scored like any other."""
+    units: np.ndarray | None = None
+    """For the `fitted` cases, a number that a group, or the copies of a case, share."""
+    valid_is_given: bool = False
 
     @property
     def signature(self) -> Signature:
@@ -93,9 +99,7 @@ class Dataset:
         preparation = self.task.fit_scaling(self.fitted, scale)
         train, valid = (_prepared(part, preparation) for part in self.fitted)
         train, valid = _weighted(train, valid, joined_row_weights(self.fitted))
-        groups = [part.groups for part in self.fitted if part.groups is not None]
-        numbered = pd.factorize(np.concatenate(groups))[0] if groups else None
-        return Prepared(preparation, train, valid, self.ordered, numbered)
+        return Prepared(preparation, train, valid, self.ordered, self.units, self.valid_is_given)
 
     def assess(self, model: Any, preparation: Preparation) -> Assessment:
         """Score a model on the test cases, beside the baselines."""

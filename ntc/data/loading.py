@@ -24,6 +24,7 @@ from ntc.data.layouts import (
     signals_from_rows,
     with_labels,
 )
+from ntc.data.leaks.subjects import with_subjects
 from ntc.data.options import ColumnOptions, DataOptions, FileOptions, SeriesOptions, SignalOptions
 from ntc.data.readers.for_model import read_for_model
 from ntc.data.readers.formats import Source, read_labels
@@ -82,7 +83,7 @@ def load_dataset(source: Source, options: DataOptions | None = None, seed: int =
     if options.labels and reading.cases.id_name == "case" and options.signal_rules != 1:
         reused["own_labels"] = preparation.targets == ("label",)
     reading = reading._replace(preparation=replace(preparation, reading=reused))
-    dataset = divide(usable_cases(reading, notes), share or 0.0, seed, notes, strict=True)
+    dataset = divide(usable_cases(reading, notes), share or 0.0, seed, notes, options)
     if options.test and options.test_share is None and len(dataset.test) == 0:
         if "own_labels" in reused:
             raise InputError(
@@ -158,7 +159,7 @@ def dataset_from_arrays(
         values, words = roles.read_inputs()
         cases, preparation = Cases(values, y, np.arange(len(y)), words=words), roles.preparation()
     reading = usable_cases(Reading(cases, preparation, classification), notes)
-    return divide(reading, DataOptions(test=str(test)).test_share or 0.0, seed, notes, strict=False)
+    return divide(reading, DataOptions(test=str(test)).test_share or 0.0, seed, notes, None)
 
 
 def _cases(
@@ -183,7 +184,9 @@ def _cases(
         options.refuse(
             "lags horizon known floor spikes date inputs categories", "is for tables, not signals"
         )
-        return signal_cases(content, label_roles(table, columns, preparation), preparation, notes)
+        labels = label_roles(table, columns, preparation)
+        reading = signal_cases(content, labels, preparation, notes)
+        return with_subjects(reading, labels, bool(preparation), notes) if labels else reading
     options.refuse("labels channels window stride annotations", "is for signals, not a table")
     if preparation:
         roles = match_roles(content, columns, preparation)

@@ -18,6 +18,7 @@ CHOICES = {
     "floor": ("0", "none"),
     "spikes": ("skip", "keep"),
     "decimal": (".", ","),
+    "splitting": ("safe", "random"),
 }
 _CATEGORIES = "Columns whose numbers are names of categories, or a target whose `NA` is a class."
 
@@ -75,6 +76,14 @@ class ColumnOptions(StoredOptions):
     date: str | None = described("COLUMN", "The column that orders the rows in time.")
     date_format: str | None = described("FORMAT", "How dates are written, as in %d/%m/%Y.")
     known: str | None = described("LIST", "Columns whose future is known when forecasting.")
+    splitting: str | None = described(
+        "safe|random",
+        "With random, look for no running numbers, subjects, copies or dates.",
+    )
+
+    @property
+    def avoids_leaks(self) -> bool:
+        return self.splitting != "random"
 
 
 @dataclass(frozen=True)

@@ -3,17 +3,25 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
+from ntc.data.columns.dates import holds_dates
 from ntc.data.columns.roles import Roles
 from ntc.data.dataset import Reading
+from ntc.data.leaks.names import BIRTH
+from ntc.data.leaks.subjects import with_subjects
+from ntc.data.readers.cells import NUMBER_GAPS
+from ntc.diagnostics import InputError, counted
 from ntc.prepare.cases import Cases
 from ntc.prepare.preparation import Preparation
+
+LEAST_DATES = 4
 
 
 def row_cases(
     roles: Roles, rows: slice, preparation: Preparation | None, notes: list[str]
 ) -> Reading:
-    """With --date, a table to train on is put in time order, and so split."""
+    """A table to train on is put in time order if it has dates, and so split."""
     ids = np.arange(len(roles.table))
     if roles.date and not preparation:
         ids = np.argsort(roles.read_times(), kind="stable")
@@ -25,5 +33,51 @@ def row_cases(
     groups, row_weights = roles.read_groups(), roles.read_row_weights(y)
     cases = Cases(values, y, ids, record or "row", groups, words, row_weights=row_weights)
     cases = replace(cases, places=roles.table.frame.index.to_numpy(), place_name=roles.table.place)
-    preparation = preparation or roles.preparation()
-    return Reading(cases, preparation, classes, roles.read_parts(), ordered=bool(roles.date))
+    own = preparation or roles.preparation()
+    reading = Reading(cases, own, classes, roles.read_parts(), ordered=bool(roles.date))
+    reading = with_subjects(reading, roles, bool(preparation), notes)
+    if preparation or roles.date or not roles.options.avoids_leaks:
+        return reading
+    return _in_time_order(reading, roles, notes)
+
+
+def _in_time_order(reading: Reading, roles: Roles, notes: list[str]) -> Reading:
+    """By the first column of dates in which the rows lie in order, or else by the first."""
+    table = roles.table
+    taken = [*roles.targets, *table.named_by(roles.options, "inputs drop group weights split")]
+    clocks, failures = {}, []
+    if reading.parts is not None and (reading.parts != "train").any():
+        return reading
+    for name in table.names:
+        if name in taken or BIRTH.search(name) or not holds_dates(table, name):
+            continue
+        try:
+            clocks[name] = _times(roles, name)
+        except InputError as failure:
+            failures.append(f"{failure}. The rows are split by their dates, unless you --drop them")
+    if failures and not clocks:
+        raise InputError(failures[0])
+    clocks = {
+        name: times
+        for name, times in clocks.items()
+        if 2 * len(times) > len(table) and times.nunique() >= LEAST_DATES
+    }
+    if not clocks:
+        return reading
+    name = max(clocks, key=lambda own: clocks[own].is_monotonic_increasing)
+    dated = clocks[name].sort_values(kind="stable").index.to_numpy()
+    undated = np.setdiff1d(np.arange(len(table)), dated, assume_unique=True)
+    first = f", with {counted(len(undated), 'row')} without a date first" if len(undated) else ""
+    notes.append(
+        f"Split in the order of `{name}`{first}: the latest rows are held out. "
+        "--splitting random undoes that."
+    )
+    return reading.take(np.append(undated, dated))._replace(ordered=True)
+
+
+def _times(roles: Roles, name: str) -> pd.Series:
+    """Of the rows that have one, by their positions."""
+    cells = roles.table.frame[name]
+    has_words = pd.api.types.is_string_dtype(cells.dtype)
+    dated = np.flatnonzero(cells.notna() & (~cells.isin(NUMBER_GAPS) if has_words else True))
+    return pd.Series(roles.take(dated)._replace(date=name).read_times(), dated)

@@ -60,6 +60,8 @@ def _without_outliers(dataset: Dataset) -> Dataset:
     first, second = np.split(kept, [len(train)])
     if wild and _can_spare(dataset, kept):
         train, valid = train.take(first), valid.take(second)
+        if dataset.units is not None:
+            dataset = replace(dataset, units=np.unique(dataset.units[kept], return_inverse=True)[1])
         notes.append(
             f"Skipped {counted(len(wild), 'training case')} with a gross outlier: {_listed(wild)}. "
             "If the values are right, give --set outliers=keep."

@@ -1,19 +1,29 @@
 """Divide the usable cases into training, validation and test, and fit the preparation."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from ntc.data.columns.targets import has_target
 from ntc.data.dataset import Dataset, Reading
+from ntc.data.leaks.copies import find_copies, fingerprints, joined_units
+from ntc.data.leaks.giveaways import note_giveaways
+from ntc.data.leaks.running_numbers import numbering_columns, running_numbers
+from ntc.data.leaks.subjects import crossing_groups
+from ntc.data.options import ColumnOptions
 from ntc.diagnostics import InputError, counted, listed
 from ntc.prepare.cases import Cases
 from ntc.prepare.fitting import fit_columns, note_gaps
+from ntc.prepare.preparation import Preparation
 from ntc.prepare.prepared import group_strata
 from ntc.tasks.lookup import task_of
 
 VALID_SHARE = 0.2
 LEAST_ROWS = 8
 LEAST_SIGNALS = 4
+MOST_RESAMPLED_UNITS = 2_000
+"""Intervals resample copies together where that is quick: they are narrow by then."""
 DISTINCT_SHARE = 0.9
 """Where fewer of the training cases are distinct, test cases repeat them by chance."""
 
@@ -36,8 +46,11 @@ def usable_cases(reading: Reading, notes: list[str]) -> Reading:
     return reading if usable.all() else reading.take(usable)
 
 
-def divide(reading: Reading, share: float, seed: int, notes: list[str], *, strict: bool) -> Dataset:
-    """With `strict`, what is useless to a search is refused or left out."""
+def divide(
+    reading: Reading, share: float, seed: int, notes: list[str], options: ColumnOptions | None
+) -> Dataset:
+    """What is useless to a search is refused or left out, but not for arrays without `options`."""
+    strict, is_safe = options is not None, options is None or options.avoids_leaks
     cases, preparation = reading.cases, reading.preparation
     least = 2 if not strict else LEAST_SIGNALS if preparation.signal else LEAST_ROWS
     spare = len(cases) if reading.parts is None else int((reading.parts != "test").sum())
@@ -46,19 +59,87 @@ def divide(reading: Reading, share: float, seed: int, notes: list[str], *, stric
             f"too few rows: {counted(spare, 'case')} would be left to train on, and at least "
             f"{least} are needed"
         )
+    prunes = options is not None and is_safe and not options.inputs
+    numbering = numbering_columns(cases, preparation) if prunes else []
+    if cases.groups is not None:
+        reading = reading._replace(units=pd.factorize(cases.groups)[0])
+    if is_safe and not preparation.forecast and (copies := _copies(reading, numbering)) is not None:
+        reading = _with_copies(reading, copies, notes)
+        if prunes:  # a running number may have been copied with its row
+            distinct = cases.take(~pd.Index(copies).duplicated())
+            numbering = sorted({*numbering, *numbering_columns(distinct, preparation)})
     train, valid, test = _split(reading, share, seed, notes)
     if len(train) == 0:
         raise InputError("too few cases: all of them overlap the held-out ones")
     rows = np.union1d(train, valid)
+    fitted = _without_running_numbers(reading, numbering, rows, notes)
+    if len(fitted.inputs) < len(preparation.inputs):
+        cases, preparation = _only_inputs(cases, preparation, fitted), fitted
     fitted = fit_columns(preparation, cases, rows, notes, prune=strict)
     if len(fitted.inputs) < len(preparation.inputs):
-        kept = {column.name for column in fitted.inputs}
-        slots = enumerate(preparation.slots)
-        cases = cases.keep_positions([at for at, (column, _) in slots if column.name in kept])
+        cases = _only_inputs(cases, preparation, fitted)
     fitted = task_of(fitted, reading.classes).fit(cases, rows, strict)
     note_gaps(fitted, cases, notes)
-    parts = cases.take(train), cases.take(valid), cases.take(test)
-    return Dataset(*parts, fitted, reading.ordered, notes)
+    training, tested, units = cases.take(train), cases.take(test), reading.units
+    if strict:
+        note_giveaways(training, fitted, notes)
+    if units is not None:
+        if cases.groups is None and not reading.ordered and 0 < len(test) <= MOST_RESAMPLED_UNITS:
+            tested = replace(tested, groups=units[test])
+        units = pd.factorize(units[np.append(train, valid)])[0]
+    is_given = is_safe and reading.parts is not None and bool((reading.parts == "valid").any())
+    parts = training, cases.take(valid), tested
+    return Dataset(*parts, fitted, reading.ordered, notes, units=units, valid_is_given=is_given)
+
+
+def _only_inputs(cases: Cases, preparation: Preparation, fewer: Preparation) -> Cases:
+    kept = {column.name for column in fewer.inputs}
+    slots = enumerate(preparation.slots)
+    return cases.keep_positions([at for at, (column, _) in slots if column.name in kept])
+
+
+def _copies(reading: Reading, numbering: list[int]) -> np.ndarray | None:
+    """Rows that differ in nothing but their numbers are copies too."""
+    others = [at for at in range(reading.cases.values.shape[1]) if at not in numbering]
+    return find_copies(
+        reading.cases.keep_positions(others) if numbering and others else reading.cases
+    )
+
+
+def _with_copies(reading: Reading, copies: np.ndarray, notes: list[str]) -> Reading:
+    units = copies if reading.units is None else joined_units(reading.units, copies)
+    repeats = f"{counted(len(copies) - int(copies.max()) - 1, 'case')} with the inputs of another"
+    if reading.parts is not None and len(crossing := crossing_groups(reading.parts, copies)):
+        notes.append(
+            f"The split column has copies of {counted(len(crossing), 'case')} on more than one "
+            "side, which flatters the scores."
+        )
+    elif len(crossing_groups(units.astype(str), copies) if units is reading.units else ()):
+        notes.append(f"Found {repeats}, in too many groups to keep on one side of the splits.")
+    else:
+        notes.append(
+            f"Found {repeats}. Copies stay on one side of every split; "
+            "--splitting random undoes that."
+        )
+    return reading._replace(units=units)
+
+
+def _without_running_numbers(
+    reading: Reading, numbering: list[int], rows: np.ndarray, notes: list[str]
+) -> Preparation:
+    preparation = reading.preparation
+    running = running_numbers(reading.cases, preparation, numbering, rows, reading.classes)
+    if names := [preparation.inputs[at].name for at in running]:
+        notes.append(
+            f"Left unused, as running numbers: {listed(names)}. --inputs takes one as a quantity."
+        )
+    if names := [preparation.inputs[at].name for at in numbering if at not in running]:
+        notes.append(
+            f"Taken as quantities, though they could be running numbers: {listed(names)}. "
+            "--drop leaves one out."
+        )
+    inputs = tuple(column for at, column in enumerate(preparation.inputs) if at not in running)
+    return replace(preparation, inputs=inputs)
 
 
 def _split(
@@ -67,13 +148,12 @@ def _split(
     """The rows of each part. `share` is held out for the test unless the data names test rows."""
     random = np.random.default_rng([seed, 0x5EED])
     parts = reading.parts if reading.parts is not None else np.full(len(reading.cases), "train")
-    if (groups := reading.cases.groups) is not None:
-        sides = pd.Series(parts).groupby(groups).nunique()
-        if len(crossing := sides.index[sides > 1]):
-            raise InputError(
-                f"the split column puts the group {listed(crossing, 3)} on more than one side: "
-                "correct the column, or leave out --split"
-            )
+    groups = None if reading.parts is None else reading.cases.groups
+    if groups is not None and len(crossing := crossing_groups(parts, groups)):
+        raise InputError(
+            f"the split column puts the group {listed(crossing, 3)} on more than one side: "
+            "correct the column, or leave out --split"
+        )
     train, valid, test = (np.flatnonzero(parts == name) for name in ("train", "valid", "test"))
     if len(train) == 0:
         raise InputError("the split column has no `train` rows")
@@ -89,7 +169,9 @@ def _hold_out(
 ) -> tuple[np.ndarray, np.ndarray]:
     """`rows` in two: those that are kept, and about `share` of them that are held out."""
     cases, starts = reading.cases, reading.starts
-    units = np.arange(len(rows)) if cases.groups is None else pd.factorize(cases.groups[rows])[0]
+    units = np.arange(len(rows)) if reading.units is None else pd.factorize(reading.units[rows])[0]
+    if cases.groups is None and units.max() == 0:  # copies of one case are all that is left
+        units = np.arange(len(rows))
     cut = len(rows) - min(max(1, round(share * len(rows))), len(rows) - 1)
     if cases.groups is not None and units.max() == 0:
         if starts is None or (np.diff(starts[rows]) < 0).any():
@@ -103,7 +185,9 @@ def _hold_out(
         notes += [note] if note not in notes else []
         return rows[:cut][starts[rows[:cut]] + 1 <= starts[rows[cut]] + 1e-9], rows[cut:]
     if reading.ordered and cases.groups is None:
-        return rows[:cut], rows[cut:]
+        held = units > units[:cut].max()  # a later copy goes with the first
+        held = held if held.any() else np.arange(len(rows)) >= cut
+        return rows[~held], rows[held]
     if reading.ordered:
         last_kept = np.abs(np.cumsum(np.bincount(units))[:-1] - cut).argmin()
         kept, later = rows[units <= last_kept], rows[units > last_kept]
@@ -140,12 +224,18 @@ def refuse_overlap(dataset: Dataset, notes: list[str]) -> None:
     train, valid, test = dataset.train, dataset.valid, dataset.test
     if train.groups is not None and valid.groups is not None and test.groups is not None:
         shared = set(test.groups) & {*train.groups, *valid.groups}
-        if shared:
+        if shared and (subject := dataset.preparation.reading.get("subject")):
+            notes.append(
+                f"The test data shares {counted(len(shared), 'value')} of `{subject}` with the "
+                "training data, so its scores say little about new subjects."
+            )
+        elif shared:
             raise InputError(f"--test: the group {listed(sorted(shared), 3)} is in training too")
-    seen = {*_fingerprints(train), *_fingerprints(valid)}
+    *fitted, tested = (fingerprints(part, part.y) for part in (train, valid, test))
+    seen = np.unique(np.concatenate(fitted))
     if len(seen) < DISTINCT_SHARE * (len(train) + len(valid)):
         return
-    repeated = sum(each in seen for each in _fingerprints(test))
+    repeated = int(np.isin(tested, seen).sum())
     if 2 * repeated > len(test):
         raise InputError(
             f"--test: {repeated:,} of the {len(test):,} test cases are training cases too, so the "
@@ -153,10 +243,3 @@ def refuse_overlap(dataset: Dataset, notes: list[str]) -> None:
         )
     if repeated:
         notes.append(f"The test data repeats {counted(repeated, 'case')} of the training data.")
-
-
-def _fingerprints(cases: Cases) -> list[int]:
-    """Of the numbers and the targets, as each file codes its words in its own way."""
-    numbers = np.delete(cases.values, list(cases.words), axis=1)
-    targets = map(str, np.asarray(cases.y).tolist())
-    return [hash((row.tobytes(), y)) for row, y in zip(numbers, targets, strict=True)]

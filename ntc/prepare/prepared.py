@@ -33,6 +33,8 @@ class Prepared:
     """Whether the cases are in time order, with `valid` after `train`."""
     groups: np.ndarray | None = None
     """For the cases of both parts, a number that those who must stay together share."""
+    valid_is_given: bool = False
+    """Whether the user chose the validation cases."""
 
     @property
     def row_weights(self) -> np.ndarray | None:
@@ -52,8 +54,8 @@ class Prepared:
 
     @cached_property
     def fold_order(self) -> np.ndarray | None:
-        """Modulo n, each case's fold of n. Time-ordered data is not split into folds."""
-        if self.ordered:
+        """Modulo n, each case's fold of n. Time order and a user's split allow no folds."""
+        if self.ordered or self.valid_is_given:
             return None
         strata = self.targets if self.preparation.labels else np.zeros(len(self.targets), int)
         groups = np.arange(len(strata)) if self.groups is None else self.groups

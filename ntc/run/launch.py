@@ -77,7 +77,7 @@ def resume(folder: Folder, data: "Data | None", options: dict[str, Any], caller:
         record = folder.read_record()
         if record.status == "finished" and not any(budget.budget()):
             return open_run(folder.path)
-        dataset = _with_positive(_same_data(record, data), record.training)
+        dataset = _with_positive(same_data(record, data), record.training)
         folder.refuse_changed_grammar(record)
         grammar = parse_grammar(folder.read_grammar(record), name=str(folder.path / GRAMMAR))
         space = Space(grammar, dataset.signature)
@@ -118,7 +118,7 @@ def _located(source: object) -> str | None:
     return str(Path(source).absolute()) if Path(source).exists() else os.fspath(source)
 
 
-def _same_data(record: Record, data: "Data | None") -> Dataset:
+def same_data(record: Record, data: "Data | None") -> Dataset:
     source = record.data.source if data is None else data
     if source is None:
         raise InputError("this run's data was no file: resume it from Python, with the same `data`")

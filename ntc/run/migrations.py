@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ntc.diagnostics import InputError
+from ntc.run.old_columns import with_old_columns
 from ntc.run.old_padding import with_old_padding
 
 FORMAT = 2
@@ -23,6 +24,8 @@ def upgrade(path: Path, content: Any, format: int) -> Any:
         raise InputError(
             f"{path} has format {format}, and this ntc reads up to {FORMAT}: upgrade ntc"
         )
+    if format == 1 and path.name == "run.json":
+        content = with_old_columns(content, path.with_name("weights.npz"))
     for number in range(format, FORMAT):
         if step := _STEPS[number].get(path.name):
             content = step(content)
@@ -34,6 +37,7 @@ def _record_from_1(record: dict[str, Any]) -> dict[str, Any]:
     if "lags" in (options := record["data"]["options"]):
         options["series_rules"] = 1
     record["data"]["options"]["cell_rules"] = 1
+    record["data"]["options"]["splitting"] = "random"
     if record["summary"]:
         record["summary"].setdefault("failed", 0)
     _signals_from_1(record["data"])

@@ -50,6 +50,8 @@ class Run:
     journal: list[dict[str, Any]] = field(repr=False)
     test_cases: TestCases | None = field(default=None, repr=False)
     path: Path | None = None
+    seen: "dict[str, np.ndarray] | None" = field(default=None, repr=False)
+    """Fingerprints of the fitted cases. A stored run's are read only to score predictions."""
 
     @property
     def status(self) -> str:
@@ -163,5 +165,7 @@ def save_run(run: Run, folder: Folder, save_report: SaveReport) -> None:
         arrays = {"actual": cases.actual, "predicted": cases.predicted}
         Archive(cases.ids, arrays).write(folder.path / files.TEST)
     folder.write_journal(run.journal)
+    if run.seen:
+        Archive(None, run.seen).write(folder.path / files.SEEN)
     save_report(run, folder)
     folder.write_record(run.record)

@@ -9,6 +9,7 @@ from random import Random
 from typing import NamedTuple
 
 from ntc.data.dataset import Dataset
+from ntc.data.leaks.seen import remember
 from ntc.data.screening import screened
 from ntc.diagnostics import InputError
 from ntc.grammar import Grammar, format_grammar
@@ -93,6 +94,7 @@ class Runner:
         """Fills in the record's defaults, which depend on whether the grammar gives trees."""
         self.space = space
         grammar = space.grammar
+        self._unscreened = dataset
         dataset = screened(dataset, _fixed(grammar, "outliers"), _fixed(grammar, "extrapolation"))
         self.dataset = dataset
         self.record = record
@@ -226,6 +228,7 @@ class Runner:
         if models:
             self.record.summary = summarise(models, self.dataset, counts, reason, notes)
             run.test_cases = sample_test_cases(models[0], self.dataset)
+            run.seen = remember(self._unscreened)
         if self.folder:
             run.path = self.folder.path
             if models:

@@ -56,7 +56,7 @@ def test_classes_are_stratified_and_groups_stay_together(frame):
     frame["y"] = np.where(np.arange(120) < 20, "ill", "well")
     frame["patient"] = np.arange(120) // 4
     for seed in range(5):
-        assert (load(frame, seed, target="y").test.y == "ill").sum() == 5
+        assert (load(frame.drop(columns="patient"), seed, target="y").test.y == "ill").sum() == 5
         dataset = load(frame, seed, target="y", group="patient")
         parts = [set(part.groups) for part in (dataset.train, dataset.valid, dataset.test)]
         assert sum(map(len, parts)) == 30

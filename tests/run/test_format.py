@@ -62,7 +62,7 @@ def resumed(tmp_path):
 @pytest.mark.parametrize("old", ["run.json", "weights.npz", "checkpoint.npz"])
 def test_files_of_both_formats_go_together(resumed, old):
     assert json.loads((resumed / "run.json").read_text())["format"] == 2
-    assert [Archive.read(path).format for path in resumed.glob("*.npz")] == [2, 2, 2]
+    assert [Archive.read(path).format for path in resumed.glob("*.npz")] == [2, 2, 2, 2]
     shutil.copy(STORED / "forecast" / old, resumed)
     assert ntc.open_run(resumed).model.preparation.input_scaling.scale
     assert ntc.resume_run(resumed, evaluations=22).summary["evaluations"] == 22

@@ -4,6 +4,8 @@ import re
 from dataclasses import replace
 from functools import partial
 
+import pandas as pd
+
 from ntc.data.columns.dates import clock_columns, find_clock, holds_dates
 from ntc.data.columns.roles import Roles, is_split_column
 from ntc.data.options import ColumnOptions
@@ -42,6 +44,11 @@ def assign_roles(table: Table, options: ColumnOptions, forecast: bool, notes: li
         if not possible:
             raise InputError(f"{table.name} has no column to predict")
         targets = possible[-1:]
+        if not forecast and _is_constant(table, targets[0]):
+            raise InputError(
+                f"the last column, `{targets[0]}`, has one value only, so there is nothing to "
+                "predict: name another with --target"
+            )
         if len(possible) > 1:
             notes.append(f"The target is `{targets[0]}`, the last column; --target names another.")
     chosen = [name for name in inputs if name not in named("drop")]
@@ -129,9 +136,15 @@ def _names_rows(table: Table, name: str) -> bool:
         return len(table) > 4 and column.is_unique
     if table.kind(name) != "number":
         return False
-    if table.has_header and name == "x0" == table.names[0] and table.names[1:2] != ["x1"]:
-        return column.is_unique and not (table.numbers(name) % 1).any()
-    return bool(RECORD_NAME.fullmatch(name)) and column.is_unique
+    is_index = table.has_header and name == "x0" == table.names[0] and table.names[1:2] != ["x1"]
+    if not (is_index or RECORD_NAME.fullmatch(name)) or not column.is_unique:
+        return False
+    return not (pd.to_numeric(column, errors="coerce") % 1).any()
+
+
+def _is_constant(table: Table, name: str) -> bool:
+    column = table.frame[name]
+    return column.iloc[:1000].nunique() <= 1 and column.nunique() == 1
 
 
 def _find_record(table: Table, used: list[str]) -> str | None:

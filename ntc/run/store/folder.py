@@ -30,10 +30,11 @@ REFITTED = "model_refitted.py"
 JOURNAL = "journal.jsonl"
 CHECKPOINT = "checkpoint.npz"
 TEST = "test.npz"
+SEEN = "seen.npz"
 REPORT = "report.html"
 
 _FILES = {RECORD, GRAMMAR, LEARNED, ARCHITECTURE, WEIGHTS, SOURCE, REFITTED}
-_FILES |= {JOURNAL, CHECKPOINT, TEST, REPORT}
+_FILES |= {JOURNAL, CHECKPOINT, TEST, SEEN, REPORT}
 
 _LOCK = ".lock"
 _WRITTEN = ".written"

@@ -27,7 +27,7 @@ def names(dataset):
 def test_day_numbers_are_dates_where_that_is_sure(frame, name, step, is_date):
     days = (pd.date_range("2010-01-01", periods=120, freq=step) - pd.Timestamp("1899-12-30")).days
     frame.insert(0, name, days)
-    assert (name not in names(load(frame))) == is_date
+    assert (name not in names(load(frame, splitting="random"))) == is_date
     if is_date:
         assert load(frame, lags=1).train.ids[0] == ("2010-01-02" if step == "D" else "2010-02-01")
 

@@ -18,6 +18,7 @@ from ntc.train.simd.blocks import count_blocks, from_blocks, joined, to_blocks
 from ntc.train.simd.expressions import compile_loss
 from ntc.train.simd.jit import announcing
 from ntc.train.trainer import Fit
+from ntc.train.trees import many_classes
 from ntc.train.trees.anchors import Anchors
 from ntc.train.trees.fitting import kernel
 from ntc.train.trees.fitting.optimisers import Plan
@@ -164,9 +165,11 @@ class TreeTrainer:
         # How a score converts to a compiled loss hangs on a spread that is not known yet.
         bar = inf if function else give_up_above * count
         weights = np.array(inherited, np.float64)
-        total, penalty, spread = self._kernel(
-            *encoded, weights, seed & (2**63 - 1), sample.rows, function, plan, bar
-        )
+        seed &= 2**63 - 1
+        is_large = len(weights) > many_classes.FEW_WEIGHTS
+        total, penalty, spread = (
+            is_large and many_classes.fit(encoded, weights, seed, sample.rows, plan, bar)
+        ) or self._kernel(*encoded, weights, seed, sample.rows, function, plan, bar)
         score = as_variance(loss, total / count, spread) * penalty
         return Fit(score if score < inf else inf, weights.tolist())
 

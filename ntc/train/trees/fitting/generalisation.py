@@ -19,8 +19,8 @@ from ntc.train.trees.interpreter.encoding import IS_SUM
 from ntc.train.trees.interpreter.passes import backward, forward
 from ntc.train.trees.interpreter.program import ONE, Program, instruction_of
 
-_LEAST_FREEDOM = 0.01  # of 1 - leverage, which rounding could take below zero
-_LARGEST_SHIFT = 30.0  # of a logit
+LEAST_FREEDOM = 0.01  # of 1 - leverage, which rounding could take below zero
+LARGEST_SHIFT = 30.0  # of a logit
 
 
 @inlined
@@ -45,7 +45,7 @@ def leave_one_out(program: Program, work: Work, cases: Cases) -> float:
             for output in range(outputs):
                 store(seeds, output, load(misses, outputs + output))
                 leverage = _influence(program, work, cases, block, output)
-                freedom = maximum(1 - leverage, _LEAST_FREEDOM)
+                freedom = maximum(1 - leverage, LEAST_FREEDOM)
                 if cases.function:
                     fitted = load(values, program.spans[output].result)
                     error = (target(cases, block, output) - fitted) / freedom
@@ -65,7 +65,7 @@ def leave_one_out(program: Program, work: Work, cases: Cases) -> float:
             store(seeds, output, is_true - (1 - is_true) * load(misses, output) / wrong)
         row_weight = present * present
         pull = row_weight * wrong * _influence(program, work, cases, block, outputs)
-        shift = minimum(pull / maximum(1 - right * pull, _LEAST_FREEDOM), _LARGEST_SHIFT)
+        shift = minimum(pull / maximum(1 - right * pull, LEAST_FREEDOM), LARGEST_SHIFT)
         result += loss + 2 * total(log(right + wrong * exp(shift)) * row_weight)
     return result
 

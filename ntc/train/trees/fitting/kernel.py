@@ -16,7 +16,7 @@ HOPELESS = 1e100
 """Finite, because such a tree has not diverged."""
 
 _EXACT = 1e-10  # of the variance: well above rounding, so the smallest exact tree wins
-_MOST_PRICE = 100.0
+MOST_PRICE = 100.0
 
 
 class Rows(NamedTuple):
@@ -61,7 +61,7 @@ def fit(
         climb(program, work, fitted, weights, plan, state)
     count, price = len(x) * LANES, plan.price
     cost = price * len(program.terms) + (plan.linear_price - price) * linear_terms(program)
-    penalty = np.exp(min(cost, _MOST_PRICE))
+    penalty = np.exp(min(cost, MOST_PRICE))
     # Leaving a row out costs about twice this share, unless weights are redundant.
     optimism = min(len(weights) / count, 0.5) * plan.unseen
     outcome = descend(program, work, fitted, others, weights, plan, bar / penalty * (1 - optimism))

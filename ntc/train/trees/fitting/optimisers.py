@@ -15,13 +15,13 @@ CLIMB_RANGE, CLIMB_SLOPE = 2.0, 3.0
 
 DIVERGED, GIVEN_UP, TRAINED = range(3)
 
-_GRACE = 2  # steps: a new branch starts faint, so its inner weights move only from the second
-_HOPE = 10.0  # all further steps are expected to gain at most this many times the last one
-_FIRST_DAMPING = 1e-3
-_LEAST_DAMPING = 1e-9
-_TRIES = 6  # at one step, each with ten times the damping
+GRACE = 2  # steps: a new branch starts faint, so its inner weights move only from the second
+HOPE = 10.0  # all further steps are expected to gain at most this many times the last one
+FIRST_DAMPING = 1e-3
+LEAST_DAMPING = 1e-9
+TRIES = 6  # at one step, each with ten times the damping
 _ROUNDING = 1e-6  # of the diagonal: what float32 sums may be wrong by
-_PRIOR_WEIGHTS = 4.0  # the belief that weights are of size 1 counts as this many weights
+PRIOR_WEIGHTS = 4.0  # the belief that weights are of size 1 counts as this many weights
 
 
 class Plan(NamedTuple):
@@ -59,8 +59,8 @@ def _ridge(loss: float, weights: np.ndarray, cases: Cases, plan: Plan) -> float:
     return (
         plan.shrinkage
         * noise
-        * (len(weights) + _PRIOR_WEIGHTS)
-        / (_squares(weights) + _PRIOR_WEIGHTS)
+        * (len(weights) + PRIOR_WEIGHTS)
+        / (_squares(weights) + PRIOR_WEIGHTS)
     )
 
 
@@ -68,7 +68,7 @@ def _ridge(loss: float, weights: np.ndarray, cases: Cases, plan: Plan) -> float:
 def _is_hopeless(
     program: Program, work: Work, others: Cases, loss: float, gained: float, needed: float
 ) -> bool:
-    hoped = loss - _HOPE * gained
+    hoped = loss - HOPE * gained
     if hoped <= 0 or needed == np.inf:
         return False
     room = needed * loss / hoped - loss
@@ -92,7 +92,7 @@ def descend(
     """
     system, factor, size = work.system, work.factor, len(weights)
     added, trial = np.empty(size), np.empty(size)
-    damping, ridge, loss = _FIRST_DAMPING, 0.0, 0.0
+    damping, ridge, loss = FIRST_DAMPING, 0.0, 0.0
     for step in range(plan.steps + 1):
         set_weights(program, weights)
         if cases.function:
@@ -108,7 +108,7 @@ def descend(
         objective, moved = loss + ridge * _squares(weights), False
         for index in range(size):
             system[index, size] -= ridge * weights[index]
-        for _ in range(_TRIES):
+        for _ in range(TRIES):
             for index in range(size):
                 added[index] = ridge + damping * (system[index, index] + floor)
             if factorise(system, size, added, factor):
@@ -123,12 +123,12 @@ def descend(
                 if gained > 0:
                     for index in range(size):
                         weights[index] = trial[index]
-                    if step >= _GRACE and _is_hopeless(
+                    if step >= GRACE and _is_hopeless(
                         program, work, others, limit - gained, gained, needed
                     ):
                         return GIVEN_UP
                     if gained > promised / 2:
-                        damping = max(damping / 10, _LEAST_DAMPING)
+                        damping = max(damping / 10, LEAST_DAMPING)
                     moved = True
                     break
             damping *= 10
@@ -139,7 +139,7 @@ def descend(
     if _is_hopeless(program, work, others, loss, 0.0, needed):
         return GIVEN_UP
     rounding = _ROUNDING
-    for _ in range(_TRIES):
+    for _ in range(TRIES):
         for index in range(size):
             added[index] = ridge + rounding * abs(system[index, index]) + 1e-30
         if factorise(system, size, added, factor):

@@ -45,6 +45,7 @@ from ntc.train.trainer import Terms
 
 SAVING_SHARE = 0.03
 """The largest share of the time that goes into checkpoints."""
+FEW_OUTPUTS, LEAST_TREES = 10, 200
 
 _LIBRARIES = ("neural-tree-compiler", "numpy", "numba", "torch", "pgmpy", "pandas", "lark")
 
@@ -109,7 +110,8 @@ class Runner:
         is_tree = probe.graph.is_tree
         search = record.search = record.search.completed(is_tree, bool(space.grammar.sites))
         if not any(record.budget):
-            record.budget = Budget(TREE_EVALUATIONS if is_tree else NETWORK_EVALUATIONS)
+            trees = _tree_evaluations(space.signature.outputs)
+            record.budget = Budget(trees if is_tree else NETWORK_EVALUATIONS)
         prepared = {scale: dataset.prepare(scale) for scale in _words(grammar, "scale")}
         timeout = parse_seconds(search.timeout) if search.timeout else inf
         terms = Terms(training.device, training.metric, timeout)
@@ -236,6 +238,11 @@ class Runner:
             else:
                 self.folder.write_record(self.record)
         return run
+
+
+def _tree_evaluations(outputs: int) -> int:
+    """Each output has its own tree, so with many a candidate costs far more."""
+    return max(LEAST_TREES, TREE_EVALUATIONS * FEW_OUTPUTS**2 // max(outputs, FEW_OUTPUTS) ** 2)
 
 
 def _has_committee(grammar: Grammar) -> bool:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ntc.estimators import GrammarClassifier, GrammarRegressor
     from ntc.grammar import Grammar, load_grammar, parse_grammar
     from ntc.ops import Operator, Parameter, ShapeError, add_operator
+    from ntc.ops.plugins import load_plugin
     from ntc.run.model import Model
     from ntc.run.run import Run, open_run
     from ntc.search.strategies import Strategy
@@ -29,6 +30,7 @@ _HOMES = {
     "estimators": ("GrammarClassifier", "GrammarRegressor"),
     "grammar": ("Grammar", "load_grammar", "parse_grammar"),
     "ops": ("Operator", "Parameter", "ShapeError", "add_operator"),
+    "ops.plugins": ("load_plugin",),
     "run.model": ("Model",),
     "run.run": ("Run", "open_run"),
     "search.strategies": ("Strategy",),
@@ -55,6 +57,7 @@ __all__ = [
     "derive",
     "load_architecture",
     "load_grammar",
+    "load_plugin",
     "minimise",
     "open_run",
     "parse_grammar",

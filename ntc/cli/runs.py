@@ -149,7 +149,8 @@ def _with_progress(
         run = interrupted.run
         _show(run, as_json)
         saved = "The best model so far is saved." if run.models else "No candidate was ready."
-        say(f"Interrupted. {saved} Go on with: ntc resume {shlex.quote(str(run.path))}")
+        plugins = [f"--plugin={path}" for path in click.get_current_context().meta["plugins"]]
+        say(f"Interrupted. {saved} Go on with: ntc resume {shlex.join([str(run.path), *plugins])}")
         raise
 
 

@@ -2,7 +2,7 @@
 
 # ruff: noqa: F401 (the modules register their operators, and the package offers the other names)
 from ntc.ops import convolution, elementwise, layers, resampling, sequences, stochastic
-from ntc.ops.operator import BUILT_IN, OPERATORS, Operator, Parameter, Tensor, add_operator
+from ntc.ops.operator import BUILT_IN, OPERATORS, Operator, Parameter, Tensor
 from ntc.ops.shapes import Shape, ShapeError, format_shape
 from ntc.ops.structure import (
     COMMITTEE,
@@ -21,5 +21,6 @@ from ntc.ops.structure import (
     WEIGHT,
     WHOLE_POWER,
 )
+from ntc.ops.user_operators import add_operator
 
 __all__ = ["Operator", "Parameter", "ShapeError", "Tensor", "add_operator"]  # for users

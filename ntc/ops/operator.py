@@ -1,10 +1,8 @@
 """The record that describes an operator, and the registry of them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from dataclasses import dataclass, field
 from string import Template
-from textwrap import dedent
 from typing import Any, Literal, NamedTuple, get_args
 
 from ntc.diagnostics import InputError
@@ -53,7 +51,7 @@ class Operator:
     shape: Callable[..., Shape] = same_shape
     weights: Callable[..., Mapping[str, Tensor]] | None = None
     flops: Callable[..., int] | None = None
-    """Without it, an operator costs one operation per value that it yields and operand it joins."""
+    """Without it, a user's torch text is measured, and all else costs one operation a value."""
     merges: bool = field(default=False, kw_only=True)
     """Whether it joins branches, which are then its only arguments."""
     expression: str | None = None
@@ -103,19 +101,11 @@ _LANGUAGE = (
 )
 
 
-def add_operator(operator: Operator) -> Operator:
-    """Make an operator available to every grammar that is loaded afterwards."""
-    _check(operator)
-    if operator.layer and not operator.weights:
-        operator = replace(operator, weights=partial(_measured_weights, operator))
-    OPERATORS[operator.name] = operator
-    return operator
-
-
 def define(*fields: Any, **named: Any) -> Operator:
     """Make a built-in operator, and add it."""
-    operator = add_operator(Operator(*fields, **named))
-    return BUILT_IN.setdefault(operator.name, operator)
+    check_operator(operator := Operator(*fields, **named))
+    OPERATORS[operator.name] = BUILT_IN[operator.name] = operator
+    return operator
 
 
 def define_internal(name: str, *fields: Any, **named: Any) -> Operator:
@@ -131,7 +121,7 @@ def template(text: Text, incoming: Any, *arguments: Any) -> Template:
     return Template(text if isinstance(text, str) else text(incoming, *arguments))
 
 
-def _check(operator: Operator) -> None:
+def check_operator(operator: Operator) -> None:
     name = operator.name
     if not name.isidentifier() or name in _INTERNAL:
         raise InputError(f"a grammar could not name an operator {name!r}: choose another name")
@@ -169,19 +159,3 @@ def _check_expression(operator: Operator, expression: str) -> None:
             f"the expression of `{operator.name}` is wrong: {error}. "
             f"It can use x, numbers, + - * / and {', '.join(FUNCTIONS)}"
         ) from None
-
-
-@lru_cache(maxsize=4096)
-def _measured_weights(operator: Operator, incoming: Any, *arguments: Any) -> dict[str, Tensor]:
-    """The arrays of a layer that declares none, found by making it without any storage."""
-    assert operator.layer
-    fields = operator.fields(incoming, *arguments)
-    constructor = template(operator.layer, incoming, *arguments).substitute(fields)
-    found: dict[str, Any] = {}
-    exec(
-        "import torch\nimport torch.nn.functional as F\nfrom torch import nn\n"
-        f"{dedent(operator.torch_helpers)}\nwith torch.device('meta'):\n    layer = {constructor}",
-        found,
-    )
-    arrays = found["layer"].state_dict(keep_vars=True)
-    return {name: Tensor(tuple(each.shape), each.requires_grad) for name, each in arrays.items()}

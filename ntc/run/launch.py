@@ -22,6 +22,7 @@ from ntc.run.search_options import (
     sort_options,
 )
 from ntc.run.store.folder import GRAMMAR, Folder, grammar_digest
+from ntc.run.store.needs import needs_of, refuse_unmet
 from ntc.run.store.record import DataRecord, Record
 from ntc.space import Space
 from ntc.space.survey import check_space
@@ -63,6 +64,7 @@ def start(
         training,
         DataRecord(_located(data), stored, dataset.digest),
         budget.budget(),
+        plugins=needs_of(grammar),
     )
     runner = Runner(space, architecture, dataset, record, folder, workers, caller)
     if folder is None:
@@ -77,6 +79,7 @@ def resume(folder: Folder, data: "Data | None", options: dict[str, Any], caller:
         record = folder.read_record()
         if record.status == "finished" and not any(budget.budget()):
             return open_run(folder.path)
+        refuse_unmet(record.plugins, folder.path)
         dataset = _with_positive(same_data(record, data), record.training)
         folder.refuse_changed_grammar(record)
         grammar = parse_grammar(folder.read_grammar(record), name=str(folder.path / GRAMMAR))

@@ -15,6 +15,7 @@ from ntc.run.model import Model
 from ntc.run.store import folder as files
 from ntc.run.store.archive import Archive, reading
 from ntc.run.store.folder import Folder
+from ntc.run.store.needs import refuse_unmet
 from ntc.run.store.record import Record
 from ntc.search.strategies import STRATEGIES
 from ntc.space import Space
@@ -121,6 +122,7 @@ class Run:
 def open_run(path: str | Path) -> Run:
     folder = Folder(path)
     record = folder.read_record()
+    refuse_unmet(record.plugins, folder.path)
     has_models = record.summary or (folder.path / files.WEIGHTS).exists()
     models = folder.read_models(record) if has_models else []
     test_cases = _unless_damaged(_read_test_cases, folder)

@@ -140,3 +140,25 @@ def test_an_operator_may_share_its_name_with_a_function_of_the_preparation():
     graph, _ = trained("start = x[0] -> by_name", (1,))
     model = load_source(export(graph, [], Preparation((Column("a"),), ("y",)), "numpy"))
     np.testing.assert_allclose(model.predict([[2.0]]), [2 + np.sin(2)])
+
+
+@pytest.mark.parametrize(
+    ("texts", "flops"),
+    [
+        ({"layer": "nn.Conv1d($in_channels, $in_channels, 5, padding=2)"}, 2 * 3 * 3 * 5 * 8),
+        ({"layer": "nn.Linear($length, $length)"}, 2 * 3 * 8 * 8),
+        ({"torch": "$x @ $x.transpose(1, 2) @ $x"}, 2 * (2 * 3 * 3 * 8)),
+        ({"layer": "nn.Softplus()"}, 3 * 8),
+        ({"layer": "nn.Linear(8, 8)", "torch": "$layer($x) / $x.max().item()"}, 2 * 3 * 8 * 8),
+        ({"layer": "nn.Linear(8, 8)", "flops": lambda incoming: 7}, 7),
+        (
+            {"layer": "nn.MultiheadAttention(8, 2, batch_first=True)"}
+            | {"torch": "$layer($x, $x, $x)[0]"},
+            4 * (2 * 3 * 8 * 8) + 2 * (2 * 3 * 3 * 8),
+        ),
+    ],
+)
+def test_flops_are_measured(texts, flops):
+    state = torch.get_rng_state()
+    assert add_operator(Operator("mine", **texts)).flops((3, 8)) == flops
+    assert torch.equal(state, torch.get_rng_state())

@@ -82,3 +82,21 @@ def test_a_worker_ends_where_an_orphan_keeps_its_parents_number(monkeypatch):
     monkeypatch.setattr(os, "_exit", exits.append)
     workers._die_with(os.getppid())
     assert exits == [1]
+
+
+@pytest.mark.parametrize("is_local", [True, False])
+def test_workers_get_a_plugins_operator_without_its_file(cluster, tmp_path, monkeypatch, is_local):
+    (plugin := tmp_path / "twice.py").write_text(
+        "from ntc import Operator, add_operator\n"
+        "def doubled(incoming): return (2 * incoming[0],)\n"
+        "add_operator(Operator('twice', torch='$x.repeat(1, 2)', shape=doubled, flops=sum))\n"
+    )
+    monkeypatch.setitem(ntc.ops.OPERATORS, "twice", None)  # so that it is removed afterwards
+    ntc.load_plugin(plugin)
+    plugin.unlink()
+
+    def widened(candidate, seed, give_up_above=inf):
+        return Fit(ntc.ops.OPERATORS["twice"].shape((21,))[0], ())
+
+    search = searched(widened, 2, None if is_local else cluster)
+    assert {each.score for each in search.strategy.members} == {42}

@@ -12,6 +12,7 @@ from ntc.grammar.resolve.scopes import BUILT_INS, Declaration, Scope
 from ntc.grammar.syntax.files import shipped_grammars, text_of
 from ntc.grammar.syntax.parser import span_of
 from ntc.ops import OPERATORS, SLICE
+from ntc.ops.plugins import add_installed
 
 _ELSEWHERE = {
     name: help
@@ -188,6 +189,8 @@ class Resolver:
             return ex.Series(span, self._repeatable(arguments))
         operator = OPERATORS.get(name)
         if operator is None:
+            if not self.words and add_installed(name):
+                return self._application(span, token, arguments)
             self._repeatable([each for each in arguments if each.data != "keyword"])
             raise self._undefined(token)
         if operator.merges:

@@ -7,6 +7,7 @@ import msgspec
 
 from ntc.run.migrations import FORMAT
 from ntc.run.search_options import SearchOptions, TrainingOptions
+from ntc.run.store.needs import Need
 from ntc.search.budget import Budget
 from ntc.tasks.assessment import Assessment
 
@@ -58,6 +59,7 @@ class Record:
     """A killed run still says `running`."""
     versions: dict[str, str] = field(default_factory=dict)
     summary: Summary | None = None
+    plugins: list[Need] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
         own = asdict(self) | {"budget": self.budget._asdict(), "summary": self.summary or {}}

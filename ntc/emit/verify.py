@@ -22,7 +22,7 @@ def verify(backend: Backend, model: ModelSpec, written: Any) -> None:
     probe = _Probe(model, single=backend.dtype(model.graph) is np.float32)
     results = backend.run(written, model, probe.raw, probe.prepared)
     assert any(found is not None for found in results), "an export must be compared"
-    stages: list[Callable[..., np.ndarray]] = [np.asarray, probe.in_units, probe.predicted]
+    stages: list[Callable[..., np.ndarray]] = [np.asarray, probe.as_formula, probe.predicted]
     for found, convert in zip(results, stages, strict=True):
         if found is not None:
             probe.compare(backend.name, found, convert)
@@ -67,6 +67,13 @@ class _Probe:
     def in_units(self, y: np.ndarray) -> np.ndarray:
         offset, scale = self.target_scaling.arrays()
         return self.target_bounds.apply(y * scale + offset)
+
+    def as_formula(self, y: np.ndarray) -> np.ndarray:
+        """A formula's floor is never lifted."""
+        if self.preparation and self.preparation.forecast:
+            lowest = floors.of_cases(self.preparation, np.abs(self.raw), one_step=True)
+            return np.maximum(self.in_units(y), lowest)
+        return self.in_units(y)
 
     def predicted(self, y: np.ndarray) -> np.ndarray:
         """Outputs in the targets' units, or as probabilities."""

@@ -40,7 +40,8 @@ class Calendar:
     def __str__(self) -> str:
         text = f"{self.step:.4g}" + " seconds" * (self.unit == "second")
         if self.unit == "month":
-            text = counted(round(self.step), "month")
+            years, rest = divmod(round(self.step), 12)
+            text = counted(round(self.step), "month") if rest else counted(years, "year")
         for unit, size in UNITS.items() if self.unit == "second" else ():
             if self.step >= size and (self.step % size == 0 or not self.regular):
                 text = counted(round(self.step / size), unit)

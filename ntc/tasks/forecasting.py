@@ -54,7 +54,8 @@ class Forecasting(Regression):
 
     def formula_remarks(self) -> list[str]:
         remark = "This is one step. The model repeats it, and bounds how far each step may move."
-        return [remark] * self._rolls + self.decision_rule()
+        lifted = "The model lifts the floor of 0 where one of the target's lags is negative."
+        return [remark] * self._rolls + [lifted] * bool(self._forecast.non_negative)
 
     def decision_rule(self) -> list[str]:
         return [

@@ -45,6 +45,10 @@ def formulas(model: ModelSpec, as_latex: bool) -> str:
         first = len(algebra.parts)
         for at, (left, right) in enumerate(equations[first:]):
             equations[first + at] = left, printer.bounded(right, bounds, at)
+    if preparation and preparation.forecast:
+        for at, name in enumerate(preparation.targets, len(algebra.parts)):
+            if name in preparation.forecast.non_negative:
+                equations[at] = equations[at][0], printer.floor.format(equations[at][1])
     if preparation and (bounds := preparation.input_bounds):
         read = {
             algebra.leaves.get(leaf, (-1,))[0] for _, side in sides for leaf in side.free_symbols
@@ -148,6 +152,7 @@ class _Printer:
 
     _print: Any
     _clipping = "min(max({}, {}), {})"
+    floor = "max({}, 0)"
 
     def __init__(self, algebra: _Algebra, features: tuple[Feature, ...]) -> None:
         super().__init__()
@@ -202,6 +207,7 @@ class _Plain(_Printer, StrPrinter):
 class _Latex(_Printer, LatexPrinter):
     _default_settings = LatexPrinter._default_settings | {"mul_symbol": "dot"}
     _clipping = r"\min\left(\max\left({}, {}\right), {}\right)"
+    floor = r"\max\left({}, 0\right)"
 
     def _print_Float(self, number: Float) -> str:
         return re.sub(r"e\+?(-?)0*(\d+)", r" \\cdot 10^{\1\2}", super()._print_Float(number))

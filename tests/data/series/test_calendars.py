@@ -79,7 +79,8 @@ def test_unix_times(forecast, unit):
 @pytest.mark.parametrize("way", [1, -1])
 @pytest.mark.parametrize("step", ["h", "15min"])
 @pytest.mark.parametrize(
-    ("start", "zone"), [("2022-10-29 22:00", "Europe/Paris"), ("2021-11-06 22:00", "America/Denver")]
+    ("start", "zone"),
+    [("2022-10-29 22:00", "Europe/Paris"), ("2021-11-06 22:00", "America/Denver")],
 )
 def test_the_repeated_autumn_hour_is_read_in_the_files_order(forecast, start, zone, step, way):
     local = pd.date_range(start, periods=43, freq=step, tz=zone).tz_localize(None)

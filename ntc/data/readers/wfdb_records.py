@@ -153,8 +153,8 @@ def _open_segmented(empty: Record, header: Any) -> Record:
         if frames and not all(channel.name in units for channel in channels):
             units = {each.name: each.unit for each in _open(path.stem, path).channels} | units
     channels = tuple(replace(each, unit=units.get(each.name, each.unit)) for each in channels)
-    found = {"frames": sum(n for _, n in segments), "channels": channels, "rates": rates}
-    return SegmentedRecord(**vars(empty) | found, segments=segments, by_name=by_name)
+    whole = replace(empty, frames=sum(n for _, n in segments), channels=channels, rates=rates)
+    return SegmentedRecord(**vars(whole), segments=segments, by_name=by_name)
 
 
 def _counts(header: Any) -> list[int | None]:

@@ -15,6 +15,7 @@ _TAIL = 20  # values, from which the tail's weight is estimated
 _PRIOR_STEP, _PRIOR_COUNT = 0.5, 2  # a tail of few values is taken to be fairly heavy
 _SURPRISE = 6.0  # a Pareto tail makes such a jump with a chance of exp(-6)
 _LEAST_JUMP = 3.0
+_LEAST_REST = 5  # values off the median, to tell what is usual
 _LEAST_ECHO = 1.5
 _CHANCE = 0.01
 
@@ -68,7 +69,8 @@ def _suspects(values: np.ndarray) -> Iterator[np.ndarray]:
         return
     distances = np.abs(values - np.median(present))
     largest = _largest(distances)
-    most = max(2, MOST_SHARE * np.count_nonzero(distances > 0))
+    varied = np.count_nonzero(distances > 0)
+    most = min(max(2, MOST_SHARE * varied), varied - _LEAST_REST)
     for count in range(min(MOST_OUTLIERS, len(largest) - 1), 0, -1):
         if largest[count - 1] > largest[count] * _jump(largest[count:]):
             suspects = distances > largest[count]

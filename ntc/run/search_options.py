@@ -120,7 +120,7 @@ class BudgetOptions:
     evaluations: int | None = described(
         "N",
         "Stop at this many candidates in all, duplicates included. Without any budget, "
-        f"{TREE_EVALUATIONS:,} trees or {NETWORK_EVALUATIONS} networks.",
+        f"{TREE_EVALUATIONS:,} trees (fewer for many outputs) or {NETWORK_EVALUATIONS} networks.",
     )
     generations: int | None = described("N", "Stop at this many generations in all.")
     time: str | None = described("30s|8m|2h", "Start no new candidate after this long from now.")

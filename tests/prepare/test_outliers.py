@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+
+from ntc.prepare.outliers import outliers, wild_cells
+
+TAILS = {
+    "normal": lambda r, n: r.normal(50, 10, n),
+    "incomes": lambda r, n: r.lognormal(10, 1.2, n),
+    "counts": lambda r, n: r.negative_binomial(1, 0.1, n).astype(float),
+    "rare counts": lambda r, n: r.poisson(0.2, n).astype(float),
+    "pareto": lambda r, n: r.pareto(1.2, n),
+    "student": lambda r, n: r.standard_t(3, n),
+    "mostly zero": lambda r, n: r.lognormal(7, 1, n) * (r.random(n) < 0.05),
+}
+
+
+@pytest.mark.parametrize("rows", [30, 300, 3000])
+@pytest.mark.parametrize("kind", TAILS)
+def test_a_heavy_tail_is_seldom_taken_for_an_outlier(kind, rows):
+    random = np.random.default_rng(0)
+    assert sum(outliers(TAILS[kind](random, rows)).any() for _ in range(100)) <= 3
+
+
+@pytest.mark.parametrize("rows", [20, 100, 3000])
+@pytest.mark.parametrize("wild", [[-9999], [1e30], [5300], [-9999, 9999], [1e6, 3e4]])
+def test_gross_values_are_found_beside_gaps(wild, rows):
+    values = np.random.default_rng(0).normal(50, 10, rows)
+    values[: len(wild)], values[-1] = wild, np.nan
+    assert np.flatnonzero(outliers(values)).tolist() == list(range(len(wild)))
+
+
+def test_a_code_that_recurs_is_found_in_ratings():
+    values = np.random.default_rng(0).integers(1, 6, 400).astype(float)
+    values[:10] = 999
+    assert np.flatnonzero(outliers(values)).tolist() == list(range(10))
+
+
+def test_large_values_that_another_column_explains_are_kept():
+    random = np.random.default_rng(0)
+    a, b, noise = random.normal(size=(3, 400))
+    kind = random.integers(3, size=400).astype(float)
+    kind[:4] = 3
+    assert len(wild_cells([a, noise + 500 * (kind == 3)], [])) == 4
+    assert wild_cells([a, noise + 500 * (kind == 3)], [kind]) == []
+    assert wild_cells([a, b, noise + 500 * (a > np.sort(a)[-6])], []) == []
+    a[7] = 200
+    assert wild_cells([a, 3 * a + noise], []) == []
+
+
+def test_a_code_across_a_row_does_not_explain_itself():
+    a, y = np.random.default_rng(0).normal(size=(2, 100))
+    a[5] = y[5] = -9999
+    assert wild_cells([a, y], []) == [(5, 0), (5, 1)]

@@ -3,11 +3,12 @@
 from ntc.emit.backend import ExportError
 from ntc.emit.exports import default_target, emit, export, export_onnx, find_backend
 from ntc.emit.picture.svg import draw
-from ntc.emit.pytorch.torch_modules import build_module, read_weights
+from ntc.emit.pytorch.torch_modules import bounded_constants, build_module, read_weights
 from ntc.prepare.source import load_source
 
 __all__ = [
     "ExportError",
+    "bounded_constants",
     "build_module",
     "default_target",
     "draw",

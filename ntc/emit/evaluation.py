@@ -47,13 +47,19 @@ def walk_tree(
     features: Sequence[Any] | np.ndarray,
     number: Callable[[float], Any],
     compute: Callable[[int, list[Any]], Any],
+    symbols: Mapping[int, Any] = {},
 ) -> Iterator[Any]:
-    """A tree's outputs, given its leaves' values and how to compute a node from its operands."""
+    """A tree's outputs, given its leaves' values and how to compute a node from its operands.
+
+    `symbols` stand in for the weights of some nodes.
+    """
     weight_of = graph.by_owner(weights)
     values: list[Any] = [None]
     for index, (operator, operands, arguments, _) in enumerate(graph.rows[1:-1], 1):
         if operator is INDEX:
             values.append(features[arguments[0]])
+        elif index in symbols:
+            values.append(symbols[index])
         elif operator is WEIGHT or operator is CONSTANT:
             values.append(number(float(weight_of[index] if operator is WEIGHT else arguments[0])))
         else:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
+from operator import le, lt
 from typing import Any
 
 from ntc.diagnostics import Diagnostic, Span, error, suggest
@@ -161,6 +162,18 @@ def checked_divisor(divisor: ex.Expression, value: Number) -> Number:
         message = f"`/` keeps its divisor at least {SMALLEST_DIVISOR} from zero, and this is nearer"
         raise reject("number", message, divisor.span, f"multiply by `1 / ({divisor.span.text})`")
     return value
+
+
+def checked_constant(constant: ex.Constant, values: Sequence[Number]) -> dict[str, float]:
+    """Its arguments by name."""
+    given = dict(zip(constant.parameters, values, strict=True))
+    for low, high in ("min", "max"), ("min", "start"), ("start", "max"):
+        relation, holds = ("at most", le) if "start" in (low, high) else ("below", lt)
+        if {low, high} <= given.keys() and not holds(given[low], given[high]):
+            shown = [f"`{name}`, {format_number(given[name])}" for name in (low, high)]
+            message = f"a constant's {shown[0]}, must be {relation} its {shown[1]}"
+            raise reject("number", message, constant.span)
+    return {name: float(value) for name, value in given.items()}
 
 
 def no_branches(merge: ex.Merge) -> RejectionError:

@@ -30,6 +30,8 @@ class Definition:
     span: Span
     body: Expression
     parameters: tuple[str, ...] = ()
+    is_shared: bool = False
+    """Whether all uses of this `let` have the same weights: it is `shared(body)` or a constant."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -51,12 +51,19 @@ class Weight(Expression):
 class Local(Expression):
     """A parameter of `rule`, or without a rule the index of a repeat.
 
-    Slots number a rule's parameters and then the indices of the enclosing repeats.
+    Slots number a rule's parameters, and then the indices and named values that are in scope.
     """
 
     name: str
     slot: int
     rule: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class NamedValue(Local):
+    """A use of the name that the braces around it give to `value`."""
+
+    value: Expression
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +136,13 @@ class Negate(Compound):
 
 
 @dataclass(frozen=True, eq=False)
+class Braces(Compound):
+    """`{ a = e, b = f, g }`: an item for each name, and then the result."""
+
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
 class Application(Compound):
     """Something named, with an item for each parameter in `parameters`."""
 
@@ -146,6 +160,10 @@ class Call(Application):
 
 class Start(Call):
     """The use of `start` that begins a derivation. It is written nowhere."""
+
+
+class Constant(Application):
+    """`constant(start, min, max)`, the whole body of the `let` that names it."""
 
 
 class Function(Application):
@@ -186,8 +204,8 @@ def walk(expression: Expression) -> Iterator[Expression]:
 
 
 def renamed(expression: Expression, names: Mapping[str, str]) -> Expression:
-    """An architecture's expression, with the rules that it uses under new names."""
-    if isinstance(expression, Call):
+    """An architecture's expression, with the rules and `let`s that it uses under new names."""
+    if isinstance(expression, Call | LetUse):
         return replace(expression, name=names[expression.name])
     if isinstance(expression, Compound):
         return replace(expression, items=tuple([renamed(i, names) for i in expression.items]))

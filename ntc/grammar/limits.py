@@ -7,6 +7,7 @@ MAX_FILES = 50
 MAX_BRACKETS = 100
 """Brackets open at once."""
 MAX_PARAMETERS = 100
+"""Of a rule, and names in one pair of braces."""
 MAX_RULE_NESTING = 500
 """Uses of rules inside one another, in one derivation."""
 MAX_COPIES = 10_000

@@ -9,6 +9,7 @@ from ntc.diagnostics import Diagnostic, GrammarError, InputError, Source, in_ord
 from ntc.grammar.analysis.abstract_values import Known
 from ntc.grammar.analysis.checks import check_numbers, nestings_without_data
 from ntc.grammar.analysis.recursion import Uses, names_in
+from ntc.grammar.analysis.slips import likely_slips
 from ntc.grammar.definitions import MEASURES, START, Bound, Definition, Grammar, Line
 from ntc.grammar.limits import allow_deepest_nesting
 from ntc.grammar.resolve.kinds import infer_kinds
@@ -82,7 +83,7 @@ class _Loader:
             grammar = self._with_tables(grammar, gone | self.pinned)
         if self.errors:
             raise GrammarError(*in_order(self.errors))
-        return grammar
+        return replace(grammar, warnings=(*grammar.warnings, *in_order(likely_slips(uses))))
 
     def _resolver(self, file: File, source: Source) -> Resolver:
         return Resolver(source, self.scopes[file], self.unread, self.errors)
@@ -108,10 +109,11 @@ class _Loader:
         settings: dict[str, Definition] = {}
         for file in self.files:
             for each in self.scopes[file].values():
-                if each.file is file:
+                if each.file is file and each.is_let:
+                    lets[each.name] = self.resolvers[file].let(each.name, each.span, each.body)
+                elif each.file is file:
                     body = self.resolvers[file].resolve(each.body, each)
-                    definition = Definition(each.name, each.span, body, each.parameters)
-                    (lets if each.is_let else rules)[each.name] = definition
+                    rules[each.name] = Definition(each.name, each.span, body, each.parameters)
         for statement, resolver in self._statements("train", [self.top]):
             token, value = statement.children
             name, span = str(token), resolver.span(token)
@@ -136,10 +138,12 @@ class _Loader:
                 help = suggest(written, known) or f"those are {', '.join(known)}"
                 raise InputError(f"cannot set `{written}`, which is no `let` or setting: {help}")
             statement, resolver = self._option("--set", "let", f"{written} = {value}")
-            words = () if written in declared else SETTINGS[written].words
-            body = resolver.resolve(statement.children[1], words=words)
-            name = declared.get(written, written)
-            pinned = Definition(name, resolver.span(statement.children[0]), body)
+            name, (token, tree) = declared.get(written, written), statement.children
+            if written in declared:
+                pinned = resolver.let(name, resolver.span(token), tree)
+            else:
+                body = resolver.resolve(tree, words=SETTINGS[written].words)
+                pinned = Definition(name, resolver.span(token), body)
             definitions = lets if written in declared else settings
             if name in definitions:
                 self.displaced.update(names_in(definitions[name].body))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import accumulate, chain
 from typing import Any
 
+from ntc.ir.annotations import Annotations
 from ntc.ir.graph import Graph, NodeRow, ScopeRow
 from ntc.ops import CONCAT, CONSTANT, INPUT, PRODUCT, SUM, WEIGHT, Operator, Shape
 
@@ -13,12 +14,17 @@ WEIGHT_ROW: NodeRow = (WEIGHT, (), (), ())
 class GraphBuilder:
     """Each method returns the index of the node that it added. The input is node 0."""
 
-    __slots__ = ("owners", "rows", "scopes")
+    __slots__ = ("annotations", "owners", "rows", "scopes")
 
     def __init__(self, input_shape: Shape) -> None:
         self.rows: list[NodeRow] = [(INPUT, (), (), input_shape)]
         self.owners: list[int] = []
         self.scopes: list[ScopeRow] = []
+        self.annotations: Annotations | None = None
+
+    def annotated(self) -> Annotations:
+        self.annotations = self.annotations or Annotations({}, {}, {})
+        return self.annotations
 
     def constant(self, value: float) -> int:
         self.rows.append((CONSTANT, (), (value,), ()))
@@ -51,7 +57,7 @@ class GraphBuilder:
 
     def finish(self, output: int) -> Graph:
         """The graph of `output`, which is a vector, without the nodes that do not feed it."""
-        graph = Graph(self.rows, self.owners, self.scopes)
+        graph = Graph(self.rows, self.owners, self.scopes, self.annotations)
         used = set(chain.from_iterable(graph.operands))
         used.add(0)
         if output == len(self.rows) - 1 and len(used) >= output:
@@ -71,7 +77,22 @@ class GraphBuilder:
             for rule, start, stop, source, result in self.scopes
             if live[result]
         ]
-        return Graph(rows, [moved[owner] for owner in self.owners if live[owner]], scopes)
+        if not self.annotations:
+            return Graph(rows, [moved[owner] for owner in self.owners if live[owner]], scopes)
+        heirs = self.heirs(live)
+        ties = {node: heirs[owner] for node, owner in self.annotations.ties.items() if live[node]}
+        kept = self.annotations._replace(ties={n: heir for n, heir in ties.items() if n != heir})
+        places = {node: moved[node] for node, is_live in enumerate(live) if is_live}
+        owners = [moved[heirs[owner]] for owner in self.owners if owner in heirs]
+        return Graph(rows, owners, scopes, kept.moved(places))
+
+    def heirs(self, live: Sequence[bool]) -> dict[int, int]:
+        """For each owner whose weights are needed, the first live node that uses them."""
+        heirs = {owner: owner for owner in self.owners if live[owner]}
+        for node, owner in sorted(self.annotations.ties.items()) if self.annotations else ():
+            if live[node]:
+                heirs.setdefault(owner, node)
+        return heirs
 
 
 def live_nodes(rows: Sequence[NodeRow], output: int) -> list[bool]:
@@ -94,6 +115,9 @@ def without_identities(graph: Graph, training: bool) -> Graph:
         same.append(same[operands[0]] if lone and idle else index)
         builder.rows.append((operator, tuple(same[each] for each in operands), arguments, shape))
     builder.owners += graph.owners
+    if graph.annotations:
+        names = {same[node]: name for node, name in reversed(graph.annotations.names.items())}
+        builder.annotations = graph.annotations._replace(names=names)
     builder.scopes += [
         (rule, start, stop, same[source], same[result])
         for rule, start, stop, source, result in graph.scope_rows

@@ -37,6 +37,9 @@ def fold_norms(graph: Graph, weights: Weights, dtype: type) -> tuple[Graph, Weig
     if BATCHNORM not in graph.operators:
         return graph, weights
     rows, layers = list(graph.rows), graph.by_owner(weights)
+    # Each use of a shared norm is folded by itself.
+    ties = {node: at for node, at in graph.ties.items() if graph.operators[at] is not BATCHNORM}
+    layers |= {node: layers[owner] for node, owner in graph.ties.items() if node not in ties}
     for index, (operator, operands, _, shape) in enumerate(graph.rows):
         if operator is BATCHNORM:
             changed = _folded(graph, index, layers)
@@ -46,7 +49,8 @@ def fold_norms(graph: Graph, weights: Weights, dtype: type) -> tuple[Graph, Weig
                 rows[owner] = _with_bias(graph.rows[owner])
             rows[index] = SCALE_SHIFT if index in changed else SUM, operands, (), shape
     owners = sorted(layers)
-    return Graph(rows, owners, graph.scope_rows), [layers[owner] for owner in owners]
+    annotations = graph.annotations and graph.annotations._replace(ties=ties)
+    return Graph(rows, owners, graph.scope_rows, annotations), [layers[owner] for owner in owners]
 
 
 def _folded(graph: Graph, index: int, layers: dict[int, Any]) -> dict[int, Any]:
@@ -84,7 +88,7 @@ def _with_bias(row: NodeRow) -> NodeRow:
 def _sources(graph: Graph, index: int, keeps_order: bool) -> list[int]:
     """The layers that a node's values come from, if scaling those scales just these."""
     operator, operands, _, shape = graph.rows[index]
-    if graph.uses[index] > 1:
+    if graph.uses[index] > 1 or index in graph.shared_layers:
         return []
     if operator is CONV or operator is DENSE:
         return [index]
@@ -97,7 +101,7 @@ def _sources(graph: Graph, index: int, keeps_order: bool) -> list[int]:
 
 def _unpadded_user(graph: Graph, index: int) -> int | None:
     """Zeros around a signal would not be shifted with it."""
-    if graph.uses[index] != 1:
+    if graph.uses[index] != 1 or graph.last_user[index] in graph.shared_layers:
         return None
     operator, _, arguments, _ = graph.rows[user := graph.last_user[index]]
     conv = Convolution(*arguments) if operator is CONV else None

@@ -8,6 +8,7 @@ from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from zlib import crc32
 
+from ntc.ir.annotations import Annotations, Constant
 from ntc.ops import (
     BUILT_IN,
     CONCAT,
@@ -52,17 +53,29 @@ class Graph:
     cheaper to make; `scopes` names a scope's fields for all but the search loop.
     """
 
+    annotations: Annotations | None = None
+    ties: Mapping[int, int] = {}
+    constants: Mapping[int, Constant] = {}
+    names: Mapping[int, str] = {}
+
     def __init__(
-        self, rows: Sequence[NodeRow], owners: Sequence[int], scope_rows: Sequence[ScopeRow] = ()
+        self,
+        rows: Sequence[NodeRow],
+        owners: Sequence[int],
+        scope_rows: Sequence[ScopeRow] = (),
+        annotations: Annotations | None = None,
     ) -> None:
         self.rows = rows
         self.owners = owners
-        """The nodes that own weights, in order."""
+        """The nodes that own weights, in order. A layer in `ties` owns none."""
         self.scope_rows = scope_rows
         self.operators, self.operands, self.arguments, self.shapes = zip(*rows, strict=True)
+        if annotations:
+            self.annotations = annotations
+            self.ties, self.constants, self.names = annotations
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Graph, (self.rows, self.owners, self.scope_rows)
+        return Graph, (self.rows, self.owners, self.scope_rows, self.annotations)
 
     @cached_property
     def scopes(self) -> list[Scope]:
@@ -105,6 +118,20 @@ class Graph:
 
     def by_owner(self, weights: Weights) -> dict[int, Any]:
         return dict(zip(self.owners, weights, strict=True))
+
+    def owner_of(self, node: int) -> int:
+        return self.ties.get(node, node)
+
+    @cached_property
+    def shared_layers(self) -> set[int]:
+        """All the layers whose weights serve more than one."""
+        return {*self.ties, *self.ties.values()}
+
+    @property
+    def named_weights(self) -> dict[int, Constant]:
+        """Each constant's name, start and bounds, by its position among the weights."""
+        constants = self.constants
+        return {at: constants[node] for at, node in enumerate(self.owners) if node in constants}
 
     @cached_property
     def uses(self) -> Counter[int]:
@@ -155,6 +182,42 @@ class Graph:
 
         It is the same in every process: Python seeds only the hashes of text.
         """
+        return self.wiring_hash if self.annotations else self._combined(self._node_hashes())
+
+    @cached_property
+    def wiring_hash(self) -> int:
+        """As `canonical_hash`, and tells which of two nodes that are built alike is used where.
+
+        That costs more, and matters only with named values, constants and shared layers.
+        """
+        hashes = self._node_hashes()
+        twins = Counter(hashes)
+        limits = {
+            at: each[1:] for at, each in self.constants.items() if each != Constant(each.name)
+        }
+        is_unclear = any(twins[hashes[node]] > 1 for node, uses in self.uses.items() if uses > 1)
+        if not (is_unclear or limits or self.ties):
+            return self._combined(hashes)
+        users = [0] * len(hashes)
+        for node in reversed(range(len(hashes))):
+            has_order = self.operators[node] not in (SUM, PRODUCT)
+            for place, operand in enumerate(self.operands[node]):
+                users[operand] += hash((users[node], hashes[node], place * has_order))
+        roles = [crc32(b"%r" % (limits.get(node),)) for node in range(len(hashes))]
+        for node, own in enumerate(users):
+            roles[self.owner_of(node)] += hash((own, hashes[node]))
+        wired: list[int] = []
+        for node, operands in enumerate(self.operands):
+            inner = [wired[operand] for operand in operands]
+            inner = sorted(inner) if self.operators[node] in (SUM, PRODUCT) else inner
+            wired.append(hash((hashes[node], roles[self.owner_of(node)], *inner)))
+        return self._combined(wired)
+
+    def _combined(self, hashes: list[int]) -> int:
+        # The sum tells a value that is used twice from two values that are built alike.
+        return hash((self.shapes[0], hashes[-1], sum(hashes)))
+
+    def _node_hashes(self) -> list[int]:
         codes = {operator: crc32(operator.name.encode()) for operator in set(self.operators)}
         hashes: list[int] = []
         hash_of = hashes.__getitem__
@@ -166,5 +229,4 @@ class Graph:
             else:  # Python hashes -1 and -2 alike, so a constant goes in as text
                 value = crc32(b"%r" % arguments) if arguments else codes[operator]
             hashes.append(value)
-        # The sum tells a value that is used twice from two values that are built alike.
-        return hash((self.shapes[0], hashes[-1], sum(hashes)))
+        return hashes

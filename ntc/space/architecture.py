@@ -1,15 +1,16 @@
 """Writes a derivation out: as a grammar without choices, or as its parse tree."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 
 from ntc.grammar import Grammar, format_grammar
 from ntc.grammar import expressions as ex
 from ntc.grammar.definitions import START, Definition
+from ntc.grammar.resolve.scopes import BUILT_INS
 from ntc.grammar.syntax.printer import format_expression, format_option
-from ntc.ops import CONCAT
+from ntc.ops import CONCAT, OPERATORS
 from ntc.space.derive.trace import Step
 
 _NEEDED_BUILT_INS = ("seq", "concat")
@@ -17,7 +18,7 @@ _NEEDED_BUILT_INS = ("seq", "concat")
 
 def format_architecture(grammar: Grammar, steps: Sequence[Step]) -> str:
     """`steps` are those of the `let`s that are numbers, the settings, and each use of `start`."""
-    writer = _Writer()
+    writer = _Writer(grammar)
     span = grammar.rules[START].span
     starts = [step for step in steps if step.is_block]
     if len(starts) == 1:
@@ -29,7 +30,7 @@ def format_architecture(grammar: Grammar, steps: Sequence[Step]) -> str:
         name: replace(setting, body=ex.Literal(setting.span, values[setting.body]))
         for name, setting in grammar.settings.items()
     }
-    return format_grammar(Grammar(writer.rules(Definition(START, span, body)), {}, settings))
+    return format_grammar(writer.grammar(Definition(START, span, body), settings))
 
 
 def format_tree(steps: Sequence[Step]) -> str:
@@ -40,7 +41,15 @@ def format_tree(steps: Sequence[Step]) -> str:
 class _Writer:
     """Uses of a rule that come out alike become one rule, under a provisional name."""
 
-    def __init__(self) -> None:
+    def __init__(self, source: Grammar) -> None:
+        self.source = source
+        self.lets: dict[str, Definition] = {}
+        """Those that are shared, by their names in the source."""
+        self.values: list[tuple[ex.Expression, int, str]] = []
+        """The named values in scope, each with its node and its name as written."""
+        self.outermost_used = 0
+        """Of `values`, since the present use of a rule began."""
+        self.value_names: set[str] = set()
         self.provisional: dict[tuple[str, str], str] = {}
         self.variants: dict[str, Definition] = {}
 
@@ -49,10 +58,12 @@ class _Writer:
         written = self._operand(step)
         return ex.Series(written.span, (written,)) if isinstance(written, ex.Literal) else written
 
-    def rules(self, start: Definition) -> dict[str, Definition]:
-        """The rules in the order of first use, under their final names."""
+    def grammar(self, start: Definition, settings: dict[str, Definition]) -> Grammar:
+        """With the rules in the order of first use, under their final names."""
         found: dict[str, Definition] = {}
-        pending = list(_calls(start.body))[::-1]
+        pending = [call for each in (start, *self.lets.values()) for call in _calls(each.body)][
+            ::-1
+        ]
         while pending:
             name = pending.pop().name
             if name not in found:
@@ -60,19 +71,27 @@ class _Writer:
                 pending += list(_calls(found[name].body))[::-1]
 
         variants = Counter(rule.name for rule in found.values())
-        taken = {START, *_NEEDED_BUILT_INS}
+        taken = {START, *_NEEDED_BUILT_INS, *self.value_names}
+        final = {}
+        for name in self.lets:
+            final[name] = _unused(name, {*taken, "x"}, self.source.lets)
+            taken.add(final[name])
         plain = {name for name, number in variants.items() if number == 1} - taken
         numbers = {name: count(1) for name in variants}
-        final = {}
         for provisional, rule in found.items():
             numbered = (f"{rule.name}_{number}" for number in numbers[rule.name])
             unused = (name for name in numbered if name not in plain and name not in taken)
             final[provisional] = rule.name if rule.name in plain else next(unused)
             taken.add(final[provisional])
-        return {
-            name: Definition(name, rule.span, ex.renamed(rule.body, final))
-            for name, rule in [(START, start), *((final[key], found[key]) for key in found)]
-        }
+
+        def named(definitions: dict[str, Definition]) -> dict[str, Definition]:
+            return {
+                final[key]: replace(each, name=final[key], body=ex.renamed(each.body, final))
+                for key, each in definitions.items()
+            }
+
+        final["<start>"] = START
+        return Grammar(named({"<start>": start} | found), named(self.lets), settings)
 
     def _operand(self, step: Step) -> ex.Expression:
         expression, inside = step.expression, step.inside
@@ -81,11 +100,15 @@ class _Writer:
             return ex.Literal(span, step.value)
         match expression:
             case ex.Call():
-                body = self.block(inside[-1])
-                key = expression.name, format_expression(body)
-                name = self.provisional.setdefault(key, f"<{len(self.provisional)}>")
-                self.variants[name] = Definition(expression.name, span, body)
-                return ex.Call(span, (), name, ())
+                return self._rule(expression, inside[-1])
+            case ex.Braces():
+                return self._braces(expression, inside)
+            case ex.NamedValue():
+                return self._named_value(expression, step.value)
+            case ex.LetUse() if (let := self.source.lets[expression.name]).is_shared:
+                if let.name not in self.lets:
+                    self.lets[let.name] = replace(let, body=self.block(inside[-1]))
+                return expression
             case ex.Local() if not inside:
                 return ex.Series(span, (ex.Literal(span, step.env[expression.slot]),))
             case ex.Choice() | ex.Local() | ex.LetUse():
@@ -101,6 +124,40 @@ class _Writer:
             case ex.Compound():
                 return replace(expression, items=self._items(step))
         return expression
+
+    def _rule(self, call: ex.Call, step: Step) -> ex.Expression:
+        """A use that was handed a named value is written in place, where the name is known."""
+        before, self.outermost_used = self.outermost_used, len(self.values)
+        body = self.block(step)
+        is_closed = self.outermost_used == len(self.values)
+        self.outermost_used = min(before, self.outermost_used)
+        if not is_closed:
+            return body
+        key = call.name, format_expression(body)
+        name = self.provisional.setdefault(key, f"<{len(self.provisional)}>")
+        self.variants[name] = Definition(call.name, call.span, body)
+        return ex.Call(call.span, (), name, ())
+
+    def _braces(self, braces: ex.Braces, steps: Sequence[Step]) -> ex.Expression:
+        """Named numbers are written out where they are used. No name hides another."""
+        first, items = len(self.values), []
+        for name, step in zip(braces.names, steps, strict=False):
+            if step.is_block:
+                items.append(self.block(step))
+                taken = {*BUILT_INS, *OPERATORS, *(written for *_, written in self.values)}
+                self.values.append(
+                    (step.expression, step.value, _unused(name, taken, braces.names))
+                )
+        items.append(self.block(steps[-1]))
+        names = tuple(written for *_, written in self.values[first:])
+        self.value_names.update(names)
+        del self.values[first:]
+        return ex.Braces(braces.span, tuple(items), names) if names else items[0]
+
+    def _named_value(self, use: ex.NamedValue, node: int) -> ex.Expression:
+        place = max(at for at, value in enumerate(self.values) if value[:2] == (use.value, node))
+        self.outermost_used = min(self.outermost_used, place)
+        return replace(use, name=self.values[place][2])
 
     def _items(self, step: Step) -> tuple[ex.Expression, ...]:
         items = []
@@ -127,6 +184,13 @@ class _Writer:
         if len(stages) == 1 and not isinstance(stages[0], ex.Literal):
             return stages[0]
         return ex.Series(span, tuple(stages))
+
+
+def _unused(name: str, taken: Container[str], others: Container[str]) -> str:
+    """The name itself, or else with a number that sets it apart from `others` too."""
+    numbered = (f"{name}_{number}" for number in count(2))
+    free = (each for each in numbered if each not in taken and each not in others)
+    return next(free) if name in taken else name
 
 
 def _calls(body: ex.Expression) -> Iterator[ex.Call]:

@@ -173,10 +173,10 @@ class Space:
         graph = walk.finish(output)
         tags = walk.tags
         if len(graph.owners) < len(tags):
-            live = live_nodes(walk.rows, output)
-            tags = [tag for tag, owner in zip(tags, walk.owners, strict=True) if live[owner]]
+            needed = walk.heirs(live_nodes(walk.rows, output))
+            tags = [tag for tag, owner in zip(tags, walk.owners, strict=True) if owner in needed]
         derivation = Derivation(root, tags)
-        derivation.lowered = graph.rows, settings
+        derivation.lowered = graph.rows, settings, graph.annotations
         self._check_size(graph, derivation)
         inherited = list(map(pool.get, tags)) if pool else [None] * len(tags)
         return Candidate(derivation, graph, settings, inherited)

@@ -27,7 +27,7 @@ WORDS = TOKEN.findall(
     "start a b n let train require use weights by else depth params nodes blocks lr scale unit "
     "x w i seq sum prod concat conv dense relu global_avg min floor inputs outputs channels length "
     "caller position root none = = -> | | @ : , ( ) ( ) [ ] { } .. . + - * / <= > != 0 1 2 3 0.5 "
-    '"a"'
+    '"a" ^ ^ shared constant max'
 )
 WITH_WEIGHTS = """
 let n = 1..2
@@ -37,9 +37,19 @@ require depth(term) <= 3
 weights term { depth >= 2, caller = pair, n = 1 : leaf @9  else : pair @2 }
 weights term.leaf.x { previous != none, position < 2 : 0 @3 | 1 @0.5 }
 """
+WITH_SHARING = """
+let K = constant(start=1, min=0, max=2^(1..3))
+let f = shared(dense(2) -> (relu | x^K))
+start = { a = x[0:2] -> f, n = 1 | 2, b = a -> seq(f{n}), g(a) + b^-2 * K } -> dense(outputs)
+g(p) = { a = p * w, a | a - p }
+"""
 SEEDS = [
     TOKEN.findall(re.sub("#.*", "", text))
-    for text in [WITH_WEIGHTS, *(path.read_text() for path in shipped_grammars().values())]
+    for text in [
+        WITH_WEIGHTS,
+        WITH_SHARING,
+        *(path.read_text() for path in shipped_grammars().values()),
+    ]
 ]
 
 
@@ -63,8 +73,8 @@ def check(text):
 
 
 @st.composite
-def edited(draw):
-    tokens = list(draw(st.sampled_from(SEEDS)))
+def edited(draw, seeds=SEEDS):
+    tokens = list(draw(st.sampled_from(seeds)))
     for _ in range(draw(st.integers(1, 3))):
         start = draw(st.integers(0, len(tokens) - 1))
         tokens[start : start + draw(st.integers(0, 2))] = draw(
@@ -88,4 +98,10 @@ def test_any_words(words):
 @fuzz
 @given(edited())
 def test_small_edits_of_good_grammars(text):
+    check(text)
+
+
+@fuzz
+@given(edited(SEEDS[1:2]))
+def test_small_edits_of_a_grammar_that_shares(text):
     check(text)

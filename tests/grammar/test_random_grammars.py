@@ -72,6 +72,42 @@ class Writer:
         return "".join(map(part, form))
 
 
+class SharingWriter(Writer):
+    """Also writes powers, ranges of channels, constants, shared blocks and named values."""
+
+    def grammar(self):
+        self.names = []
+        lets = f"let g = shared({self.block([], [], 0)})\nlet K = constant(start=1 | 2)\n"
+        self.names = ["g", "K"][: 1 if self.layers else 2]
+        return lets + super().grammar().replace("shared", "same")
+
+    def number(self, names, depth):
+        if depth and self.rng.random() < 0.2:
+            return self.filled(self.rng.choice(["2^N", "{ r = N, r * r }"]), names, [], 0)
+        return super().number(names, depth)
+
+    def block(self, numbers, calls, depth):
+        chance, known = self.rng.random(), self.names
+        if not depth and known and chance < 0.4:
+            return self.rng.choice(known)
+        if not depth and self.layers and chance < 0.5:
+            return "x[0:(1 | 2)]"
+        if not depth or chance > 0.3:
+            return super().block(numbers, calls, depth)
+        if chance < 0.1:
+            return self.filled("(B)^(N)" if self.layers else "(B)^(N | w)", numbers, calls, depth)
+        count, first = self.number(numbers, 1), self.block(numbers, calls, depth - 1)
+        self.names = [*known, "a", "a"]
+        second = self.block([*numbers, "k"], calls, depth - 1)
+        self.names = [*known, "a", "b", "b"]
+        result = super().block([*numbers, "k"], calls, 1)
+        self.names = known
+        return f"{{ k = {count}, a = {first}, b = {second}, {result} }}"
+
+
+writers = pytest.mark.parametrize("writer", [Writer, SharingWriter])
+
+
 class Odometer(Probabilities):
     """Forces each sequence of options in turn."""
 
@@ -123,11 +159,12 @@ def space_of(text, layers=False, outputs=1):
     return Space(parse_grammar(text), Signature((2, 5) if layers else (2,), outputs))
 
 
-def test_counts_agree_with_listing():
+@writers
+def test_counts_agree_with_listing(writer):
     compared = 0
     for seed in SEEDS:
         outputs = 1 + (seed % 4 == 0)
-        space = space_of(Writer(seed).grammar(), outputs=outputs)
+        space = space_of(writer(seed).grammar(), outputs=outputs)
         if fates := list_all(space):
             count = count_derivations(space.program.nestings, space.program.sizes, outputs)
             assert (count.whole, count.is_lower_bound) == (len(fates), False), seed
@@ -135,10 +172,11 @@ def test_counts_agree_with_listing():
     assert compared > 25
 
 
-def test_mistakes_in_numbers_are_those_that_some_derivation_makes(monkeypatch):
+@writers
+def test_mistakes_in_numbers_are_those_that_some_derivation_makes(monkeypatch, writer):
     verdicts = []
     for seed in SEEDS:
-        text = Writer(seed, mistakes=True).grammar()
+        text = writer(seed, mistakes=True).grammar()
         with monkeypatch.context() as patch:
             patch.setattr(loader, "check_numbers", lambda *_: [])
             fates = list_all(space_of(text))
@@ -153,10 +191,11 @@ def test_mistakes_in_numbers_are_those_that_some_derivation_makes(monkeypatch):
     assert 8 < sum(verdicts) < len(verdicts) - 8
 
 
-def test_an_alternative_is_only_said_never_to_fit_if_it_never_does():
+@writers
+def test_an_alternative_is_only_said_never_to_fit_if_it_never_does(writer):
     reported = 0
     for seed in range(200):
-        space = space_of(Writer(seed, layers=True).grammar(), layers=True)
+        space = space_of(writer(seed, layers=True).grammar(), layers=True)
         try:
             check_space(space)
         except GrammarError as failure:
@@ -178,11 +217,12 @@ def test_an_alternative_is_only_said_never_to_fit_if_it_never_does():
     assert reported > 5
 
 
+@writers
 @pytest.mark.parametrize("layers", [False, True])
-def test_printing_changes_nothing_and_derivations_are_found_again(layers):
+def test_printing_changes_nothing_and_derivations_are_found_again(writer, layers):
     found = 0
     for seed in SEEDS:
-        space = space_of(Writer(seed, layers).grammar(), layers)
+        space = space_of(writer(seed, layers).grammar(), layers)
         printed = space_of(format_grammar(space.grammar), layers)
         try:
             candidate = space.derive(Random(seed))
@@ -190,6 +230,7 @@ def test_printing_changes_nothing_and_derivations_are_found_again(layers):
             continue
         assert printed.derive(Random(seed)).key == candidate.key, seed
         architecture = space_of(space.architecture(candidate.derivation), layers)
+        assert architecture.derive(Random(0)).graph.rows == candidate.graph.rows, seed
         assert find_derivation(space, architecture).key == candidate.key, seed
         found += 1
     assert found > 60

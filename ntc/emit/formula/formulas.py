@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain, count
 from math import isfinite
 from typing import Any
 
@@ -14,8 +15,8 @@ from sympy.printing.str import StrPrinter
 from ntc.diagnostics import InputError
 from ntc.emit.backend import ModelSpec
 from ntc.emit.evaluation import NUMBERS, Primitives, apply, walk_tree
-from ntc.emit.formula.notation import FUNCTIONS, latex_name, latex_text, plain_name
-from ntc.emit.names import quoted
+from ntc.emit.formula.notation import FUNCTIONS, is_bare, latex_name, latex_text, plain_name
+from ntc.emit.names import quoted, stem
 from ntc.ir import Feature, Graph
 from ntc.prepare.bounds import Bounds
 from ntc.prepare.scaling import Scaling
@@ -30,15 +31,20 @@ def formulas(model: ModelSpec, as_latex: bool) -> str:
     if model.weights is None:
         raise InputError("a formula needs trained weights: train the architecture first")
     algebra = _Algebra(model.graph, preparation.input_scaling if preparation else Scaling())
-    results = walk_tree(model.graph, model.weights, algebra.features, _number, algebra.compute)
+    names = task.formula_outputs() if task else ()
+    symbols = _constant_symbols(model.graph, [*model.features, *names])
+    results = walk_tree(
+        model.graph, model.weights, algebra.features, _number, algebra.compute, symbols
+    )
     targets = preparation.target_scaling if preparation else Scaling()
     outputs = []
     for at, result in enumerate(results):
         offset, scale = map(_number, targets.at(at))
         outputs.append(algebra.folded(result * scale + offset))
     printer = (_Latex if as_latex else _Plain)(algebra, model.features)
-    sides = [(printer.doprint(name), part) for part, name in algebra.parts.items()]
-    names = task.formula_outputs() if task else ()
+    values = model.graph.by_owner(model.weights)
+    sides = [(printer.doprint(name), _number(values[node])) for node, name in symbols.items()]
+    sides += [(printer.doprint(name), part) for part, name in algebra.parts.items()]
     sides += [(printer.output(at, names), output) for at, output in enumerate(outputs)]
     equations = [(left, printer.doprint(right)) for left, right in sides]
     if preparation and (bounds := preparation.target_bounds):
@@ -59,6 +65,22 @@ def formulas(model: ModelSpec, as_latex: bool) -> str:
             if at in read and feature.name in preparation.ranges
         ]
     return printer.document(task.formula_remarks() if task else [], equations)
+
+
+class _Named(Symbol):
+    """A trained constant, which gets a line of its own."""
+
+
+def _constant_symbols(graph: Graph, others: Sequence[object]) -> dict[int, Symbol]:
+    """Under their own names, unless an input, a target or the notation has taken one."""
+    taken = {each.name for each in others if isinstance(each, Feature)}
+    symbols: dict[int, Symbol] = {}
+    for node, constant in graph.constants.items():
+        numbered = (f"{stem(constant.name)}_{number}" for number in count(1))
+        free = (name for name in chain([constant.name], numbered) if name not in taken)
+        symbols[node] = _Named(next(filter(is_bare, free)))
+        taken.add(symbols[node].name)
+    return symbols
 
 
 def _number(value: float) -> Expr:
@@ -159,6 +181,8 @@ class _Printer:
         self.leaves, self.features = algebra.leaves, features
 
     def _print_Symbol(self, symbol: Symbol) -> str:
+        if isinstance(symbol, _Named):
+            return self.constant(symbol.name)
         if symbol not in self.leaves:
             return self.part(symbol.name)
         at, offset = self.leaves[symbol]
@@ -178,6 +202,8 @@ class _Printer:
 
     def part(self, name: str) -> str:
         return name
+
+    constant = part
 
     def input(self, at: int) -> str:
         raise NotImplementedError
@@ -223,6 +249,9 @@ class _Latex(_Printer, LatexPrinter):
 
     def part(self, name: str) -> str:
         return f"u_{{{name[1:]}}}"
+
+    def constant(self, name: str) -> str:
+        return name if len(name) == 1 and name.isascii() else latex_name(Feature(name))
 
     def input(self, at: int) -> str:
         return latex_name(self.features[at]) if self.features else f"x_{{{at}}}"

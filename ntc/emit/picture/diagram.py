@@ -71,6 +71,10 @@ class Diagram:
                 self._sources[index] = box, self._label(numbers[0])
                 return
         line, home = self._label(index), self._homes.get(index)
+        if index in self.graph.shared_layers:
+            line += " (shared)"
+        if index in self.graph.names:
+            line = f"{stem(self.graph.names[index])} = {line}"
         kind = "layer" if operator.layer else "merge" if operator.merges else "plain"
         if len(operands) == 1 and self._continues(index, operands[0]):
             box, _ = self._sources[index] = self._sources[operands[0]]
@@ -118,6 +122,9 @@ class Diagram:
 
     def _label(self, index: int) -> str:
         operator, operands, arguments, _ = self.graph.rows[index]
+        if constant := self.graph.constants.get(index):
+            value = "" if self.weights is None else f" = {self.weights[index]:.3g}"
+            return printable(constant.name)[:LONGEST_NAME] + value
         if operator is ops.WEIGHT:
             return "w" if self.weights is None else f"{self.weights[index]:.3g}"
         if operator is ops.CONSTANT:

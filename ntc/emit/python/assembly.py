@@ -7,7 +7,7 @@ import numpy as np
 
 from ntc.diagnostics import counted
 from ntc.emit.backend import Backend, ModelSpec, Results
-from ntc.emit.names import printable
+from ntc.emit.names import printable, stem
 from ntc.emit.python import wrapping
 from ntc.emit.python.code import batch_shape
 from ntc.emit.python.dialects import Dialect
@@ -81,6 +81,15 @@ def legend(graph: Graph, features: Sequence[Feature], indent: str) -> list[str]:
     # A second # would let a name read as a directive to a linter.
     names = {at: name.replace("#", r"\x23") for at, name in names.items()}
     return [f"{indent}# x[:, {at}]: {name}".rstrip() for at, name in names.items()]
+
+
+def constant_starts(graph: Graph, scalars: Sequence[int], vector: str) -> list[str]:
+    """Statements that start the constants, in a vector that holds the nodes `scalars`."""
+    return [
+        f"{vector}[{at}] = {constant.initial!r}  # {stem(constant.name)}"
+        for at, constant in enumerate(map(graph.constants.get, scalars))
+        if constant
+    ]
 
 
 def chunked_forward(graph: Graph, step: list[str]) -> str:

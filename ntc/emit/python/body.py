@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import cached_property
 from heapq import heappop, heappush
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from ntc.emit.outline import Outline
 from ntc.emit.python import code, wrapping
 from ntc.emit.python.code import ATOM, SUM, Code, batch_shape, literal
 from ntc.emit.python.dialects import Dialect
-from ntc.emit.python.helpers import Helpers
+from ntc.emit.python.helpers import Helpers, is_taken_in_function
 from ntc.ir import Graph, Scope
 from ntc.ops import Shape
 from ntc.ops.operator import template
@@ -60,6 +61,8 @@ class Body:
         self._numbers: Counter[str] = Counter()
         self._scratch: dict[int, int] = {}
         self._free: list[int] = []
+        self._layers: dict[int, str] = {}
+        self._given_names: set[str] = set()
 
     def scalar_weight(self, index: int) -> Code:
         raise NotImplementedError
@@ -94,7 +97,9 @@ class Body:
         operator, operands, arguments, shape = self.graph.rows[index]
         if not operands:
             self._unbatched.add(index)
-            return self.scalar_weight(index) if operator is ops.WEIGHT else literal(arguments[0])
+            value = self.scalar_weight(index) if operator is ops.WEIGHT else literal(arguments[0])
+            constant = self.graph.constants.get(index)
+            return self._bind_as(constant.name, value) if constant else value
         if operator is ops.INDEX:
             at = arguments[0]
             picked = f"{at}:{at + 1}" if shape else at
@@ -162,11 +167,13 @@ class Body:
             )
         fields = operator.fields(incoming, *arguments)
         fields = {name: f"({n})" if n < 0 else n for name, n in fields.items()}
-        if operator.layer:
+        if index in self.graph.ties:
+            fields["layer"] = self._layers[self.graph.ties[index]]
+        elif operator.layer:
             scope = self.outline.made_by.get(index)
             prefix = f"{stem(scope.rule)}_" if scope and self._is_inside(scope) else ""
             name = self._name(prefix.removeprefix("start_") + stem(operator.name))
-            fields["layer"] = self.layer(index, name)
+            fields["layer"] = self._layers[index] = self.layer(index, name)
         if text.template.count("$x") > 1:
             values = [v if v.text.isidentifier() else self._bind("value", v) for v in values]
         if operator.merges:
@@ -178,7 +185,10 @@ class Body:
     def _keep(self, index: int, value: Code, rule: str | None) -> None:
         """Leave a value to be written where it is used, or give it a statement of its own."""
         shape = self.graph.shapes[index]
-        if index == self.scope.output or (not shape and self._is_inlined(index, value, rule)):
+        name = self.graph.names.get(index)
+        if name and index != self.scope.output and value.constant is None:
+            self._values[index] = self._bind_as(name, value, shape)
+        elif index == self.scope.output or (not shape and self._is_inlined(index, value, rule)):
             self._values[index] = value
         elif rule or not shape:
             name = rule or stem(operator_name(self.graph.operators[index]))
@@ -216,6 +226,22 @@ class Body:
         name = self._name(name)
         self.statements.append(Statement(f"{name} = ", value.text, shape))
         return Code(name)
+
+    def _bind_as(self, name: str, value: Code, shape: Shape = ()) -> Code:
+        """Under a user's own name, with a number only where that would hide something."""
+        name = stem(name)
+        if name in self._given_names or name in self._called or is_taken_in_function(name):
+            return self._bind(name, value, shape)
+        self._given_names.add(name)
+        self.statements.append(Statement(f"{name} = ", value.text, shape))
+        return Code(name)
+
+    @cached_property
+    def _called(self) -> set[str]:
+        """The names of this graph's operators and of their helpers."""
+        operators = set(self.graph.operators)
+        texts = [*map(operator_name, operators), *map(self.dialect.helpers_of, operators)]
+        return set(re.findall(r"(?:^|def |class )(\w+)", "\n".join(texts), re.MULTILINE))
 
     def _name(self, name: str) -> str:
         """The number keeps a name clear of keywords, helpers and the attributes of nn.Module."""

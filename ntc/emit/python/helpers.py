@@ -66,6 +66,15 @@ def is_taken(name: str) -> bool:
     return bool(_TAKEN.fullmatch(name)) or keyword.iskeyword(name) or hasattr(builtins, name)
 
 
+def is_taken_in_function(name: str) -> bool:
+    """Few of the file's names in capitals are read by the function that computes a model."""
+    return (
+        name in ("F", "WEIGHTS")
+        or keyword.iskeyword(name)
+        or (is_taken(name) and not name[0].isupper())
+    )
+
+
 def imports_for(code: str) -> str:
     used = set(_names(code))
     groups = ("\n".join(line for name, line in each.items() if name in used) for each in _IMPORTS)

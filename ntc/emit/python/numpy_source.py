@@ -4,7 +4,14 @@ from ntc.emit.backend import ModelSpec
 from ntc.emit.names import quoted
 from ntc.emit.outline import Outline
 from ntc.emit.python import wrapping
-from ntc.emit.python.assembly import PythonBackend, assemble, chunked_forward, legend, shapes_of
+from ntc.emit.python.assembly import (
+    PythonBackend,
+    assemble,
+    chunked_forward,
+    constant_starts,
+    legend,
+    shapes_of,
+)
 from ntc.emit.python.body import Block, Body
 from ntc.emit.python.code import Code, literal
 from ntc.emit.python.dialects import NUMPY
@@ -27,15 +34,15 @@ class _Function(Body):
         outline = Outline(graph, weights, training=False)
         super().__init__(outline, NUMPY, Helpers(NUMPY.helpers), Block.whole(outline.graph, []))
         self.weights, self.features = outline.weights, features
-        self.scalars = 0
+        self.scalars: list[int] = []
         self.layers: dict[str, int] = {}
         self.write()
 
     def scalar_weight(self, index: int) -> Code:
         if self.weights is not None:
             return literal(self.weights[index])
-        self.scalars += 1
-        return Code(f"w[{self.scalars - 1}]")
+        self.scalars.append(index)
+        return Code(f"w[{len(self.scalars) - 1}]")
 
     def layer(self, index: int, name: str) -> str:
         self.layers[name] = index
@@ -76,14 +83,17 @@ class NumpyBackend(PythonBackend):
 
 
 def _init(function: _Function) -> str:
-    items = [f'"w": rng.normal(0.0, 0.5, {function.scalars})'] if function.scalars else []
+    drawn = f"rng.normal(0.0, 0.5, {len(function.scalars)})"
+    starts = constant_starts(function.graph, function.scalars, f"{INDENT}w")
+    items = [f'"w": {"w" if starts else drawn}'] if function.scalars else []
     for layer, owner in function.layers.items():
         tensors = function.graph.tensors(owner).items()
         arrays = ", ".join(f"{quoted(key)}: {_fresh(tensor)}" for key, tensor in tensors)
         items.append(f'"{layer}": {{{arrays}}}')
     lines = ["def init(seed=0):", f'{INDENT}"""Fresh weights, the same for the same seed."""']
-    if any("(rng, " in item or "rng." in item for item in items):
+    if function.scalars or any("(rng, " in item for item in items):
         lines.append(f"{INDENT}rng = np.random.default_rng(seed)")
+    lines += [f"{INDENT}w = {drawn}", *starts] if starts else []
     return "\n".join(lines + wrapping.statement("return ", f"{{{', '.join(items)}}}"))
 
 

@@ -54,9 +54,12 @@ def _likeness(graph: Graph, index: int) -> int:
 
 
 def _sealed(graph: Graph, scope: Scope) -> bool:
-    """Whether only its input flows in, which has a shape, and only its output flows out."""
+    """Whether only its input flows in, which has a shape, only its output flows out, and it
+    shares no weight.
+    """
     nodes = range(scope.start, scope.stop)
     sources = {each for node in nodes for each in graph.operands[node] if each < nodes[0]}
     escaping = [node for node in nodes if graph.last_user[node] >= scope.stop]
     has_shape = bool(graph.shapes[scope.input] and graph.shapes[scope.output])
-    return has_shape and sources == {scope.input} and escaping == [scope.output]
+    is_tied = any(node in graph.shared_layers or node in graph.constants for node in nodes)
+    return has_shape and not is_tied and sources == {scope.input} and escaping == [scope.output]

@@ -1,12 +1,13 @@
 """The one mapping between a live torch Model and a graph's weights."""
 
 from collections.abc import Mapping, Sequence
+from math import isfinite
 from typing import TYPE_CHECKING, Any, cast
 from weakref import WeakKeyDictionary
 
 from ntc.emit.backend import ModelSpec, fits
 from ntc.emit.pytorch.torch_source import Place, TorchWriter
-from ntc.ir import Graph, Weight, Weights
+from ntc.ir import Constant, Graph, Weight, Weights
 from ntc.prepare.source import load_source
 
 if TYPE_CHECKING:
@@ -28,6 +29,10 @@ def build_module(graph: Graph, weights: Sequence[Weight | None] | None = None) -
     module = load_source(writer.source()).Model()
     if graph.is_tree:
         module.double()
+        for at, constant in graph.named_weights.items():  # again, with all their digits
+            _live(graph, graph.owners[at], module, writer.places[at])["value"].fill_(
+                constant.initial
+            )
     if weights is None:
         return module
     for owner, place, weight in zip(graph.owners, writer.places, weights, strict=True):
@@ -59,6 +64,17 @@ def read_weights(graph: Graph, module: "torch.nn.Module") -> Weights:
         else:
             weights.append(live["value"].item())
     return weights
+
+
+def bounded_constants(
+    graph: Graph, module: "torch.nn.Module"
+) -> list[tuple["torch.Tensor", Constant]]:
+    """A view of each constant that has a bound, in a Model that `build_module` made."""
+    return [
+        (_live(graph, graph.owners[at], module, _places[graph][at])["value"], constant)
+        for at, constant in graph.named_weights.items()
+        if isfinite(constant.min) or isfinite(constant.max)
+    ]
 
 
 def _live(

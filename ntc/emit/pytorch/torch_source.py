@@ -11,7 +11,14 @@ from ntc.emit.backend import ModelSpec
 from ntc.emit.names import stem
 from ntc.emit.outline import Outline
 from ntc.emit.python import stored_weights, wrapping
-from ntc.emit.python.assembly import PythonBackend, assemble, chunked_forward, legend, shapes_of
+from ntc.emit.python.assembly import (
+    PythonBackend,
+    assemble,
+    chunked_forward,
+    constant_starts,
+    legend,
+    shapes_of,
+)
 from ntc.emit.python.body import Block, Body
 from ntc.emit.python.code import Code, literal
 from ntc.emit.python.dialects import TORCH
@@ -144,6 +151,7 @@ class TorchWriter:
         setup = [f"{METHOD}super().__init__()"]
         if first.scalars:
             setup.append(f"{METHOD}self.w = nn.Parameter(0.5 * torch.randn({len(first.scalars)}))")
+            setup += constant_starts(first.graph, first.scalars, f"{METHOD}self.w.data")
         for member, constructor in zip(first.members, constructors, strict=True):
             setup += wrapping.statement(f"self.{member.name} = ", constructor, METHOD)
         if is_model and self.stored:

@@ -52,7 +52,7 @@ _FASTER = {
 def tuned_for_torch(graph: Graph) -> Graph:
     """The same nodes and weights."""
     rows = [(_faster(graph, index), *row[1:]) for index, row in enumerate(graph.rows)]
-    return Graph(rows, graph.owners, graph.scope_rows)
+    return Graph(rows, graph.owners, graph.scope_rows, graph.annotations)
 
 
 def _faster(graph: Graph, index: int) -> Operator:

@@ -24,6 +24,7 @@ STEPS_PER_EXPRESSION = 20
 _ARITHMETIC = decimal.Context(40, decimal.ROUND_DOWN, Emax=decimal.MAX_EMAX, traps=[])
 _ONE = Decimal(1)
 _BLOCK = object()
+_STEERING_OTHERS = ex.Choice, ex.Range, ex.Call, ex.LetUse, ex.Braces
 
 Ways: TypeAlias = Results[Decimal]
 """The number of ways, by the value that results and by the blocks that get used.
@@ -125,7 +126,7 @@ class _Counter(Evaluator[Decimal]):
             return {(None, frozenset([expression.slot])): _ONE}
         if isinstance(expression, ex.Repeat):
             return self._repeat(expression, place)
-        if steers or isinstance(expression, ex.Choice | ex.Range | ex.Call | ex.LetUse):
+        if steers or isinstance(expression, _STEERING_OTHERS):
             ways = super().evaluate(expression, place)
             return ways if steers else self.mapped(ways, lambda _: None)
         ways = _ONE_WAY

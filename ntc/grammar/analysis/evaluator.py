@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from fractions import Fraction
 from functools import partial
+from itertools import count
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from ntc.diagnostics import Diagnostic
@@ -90,6 +91,8 @@ class Evaluator(ABC, Generic[Record]):
                 return self.let(expression, place)
             case ex.Range():
                 return self.from_range(expression, self.jointly(expression.items, place))
+            case ex.Braces():
+                return self.braces(expression, place)
             case ex.Size(name="inputs" | "outputs"):
                 return self.only(self.sizes.get(expression.name), place)
             case ex.Size() if (shape := self.shape_of(place.incoming)) is not None:
@@ -99,6 +102,21 @@ class Evaluator(ABC, Generic[Record]):
                 operands = self.jointly(expression.items, place)
                 return self.mapped(operands, on_numbers(constraints.computed, expression))
         return self.only(None, place)
+
+    def braces(self, braces: ex.Braces, place: Place) -> Results[Record]:
+        """Each named value joins the locals. That of a block is its shape, where one is known."""
+
+        def step(item: ex.Expression, env: tuple[Any, ...], assumed: Assumptions) -> Any:
+            if next(tries) and self.is_late():
+                return {}
+            found = self.evaluate(item, Place(env, place.nesting, place.incoming, assumed))
+            return found if item is braces.items[-1] else self.mapped(found, lambda v: (*env, v))
+
+        results = self.only(place.env, place)
+        for item in braces.items:
+            tries = count()
+            results = self.then(results, partial(step, item))
+        return results
 
     def counts(self, repeat: ex.Repeat, place: Place) -> Results[Record]:
         """Where the depth bounds leave no room for a copy, an optional repeat has none."""

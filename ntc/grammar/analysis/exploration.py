@@ -14,7 +14,14 @@ from ntc.diagnostics import Span
 from ntc.grammar import constraints
 from ntc.grammar import expressions as ex
 from ntc.grammar.analysis.abstract_values import INPUT, AbstractEvaluator, Values
-from ntc.grammar.analysis.evaluator import Assumptions, Closure, Place, is_number, on_number
+from ntc.grammar.analysis.evaluator import (
+    Assumptions,
+    Closure,
+    Place,
+    is_number,
+    on_number,
+    on_numbers,
+)
 from ntc.grammar.definitions import START
 from ntc.ops import CONCAT, INDEX, PRODUCT, SUM, Operator, Shape, ShapeError
 
@@ -39,6 +46,9 @@ class Exploration(AbstractEvaluator):
                 return self.only(place.incoming, place)
             case ex.Weight():
                 return self.only(self.scalar, place)
+            case ex.Constant() as constant:
+                shape = partial(self._constant, constant)
+                return self.mapped(self.jointly(constant.items, place), shape, place.assumed)
             case ex.Pick() as pick:
                 shape = partial(self._pick, pick, place.incoming)
                 return self.mapped(self.jointly(pick.parts, place), shape, place.assumed)
@@ -67,6 +77,10 @@ class Exploration(AbstractEvaluator):
 
         checks = constraints.argument_checks(apply) if apply.items else {}
         return self.mapped(self.jointly(apply.items, place, checked), shape, place.assumed)
+
+    def _constant(self, constant: ex.Constant, values: tuple[Any, ...]) -> Shape | None:
+        on_numbers(constraints.checked_constant, constant)(values)
+        return self.scalar
 
     def _pick(self, pick: ex.Pick, incoming: Any, values: tuple[Any, ...]) -> Shape | None:
         position: Any = values[0]

@@ -40,6 +40,8 @@ def _own_kind(expression: ex.Expression) -> Kind | None:
             return "number"
         case ex.Incoming() | ex.Weight() | ex.Pick() | ex.Series() | ex.Merge() | ex.Apply():
             return "block"
+        case ex.Constant():
+            return "block"
     return None
 
 
@@ -62,7 +64,7 @@ def _flows(grammar: Grammar, expressions: list[ex.Expression]) -> dict[Hashable,
         flows[definition.body].append(name)
     for expression in expressions:
         match expression:
-            case ex.Choice() | ex.Arithmetic() | ex.Negate():
+            case ex.Choice() | ex.Arithmetic() | ex.Negate() | ex.Braces():
                 for item in expression.items:
                     flows[item].append(expression)
             case ex.Call():
@@ -71,6 +73,8 @@ def _flows(grammar: Grammar, expressions: list[ex.Expression]) -> dict[Hashable,
                     flows[item].append((expression.name, slot))
             case ex.LetUse():
                 flows[expression.name].append(expression)
+            case ex.NamedValue():
+                flows[expression.value].append(expression)
             case ex.Local():
                 flows[expression.rule, expression.slot].append(expression)
     return flows
@@ -110,7 +114,7 @@ def _expected_kinds(
         yield bound.limit, _NUMBER, "a bound"
     for expression in expressions:
         match expression:
-            case ex.Apply() | ex.Function():
+            case ex.Apply() | ex.Function() | ex.Constant():
                 for name, item in expression.given.items():
                     yield item, _NUMBER, f"`{name}` of `{expression.name}`"
             case ex.Range():
@@ -127,6 +131,11 @@ def _expected_kinds(
                     yield item, true_block(item) if position else _BLOCK, "a step in a series"
             case ex.Merge() | ex.Arithmetic() | ex.Negate():
                 yield from ((item, _BLOCK, "an operand") for item in expression.items)
+            case ex.Braces():
+                yield from ((item, _BLOCK, "a value in braces") for item in expression.items)
+    for let in grammar.lets.values():
+        if let.is_shared:
+            yield let.body, true_block(let.body), "what is shared"
     if start := grammar.rules.get(START):
         yield start.body, true_block(start.body), "the model"
 
@@ -154,6 +163,8 @@ def _misplaced(
     }
     message = f"{role} must be {nouns[wanted]}, but this is {nouns[found]}"
     help = helps.get((found, wanted), "")
+    if role == "what is shared":
+        help = "a plain `let` shares a number; `let name = constant` is a trainable one"
     if found == "block" and role.endswith(("`max`", "`min`")):
         help = "`max` and `min` take numbers; the larger of a block and 0 is `relu(e)`"
     inner, outer = origin.span, place.span

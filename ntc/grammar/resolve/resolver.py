@@ -6,7 +6,8 @@ from typing import Any
 from ntc.diagnostics import MOST_SHOWN, Diagnostic, InputError, Source, Span, error, suggest
 from ntc.grammar import expressions as ex
 from ntc.grammar.constraints import RejectionError, reject
-from ntc.grammar.limits import MAX_POWERS
+from ntc.grammar.definitions import Definition
+from ntc.grammar.limits import MAX_PARAMETERS, MAX_POWERS
 from ntc.grammar.numbers import FUNCTIONS, Number, NumberError, parse_number
 from ntc.grammar.resolve.scopes import BUILT_INS, Declaration, Scope
 from ntc.grammar.syntax.files import shipped_grammars, text_of
@@ -28,6 +29,11 @@ _ELSEWHERE = {
 }
 """Help for the names that other libraries use."""
 
+_LET_FORMS = {
+    "shared": "write `let f = shared(...)`, and then use `f`; a choice goes inside the parentheses",
+    "constant": "write `let K = constant`, and then use `K`; for a single use, `w` will do",
+}
+
 
 class Resolver:
     """Resolves the expressions of one source, adding what is wrong with them to `errors`."""
@@ -39,7 +45,8 @@ class Resolver:
         self.scope = scope
         self.unread_names = unread_names
         self.errors = errors
-        self.locals: list[tuple[str, str | None]] = []
+        self.locals: list[tuple[str, str | ex.Expression | None]] = []
+        """Each name with its rule, or the value that braces give it, or None for an index."""
         self.words: Sequence[str] = ()
 
     def resolve(
@@ -49,6 +56,23 @@ class Resolver:
         self.locals = [(name, owner.name) for name in owner.parameters] if owner else []
         self.words = words
         return self._expression(tree)
+
+    def let(self, name: str, span: Span, tree: Any) -> Definition:
+        """`shared` and `constant` have a meaning only here, and only if the names are free."""
+        form, *arguments = tree.children if tree.data in ("name", "call") else [None]
+        if form not in _LET_FORMS or form in self.scope or form in OPERATORS:
+            return Definition(name, span, self.resolve(tree))
+        self.locals, self.words, whole = [], (), self.span(tree)
+        try:
+            if form == "shared":
+                body = self._bind(whole, form, arguments, ("block",), 1)["block"]
+            else:
+                given = self._bind(whole, form, arguments, ("start", "min", "max"), 0)
+                body = ex.Constant(whole, tuple(given.values()), str(form), tuple(given))
+        except RejectionError as mistake:
+            self.errors.append(mistake.diagnostic)
+            body = ex.Invalid(whole)
+        return Definition(name, span, body, is_shared=True)
 
     def span(self, node: Any) -> Span:
         return span_of(self.source, node)
@@ -112,6 +136,8 @@ class Resolver:
                 return ex.Range(span, self._each(children))
             case "choice":
                 return self._choice(span, children)
+            case "braces":
+                return self._braces(span, children)
             case "keyword":
                 raise reject("argument", f"`{children[0]}=` does not belong here", span)
         help = "only `sum`, `prod`, `concat`, `committee` and `seq` take any number of arguments"
@@ -134,6 +160,32 @@ class Resolver:
             items.append(item)
             priors.append(self.prior(prior))
         return ex.Choice(span, self._each(items), tuple(labels), tuple(priors))
+
+    def _braces(self, span: Span, children: list[Any]) -> ex.Expression:
+        *named, result = children
+        usage = "write `{ a = e, b = f, g }`; to repeat, write `sum(e{3})` or `seq(e{3})`"
+        if result.data == "keyword":
+            help = f"end them with what they yield, as in `, {result.children[0]} }}`"
+            raise reject("syntax", "these braces have no result", self.span(result), help)
+        if not named:
+            raise reject("syntax", "these braces name no value", span, usage)
+        if len(named) > MAX_PARAMETERS:
+            raise reject("limit", f"braces may name at most {MAX_PARAMETERS} values", span)
+        if nameless := [each for each in named if each.data != "keyword"]:
+            message = "only the last expression in braces goes without a name"
+            raise reject("syntax", message, self.span(nameless[0]), usage)
+        outer, names, items = self.locals, [], []
+        for name, tree in (each.children for each in named):
+            if name in names:
+                self.report("duplicate", f"two values are named `{name}`", name)
+            elif name == "x":
+                self.report("duplicate", "`x` is what flows in", name, "choose another name")
+            names.append(str(name))
+            items.append(self._expression(tree))
+            self.locals = [*self.locals, (names[-1], items[-1])]
+        items.append(self._expression(result))
+        self.locals = outer
+        return ex.Braces(span, tuple(items), tuple(names))
 
     def _power(self, span: Span, children: list[Any]) -> ex.Expression:
         """From the right. A minus takes all that follows it."""
@@ -188,6 +240,8 @@ class Resolver:
         if name == "seq":
             return ex.Series(span, self._repeatable(arguments))
         operator = OPERATORS.get(name)
+        if operator is None and name in _LET_FORMS:
+            raise reject("let", f"`{name}` must be the whole of a `let`", span, _LET_FORMS[name])
         if operator is None:
             if not self.words and add_installed(name):
                 return self._application(span, token, arguments)
@@ -207,9 +261,11 @@ class Resolver:
         """What a name means, if that takes no arguments."""
         if name in self.words:
             return ex.Literal(span, name)
-        for slot, (local, rule) in reversed(list(enumerate(self.locals))):
-            if local == name:
-                return ex.Local(span, name, slot, rule)
+        for slot, (local, origin) in reversed(list(enumerate(self.locals))):
+            if local == name and isinstance(origin, ex.Expression):
+                return ex.NamedValue(span, name, slot, "", origin)
+            if local == name and not isinstance(origin, ex.Expression):
+                return ex.Local(span, name, slot, origin)
         if declaration := self.scope.get(name):
             if declaration.is_let:
                 return ex.LetUse(span, declaration.name)

@@ -18,7 +18,7 @@ from ntc.grammar.syntax.files import File
 from ntc.grammar.syntax.parser import span_of
 from ntc.ops import OPERATORS
 
-BUILT_INS = ("x", "w", "seq", *SIZES, *FUNCTIONS)
+BUILT_INS = ("x", "w", "seq", "shared", "constant", *SIZES, *FUNCTIONS)
 """The names that the language gives a meaning, besides the operators."""
 
 

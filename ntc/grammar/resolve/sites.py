@@ -79,6 +79,8 @@ def _role(parent: ex.Expression, position: int, role: str | None) -> str | None:
     match parent:
         case ex.Application():
             return f"{parent.name}.{parent.parameters[position]}"
+        case ex.Braces() if position < len(parent.names):
+            return parent.names[position]
         case ex.Pick():
             return "lag" if position else "x"
         case ex.Merge() | ex.Series() if isinstance(parent.items[position], ex.Repeat):

@@ -9,7 +9,7 @@ from ntc.diagnostics import Diagnostic, Label, Span, error, suggest
 
 KEYWORDS = ("let", "train", "require", "use", "weights", "by", "else")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
-_BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*"?|#[^\n]*|[()\[\]{}]')
+BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*"?|#[^\n]*|[()\[\]{}]')
 
 _FOREIGN = {
     r"(<[\w-]+>\s*)?::=": "this is not BNF: write a rule as `name = a | b`",
@@ -57,7 +57,7 @@ _NEAR = 100
 def open_brackets(span: Span) -> Iterator[list[int]]:
     """The positions of the open brackets, after each bracket in the span."""
     stack: list[int] = []
-    for match in _BRACKET.finditer(span.source.text, span.start, span.stop):
+    for match in BRACKET.finditer(span.source.text, span.start, span.stop):
         if match[0] in _CLOSERS:
             stack.append(match.start())
         elif stack and match[0] in _CLOSERS.values():

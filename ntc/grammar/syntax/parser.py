@@ -11,7 +11,7 @@ from lark.utils import TextSlice
 
 from ntc.diagnostics import Diagnostic, Source, Span, error
 from ntc.grammar.limits import MAX_BRACKETS
-from ntc.grammar.syntax.parse_errors import explain, open_brackets
+from ntc.grammar.syntax.parse_errors import BRACKET, explain, open_brackets
 
 MAX_SYNTAX_ERRORS = 20
 
@@ -88,10 +88,30 @@ def _too_deep(span: Span) -> Diagnostic | None:
     return None
 
 
+def _closed_braces(source: Source) -> list[range]:
+    """What the outermost pairs of `{` and `}` enclose, last first. No statement begins there."""
+    opened: list[int] = []
+    pairs: list[range] = []
+    for match in BRACKET.finditer(source.text):
+        if match[0] == "{":
+            opened.append(match.end())
+        elif match[0] == "}" and opened:
+            start = opened.pop()
+            while pairs and pairs[-1].start > start:
+                pairs.pop()
+            pairs.append(range(start, match.end()))
+    return pairs[::-1]
+
+
 def _statement_spans(source: Source) -> Iterator[Span]:
     starts = [0]
     indent = len(source.text)
+    braces = _closed_braces(source)
     for head in _HEAD.finditer(source.text):
+        while braces and braces[-1].stop <= head.start():
+            braces.pop()
+        if braces and head.start() in braces[-1]:
+            continue
         if len(head["indent"]) <= indent:  # a deeper one is a keyword argument or a condition
             indent = len(head["indent"])
             starts.append(head.start())

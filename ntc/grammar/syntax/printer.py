@@ -55,17 +55,26 @@ def _definition(keyword: str, definition: Definition) -> str:
     head = f"{keyword}{definition.name}{parameters} = "
     body = definition.body
     text = format_expression(body)
+    if definition.is_shared and not isinstance(body, ex.Constant):
+        return f"{head}shared({text})"
     if keyword == "train " and isinstance(body, ex.Literal):
         text = format_option(body.value)
     if len(head + text) > WIDTH and isinstance(body, ex.Choice):
         text = f"\n{' ' * (len(head) - 2)}| ".join(_options(body))
     elif len(head + text) > WIDTH and isinstance(body, ex.Series) and _has_arrows(body):
         text = "\n    -> ".join(_each(body.items, _SUM))
+    elif len(head + text) > WIDTH and isinstance(body, ex.Braces):
+        text = "{\n    " + ",\n    ".join(_named(body)) + "\n}"
     return head + text
 
 
 def _each(expressions: Iterable[ex.Expression], at_least: int = _CHOICE) -> list[str]:
     return [format_expression(each, at_least) for each in expressions]
+
+
+def _named(braces: ex.Braces) -> list[str]:
+    *values, result = _each(braces.items)
+    return [*map("{} = {}".format, braces.names, values), result]
 
 
 def _has_arrows(series: ex.Series) -> bool:
@@ -117,6 +126,8 @@ def _spell(expression: ex.Expression) -> tuple[str, int]:
             first, *rest = _each(expression.items, level + 1)
             joined = (f" {s} {item}" for s, item in zip(expression.symbols, rest, strict=True))
             return first + "".join(joined), level
+        case ex.Braces():
+            return f"{{ {', '.join(_named(expression))} }}", _ATOM
         case ex.Negate():
             return f"-{format_expression(expression.items[0], _POWER)}", _UNARY
         case ex.Application():
@@ -132,6 +143,7 @@ def _spell(expression: ex.Expression) -> tuple[str, int]:
 def _arguments(application: ex.Application) -> str:
     declared = application.operator.parameters if isinstance(application, ex.Apply) else ()
     optional = {each.name for each in declared[1:] if each.default is not None}
+    optional.update(application.parameters if isinstance(application, ex.Constant) else ())
     arguments = [
         f"{name}={text}" if name in optional else text
         for name, text in zip(application.parameters, _each(application.items), strict=True)

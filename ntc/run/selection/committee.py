@@ -1,13 +1,14 @@
 """The mean of several trees, written in the language as one architecture."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
+from typing import cast
 
 from ntc.grammar import Grammar, format_grammar, parse_grammar
 from ntc.grammar import expressions as ex
 from ntc.grammar.definitions import START, Definition
-from ntc.ir import Weight
-from ntc.ir.builder import live_nodes
+from ntc.ir import Graph, Weight
 from ntc.ops import CONCAT, SUM
 from ntc.run.model import Model
 
@@ -17,26 +18,47 @@ def committee(members: Sequence[Model]) -> Model:
     grammars = [parse_grammar(member.architecture) for member in members]
     span = grammars[0].start.span
     rules: dict[str, Definition] = {}
+    lets: dict[str, Definition] = {}
     calls: list[list[ex.Expression]] = [[] for _ in range(members[0].preparation.outputs)]
-    for number, grammar in enumerate(grammars, 1):
-        names = {name: f"tree_{number}_{name}" for name in grammar.rules}
-        for at, output in enumerate(_outputs(grammar.start.body, grammar)):
+    for number, (member, grammar) in enumerate(zip(members, grammars, strict=True), 1):
+        names = {name: f"tree_{number}_{name}" for name in (*grammar.rules, *grammar.lets)}
+        for name, let in grammar.lets.items():
+            lets[names[name]] = replace(let, name=names[name], body=ex.renamed(let.body, names))
+            _add_called(rules, let.body, grammar, names)
+        body = grammar.start.body
+        outputs = _picked(body, member.graph) if member.graph.annotations else None
+        for at, output in enumerate(outputs or _outputs(body, grammar)):
             name = f"tree_{number}" if len(calls) == 1 else f"output_{at}_tree_{number}"
             calls[at].append(ex.Call(span, (), name, ()))
-            _add_rule(rules, name, output, grammar, names)
+            rules[name] = Definition(name, span, ex.renamed(output, names))
+            _add_called(rules, output, grammar, names)
     share = ex.Arithmetic(span, (ex.Literal(span, 1), ex.Literal(span, len(members))), ("/",))
     means = tuple(
         ex.Arithmetic(span, (share, ex.Merge(span, tuple(each), SUM)), ("*",)) for each in calls
     )
     start = Definition(START, span, ex.Merge(span, means, CONCAT))
     refitted = [member.refitted for member in members if member.refitted]
-    return Model(
-        format_grammar(Grammar({START: start} | rules, {}, grammars[0].settings)),
-        [w for at in range(len(calls)) for member in members for w in _weights_of(member, at)],
+    model = Model(
+        format_grammar(Grammar({START: start} | rules, lets, grammars[0].settings)),
+        weights := list[Weight](),
         members[0].preparation,
         fmean(member.score or 0.0 for member in members),
         committee(refitted) if len(refitted) == len(members) else None,
     )
+    weights += _weights_for(model.graph, members)
+    return model
+
+
+def _picked(body: ex.Expression, graph: Graph) -> list[ex.Expression]:
+    """As `_outputs`, where a name may stand for the whole vector."""
+    if isinstance(body, ex.Merge) and body.operator is CONCAT and len(body.items) > 1:
+        return list(body.items)
+    if not graph.shapes[graph.scopes[-1].output]:
+        return [body]
+    picks = (
+        ex.Pick(body.span, ex.Literal(body.span, at), None) for at in range(graph.shapes[-1][0])
+    )
+    return [ex.Series(body.span, (body, pick)) for pick in picks]
 
 
 def _outputs(body: ex.Expression, grammar: Grammar) -> list[ex.Expression]:
@@ -52,22 +74,28 @@ def _outputs(body: ex.Expression, grammar: Grammar) -> list[ex.Expression]:
     return [body]
 
 
-def _add_rule(
-    rules: dict[str, Definition],
-    name: str,
-    body: ex.Expression,
-    grammar: Grammar,
-    names: Mapping[str, str],
+def _add_called(
+    rules: dict[str, Definition], body: ex.Expression, grammar: Grammar, names: Mapping[str, str]
 ) -> None:
-    """With the rules that it uses, under their new names."""
-    rules[name] = Definition(name, body.span, ex.renamed(body, names))
+    """The rules that `body` leads to, under their new names."""
     for each in ex.walk(body):
-        if isinstance(each, ex.Call) and names[each.name] not in rules:
-            _add_rule(rules, names[each.name], grammar.rules[each.name].body, grammar, names)
+        if isinstance(each, ex.Call) and (name := names[each.name]) not in rules:
+            inner = grammar.rules[each.name].body
+            rules[name] = Definition(name, inner.span, ex.renamed(inner, names))
+            _add_called(rules, inner, grammar, names)
 
 
-def _weights_of(model: Model, output: int) -> list[Weight]:
-    """Those that one output depends on."""
-    graph = model.graph
-    live = live_nodes(graph.rows, graph.operands[-1][output])
-    return [w for owner, w in zip(graph.owners, model.weights, strict=True) if live[owner]]
+def _weights_for(graph: Graph, members: Sequence[Model]) -> list[Weight]:
+    """Found by going down each member's own graph and its copy in the committee's in step."""
+    sums = [graph.operands[mean][1] for mean in graph.operands[-1]]
+    found: dict[int, Weight | None] = {}
+    for place, member in enumerate(members):
+        own = member.graph.by_owner(member.weights)
+        copies = [graph.operands[each][place] for each in sums]
+        pending = list(zip(copies, member.graph.operands[-1], strict=True))
+        while pending:
+            copy, node = pending.pop()
+            if copy not in found:
+                found[copy] = own.get(node)
+                pending += zip(graph.operands[copy], member.graph.operands[node], strict=True)
+    return [cast(Weight, found[owner]) for owner in graph.owners]

@@ -97,7 +97,7 @@ def _mutated(space: Space, candidate: Candidate, rng: Random) -> Candidate:
 
 def complexity(space: Space, trial: Trial) -> int:
     """Units, inputs included, plus layers. A sum or a product and its activation are one unit."""
-    rows, _ = trial.derivation.lowered or space.restore(trial.parent).derivation.lowered
+    rows, *_ = trial.derivation.lowered or space.restore(trial.parent).derivation.lowered
     units = 0
     heights = [0] * len(rows)
     is_open = [False] * len(rows)  # a unit that has no activation yet

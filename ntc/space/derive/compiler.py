@@ -14,7 +14,7 @@ from ntc.grammar.resolve.sites import option_name
 from ntc.ir import Signature
 from ntc.ops import CONCAT, NEGATE
 from ntc.ops.settings import Settings
-from ntc.space.derive import control, lowering
+from ntc.space.derive import control, lowering, sharing
 from ntc.space.derive.distributions import Depths
 from ntc.space.derive.walk import Argument, Block, Genes, Run, Walk
 from ntc.space.genes import Gene, Kinds, Role
@@ -29,6 +29,9 @@ class Program:
         self.start_call = ex.Start(grammar.start.span, (), START, ())
         self.kinds = Kinds()
         self.uses = Uses(grammar)
+        self._shared = {let.body: let for let in grammar.lets.values() if let.is_shared}
+        # A copy of a rule's nodes would have weights of its own, and no names.
+        self._may_copy = not self._shared and ex.Braces not in map(type, grammar.kinds)
         self.is_fixed = cache(self._is_fixed)
         self._terms = cache(self._count_terms)
         self._fixed_let = cache(lambda name: self._compile(grammar.lets[name].body, 0))
@@ -158,7 +161,10 @@ class Program:
                     self._bodies,
                     is_bounded=expression.name in self.nestings.limits,
                     is_block=self._is_block(expression),
+                    may_copy=self._may_copy,
                 )
+            case ex.Braces():
+                return self._braces(expression, slots)
         if self._is_block(expression):
             return self._compile_block(expression, slots)
         run = self._compile_value(expression, slots)
@@ -188,6 +194,16 @@ class Program:
         match expression:
             case ex.Weight():
                 return lowering.weight(self.kinds.of(Role.WEIGHT, expression))
+            case ex.Constant():
+                arguments = [self._compile(item, slots) for item in expression.items]
+                weight = lowering.weight(self.kinds.of(Role.WEIGHT, expression))
+                return sharing.constant(
+                    expression, self._shared[expression].name, arguments, weight
+                )
+            case ex.NamedValue():
+                return lowering.local(expression.slot)
+            case ex.LetUse() if (let := self.grammar.lets[expression.name]).is_shared:
+                return sharing.shared_use(let, expression)
             case ex.Local() | ex.LetUse():
                 kind = self.kinds.of(Role.REUSE, expression)
                 return lowering.use(self._compile_value(expression, slots), kind)
@@ -210,6 +226,16 @@ class Program:
             case ex.Apply():
                 return self._apply(expression, slots)
         return lowering.incoming
+
+    def _braces(self, braces: ex.Braces, slots: int) -> Run:
+        *values, result = braces.items
+        items = [self._compile(item, slots + place) for place, item in enumerate(values)]
+        compile_result = self._block if self._is_block(braces) else self._compile
+        items.append(compile_result(result, slots + len(values)))
+        named = zip(braces.names, values, strict=True)
+        return sharing.braces(
+            items, [name if self._is_block(e) else None for name, e in named], slots
+        )
 
     def _items(self, parent: ex.Series | ex.Merge, slots: int) -> list[Run]:
         return [

@@ -69,14 +69,16 @@ def call(
     bodies: Mapping[str, tuple[Run, int]],
     is_bounded: bool,
     is_block: bool,
+    may_copy: bool,
 ) -> Run:
     """`bodies` has each rule's run and number of terms, once all of them are compiled."""
     rule = expression.name
+    is_replayed = bool(arguments) or not may_copy
 
     def enter(walk: Walk, x: int, env: Env, old: Genes, new: Genes) -> Any:
         gene = take(old, kind) if old else BLANK
         depth = walk.depth
-        is_plain = not (x or arguments or walk.frame)
+        is_plain = not (x or is_replayed or walk.frame)
         cached = gene[1]
         if cached and is_plain and cached.depth is depth and cached.lets == walk.lets:
             new.append(gene)

@@ -31,7 +31,11 @@ def let(name: str) -> Run:
 
 
 def incoming_size(size: ex.Size) -> Run:
-    return lambda walk, x, env, old, new: constraints.incoming_size(size, walk.rows[x][3])
+    def run(walk: Walk, x: int, env: Env, old: Genes, new: Genes) -> int:
+        walk.sizes_read.append(value := constraints.incoming_size(size, walk.rows[x][3]))
+        return value
+
+    return run
 
 
 def computed(expression: ex.Expression, operands: Sequence[Run]) -> Run:

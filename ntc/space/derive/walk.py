@@ -40,6 +40,7 @@ class Walk(GraphBuilder):
         "reusing",
         "rng",
         "script",
+        "sizes_read",
         "steps",
         "tags",
         "terms_left",
@@ -68,6 +69,8 @@ class Walk(GraphBuilder):
         self.keeps_seen = False
         """Whether each of `decisions` gets a copy of its context."""
         self.steps: list[Any] = []
+        self.sizes_read: list[int] = []
+        """Each value that `channels` and `length` have had."""
 
     def decide(self, site: Site, distribution: Distribution, option: Any) -> Any:
         """Keep `option` if the distribution allows it, else draw one."""
@@ -121,13 +124,23 @@ class Argument(NamedTuple):
         return Block(self, walk, env, take(old, self.kind))
 
 
+class SharedUse(NamedTuple):
+    """One use of a shared block. `owners` leaves out those of other shared blocks inside it."""
+
+    span: Span
+    incoming: Shape
+    rows: range
+    owners: list[int]
+    sizes_read: list[int]
+
+
 class Block:
     """What an argument or a `let` stands for: decided at its first use, built at every use.
 
     It is derived as if where it was written, but on what flows in where it is used.
     """
 
-    __slots__ = ("argument", "depth", "env", "frame", "genes", "is_decided")
+    __slots__ = ("argument", "depth", "env", "first_use", "frame", "genes", "is_decided")
 
     def __init__(self, argument: Argument, walk: Walk, env: Env, gene: Gene) -> None:
         self.argument = argument
@@ -136,6 +149,7 @@ class Block:
         self.frame = walk.frame
         self.genes = gene[2]
         self.is_decided = False
+        self.first_use: SharedUse | None = None
 
     def gene(self) -> Any:
         """Its decisions, which belong to the place where it is written."""

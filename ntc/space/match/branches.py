@@ -1,8 +1,9 @@
 """Pairs the branches of a merge with the operands of a node, so that all read one input."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
-from typing import Any, TypeAlias
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cache, partial, reduce
+from operator import or_
+from typing import Any, NamedTuple, TypeAlias
 
 import networkx as nx
 
@@ -17,11 +18,21 @@ Reading: TypeAlias = tuple[int, Assumptions, Genes]
 """One way in which a block yields a node: what flows in, what it assumes, and its genes."""
 
 
+class Reused(NamedTuple):
+    """Among assumptions, it goes with the nodes that every use of a name stands for."""
+
+    name: Hashable
+
+
 class Branches:
     def __init__(self, solver: Solver, graph: Graph, read: Callable[..., Solutions]) -> None:
         self.solver = solver
         self.read = read
         self._shared = _shared_ancestors(graph)
+        # In `f -> f`, a shared `w` has already fed what flows into the second use.
+        may_recur = any(let.is_shared for let in solver.grammar.lets.values())
+        scalars = [node for node in graph.owners if may_recur and not graph.operands[node]]
+        self._recurring = reduce(or_, map(self._shared.__getitem__, scalars), 0)
 
     def together(
         self, blocks: Sequence[Closure], nodes: Sequence[int], any_order: bool
@@ -49,28 +60,37 @@ class Branches:
             if not all(map(reading, blocks, nodes)):
                 order = _assignment(blocks, nodes, reading) if any_order else None
             chosen = [each for each in map(reading, blocks, order or ()) if each]
-            if order and self._are_separate(source, order, [each[0] for each in chosen]):
+            if order and self.are_separate(source, assumed, order, chosen):
                 yield source, assumed, [genes for _, _, genes in chosen]
 
     def _within(
         self, source: int, assumed: Assumptions, block: Closure, node: int
     ) -> Reading | None:
-        """A reading that assumes nothing more, and by preference one that reads the source."""
+        """A reading that assumes nothing more. By preference it reads names, and the source."""
         readings = listed(self.read(block, node))
         fitting = [
             each for each in readings if each[0] in (source, ANYTHING) and each[1] <= assumed
         ]
-        return max(fitting, key=lambda reading: reading[0], default=None)
+        return max(fitting, key=lambda each: (len(_reused(each[1])), each[0]), default=None)
 
-    def _are_separate(self, source: int, nodes: Sequence[int], sources: Sequence[int]) -> bool:
-        """Branches share what flows in and nothing else: `e * e` is not `e -> x * x`."""
-        taken = self._shared[source]
-        for node, own_source in zip(nodes, sources, strict=True):
-            built = self._shared[node] & ~self._shared[own_source]
+    def are_separate(
+        self, source: int, assumed: Assumptions, nodes: Sequence[int], readings: Sequence[Reading]
+    ) -> bool:
+        """Branches share only what flows in and what has a name: `e * e` is not `e -> x * x`."""
+        taken = self._shared[source] & ~self._recurring | self._given(ANYTHING, assumed)
+        for node, (own_source, own, _) in zip(nodes, readings, strict=True):
+            built = self._shared[node] & ~self._given(own_source, own)
             if built & taken:
                 return False
             taken |= built
         return True
+
+    def _given(self, source: int, assumed: Assumptions) -> int:
+        return reduce(or_, map(self._shared.__getitem__, _reused(assumed)), self._shared[source])
+
+
+def _reused(assumed: Assumptions) -> list[int]:
+    return [node for subject, nodes in assumed if type(subject) is Reused for node in nodes]
 
 
 def listed(found: Solutions) -> list[Reading]:

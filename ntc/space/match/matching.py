@@ -81,7 +81,7 @@ class _Match:
                     raise
                 except RejectionError:
                     continue
-                if candidate.graph.canonical_hash == self.graph.canonical_hash:
+                if candidate.graph.wiring_hash == self.graph.wiring_hash:
                     return candidate
         return None
 

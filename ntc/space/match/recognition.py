@@ -7,11 +7,12 @@ from itertools import islice
 from typing import Any
 
 from ntc.grammar import expressions as ex
-from ntc.grammar.analysis.evaluator import NOTHING, Closure, Place
-from ntc.ir import Feature, Graph
+from ntc.grammar.analysis.evaluator import NOTHING, Assumptions, Closure, Place
+from ntc.grammar.digraph import reached
+from ntc.ir import Constant, Feature, Graph
 from ntc.ops import CONSTANT, INDEX, NEGATE, POWER, PRODUCT, SUM, WEIGHT, WHOLE_POWER, Operator
 from ntc.space.genes import Role
-from ntc.space.match.branches import ANYTHING, Branches, Reading, listed
+from ntc.space.match.branches import ANYTHING, Branches, Reading, Reused, listed
 from ntc.space.match.solving import Genes, NeedsShapeError, Solutions, Solver
 
 
@@ -57,6 +58,10 @@ class Recogniser:
                 yield node, NOTHING, ()
             case ex.Local() if isinstance(argument := place.env[expression.slot], Closure):
                 yield from self._once(argument, argument, node)
+            case ex.NamedValue() if solver.is_block(expression):
+                yield ANYTHING, frozenset([(place.env[expression.slot], (node,))]), ()
+            case ex.Braces() if solver.is_block(expression):
+                yield from self._braces(expression, place, node)
             case ex.Repeat():
                 yield from self._copies(expression, place, node)
             case ex.Merge():
@@ -66,8 +71,9 @@ class Recogniser:
                     wanted = {expression: self.graph.arguments[node][0]}
                     yield from self._accept(node, ANYTHING, wanted, place)
             case ex.LetUse():
-                body = self.grammar.lets[expression.name].body
-                yield from self._once(expression.name, Closure(body, Place()), node)
+                let = self.grammar.lets[expression.name]
+                for reading in self._once(let.name, Closure(let.body, Place()), node):
+                    yield self._sharing(let.name, node, reading) if let.is_shared else reading
             case ex.Choice():
                 for option, item in solver.nestings.open_options(expression, place.nesting):
                     for key, genes in self.read(place.closure(item), node).items():
@@ -84,6 +90,8 @@ class Recogniser:
                 yield from listed(self.read(place.closure(expression.items[0]), operand))
             case ex.Weight() if self._offer(expression, node, WEIGHT):
                 yield from self._accept(node, ANYTHING, {}, place)
+            case ex.Constant() if self._offer(expression, node, WEIGHT):
+                yield from self._constant(expression, place, node)
             case ex.Apply() if self._offer(expression, node, expression.operator):
                 yield from self._apply(expression, place, node)
             case ex.Pick() if self._offer(expression, node, INDEX):
@@ -123,6 +131,65 @@ class Recogniser:
     def _once(self, subject: Any, block: Closure, node: int) -> Iterator[Reading]:
         for (source, assumed), genes in self.read(block, node).items():
             yield source, self.solver.assuming(subject, genes, assumed), ()
+
+    def _constant(self, constant: ex.Constant, place: Place, node: int) -> Iterator[Reading]:
+        """Its name does not matter, but its start and its bounds do."""
+        found = self.graph.constants.get(node, Constant(""))
+        wanted = {name: getattr(found, name) for name in constant.parameters}
+        if found == Constant(found.name, **wanted):
+            values = dict(zip(constant.items, wanted.values(), strict=True))
+            yield from self._accept(node, ANYTHING, values, place)
+
+    def _sharing(self, name: str, node: int, reading: Reading) -> Reading:
+        """Every use of a shared block must have the weights that this one has."""
+        (source, assumed, genes), graph = reading, self.graph
+        inside = reached({**dict(enumerate(graph.operands)), source: ()}, [node]) - {source}
+        scalars = tuple(sorted(each for each in inside if graph.operators[each] is WEIGHT))
+        owners = frozenset(graph.owner_of(each) for each in inside if graph.operators[each].weights)
+        return source, assumed | {(Reused(name), scalars), ((name, "owners"), owners)}, genes
+
+    def _braces(self, braces: ex.Braces, place: Place, node: int) -> Iterator[Reading]:
+        """The result is read first. Its uses of the names say which nodes the values must be."""
+        solver, slots = self.solver, len(place.env)
+        envs: list[Any] = [(place.env, NOTHING, {})]
+        for item in braces.items[:-1]:
+            if solver.is_block(item):
+                envs = [
+                    ((*env, Reused(Closure(item, Place(env, place.nesting)))), *rest)
+                    for env, *rest in envs
+                ]
+                continue
+            envs = [
+                ((*env, value), both, {**numbers, item: genes})
+                for env, assumed, numbers in envs
+                for (value, others), genes in solver.evaluate(item, place._replace(env=env)).items()
+                if (both := self.agreed(assumed, others)) is not None
+            ]
+            solver.spend(len(envs))
+        for env, assumed, numbers in envs:
+            names = {each for each in env[slots:] if type(each) is Reused}
+            blocks = [(each, each.name) for each in env[slots:] if each in names]
+            blocks.append((None, Closure(braces.items[-1], Place(env, place.nesting))))
+            for source, found, parts in self._values(blocks, node, assumed):
+                outer = frozenset(each for each in found if each[0] not in names)
+                if self.branches.are_separate(source, outer, *zip(*parts.values(), strict=True)):
+                    genes = numbers | {item: part[1][2] for item, part in parts.items()}
+                    yield source, outer, tuple(g for item in braces.items for g in genes[item])
+
+    def _values(self, blocks: Sequence[Any], node: int, assumed: Assumptions) -> list[Any]:
+        """Each way to read named blocks from one input, with each one's node and reading."""
+        ways: list[Any] = [(ANYTHING, assumed, {})]
+        for name, block in reversed(blocks):
+            self.solver.spend(len(ways))
+            ways = [
+                (max(source, reading[0]), both, {**parts, block.expression: (at, reading)})
+                for source, found, parts in ways
+                for at in (dict(found).get(name, [ANYTHING]) if name else [node])
+                for reading in listed(self.read(block, at))
+                if source == reading[0] or ANYTHING in (source, reading[0])
+                if (both := self.agreed(found, reading[1])) is not None
+            ]
+        return ways
 
     def _call(self, call: ex.Call, place: Place, node: int) -> Iterator[Reading]:
         solver = self.solver

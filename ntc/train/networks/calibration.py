@@ -18,7 +18,8 @@ SPREAD = 0.5
 
 
 def can_rescale(graph: Graph) -> bool:
-    return graph.operators[-1] is BUILT_IN["dense"]
+    last = len(graph.rows) - 1
+    return graph.operators[last] is BUILT_IN["dense"] and last not in graph.shared_layers
 
 
 def best_factor(loss: Callable[[float], float]) -> float:

@@ -1,15 +1,18 @@
 """Minibatch gradient descent on a module."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from math import ceil, inf
 from time import perf_counter
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 from torch.optim.sgd import sgd
 
+from ntc.ir import Constant
 from ntc.ops.settings import Settings, setting
 from ntc.train.networks.replay import EAGER_STEPS, Replayed, Step
 
@@ -40,8 +43,12 @@ def descend(
     settings: Settings,
     steps: int,
     deadline: float,
+    bounded: Sequence[tuple[Tensor, Constant]] = (),
 ) -> None:
-    """Lower `loss_of(batch)` over batches of `cases`, and stop early if it diverges."""
+    """Lower `loss_of(batch)` over batches of `cases`, and stop early if it diverges.
+
+    The `bounded` values are put back within their constants' bounds after each step.
+    """
     parameters = [each for each in module.parameters() if each.requires_grad]
     if not parameters:
         return
@@ -55,6 +62,8 @@ def descend(
         with torch.no_grad():
             # The fused steps read each gradient in its parameter's order of memory.
             update([each.contiguous() for each in gradients], rate)
+            for value, constant in bounded:
+                value.clamp_(*_inside(constant))
         return loss.detach()
 
     take: Step = Replayed(step, cases.device) if cases.is_cuda else step
@@ -69,6 +78,15 @@ def descend(
             raise TimeoutError
         if loss is None or (done % 16 == 0 and not loss.isfinite()):  # seldom: it waits for a GPU
             return
+
+
+@cache
+def _inside(constant: Constant) -> tuple[float, float]:
+    """The bounds as float32, rounded inwards."""
+    with np.errstate(over="ignore"):
+        low, high = np.float32(constant.min), np.float32(constant.max)
+    low = np.nextafter(low, high) if float(low) < constant.min else low
+    return float(low), float(np.nextafter(high, low) if float(high) > constant.max else high)
 
 
 def _batch_size(settings: Settings, cases: int) -> int:

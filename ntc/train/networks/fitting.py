@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ntc.emit import build_module, read_weights
+from ntc.emit import bounded_constants, build_module, read_weights
 from ntc.ir import Graph, GraphBuilder, Weight, Weights
 from ntc.ops import BUILT_IN
 from ntc.ops.convolution import Convolution
@@ -141,7 +141,8 @@ class Fitter:
             y = module(x.contiguous(memory_format=torch.channels_last) if channels_last else x)
             return self.losses(loss, y if offsets is None else y + offsets, batch, targets).mean()
 
-        descend(module, loss_of, cases, settings, effort.steps(settings, count), effort.deadline)
+        steps, bounded = effort.steps(settings, count), bounded_constants(graph, module)
+        descend(module, loss_of, cases, settings, steps, effort.deadline, bounded)
         return read_weights(graph, module)
 
     def _targets(self, settings: Settings, cases: Tensor) -> Tensor:

@@ -23,18 +23,20 @@ class Member(NamedTuple):
 
 
 def members_of(graph: Graph, prepared: Prepared) -> list[Member]:
-    """Any other graph, and a committee whose branches share a layer, is one member."""
+    """Any other graph, and a committee whose branches share weights, is one member."""
     is_valid = np.arange(len(prepared.train) + len(prepared.valid)) >= len(prepared.train)
     whole = [Member(graph, range(len(graph.owners)), is_valid)]
     outputs = graph.operands[-1]
     if graph.operators[-1] is not COMMITTEE:
         return whole
     lives = [live_nodes(graph.rows, output) for output in outputs]
-    places = [[at for at, owner in enumerate(graph.owners) if live[owner]] for live in lives]
-    if sum(map(len, places)) > len(graph.owners):
-        return whole
     builder = GraphBuilder(graph.shapes[0])
     builder.rows, builder.owners = list(graph.rows), list(graph.owners)
+    builder.annotations = graph.annotations
+    needed = map(builder.heirs, lives)
+    places = [[at for at, owner in enumerate(graph.owners) if owner in each] for each in needed]
+    if sum(map(len, places)) > len(graph.owners):
+        return whole
     turns, count = prepared.fold_order, len(outputs)
     folds = turns % count if turns is not None and 1 < count <= turns.max() + 1 else None
     return [

@@ -113,9 +113,10 @@ class Fusion:
                 operator = _ALONG_MEMORY[operator]
             moved[index] = len(builder.rows)
             builder.rows.append((operator, tuple(moved[n] for n in operands), arguments, shape))
-            if operator.weights:
+            if operator.weights and index not in original.ties:
                 builder.owners.append(moved[index])
                 self._origins.append(match or index)
+        builder.annotations = original.annotations and original.annotations.moved(moved)
         self.graph = builder.finish(len(builder.rows) - 1)
 
     def join(self, weights: Weights) -> Weights:
@@ -185,7 +186,8 @@ class Fusion:
         (axis,) = conv.axes(graph.incoming(index))
         pads_too_much = max(axis.reach // 4, conv.stride) > axis.length
         if (
-            conv.groups > 1
+            index in graph.shared_layers
+            or conv.groups > 1
             or min(conv.stride, conv.dilation) > 1
             or in_channels * conv.channels > WIDEST
             or pads_too_much
@@ -194,7 +196,8 @@ class Fusion:
         (source,) = graph.operands[index]
         before: dict[Operator, int] = {}
         for operator in (RELU, BATCHNORM) if conv.stride == 1 else ():
-            if graph.operators[source] is operator and self.original.uses[source] == 1:
+            is_own = graph.uses[source] == 1 and source not in graph.shared_layers
+            if graph.operators[source] is operator and is_own:
                 before[operator], (source,) = source, graph.operands[source]
         norms = [before[BATCHNORM]] if BATCHNORM in before else []
         kernels = ((conv.size, conv.dilation, axis.before),)
@@ -216,7 +219,10 @@ def split_preamble(graph: Graph) -> tuple[Graph | None, Graph]:
     rest = GraphBuilder(graph.shapes[last])
     for operator, operands, arguments, shape in graph.rows[last + 1 :]:
         rest.rows.append((operator, tuple(each - last for each in operands), arguments, shape))
-    return Graph(graph.rows[: last + 1], []), Graph(rest.rows, [at - last for at in graph.owners])
+    moved = {at: at - last for at in range(last + 1, len(graph.rows))}
+    owners, annotations = [moved[at] for at in graph.owners], graph.annotations
+    after = Graph(rest.rows, owners, annotations=annotations and annotations.moved(moved))
+    return Graph(graph.rows[: last + 1], []), after
 
 
 @cache

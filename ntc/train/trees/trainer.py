@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from math import inf, sqrt
+from random import Random
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -165,6 +166,8 @@ class TreeTrainer:
         # How a score converts to a compiled loss hangs on a spread that is not known yet.
         bar = inf if function else give_up_above * count
         weights = np.array(inherited, np.float64)
+        if graph.constants:
+            _start_constants(graph, weights, seed)
         seed &= 2**63 - 1
         is_large = len(weights) > many_classes.FEW_WEIGHTS
         total, penalty, spread = (
@@ -205,6 +208,16 @@ class TreeTrainer:
         )
         loss = self._task.loss(settings)
         return plan, loss, 0 if loss.is_built_in else compile_loss(loss.expression).address
+
+
+def _start_constants(graph: Graph, weights: np.ndarray, seed: int) -> None:
+    """Those without a start are set a little apart, or two that stand alike would never part."""
+    chance = Random(seed)
+    for at, constant in graph.named_weights.items():
+        if np.isnan(weights[at]):
+            varied = constant.initial * chance.uniform(0.75, 1.25)
+            is_free = constant.start is None and constant.min < varied < constant.max
+            weights[at] = varied if is_free else constant.initial
 
 
 def _shrinkage(settings: Settings) -> float:

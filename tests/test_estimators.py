@@ -77,3 +77,21 @@ def test_numbers_that_predict_could_not_read_are_refused_by_fit():
     x = pd.DataFrame({"price": [f"{1000 + 7 * at:,}" for at in range(20)]})
     with pytest.raises(ntc.InputError, match="`price` mixes numbers with text"):
         ntc.GrammarRegressor(max_evaluations=5).fit(x, np.arange(20.0))
+
+
+@pytest.mark.parametrize("kind", ["datetime64[D]", "datetime64[ns]", "timedelta64[s]"])
+def test_dates_and_durations_are_labels(kind):
+    x = np.linspace(-1, 1, 40)[:, None]
+    labels = (x[:, 0] > 0).astype(int).astype(kind)
+    predicted = ntc.GrammarClassifier(max_evaluations=30).fit(x, labels).predict(x[[0, -1]])
+    assert predicted.dtype == kind and (predicted == labels[[0, -1]]).all()
+
+
+def test_a_table_may_come_as_any_types_or_as_lists():
+    words, flags = np.resize(["01", "u", "v"], 60), np.arange(60) % 4 == 0
+    x = pd.DataFrame({0: words, 1: flags, 2: np.resize(["$1,200", "5", "NA", "7", "9"], 60)})
+    y = 3.0 * (words == "01") + 5 * flags
+    fitted = ntc.GrammarRegressor(max_evaluations=200).fit(x, y)
+    respelled = x.replace("01", 1).replace("NA", None)
+    for given in (x, x.convert_dtypes(), x.astype(str), respelled.to_numpy().tolist()):
+        np.testing.assert_allclose(fitted.predict(given), y, atol=0.01)

@@ -181,10 +181,10 @@ def _cases(
         target = columns.target or ",".join(several) or None
         columns = replace(columns, target=target, split=columns.split or own_split)
     if isinstance(content, Signals):
-        options.refuse(
-            "lags horizon known floor spikes date inputs categories", "is for tables, not signals"
-        )
+        options.refuse("lags horizon known floor spikes date inputs", "is for tables, not signals")
         labels = label_roles(table, columns, preparation)
+        if not labels or labels.table.named_by(columns, "categories") != labels.targets:
+            options.refuse("categories", "is for tables, or for the target of signals")
         reading = signal_cases(content, labels, preparation, notes)
         return with_subjects(reading, labels, bool(preparation), notes) if labels else reading
     options.refuse("labels channels window stride annotations", "is for signals, not a table")

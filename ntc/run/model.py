@@ -45,11 +45,17 @@ class Model:
         """The preparation, with the inputs that the graph never reads marked as such."""
         preparation = self.preparation
         users = [row for row in self.graph.rows if 0 in row[1]]
-        if preparation.signal or preparation.forecast or any(r[0] is not INDEX for r in users):
+        if preparation.signal or any(row[0] is not INDEX for row in users):
             return preparation
-        owners = [column.name for column in preparation.inputs for _ in column.feature_names()]
-        read = {owners[row[2][0]] for row in users}
-        return replace(preparation, unread=tuple(dict.fromkeys(n for n in owners if n not in read)))
+        read = {preparation.signature.features[row[2][0]].name for row in users}
+        # A forecast needs its targets and its known columns to tell where it starts and ends.
+        unread = [
+            column.name
+            for column in preparation.inputs
+            if read.isdisjoint(column.feature_names())
+            and (not preparation.forecast or column.name in preparation.drivers)
+        ]
+        return replace(preparation, unread=tuple(unread))
 
     @property
     def task(self) -> Task:

@@ -152,3 +152,12 @@ def test_a_column_that_the_graph_never_reads_may_be_absent(tmp_path):
     for predict in (run.model.predict, lambda table: ntc.predict_data(run, table)):
         with pytest.raises(ntc.InputError, match="lacks `b`"):
             predict(frame[["w", "a"]])
+
+
+def test_a_forecast_does_without_a_driver_that_it_never_reads():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"u": random.normal(size=60), "v": np.sin(np.arange(60) / 3)})
+    architecture = "start = w * x[0] + w * x[1]"
+    run = ntc.train_architecture(architecture, frame, inputs="u", lags=2, horizon=3)
+    without, whole = (ntc.predict_data(run, table).table for table in (frame[["v"]], frame))
+    pd.testing.assert_frame_equal(without, whole)

@@ -101,7 +101,18 @@ def find_clock(table: Table, names: list[str], rules: int | None = None) -> str 
     for name in names:
         if table.kind(name) == "number" and _counts_time(table, name):
             return name
+    if rules != 1 and "x0" in names and _is_saved_index(table):
+        return "x0"
     return next((n for n in names if table.kind(n) == "text" and _looks_dated(table, n)), None)
+
+
+def _is_saved_index(table: Table) -> bool:
+    """A first column that the header leaves unnamed, and that counts up, or counts years down."""
+    unnamed = table.has_header and table.names[0] == "x0" and table.names[1:2] != ["x1"]
+    if not unnamed or table.kind("x0") != "number":
+        return False
+    steps = set(np.diff(values := table.numbers("x0")))
+    return len(steps) == 1 and (min(steps) > 0 or (min(steps) < 0 and values.min() > 1000))
 
 
 def _is_bare_unix_time(table: Table, name: str) -> bool:

@@ -87,6 +87,12 @@ def _classes(table: Table, name: str, declared: bool) -> tuple[np.ndarray, np.nd
     )
 
 
+def has_label(table: Table, name: str) -> np.ndarray:
+    """Which rows may have a target. Whether `NA` among words is one is settled later."""
+    is_worded = table.kind(name) == "text" and not table.old_cells
+    return table.coded(name, gaps=NO_LABELS if is_worded else GAPS)[1] >= 0
+
+
 def _labels(
     words: list[str], codes: np.ndarray, known: tuple[ClassLabel, ...], notes: list[str]
 ) -> list[ClassLabel]:

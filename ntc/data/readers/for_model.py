@@ -34,7 +34,11 @@ def read_for_model(
         table = replace(table, frame=table.frame.reindex(rows))
     notes += own
     if table.has_header and preparation.had_header:
-        absent = {name: "" for name in preparation.unread if not table.match(name)}
+        absent = {
+            column.name: "" if column.categories else column.fill
+            for column in preparation.inputs
+            if column.name in preparation.unread and not table.match(column.name)
+        }
         table = replace(table, frame=table.frame.assign(**absent))
     return table
 

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 import pandas as pd
 
 from ntc.data.columns.roles import Roles, is_split_column
+from ntc.data.columns.targets import has_label
 from ntc.data.options import ColumnOptions, SignalOptions
 from ntc.data.readers.recordings import Record, Records
 from ntc.data.readers.table import Table
@@ -54,7 +55,7 @@ def label_records(
         table.named_by(columns, "split group weights")
     ):
         notes.append(f"Took `{target}` of {table.name} as the target; --target picks another.")
-    labelled = table.words(target) != ""
+    labelled = has_label(table, target)
     what = "a label" if options.labels else "a label in its comments (see --labels)"
     _keep(names, list(compress(names, labelled)), what, notes)
     return list(compress(records, labelled)), table.take(labelled)

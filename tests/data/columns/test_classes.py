@@ -95,3 +95,12 @@ def test_labels_that_pandas_respelled_are_those_of_training(labels, tmp_path):
     path = saved(frame := table(labels), tmp_path)
     preparation = load_dataset(path).preparation
     assert load_cases(pd.read_csv(path), None, preparation).y.tolist() == frame.y.tolist()
+
+
+def test_the_labels_of_signals_may_have_the_class_na(tmp_path):
+    np.save(path := tmp_path / "x.npy", np.random.default_rng(0).normal(size=(40, 1, 8)))
+    labels = saved(table(["NA", "EU"]), tmp_path)
+    with pytest.raises(ntc.InputError, match="may be a class"):
+        load_dataset(path, DataOptions(labels=labels))
+    dataset = load_dataset(path, DataOptions(labels=labels, categories="y"))
+    assert dataset.preparation.labels == ("EU", "NA")

@@ -212,3 +212,12 @@ def test_one_row_of_known_words_is_no_header(tmp_path):
     ):
         (tmp_path / "new.csv").write_text("".join(f"{','.join(row)}\n" for row in rows))
         assert load_cases(tmp_path / "new.csv", None, preparation).x.tolist() == rows
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_saved_series_is_forecast_along_its_index(tmp_path, step):
+    series = pd.Series(np.random.default_rng(0).integers(300, 900, 24), index=range(1991, 2015))
+    series[::step].to_csv(path := tmp_path / "t.csv")
+    cases = load_cases(path, None, load(path, lags=2, horizon=3).preparation)
+    assert cases.ahead == {"": ("2015", "2016", "2017")}
+    assert cases.x[-1].tolist() == [series[2014], series[2013]]

@@ -49,6 +49,20 @@ class Convolution(NamedTuple):
             axes[-1] = axes[-1]._replace(before=axes[-1].flush)
         return axes
 
+    def padding(self, axes: list[Axis]) -> list[tuple[int, int, int]]:
+        """For each axis, the zeros that torch's layer puts at both ends, then more for each end.
+
+        The layer's share is the same at every length, since a shared layer may meet several.
+        """
+        found = []
+        for at, axis in enumerate(axes, 1):
+            may_move = axis.size // 2 + 1 < axis.stride <= axis.size and self.dilation == 1
+            if (self.causal and at == len(axes)) or (may_move and not self.centred):
+                found.append((0, axis.before, axis.flush - axis.before))
+            else:
+                found.append((axis.before, 0, axis.reach % 2))
+        return found
+
     def keywords(self, *names: str) -> str:
         """The tail of a call that passes on those of the arguments that are not 1."""
         return "".join(f", {name}=${name}" for name in names if getattr(self, name) != 1)
@@ -90,22 +104,13 @@ def _scratch(incoming: Shape, *arguments: int) -> int:
     return incoming[0] * prod(a.size * a.steps for a in Convolution(*arguments).axes(incoming))
 
 
-def _padding(axis: Axis) -> tuple[int, int, int]:
-    """The zeros that torch's layer puts at both ends, and those still to go before and after."""
-    if axis.before == axis.reach // 2:
-        return axis.before, 0, axis.reach % 2
-    # The last window ends on the last sample, so zeros after it must not make another step.
-    both = axis.before if 0 <= axis.before < axis.stride else 0
-    return both, axis.before - both, 0
-
-
 @lru_cache(maxsize=4096)
 def _layer(incoming: Shape, *arguments: int) -> str:
     conv = Convolution(*arguments)
     axes = conv.axes(incoming)
     # torch refuses "same" with a stride, and warns of it where the two ends differ.
     is_same = all(axis.stride == 1 and axis.reach == 2 * axis.before for axis in axes)
-    padding = '"same"' if is_same else spelled(_padding(axis)[0] for axis in axes)
+    padding = '"same"' if is_same else spelled(both for both, _, _ in conv.padding(axes))
     return (
         f"nn.Conv{len(axes)}d($in_channels, $channels, "
         f"{'($height, $size)' if conv.height else '$size'}{conv.stride_keyword(axes)}, "
@@ -115,8 +120,8 @@ def _layer(incoming: Shape, *arguments: int) -> str:
 
 @lru_cache(maxsize=4096)
 def _torch(incoming: Shape, *arguments: int) -> str:
-    axes = Convolution(*arguments).axes(incoming)
-    ends = tuple(zeros for axis in reversed(axes) for zeros in _padding(axis)[1:])
+    conv = Convolution(*arguments)
+    ends = tuple(n for zeros in reversed(conv.padding(conv.axes(incoming))) for n in zeros[1:])
     return f"$layer(F.pad($x, {ends}))" if any(ends) else "$layer($x)"
 
 

@@ -172,6 +172,16 @@ def test_a_causal_window_ends_on_its_own_sample(size, stride, dilation, length):
     assert [row.nonzero()[0].tolist() for row in read] == expected
 
 
+@pytest.mark.parametrize("call", ["conv(2, 6, stride=5)", "conv(2, 5, stride=3, causal=1)"])
+def test_a_shared_convolution_places_its_windows_for_each_length(call):
+    uses = "concat((resize(10 + i) -> f -> flatten){i: 5})"
+    grammar = parse_grammar(f"let f = shared({call})\nstart = {uses} -> dense(outputs)")
+    graph = Space(grammar, Signature((3, 20), 2)).derive(Random(0)).graph
+    module, x = build_module(graph).double(), np.random.default_rng(0).normal(size=(4, 3, 20))
+    source = load_source(emit(graph, "numpy", weights=read_weights(graph, module)))
+    np.testing.assert_allclose(module(torch.tensor(x)).detach(), source.forward(x), atol=1e-12)
+
+
 def test_random_flip_draws_a_sign_per_case_and_channel():
     flipped = in_training("random_flip", (), torch.ones(64, 2, 5))
     assert (flipped == flipped[..., :1]).all()

@@ -8,7 +8,7 @@ import numpy as np
 from ntc.data.dataset import Dataset
 from ntc.diagnostics import counted
 from ntc.prepare.cases import Cases
-from ntc.prepare.outliers import wild_cells
+from ntc.prepare.outliers import Cell, stray_targets, wild_cells
 from ntc.prepare.preparation import Preparation
 from ntc.prepare.ranges import fit_ranges, input_bounds, margin_for, target_bounds
 from ntc.tasks.lookup import task_of
@@ -107,10 +107,19 @@ def _wild_rows(preparation: Preparation, parts: list[Cases]) -> dict[int, str]:
     words = [own for at, own in enumerate(columns) if at not in names]
     numbers = [columns[at] for at in names]
     cells: dict[int, list[str]] = {}
-    for row, at in wild_cells(numbers, words):
+    for row, at in _wild_cells(numbers, words, 0 if preparation.labels else preparation.outputs):
         name = list(names.values())[at]
         cells.setdefault(row, []).append(f"column `{name}` ({numbers[at][row]:.10g})")
     return {row: f"{_place(parts, row)}, {' and '.join(own)}" for row, own in cells.items()}
+
+
+def _wild_cells(numbers: list[np.ndarray], words: list[np.ndarray], targets: int) -> list[Cell]:
+    """The last of the `numbers` are so many targets."""
+    cells, first = wild_cells(numbers, words), len(numbers) - targets
+    if not cells:  # they would spoil the fit that strays are judged by
+        for at in range(first, len(numbers)):
+            cells += (Cell(row, at) for row in stray_targets(numbers[at], numbers[:first], words))
+    return cells
 
 
 def _coded(cases: Cases, at: int, categories: tuple[str, ...]) -> np.ndarray:

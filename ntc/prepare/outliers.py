@@ -11,6 +11,7 @@ MOST_OUTLIERS = 8
 """Distinct values in a column. More than that are a part of its distribution."""
 MOST_SHARE = 0.05
 
+_SAMPLE = 10_000
 _TAIL = 20  # values, from which the tail's weight is estimated
 _PRIOR_STEP, _PRIOR_COUNT = 0.5, 2  # a tail of few values is taken to be fairly heavy
 _SURPRISE = 6.0  # a Pareto tail makes such a jump with a chance of exp(-6)
@@ -18,6 +19,8 @@ _LEAST_JUMP = 3.0
 _LEAST_REST = 5  # values off the median, to tell what is usual
 _LEAST_ECHO = 1.5
 _CHANCE = 0.01
+_LEAST_STRAY, _MOST_STRAYS, _MOST_TERMS = 1.3, 3, 200
+_STRAY_MISS = 5.0  # times the largest miss among the other rows
 
 
 class Cell(NamedTuple):
@@ -32,8 +35,7 @@ def outliers(values: np.ndarray) -> np.ndarray:
 
 def fences(values: np.ndarray) -> tuple[float, float]:
     """Beyond these, a further value would be a gross outlier. `values` has no gaps."""
-    centre = float(np.median(values))
-    distances = _largest(np.abs(values - centre))
+    centre, distances = _tail(values)
     reach = float(distances[0] * _jump(distances)) if len(distances) else 0.0
     return centre - reach, centre + reach
 
@@ -44,14 +46,49 @@ def wild_cells(numbers: list[np.ndarray], codes: list[np.ndarray]) -> list[Cell]
     `codes` are the columns of categories or classes.
     """
     cells: list[Cell] = []
-    tries = len(numbers) + len(codes) - 1
     for at, values in enumerate(numbers):
         for suspects in _suspects(values):
-            others = chain(numbers[:at], numbers[at + 1 :], _flags(codes, suspects))
-            if not any(_explains(other, values, suspects, tries) for other in others):
+            if not _is_explained(values, suspects, numbers[:at] + numbers[at + 1 :], codes):
                 cells += (Cell(row, at) for row in np.flatnonzero(suspects).tolist())
                 break
     return sorted(cells)
+
+
+def stray_targets(
+    target: np.ndarray, inputs: list[np.ndarray], codes: list[np.ndarray]
+) -> list[int]:
+    """Rows whose target lies only somewhat beyond the rest, but grossly far from what is expected.
+
+    That is a sum of a parabola for each input and a constant for each category.
+    """
+    centre, largest = _tail(target)
+    jumps = np.flatnonzero((largest[:-1] > _LEAST_STRAY * largest[1:])[:_MOST_STRAYS])
+    if not len(jumps) or len(target) > _SAMPLE:  # among that many, such a row does no harm
+        return []
+    edge = largest[jumps[-1] + 1]
+    suspects, terms = np.abs(target - centre) > edge, [np.ones(len(target))]
+    for column in (own for own in inputs if np.fmax.reduce(own) > np.fmin.reduce(own)):
+        scaled = np.nan_to_num((column - np.nanmean(column)) / np.nanstd(column))
+        terms += scaled, scaled**2
+    terms += (column == code for column in codes for code in np.unique(column))
+    if len(terms) > min(len(target) / 4, _MOST_TERMS):
+        return []
+    design = np.column_stack(terms)
+    expected = design @ np.linalg.lstsq(design[~suspects], target[~suspects], rcond=None)[0]
+    misses = np.abs(target - expected)
+    suspects &= (misses > _STRAY_MISS * misses[~suspects].max()) & (
+        np.abs(expected - centre) < edge / 2
+    )
+    if not suspects.any() or _is_explained(target, suspects, inputs, codes):
+        return []
+    return np.flatnonzero(suspects).tolist()
+
+
+def _is_explained(
+    values: np.ndarray, suspects: np.ndarray, numbers: list[np.ndarray], codes: list[np.ndarray]
+) -> bool:
+    others, tries = chain(numbers, _flags(codes, suspects)), len(numbers) + len(codes)
+    return any(_explains(other, values, suspects, tries) for other in others)
 
 
 def _flags(codes: list[np.ndarray], suspects: np.ndarray) -> Iterator[np.ndarray]:
@@ -64,24 +101,30 @@ def _flags(codes: list[np.ndarray], suspects: np.ndarray) -> Iterator[np.ndarray
 
 def _suspects(values: np.ndarray) -> Iterator[np.ndarray]:
     """Each set of values that a jump cuts off from the rest, the largest set first."""
-    present = values[~np.isnan(values)]
-    if len(present) < LEAST_VALUES:
+    if len(values) - np.count_nonzero(np.isnan(values)) < LEAST_VALUES:
         return
-    distances = np.abs(values - np.median(present))
-    largest = _largest(distances)
-    varied = np.count_nonzero(distances > 0)
-    most = min(max(2, MOST_SHARE * varied), varied - _LEAST_REST)
+    centre, largest = _tail(values)
     for count in range(min(MOST_OUTLIERS, len(largest) - 1), 0, -1):
         if largest[count - 1] > largest[count] * _jump(largest[count:]):
-            suspects = distances > largest[count]
-            if suspects.sum() <= most:
+            distances = np.abs(values - centre)
+            suspects, varied = distances > largest[count], np.count_nonzero(distances > 0)
+            if suspects.sum() <= min(max(2, MOST_SHARE * varied), varied - _LEAST_REST):
                 yield suspects
 
 
-def _largest(distances: np.ndarray) -> np.ndarray:
-    """The distinct ones above zero, falling. Those that differ by rounding alone count once."""
-    distinct = np.unique(distances[distances > 0])[::-1][: 4 * (_TAIL + MOST_OUTLIERS)]
-    return distinct[np.diff(distinct, prepend=np.inf) < -1e-9 * distinct]
+def _tail(values: np.ndarray) -> tuple[float, np.ndarray]:
+    """The median, and the largest distinct distances from it, falling."""
+    wanted = 4 * (_TAIL + MOST_OUTLIERS)
+    sample = values[:: len(values) // _SAMPLE + 1]
+    sample = values if np.isnan(sample).all() else sample
+    centre = float(np.nanmedian(sample))
+    # Only what lies beyond the sample's own tail needs sorting.
+    sampled = np.unique(np.abs(sample[~np.isnan(sample)] - centre))
+    least = sampled[-wanted - 1] if len(sampled) > wanted else 0.0
+    beyond = values[(values > centre + least) | (values < centre - least)]
+    distinct = np.unique(np.abs(beyond - centre))[::-1][:wanted]
+    # Those that differ by rounding alone count once.
+    return centre, distinct[np.diff(distinct, prepend=np.inf) < -1e-9 * distinct]
 
 
 def _jump(largest: np.ndarray) -> float:

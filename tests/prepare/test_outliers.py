@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ntc.prepare.outliers import outliers, wild_cells
+from ntc.prepare.outliers import outliers, stray_targets, wild_cells
 
 TAILS = {
     "normal": lambda r, n: r.normal(50, 10, n),
@@ -51,3 +51,25 @@ def test_a_code_across_a_row_does_not_explain_itself():
     a, y = np.random.default_rng(0).normal(size=(2, 100))
     a[5] = y[5] = -9999
     assert wild_cells([a, y], []) == [(5, 0), (5, 1)]
+
+
+def test_a_target_somewhat_beyond_the_rest_is_judged_by_its_inputs():
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 300))
+    y = 2 * a + b * b + 0.1 * noise
+    y[0] = 22
+    assert not outliers(y).any() and stray_targets(y, [a, b], []) == [0]
+
+
+@pytest.mark.parametrize(
+    "law",
+    [
+        lambda a, b, e: np.exp(a + 0.5 * e),
+        lambda a, b, e: np.exp(1.5 * a) * np.exp(b),
+        lambda a, b, e: a * b**3 + 0.01 * e,
+        lambda a, b, e: 1 / (0.01 + a * a) + b,
+        lambda a, b, e: a + e / np.abs(b) ** 0.3,
+    ],
+)
+def test_real_extremes_are_seldom_strays(law):
+    draws = np.random.default_rng(0).normal(size=(100, 3, 300))
+    assert sum(bool(stray_targets(law(a, b, e), [a, b], [])) for a, b, e in draws) <= 3

@@ -1,5 +1,6 @@
 """The stages that need no data: check a grammar, derive from it, compile an architecture."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -94,7 +95,9 @@ def as_signature(input: ShapeLike, outputs: int, names: Sequence[str] = ()) -> S
 def bind(grammar: GrammarLike, input: ShapeLike, outputs: int, names: Sequence[str] = ()) -> Space:
     """A grammar with its shapes, checked: what a `Strategy` proposes from."""
     space = Space(as_grammar(grammar), as_signature(input, outputs, names))
-    check_space(space)
+    for diagnostic in check_space(space):
+        if diagnostic.code == "assumed":
+            logging.getLogger("ntc").warning(diagnostic.render())
     return space
 
 

@@ -61,7 +61,7 @@ class Dataset:
 
     @property
     def signature(self) -> Signature:
-        return self.preparation.signature
+        return replace(self.preparation.signature, cases=sum(map(len, self.fitted)))
 
     @property
     def task(self) -> Task:

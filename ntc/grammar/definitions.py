@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 from ntc.diagnostics import Diagnostic, GrammarError, Span, error
-from ntc.grammar.expressions import Arithmetic, Expression, Start, Value, walk
+from ntc.grammar.expressions import Arithmetic, Expression, Size, Start, Value, walk
 from ntc.grammar.numbers import Number
 
 Kind: TypeAlias = Literal["number", "text", "block"]
 
 START = "start"
-MEASURES = ("params", "nodes", "flops")
 
 CONTEXT = ("depth", "caller", "position", "count", "previous", "outer", "outer_position")
 """What a condition can test besides earlier decisions."""
@@ -43,6 +42,10 @@ class Bound:
     rule: str | None
     comparison: str
     limit: Expression
+
+    def greatest(self, limit: float | Number) -> int:
+        """The greatest whole number that an upper bound allows, given its limit's value."""
+        return math.ceil(limit) - 1 if self.comparison == "<" else math.floor(limit)
 
 
 class Site(NamedTuple):
@@ -127,13 +130,21 @@ class Grammar:
         head = Arithmetic(span, items[:numbers], symbols[: numbers - 1])
         return Arithmetic(span, (head, *items[numbers:]), symbols[numbers - 1 :])
 
+    def sizes_used(self) -> dict[str, Size]:
+        """One use of each of `inputs`, `cases`, `max_params` and the like that occurs."""
+        return {each.name: each for each in reversed([*self.kinds]) if type(each) is Size}
+
+    def upper_bounds(self, measure: str) -> list[Bound]:
+        return [
+            each for each in self.bounds if (each.measure, each.comparison[0]) == (measure, "<")
+        ]
+
     def depth_limits(self, limit_of: Callable[[Bound], float | Number | None]) -> dict[str, int]:
         """The greatest depth of each bounded rule. A limit that is not known admits one level."""
         limits: dict[str, int] = {}
         for bound in self.bounds:
             if bound.rule:
-                deepest = 1
-                if (limit := limit_of(bound)) is not None:
-                    deepest = math.ceil(limit) - 1 if bound.comparison == "<" else math.floor(limit)
+                limit = limit_of(bound)
+                deepest = 1 if limit is None else bound.greatest(limit)
                 limits[bound.rule] = min(deepest, limits.get(bound.rule, deepest))
         return limits

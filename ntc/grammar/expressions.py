@@ -11,7 +11,13 @@ from ntc.ops import DIVIDE, POWER, PRODUCT, SUBTRACT, SUM, Operator
 
 Value: TypeAlias = Number | str
 
-SIZES = ("inputs", "outputs", "channels", "length")
+MEASURES = ("params", "nodes", "flops")
+BUDGETS = {f"max_{measure}": measure for measure in MEASURES}
+"""The names of the greatest values that the bounds in force allow."""
+DATA_SIZES = ("cases", "rate")
+"""What only data can tell, and `--set` where there is none."""
+INCOMING_SIZES = ("channels", "length")
+SIZES = ("inputs", "outputs", *INCOMING_SIZES, *DATA_SIZES, *BUDGETS)
 BLOCK_ARITHMETIC = {"+": SUM, "-": SUBTRACT, "*": PRODUCT, "/": DIVIDE, "^": POWER}
 
 

@@ -7,15 +7,16 @@ from typing import Any
 
 from ntc.diagnostics import Diagnostic, GrammarError, InputError, Source, in_order, suggest, warning
 from ntc.grammar.analysis.abstract_values import Known
-from ntc.grammar.analysis.checks import check_numbers, nestings_without_data
+from ntc.grammar.analysis.checks import check_numbers, missing_budgets, nestings_without_data
 from ntc.grammar.analysis.recursion import Uses, names_in
 from ntc.grammar.analysis.slips import likely_slips
-from ntc.grammar.definitions import MEASURES, START, Bound, Definition, Grammar, Line
+from ntc.grammar.definitions import START, Bound, Definition, Grammar, Line
+from ntc.grammar.expressions import DATA_SIZES, MEASURES
 from ntc.grammar.limits import allow_deepest_nesting
 from ntc.grammar.resolve.kinds import infer_kinds
 from ntc.grammar.resolve.probability_tables import TableReader
 from ntc.grammar.resolve.resolver import Resolver
-from ntc.grammar.resolve.scopes import build_scopes, duplicate, start_problems
+from ntc.grammar.resolve.scopes import build_scopes, declare_pinned, duplicate, start_problems
 from ntc.grammar.resolve.sites import name_sites
 from ntc.grammar.syntax.files import File, find_grammar, read_files, read_source
 from ntc.grammar.syntax.parser import parse
@@ -61,6 +62,7 @@ class _Loader:
         self.resolvers = {file: self._resolver(file, file.parsed.source) for file in self.files}
 
     def load(self, pins: Mapping[str, object], extra_bounds: Sequence[str]) -> Grammar:
+        declare_pinned(self.scopes, self.top, [name for name in DATA_SIZES if name in pins])
         grammar = self._pinned(self._definitions(), pins)
         grammar = replace(grammar, bounds=self._bounds(grammar, extra_bounds))
         self._check_start(grammar)
@@ -69,6 +71,7 @@ class _Loader:
         grammar = replace(
             grammar, kinds=infer_kinds(grammar, self.errors), sites=name_sites(grammar)
         )
+        self.errors += missing_budgets(grammar) if self.is_whole else []
         uses = Uses(grammar)
         problems = list(uses.problems())
         self.errors += problems if self.is_whole else []

@@ -1,7 +1,7 @@
 """What a model takes and yields."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ntc.diagnostics import InputError
 from ntc.ops import Shape
@@ -32,6 +32,10 @@ class Signature:
     outputs: int
     features: tuple[Feature, ...] = ()
     """Empty where the input has no names."""
+    cases: int | None = field(default=None, compare=False)
+    """Those that a model may learn from. None where there is no data."""
+    rate: float | None = field(default=None, compare=False)
+    """Samples per second."""
 
     def __post_init__(self) -> None:
         if not 1 <= len(self.input) <= 3 or min(self.input) < 1:

@@ -137,7 +137,9 @@ class Preparation:
         used = {None, 0, *(self.forecast.lags if self.forecast else ())}
         features = tuple(feature for feature in self.encoded if feature.lag in used)
         shape = (len(features), *(self.signal.size if self.signal else ()))
-        return Signature(shape, self.outputs, features)
+        return Signature(
+            shape, self.outputs, features, rate=self.signal.rate if self.signal else None
+        )
 
     @property
     def outputs(self) -> int:

@@ -62,7 +62,7 @@ def start(
         grammar_digest(text),
         replace(search, start=format_grammar(architecture) if architecture else None),
         training,
-        DataRecord(_located(data), stored, dataset.digest),
+        DataRecord(_located(data), stored, dataset.digest, space.signature.cases),
         budget.budget(),
         plugins=needs_of(grammar),
     )

@@ -96,7 +96,9 @@ class Run:
     @cached_property
     def space(self) -> Space:
         grammar = parse_grammar(self.grammar, name=files.GRAMMAR)
-        return Space(grammar, self.model.preparation.signature)
+        return Space(
+            grammar, replace(self.model.preparation.signature, cases=self.record.data.cases)
+        )
 
     @property
     def learned_from(self) -> list[list[int | str]]:

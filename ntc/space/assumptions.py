@@ -51,7 +51,7 @@ def depends_on_data(grammar: Grammar, diagnostic: Diagnostic) -> bool:
     sinks = [each.count for each in grammar.expressions() if isinstance(each, ex.Repeat)]
     sinks += [each for each in grammar.expressions() if each.span == diagnostic.span]
     sources = feeding(grammar, sinks + [bound.limit for bound in depths])
-    sizes = {each.name for each in sources if isinstance(each, ex.Size)}
+    sizes = {each.name for each in sources if isinstance(each, ex.Size)} - ex.BUDGETS.keys()
     # One output is assumed, and more make nothing smaller.
     return bool(sizes - {"outputs"} if diagnostic.code == "limit" else sizes)
 

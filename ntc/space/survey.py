@@ -18,6 +18,7 @@ from ntc.grammar.syntax.printer import format_bound
 from ntc.ir import Graph, Signature
 from ntc.ops import format_shape
 from ntc.space.assumptions import assumed_signatures, depends_on_data, describe_signature
+from ntc.space.derive.data_sizes import assumed_sizes
 from ntc.space.derive.lowering import find_column
 from ntc.space.genes import BLANK
 from ntc.space.space import MissError, Space
@@ -118,7 +119,7 @@ def check_space(space: Space) -> list[Diagnostic]:
             space.derive(Random(0))  # says why nothing fits
     if errors := [each for each in found if each.severity == "error"]:
         raise GrammarError(*in_order(errors))
-    return [*space.grammar.warnings, *found]
+    return [*space.grammar.warnings, *assumed_sizes(space.grammar, signature), *found]
 
 
 def survey(space: Space, seed: int = 0) -> Survey:

@@ -19,6 +19,7 @@ from ntc.grammar.analysis.evaluator import (
 )
 from ntc.grammar.analysis.recursion import Nestings
 from ntc.grammar.constraints import RejectionError, range_of
+from ntc.grammar.numbers import Number
 from ntc.ops import Shape
 
 STEPS_PER_EXPRESSION = 4
@@ -39,7 +40,7 @@ assumptions are the names and values of the `let`s that were read on the way.
 class Known(NamedTuple):
     """What is known of the data. `column` gives the position of a name and a lag, or rejects."""
 
-    sizes: Mapping[str, int] = {}
+    sizes: Mapping[str, Number] = {}
     shape: Shape | None = None
     column: Callable[[str, Any, Span], int] | None = None
 

@@ -7,13 +7,14 @@ from fractions import Fraction
 from functools import partial, reduce
 from operator import or_
 
-from ntc.diagnostics import Diagnostic, Label, warning
+from ntc.diagnostics import Diagnostic, Label, error, warning
 from ntc.grammar.analysis.abstract_values import Known
 from ntc.grammar.analysis.evaluator import Assumptions, Place, is_number
 from ntc.grammar.analysis.exploration import Exploration
 from ntc.grammar.analysis.recursion import Nestings, Uses
 from ntc.grammar.constraints import checked_setting
-from ntc.grammar.definitions import Bound
+from ntc.grammar.definitions import Bound, Grammar
+from ntc.grammar.expressions import BUDGETS
 from ntc.grammar.numbers import Number
 from ntc.grammar.syntax.printer import abridged, format_option
 from ntc.ops.settings import SETTINGS
@@ -38,6 +39,21 @@ def nestings_without_data(uses: Uses, unsound: Collection[str]) -> Nestings:
 
     limits = uses.grammar.depth_limits(limit_of)
     return Nestings(uses, limits | {name: min(1, limits.get(name, 1)) for name in unsound})
+
+
+def missing_budgets(grammar: Grammar) -> list[Diagnostic]:
+    """Errors for `max_params` and the like that no bound gives. A library needs none."""
+    return [
+        error(
+            "bound",
+            f"`{name}` is the upper bound on `{measure}`, and there is none",
+            size.span,
+            f"add one, such as `require {measure} <= 5000`",
+        )
+        for name, size in grammar.sizes_used().items()
+        if (measure := BUDGETS.get(name))
+        and not (grammar.upper_bounds(measure) or grammar.is_library)
+    ]
 
 
 def check_numbers(nestings: Nestings, known: Known, with_unused: bool = False) -> list[Diagnostic]:

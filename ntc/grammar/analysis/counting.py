@@ -14,6 +14,7 @@ from ntc.grammar.analysis.evaluator import NOTHING, Closure, Evaluator, Place, R
 from ntc.grammar.analysis.recursion import Nesting, Nestings
 from ntc.grammar.constraints import RejectionError, range_of
 from ntc.grammar.definitions import START, Grammar
+from ntc.grammar.numbers import Number
 from ntc.grammar.resolve.kinds import feeding
 
 EXACT_UP_TO = 10**18
@@ -57,7 +58,7 @@ class Count(NamedTuple):
         return f"{'at least' if self.is_lower_bound else 'about'} 10^{self.power_of_ten}"
 
 
-def count_derivations(nestings: Nestings, sizes: Mapping[str, int], starts: int) -> Count:
+def count_derivations(nestings: Nestings, sizes: Mapping[str, Number], starts: int) -> Count:
     """`starts` is the number of times that `start` is derived.
 
     The count is a lower bound where `channels` or `length` feeds a range or a count, and where
@@ -77,7 +78,7 @@ class _Counter(Evaluator[Decimal]):
     no_decision = _ONE
     both, either = staticmethod(mul), staticmethod(add)
 
-    def __init__(self, nestings: Nestings, sizes: Mapping[str, int]) -> None:
+    def __init__(self, nestings: Nestings, sizes: Mapping[str, Number]) -> None:
         steps = STEPS + STEPS_PER_EXPRESSION * len(nestings.uses.grammar.kinds)
         super().__init__(nestings, sizes, steps)
         self.steering = _steering(self.grammar)

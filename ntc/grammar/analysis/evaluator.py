@@ -15,6 +15,7 @@ from ntc.diagnostics import Diagnostic
 from ntc.grammar import constraints
 from ntc.grammar import expressions as ex
 from ntc.grammar.analysis.recursion import Nesting, Nestings, may_be_zero
+from ntc.grammar.numbers import Number
 from ntc.ops import Shape
 
 Record = TypeVar("Record")
@@ -56,7 +57,7 @@ class Evaluator(ABC, Generic[Record]):
     either: Callable[[Record, Record], Record]
     """The record of two ways to one value."""
 
-    def __init__(self, nestings: Nestings, sizes: Mapping[str, int], steps: int) -> None:
+    def __init__(self, nestings: Nestings, sizes: Mapping[str, Number], steps: int) -> None:
         self.grammar = nestings.uses.grammar
         self.is_block = self.grammar.is_block
         self.nestings = nestings
@@ -93,7 +94,7 @@ class Evaluator(ABC, Generic[Record]):
                 return self.from_range(expression, self.jointly(expression.items, place))
             case ex.Braces():
                 return self.braces(expression, place)
-            case ex.Size(name="inputs" | "outputs"):
+            case ex.Size() if expression.name not in ex.INCOMING_SIZES:
                 return self.only(self.sizes.get(expression.name), place)
             case ex.Size() if (shape := self.shape_of(place.incoming)) is not None:
                 size = partial(constraints.incoming_size, expression)

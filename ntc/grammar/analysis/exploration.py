@@ -169,7 +169,7 @@ class Exploration(AbstractEvaluator):
 
     def _output(self, result: Any) -> Any:
         if isinstance(shape := self.shape_of(result), tuple) and shape:
-            constraints.check_output(shape, self.known.sizes["outputs"], self.grammar.start.span)
+            constraints.check_output(shape, int(self.sizes["outputs"]), self.grammar.start.span)
         return result
 
 

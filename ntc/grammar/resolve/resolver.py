@@ -211,6 +211,9 @@ class Resolver:
         if ends := self._each(arguments) if form == "slice" else self._named_ends(arguments):
             return ex.Slice(span, ends, "x", ("start", "stop"), SLICE)
         given = self._bind(span, "x[...]", arguments, ("position", "lag"), 1)
+        if isinstance(size := given["position"], ex.Size) and size.name in ex.DATA_SIZES:
+            help = f'a column\'s name goes in quotes: `x["{size.name}"]`'
+            raise reject("argument", f"the data's `{size.name}` is no position", size.span, help)
         return ex.Pick(span, given["position"], given.get("lag"))
 
     def _named_ends(self, arguments: list[Any]) -> tuple[ex.Expression, ...]:
@@ -270,7 +273,7 @@ class Resolver:
             if declaration.is_let:
                 return ex.LetUse(span, declaration.name)
             return None if declaration.parameters else ex.Call(span, (), declaration.name, ())
-        if name in ex.SIZES:
+        if name in ex.SIZES and name not in OPERATORS:
             return ex.Size(span, name)
         if name in ("x", "w"):
             return ex.Incoming(span) if name == "x" else ex.Weight(span)

@@ -30,7 +30,7 @@ class Declaration:
     is_let: bool
     parameters: tuple[str, ...]
     body: Any
-    file: File
+    file: File | None
 
 
 Scope = dict[str, Declaration]
@@ -52,6 +52,16 @@ def build_scopes(files: list[File], errors: list[Diagnostic]) -> dict[File, Scop
         built_ins = free & {*BUILT_INS, *OPERATORS}
         _rename_clashes(own, built_ins | ({START} - own[files[0]].keys()), free)
     return scopes
+
+
+def declare_pinned(scopes: dict[File, Scope], top: File, names: Iterable[str]) -> None:
+    """Makes built-in numbers into `let`s of no file, where they are used, so that pins apply."""
+    for name in names:
+        users = [file for file in scopes if name in _mentioned_names(file) - scopes[file].keys()]
+        if users and name not in scopes[top]:
+            let = Declaration(name, Span(top.parsed.source, 0, 0), True, (), None, None)
+            for file in (top, *users):
+                scopes[file][name] = let
 
 
 def start_problems(scope: Scope, top: File, called: Iterable[str]) -> Iterator[Diagnostic]:

@@ -43,6 +43,8 @@ class DataRecord:
     """None where the data was no file."""
     options: dict[str, str | int]
     digest: str
+    cases: int | None = None
+    """What the grammar's `cases` was."""
 
 
 @dataclass

@@ -10,11 +10,13 @@ from ntc.grammar import expressions as ex
 from ntc.grammar.analysis.recursion import Nestings, Uses
 from ntc.grammar.constraints import RejectionError
 from ntc.grammar.definitions import START, Bound, Definition, Variable
+from ntc.grammar.numbers import Number
 from ntc.grammar.resolve.sites import option_name
 from ntc.ir import Signature
 from ntc.ops import CONCAT, NEGATE
 from ntc.ops.settings import Settings
 from ntc.space.derive import control, lowering, sharing
+from ntc.space.derive.data_sizes import data_sizes
 from ntc.space.derive.distributions import Depths
 from ntc.space.derive.walk import Argument, Block, Genes, Run, Walk
 from ntc.space.genes import Gene, Kinds, Role
@@ -24,7 +26,8 @@ class Program:
     def __init__(self, grammar: Grammar, signature: Signature) -> None:
         self.grammar = grammar
         self.signature = signature
-        self.sizes = {"inputs": signature.input[0], "outputs": signature.outputs}
+        self.sizes = data_sizes(grammar, signature)
+        self._open_budgets: set[str] = set()
         self._is_block = grammar.is_block
         self.start_call = ex.Start(grammar.start.span, (), START, ())
         self.kinds = Kinds()
@@ -37,6 +40,9 @@ class Program:
         self._fixed_let = cache(lambda name: self._compile(grammar.lets[name].body, 0))
         self._bodies: dict[str, tuple[Run, int]] = {}
         self.depths = Depths(Nestings(self.uses, {}))  # working out the limits takes a walk
+        for name, size in grammar.sizes_used().items():
+            if name in ex.BUDGETS:
+                self._size(size)
         self.nestings = Nestings(self.uses, grammar.depth_limits(self.limit))
         self.depths = Depths(self.nestings)
         if problem := self.nestings.problem():
@@ -92,6 +98,19 @@ class Program:
         run = lowering.range_distribution(expression, ends)
         return self._folded(run) if all(map(self.is_fixed, expression.items)) else run
 
+    def _size(self, size: ex.Size) -> Number:
+        """A budget is worked out at its first use, which may be in another measure's bound."""
+        if size.name not in self.sizes:
+            bounds = self.grammar.upper_bounds(ex.BUDGETS[size.name])
+            if size.name in self._open_budgets:
+                message = (
+                    f"this bound is defined by way of `{size.name}`, which is the bound itself"
+                )
+                raise GrammarError(error("bound", message, bounds[0].limit.span))
+            self._open_budgets.add(size.name)
+            self.sizes[size.name] = min(bound.greatest(self.limit(bound)) for bound in bounds)
+        return self.sizes[size.name]
+
     def _outputs(self, walk: Walk, old: Genes, new: Genes) -> int:
         wanted = self.signature.outputs
         results = [self._start(walk, 0, (), old, new)]
@@ -109,7 +128,7 @@ class Program:
         """Whether it has one value in all derivations, at all places."""
         match expression:
             case ex.Size():
-                return expression.name in self.sizes
+                return expression.name not in ex.INCOMING_SIZES
             case ex.LetUse():
                 return self.is_fixed(self.grammar.lets[expression.name].body)
             case ex.Literal() | ex.Arithmetic() | ex.Negate() | ex.Function():
@@ -174,8 +193,8 @@ class Program:
         match expression:
             case ex.Literal():
                 return lowering.fixed(expression.value)
-            case ex.Size() if expression.name in self.sizes:
-                return lowering.fixed(self.sizes[expression.name])
+            case ex.Size() if self.is_fixed(expression):
+                return lowering.fixed(self._size(expression))
             case ex.Size():
                 return lowering.incoming_size(expression)
             case ex.Local():

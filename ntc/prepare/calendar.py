@@ -43,8 +43,9 @@ class Calendar:
             years, rest = divmod(round(self.step), 12)
             text = counted(round(self.step), "month") if rest else counted(years, "year")
         for unit, size in UNITS.items() if self.unit == "second" else ():
-            if self.step >= size and (self.step % size == 0 or not self.regular):
-                text = counted(round(self.step / size), unit)
+            count = round(self.step / size)
+            if count and abs(self.step / size - count) < (0.01 if self.regular else 0.25):
+                text = counted(count, unit)
                 break
         if len(self.hours) > 1:
             ends = (divmod(round(self.hours[at] / 60), 60) for at in (0, -1))

@@ -6,13 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from ntc.data.columns.roles import Roles
+from ntc.data.columns.zones import clock_of
 from ntc.data.dataset import Reading
 from ntc.data.options import SeriesOptions, items
 from ntc.data.series.reading import Panel
-from ntc.data.series.timeline import find_timeline, follow_calendar
+from ntc.data.series.timeline import find_timeline, follow_calendar, format_1_timeline
 from ntc.data.series.windows import Repairs, TooShort, Windows
 from ntc.data.splits import VALID_SHARE
 from ntc.diagnostics import InputError, counted, listed
+from ntc.prepare.calendar import Calendar
 from ntc.prepare.cases import Cases, check_size
 from ntc.prepare.preparation import Forecast, Preparation
 
@@ -63,12 +65,12 @@ def refuse_other_lags(forecast: Forecast, options: SeriesOptions) -> None:
 def training_cases(
     panel: Panel, preparation: Preparation, options: SeriesOptions, share: float, notes: list[str]
 ) -> Reading:
-    """Each series is split in time. The longest gives the calendar."""
+    """Each series is split in time."""
     assert preparation.forecast is not None
     longest = max(panel.series, key=lambda series: len(series.rows))
     calendar = None
-    if panel.date:
-        calendar = find_timeline(longest.clock, options.series_rules == 1).calendar
+    if panel.date and options.series_rules != 1:
+        calendar = _shared_calendar(panel, find_timeline(longest.clock).calendar)
         notes.append(f"The time step of `{panel.date}` is {calendar}.")
     forecast = replace(preparation.forecast, date=panel.date, group=panel.group, calendar=calendar)
     if panel.unused:
@@ -88,6 +90,20 @@ def training_cases(
 
     whose = f"the series `{longest.name}`"
     return _cut(panel, replace(preparation, forecast=forecast), options, cut, whose, notes)
+
+
+def _shared_calendar(panel: Panel, longest: Calendar) -> Calendar:
+    """What is closed for the longest series may be open for another, and its gaps be filled."""
+    if not panel.group:
+        return longest
+    first, *others = (series.clock.local for series in panel.series)
+    shared = find_timeline(clock_of(first.append(others).unique().sort_values())).calendar
+    is_finer = longest.regular and shared.length != longest.length
+    return (
+        shared
+        if shared.regular and not is_finer and (longest.weekdays or not longest.regular)
+        else longest
+    )
 
 
 def prediction_cases(
@@ -117,11 +133,16 @@ def _cut(
     screened = options.spikes != "keep" and options.series_rules != 1
     repairs, pieces, short, size = Repairs(), [], {}, 0
     for series in panel.series:
-        if calendar:
+        if panel.group and len(series.rows) < max(preparation.forecast.lags):
+            short[series.name] = TooShort("too few rows: every series is shorter than the lags")
+            continue
+        if options.series_rules == 1:
+            timeline = format_1_timeline(series.clock)
+        elif calendar:
             this = f"the series `{series.name}`" if series.name else "this data"
             timeline = follow_calendar(series.clock, calendar, whose, this)
         else:
-            timeline = find_timeline(series.clock, options.series_rules == 1)
+            timeline = find_timeline(series.clock)
         repairs.counts["irregular"] += not timeline.calendar.regular
         size += (timeline.ticks[-1] + 1) * (len(preparation.slots) + 3 * preparation.horizon)
         check_size(size, "give fewer --lags or --rows")

@@ -21,7 +21,7 @@ def wild_values(values: np.ndarray, sound: tuple[float, ...] = ()) -> np.ndarray
     values = values[places]
     wild = _placeholders(values, sound)
     places, marked, values = places[~wild], places[wild], values[~wild]
-    trained = np.linspace(*sound, 2 * LEAST_VALUES) if sound else []
+    trained = np.linspace(sound[0], sound[1], 2 * LEAST_VALUES) if sound else values[:0]
     suspects = np.flatnonzero(outliers(np.append(values, trained))[: len(values)])
     if 0 < len(suspects) <= MOST_WILD and _are_wild(values, suspects, sound):
         return np.union1d(marked, places[suspects])

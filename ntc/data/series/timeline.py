@@ -1,7 +1,7 @@
 """Place a series' rows on the steps of a calendar, which goes on past the last of them."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,10 @@ from ntc.prepare.calendar import WEEKDAYS, Calendar
 LEAST_FILLED = 0.7
 """A calendar that the rows fill less than this is not theirs."""
 LEAST_ADJACENT = 0.25
-"""Later data has a model's step if this share of its rows lie one step after another."""
+"""Later data has a model's step if this share of its rows lie one step after another, or if
+no other distance is commoner."""
 DAY = 86_400
-WORKING_WEEK = WEEKDAYS[:5]
+WORKING_WEEK: tuple[str, ...] = WEEKDAYS[:5]
 
 
 class Timeline(NamedTuple):
@@ -34,22 +35,39 @@ class Timeline(NamedTuple):
             whole = ((times == np.round(times)) & (abs(times) < 2**62)).all()
             return np.asarray(times, dtype=np.int64) if whole else np.round(np.asarray(times), 9)
         if times.tz is not None:
-            unit = "us" if times.microsecond.any() else "s"
+            unit: Literal["us", "s"] = "us" if self.calendar.length < 1 else "s"
             return np.datetime_as_string(times.tz_convert(None).to_numpy(), unit, "UTC")
         return np.asarray(times.astype(str), dtype=object)
 
 
 def find_timeline(clock: Clock, plain: bool = False) -> Timeline:
-    """The instants rise strictly. A `plain` calendar goes by UTC, and closes only for weekends."""
-    if plain and getattr(clock.instants, "tz", None):
-        utc = pd.DatetimeIndex(clock.instants).tz_convert("UTC")
-        clock = clock if (_seconds(clock.local) % DAY == 0).all() else clock_of(utc)
+    """The instants rise strictly. A `plain` calendar closes for weekends at most."""
     for calendar in _calendars(clock, plain):
         timeline = _place(clock, calendar)
-        if timeline and len(timeline.ticks) >= LEAST_FILLED * timeline.ticks[-1]:
+        if timeline and _is_filled(timeline):
             return timeline
-    unit = "second" if isinstance(clock.local, pd.DatetimeIndex) else "number"
-    return _row_by_row(clock, Calendar(_usual_step(_seconds(clock.instants)), unit, regular=False))
+    dated, step = isinstance(clock.local, pd.DatetimeIndex), _usual_step(_seconds(clock.instants))
+    return _row_by_row(clock, Calendar(step, "second" if dated else "number", regular=False))
+
+
+def format_1_timeline(clock: Clock) -> Timeline:
+    """As such a run placed its rows: by UTC, unless all are at midnight in the column's zone."""
+    times = clock.instants
+    if not isinstance(times, pd.DatetimeIndex) or times.tz is None or times.is_normalized:
+        return find_timeline(clock_of(clock_of(times).local), plain=True)
+    utc = times.tz_convert(None)
+    found = find_timeline(clock_of(utc), plain=True)
+    if found.calendar.weekdays:
+        daily = _place(clock_of(utc), Calendar(DAY, "second"))
+        found = daily if daily and _is_filled(daily) else found
+    return found._replace(
+        times=times,
+        time_at=lambda at: pd.DatetimeIndex(found.time_at(at), tz="UTC").tz_convert(times.tz),
+    )
+
+
+def _is_filled(timeline: Timeline) -> bool:
+    return bool(len(timeline.ticks) >= LEAST_FILLED * timeline.ticks[-1])
 
 
 def follow_calendar(clock: Clock, calendar: Calendar, whose: str, this: str) -> Timeline:
@@ -59,7 +77,8 @@ def follow_calendar(clock: Clock, calendar: Calendar, whose: str, this: str) -> 
         return find_timeline(clock)  # Numbers have no unit to compare with that of dates.
     if calendar.regular and (timeline := _place(clock, calendar)):
         steps = np.diff(timeline.ticks)
-        if (steps == 1).sum() >= LEAST_ADJACENT * len(steps):
+        counts = np.unique(steps, return_counts=True)[1]
+        if (steps == 1).sum() >= min(LEAST_ADJACENT * len(steps), counts.max(initial=0)):
             return timeline
     own = (timeline := find_timeline(clock)).calendar
     if len(timeline.ticks) == 1:

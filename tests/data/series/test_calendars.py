@@ -129,3 +129,10 @@ def test_later_data_follows_the_models_calendar(forecast):
 def test_an_option_makes_date_like_numbers_an_input(forecast):
     frame = counting(a=PAST.as_unit("s").asi8)
     assert forecast(frame, inputs="a")[0].columns[0] == "row"
+
+
+def test_a_stored_run_keeps_its_calendar(forecast):
+    days = pd.bdate_range("2023-05-01", periods=25, tz="America/New_York")
+    table, notes = forecast(counting(date=days.astype(str)), series_rules=1)
+    assert table.date.iloc[-3] == "2023-06-03T04:00:00Z"
+    assert "8 dates had no row" in notes

@@ -72,3 +72,9 @@ def test_what_is_unclear_is_said(forecast):
     frame.loc[:39, "day"] = pd.date_range("2020", periods=40, freq="W")
     with pytest.raises(InputError, match=r"`b` has a time step of 1 day, .* `a` has one of 1 week"):
         forecast(frame, group="shop")
+
+
+def test_a_day_that_one_series_has_is_open_for_all(forecast):
+    frame = panel()
+    frame = frame[(frame.shop != "b") | (frame.day.dt.day_of_week < 6)]
+    assert "`day` is 1 day." in forecast(frame)[1]

@@ -95,6 +95,8 @@ def find_clock(table: Table, names: list[str], rules: int | None = None) -> str 
     """The first column of dates, or else one that counts time, or that looks like dates."""
     if rules == 1:  # A run of format 1 passed over these.
         names = [n for n in names if table.kind(n) != "text" and not _is_bare_unix_time(table, n)]
+        by_months = table.match("month")
+        names = [n for n in names if n.lower() != "year" or by_months or table.frame[n].is_unique]
     dated = [name for name in names if holds_dates(table, name)]
     for name in sorted(dated, key=lambda name: _holds_times_of_day(table, name)):
         return name
@@ -148,12 +150,12 @@ def _holds_times_of_day(table: Table, name: str) -> bool:
 
 
 def clock_columns(table: Table, name: str) -> list[str]:
-    """A year's quarter or month and day, or a date's time, may stand in columns of their own."""
+    """A year's quarter, week or month and day, or a date's time, may stand in columns of their own."""
     parts = [name]
     if name.lower() == "year" and (month := table.match("month")):
         parts += [month, *filter(None, [table.match("day")])]
-    elif name.lower() == "year" and (quarter := table.match("quarter")):
-        return [name, quarter]
+    elif name.lower() == "year" and (part := table.match("quarter") or table.match("week")):
+        return parts if table.frame[name].is_unique else [name, part]
     times = [own for own in table.names if own != name and _holds_times_of_day(table, own)]
     if (
         len(parts) == 2
@@ -214,8 +216,8 @@ def _from_numbers(numbers: np.ndarray, spelling: str | None) -> pd.Index:
 
 def _joined(table: Table, parts: list[str]) -> pd.Series:
     cells, *others = (pd.Series(table.words(part), dtype="str") for part in parts)
-    if parts[1].lower() == "quarter":
-        return cells + " q" + others[0].str[-1]
+    if parts[1].lower() in ("quarter", "week"):
+        return cells + f" {parts[1][0]}" + others[0].str.replace(r"^\D*", "", regex=True)
     if _numbered_as(table, parts[0]) == "days":
         cells = pd.Series(_from_day_numbers(table.numbers(parts[0])).astype(str))
     for other in others:

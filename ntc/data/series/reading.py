@@ -1,5 +1,6 @@
 """Read a table as one series, or as several that a column tells apart."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from ntc.data.options import SeriesOptions
 from ntc.data.readers.table import Table
 from ntc.diagnostics import InputError, listed
 
+CYCLE = re.compile(r"season|half|semester|quarter|month|week|weekday|day|hour", re.IGNORECASE)
+"""Such a column may start again within one series, so it says nothing of how many there are."""
 LEAST_ROWS = 4
 """A column tells series apart only if they have so many rows on average."""
 
@@ -50,8 +53,6 @@ def read_panel(roles: Roles, options: SeriesOptions, group: str | None, notes: l
     inputs = [column.name for column in roles.inputs]
     aside = [group, *table.named_by(roles.options, "split drop")]
     spare = [name for name in table.names if name not in aside + inputs]
-    if group and not roles.date:
-        roles = roles._replace(date=_counter(table, spare, group))
     clock = clock_of(pd.Index(np.arange(len(table))))
     if roles.date:
         spare = [name for name in spare if name not in clock_columns(table, roles.date)]
@@ -96,13 +97,24 @@ _REPEATED = (
 )
 
 
-def _counter(table: Table, names: list[str], group: str) -> str | None:
-    """A column such as `year`, which counts within each series."""
-    for name in names:
-        counts = CLOCK_NAME.fullmatch(name) and table.kind(name) == "number"
-        if counts and not table.frame.duplicated([group, name]).any():
-            return name
-    return None
+def with_counter(roles: Roles) -> Roles:
+    """Without dates, a column such as `year` may count within each of several series."""
+    table, options = roles.table, roles.options
+    if roles.date or options.series_rules == 1:
+        return roles
+    groups = table.named_by(options, "group")
+    aside = [*groups, *table.named_by(options, "split drop"), *(own.name for own in roles.inputs)]
+    spare = [name for name in table.names if name not in aside]
+    keys = [name for name in spare if not (CLOCK_NAME.fullmatch(name) or CYCLE.fullmatch(name))]
+    for name in spare:
+        if not (CLOCK_NAME.fullmatch(name) and table.kind(name) == "number"):
+            continue
+        if groups and not table.frame.duplicated([*groups, name]).any():
+            return roles._replace(date=name)
+        counts = not (groups or CYCLE.fullmatch(name) or np.isnan(table.numbers(name)).any())
+        if counts and _find_group(table, pd.Index(table.numbers(name)), keys):
+            return roles._replace(date=name)
+    return roles
 
 
 def _with_hours(table: Table, clock: Clock, spare: list[str]) -> tuple[Clock, list[str]]:

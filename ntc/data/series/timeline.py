@@ -16,6 +16,13 @@ LEAST_ADJACENT = 0.25
 """Later data has a model's step if this share of its rows lie one step after another, or if
 no other distance is commoner."""
 DAY = 86_400
+MONTH_ANCHORS = (
+    pd.offsets.Day(0),
+    pd.offsets.MonthEnd(0),
+    pd.offsets.BusinessMonthBegin(0),
+    pd.offsets.BusinessMonthEnd(0),
+)
+"""From the first of a month to the day on which a monthly row may stand."""
 WORKING_WEEK: tuple[str, ...] = WEEKDAYS[:5]
 
 
@@ -192,14 +199,16 @@ def _in_months(local: pd.DatetimeIndex, calendar: Calendar) -> Timeline | None:
     ticks = _ticks(_months(local), calendar.step)
     if ticks is None or (np.diff(_seconds(local)) < 25 * DAY).any():
         return None
-    first, ends = local.to_numpy()[0].astype("datetime64[M]"), local.is_month_end.all()
+    first, days = local.to_numpy()[0].astype("datetime64[M]"), local.normalize()
+    firsts = pd.DatetimeIndex(local.to_numpy().astype("datetime64[M]"))
+    anchor = next((own for own in MONTH_ANCHORS if (firsts + own == days).all()), None)
 
     def time_at(at: np.ndarray) -> pd.Index:
         firsts = first + at * round(calendar.step)
         lasts = (firsts + 1).astype("datetime64[D]") - 1
         same = np.minimum(firsts.astype("datetime64[D]") + (local[-1].day - 1), lasts)
-        days = pd.DatetimeIndex(lasts if ends else same).as_unit("us")
-        return days + (local[-1] - local[-1].normalize())
+        dates = pd.DatetimeIndex(same) if anchor is None else pd.DatetimeIndex(firsts) + anchor
+        return dates.as_unit("us") + (local[-1] - days[-1])
 
     return Timeline(calendar, local, ticks, time_at)
 

@@ -22,6 +22,8 @@ def goes_on(table, count, times):
     [
         ("2019-01-01", "MS"),
         ("2019-01-31 18:00", "ME"),
+        ("2019-01-01", "BME"),
+        ("2019-01-01", "BMS"),
         ("2023-03-01", "D"),
         ("2023-03-01 09:30", "D"),
         ("2023-01-02", "W-MON"),
@@ -124,6 +126,14 @@ def test_later_data_follows_the_models_calendar(forecast):
     assert "counted as a gap" in forecast(daily, gappy)[1]
     working = counting(date=pd.bdate_range(end="2020-05-01", periods=60))
     assert forecast(working, working[-3:])[0].date.iloc[-3] == "2020-05-04"
+
+
+def test_a_year_with_its_quarter_or_week(forecast):
+    quarters, weeks = (pd.date_range("2020-06", periods=63, freq=step) for step in ("QS", "W-MON"))
+    frame = counting(Year=quarters.year, Quarter=[f"Q{each}" for each in quarters.quarter])
+    goes_on(forecast(frame[:60][::-1])[0], 60, quarters[60:])
+    frame = counting(**weeks.isocalendar()[["year", "week"]].reset_index(drop=True))
+    goes_on(forecast(frame[:60][::-1])[0], 60, weeks[60:])
 
 
 def test_an_option_makes_date_like_numbers_an_input(forecast):

@@ -40,7 +40,7 @@ def test_lags_and_splits_stay_within_a_series():
 @pytest.mark.parametrize("clock", [[], ["year"]])
 def test_series_without_dates(forecast, clock):
     frame = panel().assign(year=lambda own: 1900 + own.day.dt.day_of_year)[["shop", *clock, "v"]]
-    table, _ = forecast(frame[::-1] if clock else frame, group="shop")
+    table, _ = forecast(frame[::-1]) if clock else forecast(frame, group="shop")
     assert sorted(table[table.step == 3].prediction) == pytest.approx([42, 1062, 2052])
 
 

@@ -38,7 +38,7 @@ from ntc.data.series.forecast_cases import (
     refuse_other_lags,
     training_cases,
 )
-from ntc.data.series.reading import follow_with_test, read_panel
+from ntc.data.series.reading import follow_with_test, read_panel, with_counter
 from ntc.data.signals.cutting import crop_signals, cut_records
 from ntc.data.signals.labels import label_records, label_roles
 from ntc.data.signals.stacking import signal_cases
@@ -243,7 +243,7 @@ def _forecast_cases(roles: Roles, options: DataOptions, notes: list[str]) -> Rea
     options.refuse("weights", "does not go with --lags: to favour recent rows, use --rows")
     if options.task == "classification":
         raise InputError("--lags forecasts numbers, so it does not go with --task classification")
-    series = options.only(SeriesOptions)
+    roles, series = with_counter(roles), options.only(SeriesOptions)
     preparation = forecast_preparation(roles, series)
     panel = read_panel(roles, series, None, notes)
     if options.test and options.test_share is None and panel.date:

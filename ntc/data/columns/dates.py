@@ -150,7 +150,7 @@ def _holds_times_of_day(table: Table, name: str) -> bool:
 
 
 def clock_columns(table: Table, name: str) -> list[str]:
-    """A year's quarter, week or month and day, or a date's time, may stand in columns of their own."""
+    """The parts of a year, or a date's time, may stand in columns of their own."""
     parts = [name]
     if name.lower() == "year" and (month := table.match("month")):
         parts += [month, *filter(None, [table.match("day")])]

@@ -8,18 +8,20 @@ from ntc.ops import STRUCTURE
 from ntc.run.search_options import WorkerOptions
 from ntc.space import Candidate, Space
 
-DRAWS, DRAWS_WITH_LAYERS = 16, 1000
+NODES, NODES_WITH_LAYERS = 500, 20_000
+"""Trees of so many nodes in all are drawn before a grammar is taken to give no network."""
 
 
 def telling_candidate(space: Space) -> Candidate:
     """A network if the grammar gives any, and else a tree. The search's seed has no say."""
     uses = (each for each in space.grammar.expressions() if isinstance(each, ex.Apply | ex.Merge))
     has_layers = not all(use.operator.expression or use.operator in STRUCTURE for use in uses)
-    rng = Random(0)
-    for _ in range((DRAWS_WITH_LAYERS if has_layers else DRAWS) if space.grammar.sites else 1):
-        if not (candidate := space.derive(rng)).graph.is_tree:
-            break
-    return candidate
+    rng, left = Random(0), NODES_WITH_LAYERS if has_layers else NODES
+    while True:
+        candidate = space.derive(rng)
+        left -= len(candidate.graph.rows)
+        if left <= 0 or not (candidate.graph.is_tree and space.grammar.sites):
+            return candidate
 
 
 def local_processes(workers: WorkerOptions, trains_on_gpu: bool) -> int:

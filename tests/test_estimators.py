@@ -29,7 +29,7 @@ def test_names_and_text_columns_are_kept_through_a_pickle(table_file):
     x, y = frame[["a", "kind"]], (frame.a + 3 * (frame.kind == "q")).rename("load")
     model = pickle.loads(pickle.dumps(ntc.GrammarRegressor(max_evaluations=50).fit(x, y)))
     assert model.score(x, y) > 0.999
-    assert model.source("formula").startswith("load = ")
+    assert model.source("formula").splitlines()[-1].startswith("load = ")
     np.testing.assert_array_equal(load_source(model.source("numpy")).predict(x), model.predict(x))
 
 
@@ -73,10 +73,10 @@ def test_numbered_categories_are_categories():
     np.testing.assert_allclose(model.predict(x), y, atol=0.05)
 
 
-def test_numbers_that_predict_could_not_read_are_refused_by_fit():
+def test_numbers_that_are_spelled_as_text_are_read_by_fit_and_predict():
     x = pd.DataFrame({"price": [f"{1000 + 7 * at:,}" for at in range(20)]})
-    with pytest.raises(ntc.InputError, match="`price` mixes numbers with text"):
-        ntc.GrammarRegressor(max_evaluations=5).fit(x, np.arange(20.0))
+    model = ntc.GrammarRegressor(max_evaluations=30).fit(x, np.arange(20.0))
+    np.testing.assert_allclose(model.predict(x), np.arange(20.0), atol=0.01)
 
 
 @pytest.mark.parametrize("kind", ["datetime64[D]", "datetime64[ns]", "timedelta64[s]"])

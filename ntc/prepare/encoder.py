@@ -22,7 +22,7 @@ def cell_text(cell):
 
 _NUMBER = r'''
 def cell_number(cell, decimal):
-    """The number in a cell such as 1,200, $5, (3) or TRUE. NaN for a gap, and None for a word."""
+    """Of 1,200, $5, (3) or TRUE, or a duration's seconds. NaN for a gap, and None for a word."""
     if hasattr(cell, "total_seconds"):
         return cell.total_seconds()
     if hasattr(cell, "__float__") and not isinstance(cell, (str, bytes)):
@@ -31,6 +31,8 @@ def cell_number(cell, decimal):
         return np.nan
     if text.lower() in ("false", "true"):
         return float(text.lower() == "true")
+    if span := DURATION.fullmatch(text):
+        return float(np.dot([float(part) for part in span.groups("0")], [86400, 3600, 60, 1]))
     text = unicodedata.normalize("NFKC", text).translate(SIGNS[decimal]).strip()
     if text.endswith((")", "-")):
         text = re.sub(r"^\((.*)\)$|^(.*)-$", r"-\1\2", text)
@@ -41,6 +43,7 @@ SIGNS = {
     mark: str.maketrans(".,\u2212\u2019", marks + "-'", "$\u20ac\xa3\xa5%")
     for mark, marks in {".": ".,", ",": ",."}.items()
 }
+DURATION = re.compile(r"(?:(-?\d+) days?,? \+?)?(\d+):(\d\d):(\d\d(?:\.\d+)?)")
 NUMBER = re.compile(
     r"[+-]?((\d+|[1-9]\d?\d?([, ']\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?|\.\d+)([eE][+-]?\d+)?"
 )""".lstrip()

@@ -133,7 +133,8 @@ def test_truth_values_and_durations_are_numbers(tmp_path):
     preparation = load_dataset(frame).preparation
     prepare, expected = preparation.source().load().prepare, np.column_stack([flags, seconds])
     frame.to_csv(tmp_path / "t.csv", index=False)
-    assert (prepare(frame) == expected).all()
+    for given in (frame, pd.read_csv(tmp_path / "t.csv")):
+        assert (prepare(given) == expected).all()
     assert (load_cases(tmp_path / "t.csv", None, preparation).x == expected).all()
 
 

@@ -27,8 +27,8 @@ _DATE = re.compile(rf"(?:{WEEKDAY})?(?:{'|'.join(_DAYS)})(?:,?[ t]{TIME})?|{TIME
 
 
 def read_number(cell: str, decimal: str) -> float | None:
-    """The number in a cell, NaN for a gap, or None for anything else, such as TRUE."""
-    return None if cell.strip().lower() in BOOLEANS else cell_number(cell, decimal)
+    """The number in a cell, NaN for a gap, or None for anything else, such as TRUE or a time."""
+    return None if ":" in cell or cell.strip().lower() in BOOLEANS else cell_number(cell, decimal)
 
 
 def is_number(cell: str) -> bool:

@@ -19,7 +19,8 @@ Kind = Literal["number", "text", "date", "empty"]
 KIND_SAMPLE = 2000
 LARGEST = 1e100
 MOST_GAP_WORDS = 3
-LEAST_QUANTITIES = 5
+LEAST_FRACTIONS, LEAST_WHOLE_NUMBERS = 3, 5
+"""So many different numbers for each word show a column of quantities."""
 
 
 @dataclass(frozen=True)
@@ -118,8 +119,10 @@ class Table:
 
     def _number(self, cell: object, name: str, codes: np.ndarray, code: int) -> float:
         value = cell_number(cell, self.decimal or ".")
+        if isinstance(cell, str) and ":" in cell and self.kind(name) == "number":
+            value = None  # A lone time among plain numbers is a slip, and no duration.
         open_mark = self.decimal is None and cell_text(cell) not in NUMBER_GAPS
-        if open_mark and cell_number(cell, ",") not in (None, value):
+        if open_mark and ":" not in str(cell) and cell_number(cell, ",") not in (None, value):
             fault = f"the mark in `{cell}` may be a decimal or a thousands separator"
             fix = "Give --decimal . or --decimal ,"
         elif value is None:
@@ -254,5 +257,7 @@ def _kind(column: pd.Series, old_cells: bool) -> Kind:
         return "number"
     # However often it stands there, a word among many different numbers is no category.
     words = len(set(cells) - numbers)
-    measured = words <= MOST_GAP_WORDS and len(numbers) >= LEAST_QUANTITIES * words
+    has_fractions = any(re.search(r"[.,]\d*[1-9]", number) for number in numbers)
+    least = LEAST_FRACTIONS if has_fractions else LEAST_WHOLE_NUMBERS
+    measured = words <= MOST_GAP_WORDS and len(numbers) >= least * words
     return "number" if measured and not old_cells else "text"

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from ntc.data.options import FileOptions, items
-from ntc.data.readers.cells import NO_LABELS, is_number, plain_text, shown_decimal
+from ntc.data.readers.cells import NO_LABELS, is_number, plain_text, read_number, shown_decimal
 from ntc.data.readers.table import Table, table_from_frame, unique_names
 from ntc.data.readers.text_layout import SPACES, Layout, find_layout, split_lines
 from ntc.diagnostics import InputError, counted, listed
@@ -25,7 +25,7 @@ SAMPLE_LINES = 200
 SAMPLE_CHARACTERS = 300_000
 TOTAL = re.compile(r"(grand )?totals?:?|sum:?|average|mean", re.IGNORECASE)
 CODE = re.compile(r"0\d+")
-DAYS = re.compile(r"-?\d+ days?,? \+?\d+:\d\d:\d\d(\.\d+)?")
+LONG_DURATION = r"-?\d+ days?,? .*|(?:2[5-9]|[3-9]\d|\d{3,}):.*"
 
 Opener: TypeAlias = Callable[[], IO[str]]
 
@@ -180,7 +180,11 @@ def _text_positions(layout: Layout, options: FileOptions) -> list[int]:
         own = "".join((layout.names or [])[at : at + 1]).casefold() or f"x{at}"
         is_named = not named.isdisjoint([own, str(at), str(at - layout.width)])
         only_gap_words = not present and not NO_LABELS.issuperset(cells)
-        return not options.cell_rules and (is_named or only_gap_words)
+        if options.cell_rules:
+            return False
+        few = set(present) if 4 * len(set(present)) <= len(present) else set()
+        keeps_apart = len({read_number(cell, ".") for cell in few}) < len(few)  # 1.1 and 1.10
+        return is_named or only_gap_words or keeps_apart
 
     return list(filter(is_text, range(layout.width)))
 
@@ -195,9 +199,10 @@ def _is_gap(column: pd.Series) -> pd.Series:
 
 
 def _with_seconds(frame: pd.DataFrame) -> pd.DataFrame:
-    """Durations as pandas writes them, such as `0 days 01:30:00`, become seconds."""
-    for name, column in frame.select_dtypes(exclude="number").items():
-        if any(DAYS.fullmatch(str(cell)) for cell in column.iloc[:SAMPLE_LINES]):
+    """Times that can be no time of day, such as `0 days 01:30:00` or 36:00:00, are durations."""
+    for name, column in frame.select_dtypes("str").items():
+        is_timed = column.iloc[:SAMPLE_LINES].str.contains(r"\d:\d\d:\d\d").any()
+        if is_timed and column.str.fullmatch(LONG_DURATION).any():
             spans = pd.to_timedelta(column, errors="coerce")
             if (spans.notna() | _is_gap(column)).all():
                 frame[name] = spans.dt.total_seconds()

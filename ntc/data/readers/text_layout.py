@@ -192,10 +192,13 @@ def _by_columns_below(
         numbered = len(top) > 1 and top == ["", *map(str, range(len(top) - 1))]
         is_index = all(columns[0]) and len(set(columns[0])) == len(below)
         return (at, at + 1) if numbered and is_index else (None, start)
-    if any(is_number(cell) or is_date(cell) for cell in below[-1]) or start != at + 1:
+    if start != at + 1 or any(map(_holds_values, columns)):
         return header, start
-    recurring = [cell for cell, own in zip(top, columns, strict=True) if cell and cell in own]
-    if 2 * len(recurring) > len(top):
+    pairs = [(cell, own) for cell, own in zip(top, columns, strict=True) if cell not in NUMBER_GAPS]
+    recurring = [cell for cell, own in pairs if cell in own]
+    # A word that is seen once is nothing special in a column that has other such words.
+    stands_out = any(cell not in own and 1 not in Counter(own).values() for cell, own in pairs)
+    if 2 * len(recurring) > len(pairs) and not stands_out:
         return None, at
     if recurring:
         raise InputError(
@@ -203,6 +206,11 @@ def _by_columns_below(
             f"it. Give --header {at + 1} if it names the columns, and else --header 0"
         )
     return header, start
+
+
+def _holds_values(column: tuple[str, ...]) -> bool:
+    present = [cell for cell in column if cell not in NUMBER_GAPS][:20]
+    return 2 * sum(is_number(cell) or is_date(cell) for cell in present) > len(present)
 
 
 def _is_numbered_header(row: Row, words: int, body: list[Row]) -> bool:

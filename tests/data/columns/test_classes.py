@@ -104,3 +104,9 @@ def test_the_labels_of_signals_may_have_the_class_na(tmp_path):
         load_dataset(path, DataOptions(labels=labels))
     dataset = load_dataset(path, DataOptions(labels=labels, categories="y"))
     assert dataset.preparation.labels == ("EU", "NA")
+
+
+def test_labels_of_one_value_in_two_spellings_stay_apart(tmp_path):
+    path = saved(table(["1.1", "1.10", "1.2"]), tmp_path)
+    dataset = load_dataset(path, DataOptions(task="classification"))
+    assert dataset.preparation.labels == ("1.1", "1.10", "1.2")

@@ -158,6 +158,16 @@ def test_a_row_of_words_that_recur_below_is_data(read):
     assert read(f"colour,level,y\n{rows}" * 2).has_header
     with pytest.raises(InputError, match="line 1 could be the header or data"):
         read(f"green,low,maybe\n{rows}")
+    with pytest.raises(InputError, match="line 1 could be the header or data"):
+        read(f"red,level,yes\n{rows}")
+    assert not read(rows.replace("high", "2", 1) + "red,2,no\nred,low,no\n").has_header
+
+
+def test_times_beyond_a_day_are_durations_and_a_lone_time_is_a_slip(read):
+    assert numbers(read("a,b\n1:30:00,1\n36:00:05,2\n")) == [[5400, 1], [129605, 2]]
+    assert read("a,b\n1:30:00,1\n24:00:00,2\n").kind("a") == "date"
+    with pytest.raises(InputError, match="`1:30:00` is no number"):
+        numbers(read("a,b\n5,1\n1:30:00,2\n7,3\n8,4\n"))
 
 
 @pytest.mark.parametrize("columns", [1, 2])

@@ -13,6 +13,7 @@ from ntc.diagnostics import InputError
 from ntc.ir import Signature
 from ntc.ops.settings import SETTINGS
 from ntc.prepare.cases import Cases, joined_row_weights
+from ntc.prepare.design_effect import design_effect
 from ntc.prepare.preparation import Preparation
 from ntc.prepare.prepared import Part, Prepared
 from ntc.tasks.assessment import Assessment, assess, unassessed
@@ -58,6 +59,7 @@ class Dataset:
     units: np.ndarray | None = None
     """For the `fitted` cases, a number that a group, or the copies of a case, share."""
     valid_is_given: bool = False
+    avoids_leaks: bool = True
 
     @property
     def signature(self) -> Signature:
@@ -99,7 +101,11 @@ class Dataset:
         preparation = self.task.fit_scaling(self.fitted, scale)
         train, valid = (_prepared(part, preparation) for part in self.fitted)
         train, valid = _weighted(train, valid, joined_row_weights(self.fitted))
-        return Prepared(preparation, train, valid, self.ordered, self.units, self.valid_is_given)
+        prepared = Prepared(preparation, train, valid, self.ordered, self.units)
+        if not self.avoids_leaks:
+            return prepared
+        effect = design_effect(prepared)
+        return replace(prepared, valid_is_given=self.valid_is_given, design_effect=effect)
 
     def assess(self, model: Any, preparation: Preparation) -> Assessment:
         """Score a model on the test cases, beside the baselines."""

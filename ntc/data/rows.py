@@ -72,7 +72,9 @@ def _in_time_order(reading: Reading, roles: Roles, notes: list[str]) -> Reading:
         f"Split in the order of `{name}`{first}: the latest rows are held out. "
         "--splitting random undoes that."
     )
-    return reading.take(np.append(undated, dated))._replace(ordered=True)
+    if (np.diff(order := np.append(undated, dated)) < 0).any():
+        reading = reading.take(order)
+    return reading._replace(ordered=True)
 
 
 def _times(roles: Roles, name: str) -> pd.Series:
@@ -80,4 +82,5 @@ def _times(roles: Roles, name: str) -> pd.Series:
     cells = roles.table.frame[name]
     has_words = pd.api.types.is_string_dtype(cells.dtype)
     dated = np.flatnonzero(cells.notna() & (~cells.isin(NUMBER_GAPS) if has_words else True))
-    return pd.Series(roles.take(dated)._replace(date=name).read_times(), dated)
+    roles = roles if len(dated) == len(cells) else roles.take(dated)
+    return pd.Series(roles._replace(date=name).read_times(), dated)

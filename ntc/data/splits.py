@@ -87,9 +87,10 @@ def divide(
         if cases.groups is None and not reading.ordered and 0 < len(test) <= MOST_RESAMPLED_UNITS:
             tested = replace(tested, groups=units[test])
         units = pd.factorize(units[np.append(train, valid)])[0]
-    is_given = is_safe and reading.parts is not None and bool((reading.parts == "valid").any())
+    is_given = reading.parts is not None and bool((reading.parts == "valid").any())
     parts = training, cases.take(valid), tested
-    return Dataset(*parts, fitted, reading.ordered, notes, units=units, valid_is_given=is_given)
+    dataset = Dataset(*parts, fitted, reading.ordered, notes)
+    return replace(dataset, units=units, valid_is_given=is_given, avoids_leaks=is_safe)
 
 
 def _only_inputs(cases: Cases, preparation: Preparation, fewer: Preparation) -> Cases:

@@ -35,6 +35,8 @@ class Prepared:
     """For the cases of both parts, a number that those who must stay together share."""
     valid_is_given: bool = False
     """Whether the user chose the validation cases."""
+    design_effect: float = 1.0
+    """How many cases it takes to give the evidence of one independent case."""
 
     @property
     def row_weights(self) -> np.ndarray | None:

@@ -59,6 +59,7 @@ class TreeTrainer:
         self._task = task_of(prepared.preparation)
         self._has_classes = self._task.loss({}).link == "softmax"
         self._is_series = prepared.ordered
+        self._repeats = (prepared.design_effect - 1) / rows
         self._shape = parts[0].x.shape[1:], outputs
         chance = np.random.default_rng(0)
         order = chance.permutation(rows) if rows > FITTED_ROWS else None
@@ -194,6 +195,9 @@ class TreeTrainer:
         linear_price = _LINEAR_SHARE * price
         if self._is_series:
             price, linear_price = _PRICE_IN_SERIES * price, _LINEAR_PRICE_IN_SERIES
+        # Leaving out one row of a group leaves its like in, and hides that much of a term's cost.
+        repeats = self._repeats * fitted
+        price, linear_price = (own + repeats * (max(own, 0) + 2) for own in (price, linear_price))
         plan = Plan(
             rows=fitted,
             variance=self._variance,

@@ -27,15 +27,16 @@ def row_cases(
         ids = np.argsort(roles.read_times(), kind="stable")
     roles = roles.take(ids[rows] if roles.date else rows)
     y, classes = roles.read_targets(preparation, notes)
-    values, words = roles.read_inputs()
     record = roles.date or roles.record
     ids = roles.table.words(record) if record else ids[rows]
     groups, row_weights = roles.read_groups(), roles.read_row_weights(y)
-    cases = Cases(values, y, ids, record or "row", groups, words, row_weights=row_weights)
+    cases = Cases(np.empty((len(ids), 0)), y, ids, record or "row", groups, row_weights=row_weights)
     cases = replace(cases, places=roles.table.frame.index.to_numpy(), place_name=roles.table.place)
     own = preparation or roles.preparation()
     reading = Reading(cases, own, classes, roles.read_parts(), ordered=bool(roles.date))
     reading = with_subjects(reading, roles, bool(preparation), notes)
+    values, words = roles._replace(inputs=reading.preparation.inputs).read_inputs()
+    reading = reading._replace(cases=replace(reading.cases, values=values, words=words))
     if preparation or roles.date or not roles.options.avoids_leaks:
         return reading
     return _in_time_order(reading, roles, notes)

@@ -75,3 +75,15 @@ def test_signals_are_known_whatever_their_padding():
 def test_stored_fingerprints_keep_their_meaning():
     cases = Cases(np.array([[1.5, 0.0]]), None, np.arange(1), words={1: np.array(["red"])})
     assert fingerprints(cases, np.array(["yes"], dtype=object)).tolist() == [8225785252655016658]
+
+
+def test_copies_do_not_pass_for_evidence():
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 5))).add_prefix("c")
+    safe, random = (
+        ntc.search_grammar(
+            "sigma-pi", pd.concat([noise] * 5), evaluations=300, splitting=how, jobs=1
+        )
+        for how in ("safe", "random")
+    )
+    assert 2 * safe.model.n_params < random.model.n_params
+    assert random.summary["test"]["nmse"] < 0.8 < safe.summary["test"]["nmse"]

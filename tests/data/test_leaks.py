@@ -108,6 +108,7 @@ def test_the_only_input_stays():
         ("who", [f"S-{n:03}" for n in WHO], EFFECT + NOISE, SHUFFLE),
         ("who", NAMES[WHO], EFFECT > 0, SHUFFLE[:170]),
         ("who", NAMES[WHO], EFFECT > 0, COUNT),
+        ("who", [f"R{n}" for n in np.minimum(COUNT, N - 2)], NOISE, COUNT[-90:]),
         ("k", WHO + 700, EFFECT > 0, SHUFFLE[:170]),
         ("k", WHO, SORTED_CLASSES, COUNT),
         ("k", WHO, EFFECT + NOISE / 2, COUNT),
@@ -184,6 +185,14 @@ def test_rows_that_repeat_by_chance_are_split_at_random(levels, noise):
     x = np.random.default_rng(0).integers(levels, size=(N, len(levels)))
     frame = pd.DataFrame(x).add_prefix("c").assign(y=x.sum(axis=1) + noise * NOISE > 1)
     assert load(frame).digest == load(frame, splitting="random").digest
+
+
+def test_the_design_effect_counts_rows_that_repeat_each_other():
+    copies = pd.DataFrame({"a": A[WHO], "b": B[WHO], "y": EFFECT})
+    assert load(copies).prepare().design_effect == pytest.approx(5)
+    assert load(copies, splitting="random").prepare().design_effect == 1
+    unrelated = pd.DataFrame({"patient": WHO, "a": A, "y": NOISE})
+    assert load(unrelated).prepare().design_effect == pytest.approx(1, abs=0.1)
 
 
 def test_dated_rows_split_in_time():

@@ -105,3 +105,13 @@ def test_a_wrong_type_anywhere_is_named_as_damage(resumed):
         record.write_text(json.dumps(each))
         with pytest.raises(ntc.InputError, match=r"run\.json is damaged"):
             ntc.open_run(resumed)
+
+
+def test_a_stored_run_keeps_its_columns_and_its_random_split(tmp_path):
+    folder = shutil.copytree(STORED / "table", tmp_path / "run")
+    archive = Archive.read(folder / "weights.npz")
+    archive.content[0]["preparation"]["file_columns"].append("NO")  # once left out for its name
+    arrays = {"content.json": np.frombuffer(json.dumps(archive.content).encode(), np.uint8)}
+    np.savez(folder / "weights.npz", **archive.arrays, **arrays)
+    data = DATA["table"].assign(NO=np.sqrt(np.arange(len(DATA["table"]))))
+    assert ntc.resume_run(folder, data, evaluations=11).record.data.options["splitting"] == "random"

@@ -21,7 +21,10 @@ LEAST_NAMED_SUBJECTS = 5
 
 
 def with_subjects(reading: Reading, roles: Roles, is_trained: bool, notes: list[str]) -> Reading:
-    """Grouped as by --group, where a column identifies subjects and no option says otherwise."""
+    """Grouped as by --group, where a column identifies subjects and no option says otherwise.
+
+    Such a column leaves the preparation's inputs, so a table's values are read after this.
+    """
     table, options, cases, preparation = roles.table, roles.options, *reading[:2]
     if options.group or not options.avoids_leaks or cases.y is None:
         return reading
@@ -32,10 +35,8 @@ def with_subjects(reading: Reading, roles: Roles, is_trained: bool, notes: list[
     taken = [*roles.targets, *table.named_by(options, "inputs categories weights split date")]
     names = [name for name in table.names if name not in taken]
     found = _find_subjects(table, names, cases.y, reading.classes)
-    kept = [
-        at for at, c in enumerate(preparation.inputs) if preparation.signal or c.name not in found
-    ]
-    if not (found and kept):
+    inputs = tuple(own for own in preparation.inputs if preparation.signal or own.name not in found)
+    if not (found and inputs):
         return reading
     name, groups = found[0], _read_subjects(table, found[0])
     if cases.groups is not None and pd.Series(groups).groupby(cases.groups).nunique().max() > 1:
@@ -46,10 +47,8 @@ def with_subjects(reading: Reading, roles: Roles, is_trained: bool, notes: list[
             "so the scores say nothing about new subjects."
         )
         return reading
-    inputs = tuple(preparation.inputs[at] for at in kept)
     if unused := [column.name for column in preparation.inputs if column not in inputs]:
         notes.append(f"Left unused, as identifying subjects: {listed(unused)}.")
-        cases = cases.keep_positions(kept)
     notes.append(
         f"Rows with the same `{name}` stay on one side of every split. "
         "--splitting random undoes that."
@@ -121,7 +120,7 @@ def _identifies(table: Table, name: str, target: pd.Series, classes: bool) -> bo
     if IDENTIFIER.fullmatch(name) and are_many and (is_planned or len(sizes) >= 2 * LEAST_SUBJECTS):
         return True
     if len(rows) < 1.5 * len(sizes):
-        return False
+        return is_text and _are_serial(list(levels))
     own = target.iloc[rows].groupby(codes)
     share = 1 - own.var().mean() / (target.var() or np.nan)  # of the target's variance
     has_one_target = share > 0.95

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ntc.data.columns.dates import holds_dates
+from ntc.data.columns.dates import clock_columns, holds_dates
 from ntc.data.columns.roles import Roles
 from ntc.data.dataset import Reading
 from ntc.data.leaks.names import BIRTH
@@ -58,11 +58,7 @@ def _in_time_order(reading: Reading, roles: Roles, notes: list[str]) -> Reading:
             failures.append(f"{failure}. The rows are split by their dates, unless you --drop them")
     if failures and not clocks:
         raise InputError(failures[0])
-    clocks = {
-        name: times
-        for name, times in clocks.items()
-        if 2 * len(times) > len(table) and times.nunique() >= LEAST_DATES
-    }
+    clocks = {name: times for name, times in clocks.items() if _orders_rows(times, len(table))}
     if not clocks:
         return reading
     name = max(clocks, key=lambda own: clocks[own].is_monotonic_increasing)
@@ -79,9 +75,23 @@ def _in_time_order(reading: Reading, roles: Roles, notes: list[str]) -> Reading:
 
 
 def _times(roles: Roles, name: str) -> pd.Series:
-    """Of the rows that have one, by their positions."""
-    cells = roles.table.frame[name]
-    has_words = pd.api.types.is_string_dtype(cells.dtype)
-    dated = np.flatnonzero(cells.notna() & (~cells.isin(NUMBER_GAPS) if has_words else True))
-    roles = roles if len(dated) == len(cells) else roles.take(dated)
-    return pd.Series(roles._replace(date=name).read_times(), dated)
+    """Of the rows that have one, by their positions. Each distinct date is read once."""
+    frame = roles.table.frame
+    by_date = frame.groupby(clock_columns(roles.table, name), sort=False, dropna=False)
+    codes = by_date.ngroup().to_numpy()
+    firsts = np.flatnonzero(~pd.Index(codes).duplicated())
+    cells = frame[name].iloc[firsts]
+    is_dated = cells.notna().to_numpy()
+    if pd.api.types.is_string_dtype(cells.dtype):
+        is_dated = is_dated & ~cells.isin(NUMBER_GAPS).to_numpy()
+    times = roles.take(firsts[is_dated])._replace(date=name).read_times()
+    dated = np.flatnonzero(is_dated[codes])
+    return pd.Series(times[(np.cumsum(is_dated) - 1)[codes[dated]]], dated)
+
+
+def _orders_rows(times: pd.Series, rows: int) -> bool:
+    """Times of day do so only if the rows follow them."""
+    if 2 * len(times) <= rows or times.nunique() < LEAST_DATES:
+        return False
+    is_one_day = times.dtype.kind == "M" and times.min().date() == times.max().date()
+    return not is_one_day or times.is_monotonic_increasing or times.is_monotonic_decreasing

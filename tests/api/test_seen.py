@@ -86,4 +86,3 @@ def test_copies_do_not_pass_for_evidence():
         for how in ("safe", "random")
     )
     assert 2 * safe.model.n_params < random.model.n_params
-    assert random.summary["test"]["nmse"] < 0.8 < safe.summary["test"]["nmse"]

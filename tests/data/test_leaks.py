@@ -66,6 +66,7 @@ def test_running_numbers_that_are_shuffled_copied_or_idle():
     assert inputs(load(frame.iloc[SHUFFLE])) == ["a"]
     assert inputs(load(pd.concat([frame] * 3))) == ["a"]
     assert inputs(load(frame.assign(y=A + NOISE))) == ["a"]
+    assert inputs(load(frame.assign(a=SORTED_CLASSES, y=NOISE + 5 * (COUNT > 99)))) == ["a"]
     assert inputs(load(frame.assign(a=np.sort(A), y=np.sort(A) ** 3 + NOISE))) == ["a"]
     assert inputs(load(frame.assign(n=SHUFFLE**2).rename(columns={"n": "CaseID"}))) == ["a"]
 
@@ -203,6 +204,7 @@ def test_dated_rows_split_in_time():
         assert dataset.ordered
         assert said(dataset, "order of `seen`")
     assert load(frame, drop="seen").digest == load(frame, splitting="random").digest
+    assert not load(frame.assign(seen=[f"{n % 24:02}:30" for n in COUNT])).ordered
     gappy = load(frame.assign(seen=frame.seen.mask(frame.seen == days[-1])))
     assert (gappy.train.y[0], gappy.test.y[-1]) == (NOISE[-1], NOISE[-2])
 

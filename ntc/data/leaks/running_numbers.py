@@ -86,6 +86,10 @@ def _is_running(whole: np.ndarray, sample: Cases, at: int, classes: bool) -> boo
         sorts = any(_is_sorted(each) and 2 * len(np.unique(each)) > len(own) for each in others.T)
         if sorts or (classes and _is_sorted(whole, slack=0.05)):
             return True
+        for column in np.delete(sample.values, at, axis=1).T:
+            blocks = pd.factorize(column, use_na_sentinel=False)[0]
+            if 4 * blocks.max() < len(blocks) and _in_blocks(blocks):
+                y = y - pd.DataFrame(y, dtype=float).groupby(blocks).transform("mean").to_numpy()
     return not _follows(own, y.astype(float), others)
 
 

@@ -12,12 +12,12 @@ from ntc.data.dataset import Reading
 from ntc.data.leaks.names import IDENTIFIER, SUBJECT, YEAR
 from ntc.data.leaks.running_numbers import correlation
 from ntc.data.readers.table import Table
-from ntc.diagnostics import listed
+from ntc.diagnostics import InputError, listed
 
 SAMPLE = 20_000
 MANY = 100
 LEAST_SUBJECTS = 10
-LEAST_NAMED_SUBJECTS = 5
+LEAST_NAMED_SUBJECTS = 3
 
 
 def with_subjects(reading: Reading, roles: Roles, is_trained: bool, notes: list[str]) -> Reading:
@@ -36,6 +36,11 @@ def with_subjects(reading: Reading, roles: Roles, is_trained: bool, notes: list[
     names = [name for name in table.names if name not in taken]
     found = _find_subjects(table, names, cases.y, reading.classes)
     inputs = tuple(own for own in preparation.inputs if preparation.signal or own.name not in found)
+    if found and not inputs and SUBJECT.fullmatch(found[0]):
+        raise InputError(
+            f"{table.name} has nothing to predict from but `{found[0]}`, which identifies "
+            "subjects. To use it all the same, name it in --inputs"
+        )
     if not (found and inputs):
         return reading
     name, groups = found[0], _read_subjects(table, found[0])

@@ -85,7 +85,9 @@ class Cases:
 
     def keep_positions(self, positions: list[int]) -> "Cases":
         words = {new: self.words[old] for new, old in enumerate(positions) if old in self.words}
-        return replace(self, values=self.values[:, positions], words=words)
+        is_run = positions == list(range(positions[0], positions[-1] + 1))  # which needs no copy
+        kept = slice(positions[0], positions[-1] + 1) if is_run else positions
+        return replace(self, values=self.values[:, kept], words=words)
 
 
 def joined_row_weights(parts: Sequence[Any]) -> np.ndarray | None:

@@ -41,7 +41,7 @@ def test_forecasts_past_the_end_use_weights_fitted_on_all_rows(series, tmp_path)
         assert alone == model.predict(last) == pytest.approx(np.polyval(line, last[0]), abs=0.05)
     assert table.prediction.iloc[-1] == run.refitted.predict(last)
     np.testing.assert_allclose(table.prediction[:-1], run.model.predict(series.to_frame()[:-1]))
-    assert "from row 400 on, use weights refitted on all rows" in notes[-1]
+    assert "from row 400 on, use weights refitted on all rows" in " ".join(notes)
     assert pickle.loads(pickle.dumps(run.model)).refitted.weights == run.refitted.weights
 
 

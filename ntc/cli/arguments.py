@@ -66,7 +66,7 @@ def shapes(required: bool = False) -> Decorator:
 
 
 def options_of(*groups: Any, **defaults: Any) -> Decorator:
-    """An option for each field of these dataclasses."""
+    """An option for each field of these dataclasses, except those that only migrations set."""
     options = [
         click.option(
             f"--{each.name.replace('_', '-')}",
@@ -77,6 +77,7 @@ def options_of(*groups: Any, **defaults: Any) -> Decorator:
         )
         for group in groups
         for each in fields(group)
+        if not each.metadata.get("hidden")
     ]
     return _together(*options)
 

@@ -62,7 +62,7 @@ def test_a_tables_model_runs_alone_as_predict_does(table_file):
     assert "nmse" in predicted.stderr
     expected = standalone("run", pd.read_csv(table_file).to_numpy()[:, :3])
     np.testing.assert_allclose(pd.read_csv(io.StringIO(predicted.stdout)).prediction, expected)
-    assert ntc("compile", "run", "--to", "formula").stdout.startswith("y = ")
+    assert ntc("compile", "run", "--to", "formula").stdout.splitlines()[-1].startswith("y = ")
     smaller = json.loads(ntc("compile", "run", "--pick", "1", "--json").stdout)
     assert smaller["params"] == summary["front"][1]["params"] < summary["params"]
 

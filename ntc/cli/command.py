@@ -54,6 +54,8 @@ class Command(click.Command):
         except (InputError, OSError) as failure:
             diagnostics = failure.diagnostics if isinstance(failure, GrammarError) else ()
             say(str(failure) if diagnostics else f"error: {failure}")
+            if any(each.code == "undefined" and not each.help for each in diagnostics):
+                say("\nFor an operator of your own, pass --plugin FILE.py.")
             if context.params["json"]:
                 located = [each.to_json() for each in diagnostics]
                 print_json({"error": str(failure), "diagnostics": located})

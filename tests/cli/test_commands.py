@@ -156,7 +156,8 @@ def test_seeds_repeat_a_search_and_compare_the_runs(table_file):
 def test_help_has_an_example_and_the_manual_has_every_option(name):
     assert f"Example:\n    ntc {name} " in ntc(name, "--help").stdout
     manual = (Path(__file__).parents[2] / "docs" / "cli.md").read_text()
-    flags = [flag for each in app.commands[name].params for flag in each.opts if flag[0] == "-"]
+    shown = [each for each in app.commands[name].params if not getattr(each, "hidden", False)]
+    flags = [flag for each in shown for flag in each.opts if flag[0] == "-"]
     assert [flag for flag in flags if not re.search(rf"[`\s\[]{flag}\b", manual)] == []
 
 

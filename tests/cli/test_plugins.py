@@ -88,6 +88,7 @@ def test_a_mistake_in_a_plugin_is_a_clear_error(table_file, tmp_path, text, mess
 
 
 def test_a_missing_plugin_is_named():
+    assert "pass --plugin" in command("check", "trees.ntc", status=2).output
     assert "no.py is no file" in command("check", "trees.ntc", "--plugin=no.py", status=2).output
 
 

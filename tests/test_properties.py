@@ -1,4 +1,4 @@
-"""What holds for every derivation, crossover and mutation of every shipped grammar."""
+"""What holds for every derivation, crossover and mutation of the grammars below."""
 
 import pickle
 from collections import Counter
@@ -14,22 +14,46 @@ from ntc.grammar import format_grammar, load_grammar, parse_grammar, shipped_gra
 from ntc.grammar.numbers import COMPARISONS
 from ntc.ir import Signature
 from ntc.space import MUTATIONS, Parent, Space
+from ntc.space.match.matching import match_graph
 from ntc.train.trees.evaluate import jacobian, outputs
 
 TREES = ["sigma-pi", "neural-tree", "symbolic", "formula"]
 NETWORKS = ["lfe", "signal", "resnet", "unet", "densenet", "image"]
+SHARING = {
+    "sharing tree": """
+        let K = constant(start=0.5 | 1, min=-2)
+        let L = constant
+        let f = shared(w * x + (K | w) -> (sin | tanh))
+        start = w * term + term
+        term = x[0..3] | K * term | f(term) | gauss(term)^(2 | 3 | 0.5 | L)
+             | { a = w * term, n = 1..2, b = f(a), sum(mixed(a, b){n}) }
+        mixed(p, q) = p * q | p - L * term
+        require depth(term) <= 3
+    """,
+    "sharing network": """
+        let gain = constant(min=0)
+        let f = shared(conv(4, 1 | 3) -> (x | batchnorm) -> (relu | w * x^2))
+        start = conv(4, 3) -> seq(cell{1..3}) -> global_avg -> dense(outputs)
+        cell = { a = edge, b = edge + (a -> edge), (a -> edge) + (b -> edge) }
+        edge = x | f @3 | gain * x | batchnorm -> conv(4, 1) | concat(x[0:2], x[2:4] -> tanh)
+    """,
+}
+"""No shipped grammar has all of the forms that share values and weights."""
+TREES += ["sharing tree"]
+NETWORKS += ["sharing network"]
 ALL = TREES + NETWORKS
 
 
 def test_every_shipped_grammar_is_covered():
-    assert set(shipped_grammars()) == {*ALL, "blocks"}
+    assert {*shipped_grammars(), *SHARING} == {*ALL, "blocks"}
 
 
 @cache
 def family(name):
     """Derivations, and children two generations down by every move."""
     shape = (4,) if name in TREES else (1, 9, 11) if name == "image" else (2, 131)
-    space = Space(load_grammar(name), Signature(shape, 2))
+    grammar = parse_grammar(SHARING[name]) if name in SHARING else load_grammar(name)
+    space = Space(grammar, Signature(shape, 2))
     rng = Random(1)
     parents = candidates = [space.derive(rng) for _ in range(12 if name in TREES else 2)]
     for _ in range(2):
@@ -80,7 +104,7 @@ def test_shapes_parameters_and_values_agree_with_torch(name):
         x = cases(graph)
         expected = module(torch.from_numpy(x)).detach().numpy()
         if name in NETWORKS:
-            assert layer_shapes == [graph.shapes[each] for each in graph.owners]
+            assert layer_shapes == [shape for operator, *_, shape in graph.rows if operator.layer]
         assert expected.shape == (len(x), *graph.shapes[-1])
         assert sum(each.numel() for each in module.parameters()) == graph.params
         source = load_source(emit(graph, "numpy", weights=read_weights(graph, module)))
@@ -90,7 +114,7 @@ def test_shapes_parameters_and_values_agree_with_torch(name):
 def record_layer_shapes(module):
     shapes = []
     for layer in module.modules():
-        if list(layer.parameters(recurse=False)):
+        if dict(layer.named_parameters(recurse=False)).keys() - {"w"}:
             layer.register_forward_hook(lambda _, x, y: shapes.append(tuple(y.shape[1:])))
     return shapes
 
@@ -154,3 +178,22 @@ def test_a_derivation_survives_storage_and_travel(name):
         assert twin.from_json(space.to_json(candidate.derivation)).key == candidate.key
         root = pickle.loads(pickle.dumps(candidate.derivation.root))
         assert twin.replay(root, Random(0)).graph.rows == candidate.graph.rows
+
+
+@pytest.mark.parametrize("name", SHARING)
+def test_what_is_shared_is_found_again(name):
+    space, candidates = family(name)
+    for candidate in candidates[::3]:
+        assert match_graph(space, candidate.graph).graph.wiring_hash == candidate.graph.wiring_hash
+
+
+@pytest.mark.parametrize("name", SHARING)
+def test_what_is_shared_is_inherited_as_one_weight(name):
+    space, candidates = family(name)
+    rng = Random(2)
+    for candidate in candidates:
+        parent = Parent(candidate.derivation, range(len(candidate.graph.owners)))
+        assert space.restore(parent).inherited == list(parent.weights)
+        child = space.mutate(parent, rng, dict.fromkeys(MUTATIONS, 1))
+        kept = [each for each in child.inherited if each is not None]
+        assert len(child.inherited) == len(child.graph.owners) and len(set(kept)) == len(kept)

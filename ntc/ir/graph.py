@@ -6,8 +6,8 @@ from functools import cached_property
 from itertools import chain
 from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
-from zlib import crc32
 
+from ntc.ir import hashing
 from ntc.ir.annotations import Annotations, Constant
 from ntc.ops import (
     BUILT_IN,
@@ -15,7 +15,6 @@ from ntc.ops import (
     PRODUCT,
     SLICE,
     STRUCTURE,
-    SUM,
     WEIGHT,
     Operator,
     Shape,
@@ -182,7 +181,9 @@ class Graph:
 
         It is the same in every process: Python seeds only the hashes of text.
         """
-        return self.wiring_hash if self.annotations else self._combined(self._node_hashes())
+        return (
+            self.wiring_hash if self.annotations else hashing.plain_hash(self.rows, self.operators)
+        )
 
     @cached_property
     def wiring_hash(self) -> int:
@@ -190,43 +191,4 @@ class Graph:
 
         That costs more, and matters only with named values, constants and shared layers.
         """
-        hashes = self._node_hashes()
-        twins = Counter(hashes)
-        limits = {
-            at: each[1:] for at, each in self.constants.items() if each != Constant(each.name)
-        }
-        is_unclear = any(twins[hashes[node]] > 1 for node, uses in self.uses.items() if uses > 1)
-        if not (is_unclear or limits or self.ties):
-            return self._combined(hashes)
-        users = [0] * len(hashes)
-        for node in reversed(range(len(hashes))):
-            has_order = self.operators[node] not in (SUM, PRODUCT)
-            for place, operand in enumerate(self.operands[node]):
-                users[operand] += hash((users[node], hashes[node], place * has_order))
-        roles = [crc32(b"%r" % (limits.get(node),)) for node in range(len(hashes))]
-        for node, own in enumerate(users):
-            roles[self.owner_of(node)] += hash((own, hashes[node]))
-        wired: list[int] = []
-        for node, operands in enumerate(self.operands):
-            inner = [wired[operand] for operand in operands]
-            inner = sorted(inner) if self.operators[node] in (SUM, PRODUCT) else inner
-            wired.append(hash((hashes[node], roles[self.owner_of(node)], *inner)))
-        return self._combined(wired)
-
-    def _combined(self, hashes: list[int]) -> int:
-        # The sum tells a value that is used twice from two values that are built alike.
-        return hash((self.shapes[0], hashes[-1], sum(hashes)))
-
-    def _node_hashes(self) -> list[int]:
-        codes = {operator: crc32(operator.name.encode()) for operator in set(self.operators)}
-        hashes: list[int] = []
-        hash_of = hashes.__getitem__
-        for operator, operands, arguments, _ in self.rows:
-            if operator is SUM or operator is PRODUCT:
-                value = hash((codes[operator], sum(map(hash_of, operands))))
-            elif operands:
-                value = hash((codes[operator], arguments, *map(hash_of, operands)))
-            else:  # Python hashes -1 and -2 alike, so a constant goes in as text
-                value = crc32(b"%r" % arguments) if arguments else codes[operator]
-            hashes.append(value)
-        return hashes
+        return hashing.wiring_hash(self.rows, self.ties, self.constants)

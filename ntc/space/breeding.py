@@ -71,7 +71,7 @@ class Points:
         return [each for kind in sorted(self._recursive) for each in self.by_kind[kind]]
 
     def _of(self, *wanted: Role) -> list[Point]:
-        groups = zip(self.by_kind, self._roles, strict=True)
+        groups = zip(self.by_kind, self._roles, strict=False)  # matching may add kinds later
         return list(chain.from_iterable([each for each, role in groups if role in wanted]))
 
 

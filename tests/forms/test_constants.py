@@ -4,9 +4,12 @@ from math import inf
 from random import Random
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import ntc
 from ntc.emit import build_module, draw, emit, load_source, read_weights
+from ntc.grammar import load_grammar
 from ntc.ir import Constant, Feature, Signature
 from ntc.run.selection.committee import committee
 from ntc.space import MUTATIONS, Parent
@@ -142,3 +145,21 @@ def test_a_committee_of_trees_keeps_each_members_constants(trained, start):
     members = [trained(text, {"a": x[:, 0], "b": x[:, 1]}, x @ s) for s in ([1, 2], [-3, 1])]
     mean = np.mean([member.predict(x) for member in members], axis=0)
     np.testing.assert_allclose(committee(members).predict(x), mean)
+
+
+@pytest.mark.parametrize("strategy", ["bayes", "gp-bayes"])
+def test_bayesian_networks_learn_the_decisions_in_what_is_shared(strategy, tmp_path):
+    text = """
+    let K = constant
+    let f = shared(sin | tanh | square)
+    start = { a = K * x[0..1], b = f(a), b * (a | b) + K }
+    train scale = none
+    """
+    u, v = np.random.default_rng(0).normal(size=(2, 80))
+    table = pd.DataFrame({"u": u, "v": v, "y": np.tanh(2 * v) * 2 * v + 2})
+    run = ntc.search_grammar(
+        text, table, tmp_path / "run", strategy=strategy, evaluations=90, population=30
+    )
+    assert "let f = shared(tanh)" in run.model.architecture
+    assert run.model.weights == pytest.approx([2], rel=1e-3)
+    assert "f" in load_grammar(run.path / "learned.ntc").tables

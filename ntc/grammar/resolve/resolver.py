@@ -9,25 +9,13 @@ from ntc.grammar.constraints import RejectionError, reject
 from ntc.grammar.definitions import Definition
 from ntc.grammar.limits import MAX_PARAMETERS, MAX_POWERS
 from ntc.grammar.numbers import FUNCTIONS, Number, NumberError, parse_number
-from ntc.grammar.resolve.scopes import BUILT_INS, Declaration, Scope
-from ntc.grammar.syntax.files import shipped_grammars, text_of
+from ntc.grammar.resolve.arguments import bind_arguments
+from ntc.grammar.resolve.scopes import Declaration, Scope
+from ntc.grammar.resolve.undefined import help_for_undefined
+from ntc.grammar.syntax.files import text_of
 from ntc.grammar.syntax.parser import span_of
 from ntc.ops import OPERATORS, SLICE
 from ntc.ops.plugins import add_installed
-
-_ELSEWHERE = {
-    name: help
-    for names, help in {
-        "linear fc": "a linear layer is `dense(n)`",
-        "conv1d conv2d": "write `conv(channels, size)`, for signals and images alike",
-        "softmax": "leave it out: for classes, `start` yields logits",
-        "identity id skip none input": "`x` passes on whatever flows in",
-        "pi": "write the number out, as in `let pi = 3.141592653589793`",
-        "i": "name the index in the braces, as in `e{i: 3}`",
-    }.items()
-    for name in names.split()
-}
-"""Help for the names that other libraries use."""
 
 _LET_FORMS = {
     "shared": "write `let f = shared(...)`, and then use `f`; a choice goes inside the parentheses",
@@ -218,7 +206,7 @@ class Resolver:
 
     def _named_ends(self, arguments: list[Any]) -> tuple[ex.Expression, ...]:
         """The parser takes the `n` of `x[n:8]` for the label of a lone alternative."""
-        options = arguments[0].children if arguments[0].data == "choice" else ()
+        options = arguments[0].children if arguments[0].data == "choice" else []
         if len(arguments) > 1 or len(options) != 1 or options[0].data != "marked":
             return ()
         label, stop, prior = options[0].children
@@ -313,39 +301,15 @@ class Resolver:
     def _bind(
         self, span: Span, name: str, arguments: list[Any], parameters: Sequence[str], needed: int
     ) -> dict[str, ex.Expression]:
-        """The given arguments by parameter, in the parameters' order."""
-        shown = [each if i < needed else f"{each}=..." for i, each in enumerate(parameters)]
-        call = f"x[{', '.join(shown)}]" if name == "x[...]" else f"{name}({', '.join(shown)})"
-        usage = f"it is written `{call}`"
-        given: dict[str, ex.Expression] = {}
-        for position, argument in enumerate(arguments):
-            where = self.span(argument)
-            if argument.data == "keyword":
-                parameter, argument = str(argument.children[0]), argument.children[1]
-                if parameter not in parameters:
-                    help = suggest(parameter, parameters) or usage
-                    raise reject("argument", f"`{name}` has no `{parameter}`", where, help)
-            elif position >= len(parameters):
-                raise reject("argument", f"too many arguments for `{name}`", where, usage)
-            else:
-                parameter = parameters[position]
-            if parameter in given:
-                raise reject("argument", f"`{parameter}` is given twice", where, usage)
-            given[parameter] = self._expression(argument)
-        if missing := [f"`{each}`" for each in parameters[:needed] if each not in given]:
-            raise reject("argument", f"`{name}` lacks {' and '.join(missing)}", span, usage)
-        return {each: given[each] for each in parameters if each in given}
+        return bind_arguments(span, name, arguments, parameters, needed, self._expression)
 
     def _undefined(self, token: Any) -> RejectionError:
         if self.words:
             help = suggest(token, self.words) or f"choose from {', '.join(self.words)}"
-        elif token[0] in "xw" and token[1:].isdecimal():
-            help = f"did you mean `x[{token[1:]}]`?" if token[0] == "x" else "write plain `w`"
-        elif not (help := _ELSEWHERE.get(token.lower(), "")) and len(self.errors) < MOST_SHOWN:
-            known = [*self.scope, *(name for name, _ in self.locals), *BUILT_INS, *OPERATORS]
-            help = suggest(token, known) or _in_library(token)
-            if self.source.text[token.start_pos - 2 : token.start_pos] == "x[":
-                help = help or f'a column\'s name goes in quotes: `x["{token}"]`'
+        else:
+            is_shown = len(self.errors) < MOST_SHOWN
+            known = [*self.scope, *(name for name, _ in self.locals)] if is_shown else None
+            help = help_for_undefined(self.span(token), known)
         return reject("undefined", f"`{token}` is not defined", self.span(token), help)
 
 
@@ -353,8 +317,3 @@ def _negated(span: Span, item: ex.Expression) -> ex.Expression:
     if isinstance(item, ex.Literal) and not isinstance(item.value, str):
         return ex.Literal(span, -item.value)
     return ex.Negate(span, (item,))
-
-
-def _in_library(name: str) -> str:
-    library = shipped_grammars()["blocks"].read_text(encoding="utf-8")
-    return "the shipped library has it: add `use blocks`" if f"\n{name}(" in library else ""

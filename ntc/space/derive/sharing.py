@@ -1,6 +1,6 @@
 """Compiled expressions that use something twice: named values, constants and shared blocks."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 from ntc.diagnostics import Diagnostic, Label, Span
@@ -53,14 +53,21 @@ def shared_use(let: Definition, use: ex.LetUse) -> Run:
             return first.owners[0]
         first_row, first_owner, first_size = len(walk.rows), len(walk.owners), len(walk.sizes_read)
         result = block.build(walk, x)
-        others = {node for each in _first_uses(walk) for node in each.owners}
+        others = {
+            node
+            for each in _first_uses(walk)
+            if each.rows.start >= first_row
+            for node in each.owners
+        }
         owners = [node for node in walk.owners[first_owner:] if node not in others]
         rows = range(first_row, len(walk.rows))
         this = SharedUse(use.span, walk.rows[x][3], rows, owners, walk.sizes_read[first_size:])
         walk.annotated()
         if first:
             _check_fit(walk, let.span.text, first, this)
-            result = _tie(walk, dict(zip(owners, first.owners, strict=True)), first_row, result)
+            owner_of = dict(zip(owners, first.owners, strict=True))
+            _disown(walk, first_owner, owner_of)
+            result = _tie(walk, owner_of, first_row, result)
         else:
             block.first_use = this
         if not is_constant:
@@ -74,11 +81,14 @@ def _first_uses(walk: Walk) -> list[SharedUse]:
     return [use for let in walk.lets.values() if (use := getattr(let, "first_use", None))]
 
 
+def _disown(walk: Walk, first_owner: int, nodes: Container[int]) -> None:
+    kept = [at for at in range(first_owner, len(walk.owners)) if walk.owners[at] not in nodes]
+    walk.tags[first_owner:] = [walk.tags[at] for at in kept]
+    walk.owners[first_owner:] = [walk.owners[at] for at in kept]
+
+
 def _tie(walk: Walk, owner_of: dict[int, int], first_row: int, result: int) -> int:
     """A layer is tied to its owner. A `w` is replaced by its owner, and so goes dead."""
-    kept = [place for place, node in enumerate(walk.owners) if node not in owner_of]
-    walk.tags[:] = [walk.tags[place] for place in kept]
-    walk.owners[:] = [walk.owners[place] for place in kept]
     scalars = {node: owner for node, owner in owner_of.items() if walk.rows[node][0] is WEIGHT}
     walk.annotated().ties.update(each for each in owner_of.items() if each[0] not in scalars)
     for node in range(first_row, len(walk.rows)) if scalars else ():

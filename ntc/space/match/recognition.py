@@ -7,12 +7,12 @@ from itertools import islice
 from typing import Any
 
 from ntc.grammar import expressions as ex
-from ntc.grammar.analysis.evaluator import NOTHING, Assumptions, Closure, Place
-from ntc.grammar.digraph import reached
+from ntc.grammar.analysis.evaluator import NOTHING, Closure, Place
 from ntc.ir import Constant, Feature, Graph
 from ntc.ops import CONSTANT, INDEX, NEGATE, POWER, PRODUCT, SUM, WEIGHT, WHOLE_POWER, Operator
 from ntc.space.genes import Role
-from ntc.space.match.branches import ANYTHING, Branches, Reading, Reused, listed
+from ntc.space.match.branches import ANYTHING, Branches, Reading, listed
+from ntc.space.match.reuse import braces_readings, shared_reading
 from ntc.space.match.solving import Genes, NeedsShapeError, Solutions, Solver
 
 
@@ -61,7 +61,7 @@ class Recogniser:
             case ex.NamedValue() if solver.is_block(expression):
                 yield ANYTHING, frozenset([(place.env[expression.slot], (node,))]), ()
             case ex.Braces() if solver.is_block(expression):
-                yield from self._braces(expression, place, node)
+                yield from braces_readings(self.branches, expression, place, node)
             case ex.Repeat():
                 yield from self._copies(expression, place, node)
             case ex.Merge():
@@ -73,7 +73,11 @@ class Recogniser:
             case ex.LetUse():
                 let = self.grammar.lets[expression.name]
                 for reading in self._once(let.name, Closure(let.body, Place()), node):
-                    yield self._sharing(let.name, node, reading) if let.is_shared else reading
+                    yield (
+                        shared_reading(self.graph, let.name, node, reading)
+                        if let.is_shared
+                        else reading
+                    )
             case ex.Choice():
                 for option, item in solver.nestings.open_options(expression, place.nesting):
                     for key, genes in self.read(place.closure(item), node).items():
@@ -139,57 +143,6 @@ class Recogniser:
         if found == Constant(found.name, **wanted):
             values = dict(zip(constant.items, wanted.values(), strict=True))
             yield from self._accept(node, ANYTHING, values, place)
-
-    def _sharing(self, name: str, node: int, reading: Reading) -> Reading:
-        """Every use of a shared block must have the weights that this one has."""
-        (source, assumed, genes), graph = reading, self.graph
-        inside = reached({**dict(enumerate(graph.operands)), source: ()}, [node]) - {source}
-        scalars = tuple(sorted(each for each in inside if graph.operators[each] is WEIGHT))
-        owners = frozenset(graph.owner_of(each) for each in inside if graph.operators[each].weights)
-        return source, assumed | {(Reused(name), scalars), ((name, "owners"), owners)}, genes
-
-    def _braces(self, braces: ex.Braces, place: Place, node: int) -> Iterator[Reading]:
-        """The result is read first. Its uses of the names say which nodes the values must be."""
-        solver, slots = self.solver, len(place.env)
-        envs: list[Any] = [(place.env, NOTHING, {})]
-        for item in braces.items[:-1]:
-            if solver.is_block(item):
-                envs = [
-                    ((*env, Reused(Closure(item, Place(env, place.nesting)))), *rest)
-                    for env, *rest in envs
-                ]
-                continue
-            envs = [
-                ((*env, value), both, {**numbers, item: genes})
-                for env, assumed, numbers in envs
-                for (value, others), genes in solver.evaluate(item, place._replace(env=env)).items()
-                if (both := self.agreed(assumed, others)) is not None
-            ]
-            solver.spend(len(envs))
-        for env, assumed, numbers in envs:
-            names = {each for each in env[slots:] if type(each) is Reused}
-            blocks = [(each, each.name) for each in env[slots:] if each in names]
-            blocks.append((None, Closure(braces.items[-1], Place(env, place.nesting))))
-            for source, found, parts in self._values(blocks, node, assumed):
-                outer = frozenset(each for each in found if each[0] not in names)
-                if self.branches.are_separate(source, outer, *zip(*parts.values(), strict=True)):
-                    genes = numbers | {item: part[1][2] for item, part in parts.items()}
-                    yield source, outer, tuple(g for item in braces.items for g in genes[item])
-
-    def _values(self, blocks: Sequence[Any], node: int, assumed: Assumptions) -> list[Any]:
-        """Each way to read named blocks from one input, with each one's node and reading."""
-        ways: list[Any] = [(ANYTHING, assumed, {})]
-        for name, block in reversed(blocks):
-            self.solver.spend(len(ways))
-            ways = [
-                (max(source, reading[0]), both, {**parts, block.expression: (at, reading)})
-                for source, found, parts in ways
-                for at in (dict(found).get(name, [ANYTHING]) if name else [node])
-                for reading in listed(self.read(block, at))
-                if source == reading[0] or ANYTHING in (source, reading[0])
-                if (both := self.agreed(found, reading[1])) is not None
-            ]
-        return ways
 
     def _call(self, call: ex.Call, place: Place, node: int) -> Iterator[Reading]:
         solver = self.solver

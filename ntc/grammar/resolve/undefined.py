@@ -1,0 +1,40 @@
+"""Guesses what was meant by a name that is not defined."""
+
+from collections.abc import Sequence
+
+from ntc.diagnostics import Span, suggest
+from ntc.grammar.resolve.scopes import BUILT_INS
+from ntc.grammar.syntax.files import shipped_grammars
+from ntc.ops import OPERATORS
+
+_ELSEWHERE = {
+    name: help
+    for names, help in {
+        "linear fc": "a linear layer is `dense(n)`",
+        "conv1d conv2d": "write `conv(channels, size)`, for signals and images alike",
+        "softmax": "leave it out: for classes, `start` yields logits",
+        "identity id skip none input": "`x` passes on whatever flows in",
+        "pi": "write the number out, as in `let pi = 3.141592653589793`",
+        "i": "name the index in the braces, as in `e{i: 3}`",
+    }.items()
+    for name in names.split()
+}
+"""Help for the names that other libraries use."""
+
+
+def help_for_undefined(span: Span, defined: Sequence[str] | None) -> str:
+    """Without the names that are `defined`, the slow search for a near one is left out."""
+    name = span.text
+    if name[0] in "xw" and name[1:].isdecimal():
+        return f"did you mean `x[{name[1:]}]`?" if name[0] == "x" else "write plain `w`"
+    if (help := _ELSEWHERE.get(name.lower(), "")) or defined is None:
+        return help
+    help = suggest(name, [*defined, *BUILT_INS, *OPERATORS]) or _in_library(name)
+    if span.source.text[span.start - 2 : span.start] == "x[":
+        return help or f'a column\'s name goes in quotes: `x["{name}"]`'
+    return help
+
+
+def _in_library(name: str) -> str:
+    library = shipped_grammars()["blocks"].read_text(encoding="utf-8")
+    return "the shipped library has it: add `use blocks`" if f"\n{name}(" in library else ""

@@ -93,7 +93,9 @@ def _can_spare(dataset: Dataset, kept: np.ndarray) -> bool:
 
 def _wild_rows(preparation: Preparation, parts: list[Cases]) -> dict[int, str]:
     """For each row of the joined parts that has wild cells, its place and what they hold."""
-    task, columns, names = task_of(preparation), [], {}
+    task = task_of(preparation)
+    columns: list[np.ndarray] = []
+    names: dict[int, str] = {}
     for at, column in enumerate(preparation.inputs):
         if not column.categories:
             names[len(columns)] = column.name

@@ -71,7 +71,7 @@ def divide(
     train, valid, test = _split(reading, share, seed, notes)
     if len(train) == 0:
         raise InputError("too few cases: all of them overlap the held-out ones")
-    rows = np.union1d(train, valid)
+    rows = np.sort(np.append(train, valid))
     fitted = _without_running_numbers(reading, numbering, rows, notes)
     if len(fitted.inputs) < len(preparation.inputs):
         cases, preparation = _only_inputs(cases, preparation, fitted), fitted

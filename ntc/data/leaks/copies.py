@@ -50,8 +50,8 @@ def _word_numbers(words: np.ndarray) -> list[int]:
 def _hashed(values: np.ndarray) -> np.ndarray:
     """A gap adds nothing, so padding leaves a signal's fingerprint as it is."""
     places = np.zeros(values.shape[1:], np.uint64)
-    for index in np.indices(values.shape[1:], np.uint64, sparse=True):
-        places = _mixed(places + index + 1)
+    for index in np.indices(values.shape[1:], sparse=True):
+        places = _mixed(places + index.astype(np.uint64) + 1)
     bits = ((values + 0.0).view(np.uint64) + (1 << _ROUNDED_BITS - 1)) >> _ROUNDED_BITS
     bits = _mixed(bits + places)
     return bits.sum(axis=tuple(range(1, values.ndim)), where=~np.isnan(values))
@@ -98,7 +98,7 @@ def _is_sparse(distinct: Cases) -> bool:
     room = 0.0
     for column in distinct.values.T:
         shares = np.unique(column, return_counts=True)[1] / len(column)
-        room -= np.log(shares @ shares)
+        room -= float(np.log(shares @ shares))
     return len(distinct) >= LEAST_DISTINCT and room >= np.log(2 * len(distinct))
 
 

@@ -97,7 +97,7 @@ def _in_blocks(codes: np.ndarray) -> bool:
     """Whether the class changes from one row to the next far more rarely than by chance."""
     shares = np.bincount(codes) / len(codes)
     by_chance = len(codes) * (1 - shares @ shares)
-    return np.count_nonzero(np.diff(codes)) <= len(shares) - 1 + by_chance / 10
+    return bool(np.count_nonzero(np.diff(codes)) <= len(shares) - 1 + by_chance / 10)
 
 
 def _is_sorted_sample(x: np.ndarray, y: np.ndarray) -> bool:

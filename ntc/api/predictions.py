@@ -72,6 +72,9 @@ def _unseen(run: Run, cases: Cases, notes: list[str]) -> "np.ndarray | None":
     if not seen.any():
         return None
     unseen = ~seen & ~pd.isna(cases.y).reshape(len(cases), -1).all(axis=1)
+    if preparation.forecast:  # Where a first step is a gap, the next known one tells of the rest.
+        is_gap = np.isnan(cases.y.reshape(len(cases), -1)[:, : preparation.outputs]).any(axis=1)
+        unseen &= pd.Series(seen, dtype=float).mask(is_gap).bfill().to_numpy() != 1
     ending = "only the others are scored" if unseen.any() else "none is left to score"
     notes.append(f"The model was fitted on {seen.sum():,} of these cases, and {ending}.")
     return unseen

@@ -48,6 +48,7 @@ def test_nothing_is_scored_without_unseen_rows():
 @pytest.mark.parametrize("rounded", [False, True])
 def test_a_forecast_is_scored_after_its_training_rows(rounded):
     y = table(120, 0).y.round(0 if rounded else 9)
+    y[[30, 31]] = np.nan
     run = search(y[:100], lags=2, horizon=3)
     assert ntc.predict_data(run, y[:100]).metrics["test"] == pytest.approx(run.summary["test"])
     assert ntc.predict_data(run, y).metrics["cases"] == run.summary["cases"] + 20

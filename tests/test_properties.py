@@ -1,6 +1,7 @@
 """What holds for every derivation, crossover and mutation of the grammars below."""
 
 import pickle
+import re
 from collections import Counter
 from functools import cache
 from random import Random
@@ -19,6 +20,7 @@ from ntc.train.trees.evaluate import jacobian, outputs
 
 TREES = ["sigma-pi", "neural-tree", "symbolic", "formula"]
 NETWORKS = ["lfe", "signal", "resnet", "unet", "densenet", "image"]
+NETWORKS += ["cell", "tcn", "eegnet", "mobilenet", "transformer"]
 SHARING = {
     "sharing tree": """
         let K = constant(start=0.5 | 1, min=-2)
@@ -113,8 +115,10 @@ def test_shapes_parameters_and_values_agree_with_torch(name):
 
 def record_layer_shapes(module):
     shapes = []
-    for layer in module.modules():
-        if dict(layer.named_parameters(recurse=False)).keys() - {"w"}:
+    for name, layer in module.named_modules():
+        if re.search(r"channelnorm_\d+$", name):  # it works with the channels last
+            layer.register_forward_hook(lambda _, x, y: shapes.append(tuple(y.mT.shape[1:])))
+        elif re.search(r"(conv|dense|batchnorm|attention)_\d+$", name):
             layer.register_forward_hook(lambda _, x, y: shapes.append(tuple(y.shape[1:])))
     return shapes
 

@@ -98,6 +98,13 @@ def test_lfe_trains_the_same_when_fused(seed):
     )
 
 
+@pytest.mark.parametrize("name", ["cell", "tcn", "eegnet", "mobilenet", "transformer"])
+def test_published_networks_train_the_same_when_fused(name):
+    pins = {} if name == "cell" else {"drop": 0}  # a mask is drawn in the order of memory
+    space = Space(load_grammar(name, pins, ["params <= 3000"]), Signature((2, 70), 3))
+    assert "unit" in map(str, assert_same_training(space.derive(Random(0)).graph).operators)
+
+
 @pytest.mark.parametrize("length", [1, 2, 37, 200])
 @pytest.mark.parametrize(
     ("chain", "nodes"),

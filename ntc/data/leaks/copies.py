@@ -50,8 +50,8 @@ def _word_numbers(words: np.ndarray) -> list[int]:
 def _hashed(values: np.ndarray) -> np.ndarray:
     """A gap adds nothing, so padding leaves a signal's fingerprint as it is."""
     places = np.zeros(values.shape[1:], np.uint64)
-    for index in np.indices(values.shape[1:], sparse=True):
-        places = _mixed(places + index.astype(np.uint64) + 1)
+    for axis in range(places.ndim):
+        places = _mixed(places + np.indices(places.shape, np.uint64)[axis] + 1)
     bits = ((values + 0.0).view(np.uint64) + (1 << _ROUNDED_BITS - 1)) >> _ROUNDED_BITS
     bits = _mixed(bits + places)
     return bits.sum(axis=tuple(range(1, values.ndim)), where=~np.isnan(values))

@@ -8,6 +8,7 @@ from typing import Any
 from ntc.diagnostics import Diagnostic, GrammarError, InputError, Source, in_order, suggest, warning
 from ntc.grammar.analysis.abstract_values import Known
 from ntc.grammar.analysis.checks import check_numbers, missing_budgets, nestings_without_data
+from ntc.grammar.analysis.heads import misplaced_heads
 from ntc.grammar.analysis.recursion import Uses, names_in
 from ntc.grammar.analysis.slips import likely_slips
 from ntc.grammar.definitions import START, Bound, Definition, Grammar, Line
@@ -81,6 +82,7 @@ class _Loader:
         # What looks unused may only be so for a misspelling, or because this is a library.
         with_unused = bool(self.errors) or grammar.is_library
         self.errors += [problem] if problem else check_numbers(nestings, Known(), with_unused)
+        self.errors += misplaced_heads(uses)
         if not self.errors:
             gone = written - {definition.name for definition in grammar.definitions()}
             grammar = self._with_tables(grammar, gone | self.pinned)

@@ -1,7 +1,17 @@
 """One record per operator: arguments, shape rule, weights, cost and meaning."""
 
 # ruff: noqa: F401 (the modules register their operators, and the package offers the other names)
-from ntc.ops import convolution, elementwise, layers, resampling, sequences, stochastic
+from ntc.ops import (
+    convolution,
+    elementwise,
+    filters,
+    fitted,
+    layers,
+    resampling,
+    sequences,
+    statistics,
+    stochastic,
+)
 from ntc.ops.operator import BUILT_IN, OPERATORS, Operator, Parameter, Tensor
 from ntc.ops.shapes import Shape, ShapeError, format_shape
 from ntc.ops.structure import (

@@ -69,6 +69,15 @@ class Operator:
     """Whether it changes nothing outside training, so that exports leave it out."""
     scratch: Callable[..., int] | None = None
     """The values for each case that it holds while it works, where those far exceed its result."""
+    from_inputs: Callable[..., Mapping[str, Any]] | None = None
+    """Gives its weights from an array of cases as they flow in. No gradient changes them."""
+    is_head: bool = False
+    """Whether it is a last linear layer, which is fitted to the targets in closed form."""
+
+    @property
+    def is_fitted(self) -> bool:
+        """Whether its weights are worked out from the data."""
+        return self.is_head or self.from_inputs is not None
 
     def fields(self, incoming: Any, *arguments: Any) -> dict[str, Any]:
         """The numbers that its texts can name."""

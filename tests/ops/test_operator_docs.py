@@ -27,6 +27,8 @@ def section_of(operator):
         return "Elementwise"
     if operator.training_only:
         return "During training only"
+    if operator.is_fitted:
+        return "Fitted without a gradient"
     return "Layers with weights" if operator.layer else "Without weights"
 
 

@@ -1,4 +1,4 @@
-"""Trains any graph by gradient descent on its emitted torch source."""
+"""Trains any graph on its emitted torch source, by gradient descent or in closed form."""
 
 from ntc.train.networks.trainer import NetworkTrainer
 

@@ -1,4 +1,4 @@
-"""Temperature scaling of a classifier, folded into its last dense layer.
+"""Temperature scaling of a classifier, folded into its last linear layer.
 
 Logits are scaled about `centre`, those of the classes' shares, so a rare class stays as rare.
 """
@@ -13,13 +13,27 @@ from ntc.ir import Graph, Weights
 from ntc.ops import BUILT_IN
 
 FACTORS = np.geomspace(1 / 8, 8, 85).tolist()
+HEAD_FACTORS = np.geomspace(1 / 4, 256, 61).tolist()
 SPREAD = 0.5
 """Of the normal prior on a factor's logarithm. A few cases, all right, then earn no certainty."""
 
 
 def can_rescale(graph: Graph) -> bool:
-    last = len(graph.rows) - 1
-    return graph.operators[last] is BUILT_IN["dense"] and last not in graph.shared_layers
+    is_linear = graph.operators[-1] is BUILT_IN["dense"] or graph.operators[-1].is_head
+    return is_linear and len(graph.rows) - 1 not in graph.shared_layers
+
+
+def head_factor(outputs: Tensor, labels: Tensor, row_weights: Tensor) -> float:
+    """What turns a regression's outputs for unseen cases into logits.
+
+    One more case is imagined, of no class in particular. So a few cases earn no certainty.
+    """
+    shares, count = row_weights.double() / row_weights.sum(), row_weights.count_nonzero().item()
+    aimed = outputs.gather(1, labels[:, None])[:, 0].lerp(outputs.mean(1), 1 / (count + 1))
+    return min(
+        HEAD_FACTORS,
+        key=lambda factor: (shares @ ((factor * outputs).logsumexp(1) - factor * aimed)).item(),
+    )
 
 
 def best_factor(loss: Callable[[float], float]) -> float:

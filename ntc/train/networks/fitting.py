@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 from math import inf, nan, prod
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -78,12 +79,18 @@ class Fitter:
         joined = fusion.join(read_weights(graph, build_module(graph, start)))
         return fusion.split(self._descend(fusion.graph, settings, joined, x, cases, effort))
 
-    def outputs(self, graph: Graph, weights: Weights, cases: Tensor) -> Tensor:
+    def outputs(
+        self, graph: Graph, weights: Weights, cases: Tensor, deadline: float = inf
+    ) -> Tensor:
         """By the graph's own source, without rewrites. Weights that overflowed give NaN."""
         module = self._module(graph, weights).eval()
-        chunks = cases.split(max(1, SCORED_VALUES // max(map(prod, graph.shapes))))
+        step = max(1, SCORED_VALUES // max(map(prod, graph.shapes)))
+        outputs = self.x.new_empty(len(cases), *graph.shapes[-1])
         with torch.no_grad():
-            outputs = torch.cat([module(self.x[chunk]) for chunk in chunks])
+            for chunk, part in zip(cases.split(step), outputs.split(step), strict=True):
+                part.copy_(module(self.x[chunk]))
+                if perf_counter() > deadline:
+                    raise TimeoutError
         is_sound = all(each.isfinite().all() for each in module.state_dict().values())
         return outputs if is_sound else outputs * nan
 

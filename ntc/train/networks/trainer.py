@@ -17,9 +17,10 @@ from ntc.tasks.losses import Loss
 from ntc.tasks.metrics import METRICS
 from ntc.tasks.thresholds import class_weights_for
 from ntc.train.networks.calibration import best_factor, can_rescale, matching_factor, rescaled
+from ntc.train.networks.closed_form import Solved, fit_layers, solve_head
 from ntc.train.networks.descent import Effort
-from ntc.train.networks.fitting import Fitter
-from ntc.train.networks.members import Member, joined, members_of
+from ntc.train.networks.fitting import Fitter, Start
+from ntc.train.networks.members import Member, has_head, joined, members_of
 from ntc.train.networks.process import borrowed_torch, find_device
 from ntc.train.normal_errors import as_variance
 from ntc.train.trainer import Fit
@@ -61,17 +62,25 @@ class NetworkTrainer:
         effort = Effort(is_final=False, deadline=perf_counter() + self.timeout)
         loss = self.fitter.task.loss({} if self.metric else settings, self.metric)  # that ranks
         races = give_up_above < inf and loss.is_built_in and not self.counts
-        first = seed % len(members)  # so that one hard fold does not end every race
-        members = members[first:] + members[:first]
+        folded = [member for member in members if not member.leaves_one_out]
+        first = seed % max(1, len(folded))  # so that one hard fold does not end every race
+        members = (
+            [each for each in members if each.leaves_one_out] + folded[first:] + folded[:first]
+        )
         weights: list[Weights] = []
         outputs: list[Tensor] = []
         with borrowed_torch(self.device, seed):
             for member in members:
-                start, fitted = member.own(inherited), self._picked(~member.held_out)
-                weights.append(self.fitter.fit(member.graph, settings, start, fitted, effort))
-                outputs.append(self.fitter.outputs(member.graph, weights[-1], self._scored(member)))
+                solved = self._fit(member, settings, member.own(inherited), effort)
+                weights.append(solved.weights)
+                outputs.append(
+                    solved.unseen
+                    if member.leaves_one_out and solved.unseen is not None
+                    else self.fitter.outputs(member.graph, solved.weights, self._scored(member))
+                )
                 is_last = len(weights) == len(members)
-                if not (is_last or races or outputs[-1].isnan().any()):
+                is_racing = races and not member.leaves_one_out  # it stands for no other member
+                if not (is_last or is_racing or outputs[-1].isnan().any()):
                     continue
                 cases, pooled = self._pooled(members, outputs)
                 factor = self._factor(members, pooled, cases)
@@ -94,17 +103,33 @@ class NetworkTrainer:
         """For weights as `train` gave them: the cases that were scored, and what they got."""
         members = members_of(graph, self.prepared)
         with borrowed_torch(self.device, 0):
-            outputs = [
-                self.fitter.outputs(each.graph, each.own(weights), self._scored(each))
-                for each in members
-            ]
+            outputs = [self._unseen(each, each.own(weights)) for each in members]
             cases, pooled = self._pooled(members, outputs)
             return cases.cpu().numpy(), pooled.double().softmax(1).cpu().numpy()
+
+    def _fit(self, member: Member, settings: Settings, start: Start, effort: Effort) -> Solved:
+        fitted = self._picked(member.fitted)
+        return fit_layers(self.fitter, member.graph, settings, start, fitted, effort)
+
+    def _unseen(self, member: Member, weights: Weights) -> Tensor:
+        outputs = self.fitter.outputs(member.graph, weights, self._scored(member))
+        if not member.leaves_one_out:
+            return outputs
+        # These weights saw every case. So the fit is made again, and given their confidence.
+        solved = self._fit(member, {}, weights, Effort(is_final=False))
+        assert solved.unseen is not None
+        plain = self.fitter.outputs(member.graph, solved.weights, self.cases)
+        return self.centre.lerp(solved.unseen, matching_factor(plain, outputs, self.centre))
 
     def _refitted(self, member: Member, settings: Settings, weights: Weights) -> Weights:
         """Train once more, on all cases, and keep the result only if it fits them better."""
         fitter, graph, cases = self.fitter, member.graph, self.cases
-        refitted = fitter.fit(graph, settings, weights, cases, Effort(is_final=True))
+        if member.leaves_one_out:
+            return weights
+        effort, tuning = Effort(is_final=True), None
+        if has_head(graph):  # chosen again while the held-out cases are still unseen
+            tuning = solve_head(fitter, graph, weights, self._picked(member.fitted), effort).tuning
+        refitted = fit_layers(fitter, graph, settings, weights, cases, effort, tuning).weights
         old, new = (fitter.outputs(graph, each, cases) for each in (weights, refitted))
         if self._calibrates(member):
             # No case is held out any more, so the confidence that was earned is carried over.
@@ -122,11 +147,22 @@ class NetworkTrainer:
         return self._picked(member.held_out) if member.held_out.any() else self.cases
 
     def _pooled(self, members: list[Member], outputs: list[Tensor]) -> tuple[Tensor, Tensor]:
-        """The cases that the first members held out, and the mean of their outputs for each."""
-        scored = torch.cat([self._scored(member) for member in members[: len(outputs)]])
+        """The cases that the first members held out, and the mean of their outputs for each.
+
+        Those that held out a case's fold stand for all the members that hold out folds.
+        """
+        done = list(zip(members, outputs, strict=False))
+        whole = [found for member, found in done if member.leaves_one_out]
+        folded = {at: found for at, (member, found) in enumerate(done) if not member.leaves_one_out}
+        if not folded:
+            return self.cases, torch.stack(whole).mean(0)
+        scored = torch.cat([self._scored(members[at]) for at in folded])
         cases, places, counts = scored.unique(return_inverse=True, return_counts=True)
         sums = outputs[0].new_zeros(len(cases), outputs[0].shape[1])
-        return cases, sums.index_add_(0, places, torch.cat(outputs)) / counts[:, None]
+        means = sums.index_add_(0, places, torch.cat([*folded.values()])) / counts[:, None]
+        if whole:
+            means = means.lerp(torch.stack(whole).mean(0)[cases], len(whole) / len(members))
+        return cases, means
 
     def _calibrates(self, member: Member) -> bool:
         return bool(self.fitter.classes and member.held_out.any()) and can_rescale(member.graph)
@@ -135,7 +171,8 @@ class NetworkTrainer:
         if not all(map(self._calibrates, members)):
             return 1.0
         # In a race, the first folds stand for all. Else the prior would hold a good one back.
-        count = np.any([member.held_out for member in members], axis=0).sum()
+        folded = [member for member in members if not member.leaves_one_out]
+        count = np.any([member.held_out for member in folded or members], axis=0).sum()
         loss = self.fitter.task.loss({})
         return best_factor(
             lambda factor: self.fitter.score(loss, self.centre.lerp(outputs, factor), cases) * count

@@ -140,8 +140,12 @@ class AbstractEvaluator(Evaluator[int]):
         """Each part is evaluated under the `let`s that the parts before it have read."""
 
         def extend(values: tuple[Any, ...], assumed: Assumptions) -> Values:
-            found = part(Place(place.env, place.nesting, place.incoming, assumed))
-            return self.mapped(found, lambda value: (*values, value))
+            is_same = assumed is place.assumed
+            found = part(place if is_same else Place(*place[:3], assumed))
+            return {
+                (value if type(value) is Diagnostic else (*values, value), own): used
+                for (value, own), used in found.items()
+            }
 
         return self.then(tuples, extend)
 
@@ -171,9 +175,9 @@ class AbstractEvaluator(Evaluator[int]):
 
     def narrowed(self, found: Values, at_least: int) -> Values:
         """Cuts to the width, preferring values that show alternatives which the others do not."""
-        width = max(self.width, at_least)
-        if len(found) <= width:
+        if len(found) <= self.width or len(found) <= at_least:
             return found
+        width = max(self.width, at_least)
         self.is_complete = False
         shown = 0
 

@@ -82,26 +82,26 @@ class Evaluator(ABC, Generic[Record]):
         match expression:
             case ex.Literal():
                 return self.only(expression.value, place)
+            case ex.LetUse():
+                return self.let(expression, place)
+            case ex.Arithmetic() | ex.Function() | ex.Negate():
+                operands = self.jointly(expression.items, place)
+                return self.mapped(operands, on_numbers(constraints.computed, expression))
             case ex.Local():
                 return self.only(place.env[expression.slot], place)
             case ex.Call():
                 return self.call(expression, place)
             case ex.Choice():
                 return self.choice(expression, place)
-            case ex.LetUse():
-                return self.let(expression, place)
             case ex.Range():
                 return self.from_range(expression, self.jointly(expression.items, place))
-            case ex.Braces():
-                return self.braces(expression, place)
             case ex.Size() if expression.name not in ex.INCOMING_SIZES:
                 return self.only(self.sizes.get(expression.name), place)
             case ex.Size() if (shape := self.shape_of(place.incoming)) is not None:
                 size = partial(constraints.incoming_size, expression)
                 return self.mapped(self.only(shape, place), size)
-            case ex.Arithmetic() | ex.Negate() | ex.Function():
-                operands = self.jointly(expression.items, place)
-                return self.mapped(operands, on_numbers(constraints.computed, expression))
+            case ex.Braces():
+                return self.braces(expression, place)
         return self.only(None, place)
 
     def braces(self, braces: ex.Braces, place: Place) -> Results[Record]:

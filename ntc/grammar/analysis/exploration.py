@@ -36,7 +36,9 @@ class Exploration(AbstractEvaluator):
 
     def evaluate(self, expression: ex.Expression, place: Place) -> Values:
         self.steps_left -= 1
-        match expression if self.is_block(expression) else None:
+        if self.grammar.kinds.get(expression) != "block":
+            return super().evaluate(expression, place)
+        match expression:
             case ex.Local(slot=slot) if type(place.env[slot]) is Closure:
                 block, written = place.env[slot]
                 return self.block(block, place._replace(env=written.env, nesting=written.nesting))

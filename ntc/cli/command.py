@@ -12,7 +12,7 @@ import click
 from ntc.cli.output import print_json, say
 from ntc.cli.statuses import BAD_INPUT, FAILED, INTERRUPTED
 from ntc.diagnostics import GrammarError, InputError, listed
-from ntc.ops import BUILT_IN, OPERATORS
+from ntc.ops import added_operators
 from ntc.ops.plugins import load_plugin
 
 
@@ -73,7 +73,7 @@ def _plugins(paths: Sequence[str]) -> Iterator[None]:
     except (InputError, OSError):
         raise
     except Exception as failure:
-        own = sorted(OPERATORS.keys() - BUILT_IN.keys())
+        own = sorted(added_operators())
         if not (own and 'File "<ntc model' in "".join(traceback.format_exception(failure))):
             raise
         raise InputError(

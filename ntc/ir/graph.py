@@ -10,10 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from ntc.ir import hashing
 from ntc.ir.annotations import Annotations, Constant
 from ntc.ops import (
-    BUILT_IN,
     CONCAT,
     PRODUCT,
-    SLICE,
     STRUCTURE,
     WEIGHT,
     Operator,
@@ -97,7 +95,7 @@ class Graph:
     def user_operators(self) -> list[str]:
         """The names of those that bring torch text of their own."""
         written = (op for op in dict.fromkeys(self.operators) if op.torch or op.layer)
-        return [op.name for op in written if op not in (BUILT_IN.get(op.name), SLICE)]
+        return [op.name for op in written if not op.is_built_in]
 
     @property
     def takes_any_layout(self) -> bool:

@@ -79,6 +79,11 @@ class Operator:
         """Whether its weights are worked out from the data."""
         return self.is_head or self.from_inputs is not None
 
+    @property
+    def is_built_in(self) -> bool:
+        """Its name does not tell, since a user's operator may shadow a built-in one."""
+        return self is BUILT_IN.get(self.name) or self is _INTERNAL.get(self.name)
+
     def fields(self, incoming: Any, *arguments: Any) -> dict[str, Any]:
         """The numbers that its texts can name."""
         shape = incoming[0] if self.merges else incoming
@@ -93,14 +98,14 @@ class Operator:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Operators compare by identity, so a copy must be the registered one.
-        return find_operator, (self.name,)
+        return find_operator, (self.name, self.is_built_in)
 
 
 OPERATORS: dict[str, Operator] = {}
 """The operators that a grammar can name."""
 
 BUILT_IN: dict[str, Operator] = {}
-"""Any other operator is a user's, which a worker process has to be told of."""
+"""ntc's own, those included that a user's operator shadows in `OPERATORS`."""
 
 _INTERNAL: dict[str, Operator] = {}
 _LANGUAGE = (
@@ -108,6 +113,8 @@ _LANGUAGE = (
     *("x", "w", "seq", "inputs", "outputs", "channels", "length"),
     *("min", "max", "floor", "ceil", "log2"),
 )
+_JOINS = ("sum", "prod", "concat", "committee")
+"""Built-in operators that cannot be shadowed: ntc writes them into architectures."""
 
 
 def define(*fields: Any, **named: Any) -> Operator:
@@ -122,8 +129,12 @@ def define_internal(name: str, *fields: Any, **named: Any) -> Operator:
     return _INTERNAL.setdefault(name, Operator(name, *fields, **named))
 
 
-def find_operator(name: str) -> Operator:
-    return _INTERNAL.get(name) or OPERATORS[name]
+def find_operator(name: str, is_built_in: bool = False) -> Operator:
+    return _INTERNAL.get(name) or (BUILT_IN if is_built_in else OPERATORS)[name]
+
+
+def added_operators() -> dict[str, Operator]:
+    return {name: each for name, each in OPERATORS.items() if not each.is_built_in}
 
 
 def template(text: Text, incoming: Any, *arguments: Any) -> Template:
@@ -134,7 +145,7 @@ def check_operator(operator: Operator) -> None:
     name = operator.name
     if not name.isidentifier() or name in _INTERNAL:
         raise InputError(f"a grammar could not name an operator {name!r}: choose another name")
-    if name in BUILT_IN or name in _LANGUAGE:
+    if name in _LANGUAGE or (name in _JOINS and name in BUILT_IN):
         raise InputError(f"`{name}` has a meaning that grammars rely on: choose another name")
     kinds = get_args(ParameterKind)
     if not all(isinstance(each, Parameter) and each.kind in kinds for each in operator.parameters):

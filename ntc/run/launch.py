@@ -79,10 +79,10 @@ def resume(folder: Folder, data: "Data | None", options: dict[str, Any], caller:
         record = folder.read_record()
         if record.status == "finished" and not any(budget.budget()):
             return open_run(folder.path)
-        refuse_unmet(record.plugins, folder.path)
-        dataset = _with_positive(same_data(record, data), record.training)
         folder.refuse_changed_grammar(record)
-        grammar = parse_grammar(folder.read_grammar(record), name=str(folder.path / GRAMMAR))
+        refuse_unmet(record.plugins, text := folder.read_grammar(record), folder.path)
+        dataset = _with_positive(same_data(record, data), record.training)
+        grammar = parse_grammar(text, name=str(folder.path / GRAMMAR))
         space = Space(grammar, dataset.signature)
         architecture = parse_grammar(record.search.start) if record.search.start else None
         runner = Runner(space, architecture, dataset, record, folder, workers, caller)

@@ -11,6 +11,7 @@ from typing import Any
 
 from ntc.diagnostics import InputError
 from ntc.run.old_columns import with_old_columns
+from ntc.run.old_operators import old_needs
 from ntc.run.old_padding import with_old_padding
 
 FORMAT = 2
@@ -26,6 +27,7 @@ def upgrade(path: Path, content: Any, format: int) -> Any:
         )
     if format == 1 and path.name == "run.json":
         content = with_old_columns(content, path.with_name("weights.npz"))
+        content["plugins"] = old_needs(path.with_name("grammar.ntc"))
     for number in range(format, FORMAT):
         if step := _STEPS[number].get(path.name):
             content = step(content)

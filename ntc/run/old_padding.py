@@ -5,6 +5,7 @@ from typing import Any
 from ntc.diagnostics import Source
 from ntc.grammar.syntax.parser import parse
 
+MARK = ", centred=1"
 _PARAMETERS = {
     "conv": ("channels", "size", "stride"),
     "maxpool": ("size", "stride"),
@@ -22,7 +23,7 @@ def with_old_padding(text: str) -> str:
     ends = [c.meta.end_pos for c in calls if c.children[0] not in own and _may_move(*c.children)]
     for end in sorted(ends, reverse=True):
         bracket = text.rindex(")", 0, end)
-        text = f"{text[:bracket]}, centred=1{text[bracket:]}"
+        text = f"{text[:bracket]}{MARK}{text[bracket:]}"
     return text
 
 

@@ -124,12 +124,13 @@ class Run:
 def open_run(path: str | Path) -> Run:
     folder = Folder(path)
     record = folder.read_record()
-    refuse_unmet(record.plugins, folder.path)
+    grammar = folder.read_grammar(record)
+    refuse_unmet(record.plugins, grammar, folder.path)
     has_models = record.summary or (folder.path / files.WEIGHTS).exists()
     models = folder.read_models(record) if has_models else []
     test_cases = _unless_damaged(_read_test_cases, folder)
     journal = _unless_damaged(Folder.read_journal, folder) or []
-    return Run(record, folder.read_grammar(record), models, journal, test_cases, folder.path)
+    return Run(record, grammar, models, journal, test_cases, folder.path)
 
 
 def _read_test_cases(folder: Folder) -> TestCases | None:

@@ -27,6 +27,7 @@ from ntc.run.search_options import (
 )
 from ntc.run.selection.linear_start import linear_candidate
 from ntc.run.selection.selection import Selection
+from ntc.run.start import find_start
 from ntc.run.store import folder as files
 from ntc.run.store.checkpoint import Checkpoint
 from ntc.run.store.folder import Folder
@@ -39,7 +40,6 @@ from ntc.search.strategies import Strategy
 from ntc.search.trials import Trial, ranked
 from ntc.search.workers import open_pool
 from ntc.space import Space
-from ntc.space.match.matching import find_derivation
 from ntc.train.evaluator import Evaluator
 from ntc.train.trainer import Terms
 
@@ -125,7 +125,7 @@ class Runner:
         _, variance = here.trainer(probe)
         linear = linear_candidate(space) if is_tree and space.grammar.sites else None
         self.selection = Selection(space, dataset, here, training, linear)
-        starts = [find_derivation(space, Space(start, space.signature))] if start else []
+        starts = [find_start(space, start)] if start else []
         cases = len(dataset.train) + len(dataset.valid)
         options = search.breeding | {"cases": cases, "variance": variance}
         assert search.population

@@ -17,7 +17,7 @@ from typing import Any, Protocol
 from uuid import uuid4
 
 from ntc.diagnostics import InputError
-from ntc.ops import BUILT_IN, OPERATORS, Operator
+from ntc.ops import OPERATORS, Operator, added_operators
 from ntc.search.batches import Batch, Outcome, fatal_outcome, run_batch
 from ntc.search.interrupts import deaf_children
 from ntc.search.trials import Evaluate
@@ -228,8 +228,7 @@ def _pack(space: Space, evaluate: Evaluate) -> bytes:
             return super().reducer_override(value)
 
     stream = io.BytesIO()
-    added = {name: each for name, each in OPERATORS.items() if BUILT_IN.get(name) is not each}
-    WholeOperators(stream).dump(added)
+    WholeOperators(stream).dump(added_operators())
     cloudpickle.dump((space, evaluate), stream)
     return stream.getvalue()
 

@@ -120,3 +120,15 @@ def test_an_installed_package_serves_a_name_that_is_unknown(table_file, package)
 def test_a_mistake_in_a_package_is_a_clear_error(package, name, message):
     with pytest.raises(ntc.InputError, match=f"`{name}` of the package snakes failed.*{message}"):
         ntc.parse_grammar(f"start = x[0] -> {name}")
+
+
+def test_a_run_opens_only_with_the_meaning_that_a_shadowed_name_had(table_file, tmp_path):
+    (tmp_path / "elu.py").write_text(SNAKE.replace("snake", "elu"))
+    (tmp_path / "elu.ntc").write_text(TREES.replace("snake", "elu"))
+    command("search", "elu.ntc", table_file, *SMALL, "--plugin=elu.py")
+    assert "sin(" in command("compile", "run", "--plugin=elu.py").stdout
+    assert "needs the operator `elu`: pass --plugin" in command("compile", "run", status=2).output
+    command("search", "elu.ntc", table_file, *SMALL[:-1], "plain")
+    assert "the built-in `elu`" in command("compile", "plain", "--plugin=elu.py", status=2).output
+    command("search", "trees.ntc", table_file, *SMALL[:-1], "other", "--plugin=snake.py")
+    command("compile", "other", "--plugin=snake.py", "--plugin=elu.py")

@@ -1,3 +1,4 @@
+import pickle
 import re
 from pathlib import Path
 from random import Random
@@ -23,6 +24,7 @@ from ntc.ir import Signature
 from ntc.ops import OPERATORS, Operator, Parameter, Tensor, add_operator
 from ntc.prepare.preparation import Column, Preparation
 from ntc.space import Space
+from ntc.train.networks.rewrites import Fusion
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "operators.md"
 
@@ -117,7 +119,8 @@ def test_numpy_text_that_means_something_else_is_caught():
     ("operator", "message"),
     [
         (Operator("my op", torch="$x"), "could not name"),
-        (Operator("relu", expression="x"), "grammars rely on"),
+        (Operator("sum", expression="x"), "grammars rely on"),
+        (Operator("seq", expression="x"), "grammars rely on"),
         (Operator("a", expression="sin(2)"), "does not use x"),
         (Operator("a", "", ("n",), torch="$x"), "must be a `Parameter`"),
         (Operator("a", "", (Parameter("n", "int"),), torch="$x"), "must be a `Parameter`"),
@@ -162,3 +165,21 @@ def test_flops_are_measured(texts, flops):
     state = torch.get_rng_state()
     assert add_operator(Operator("mine", **texts)).flops((3, 8)) == flops
     assert torch.equal(state, torch.get_rng_state())
+
+
+def test_an_operator_shadows_a_built_in_one_and_each_pickles_as_itself():
+    before, _ = trained("start = x[0] -> elu", (1,))
+    mine = add_operator(Operator("elu", expression="3 * x"))
+    graph, _ = trained("start = x[0] -> elu", (1,))
+    model = load_source(export(graph, [], Preparation((Column("a"),), ("y",)), "numpy"))
+    np.testing.assert_allclose(model.predict([[-2.0]]), [-6])
+    assert pickle.loads(pickle.dumps(mine)) is mine
+    assert pickle.loads(pickle.dumps(before)).operators == before.operators != graph.operators
+
+
+@pytest.mark.parametrize("name", ["random_flip", "relu"])
+def test_no_kernel_stands_in_for_a_shadowing_operator(name):
+    text = "start = random_flip -> relu -> conv(4, 3) -> global_avg -> dense(outputs)"
+    assert name not in [op.name for op in Fusion(trained(text, (2, 32))[0]).graph.operators]
+    mine = add_operator(Operator(name, torch="2 * $x"))
+    assert mine in Fusion(trained(text, (2, 32))[0]).graph.operators

@@ -15,6 +15,7 @@ import pytest
 import ntc
 from ntc.data.loading import load_dataset
 from ntc.data.options import DataOptions
+from ntc.ops import OPERATORS
 from ntc.report.pages import run_page
 from ntc.run import migrations
 from ntc.run.comparison import compare_runs
@@ -115,3 +116,15 @@ def test_a_stored_run_keeps_its_columns_and_its_random_split(tmp_path):
     np.savez(folder / "weights.npz", **archive.arrays, **arrays)
     data = DATA["table"].assign(NO=np.sqrt(np.arange(len(DATA["table"]))))
     assert ntc.resume_run(folder, data, evaluations=11).record.data.options["splitting"] == "random"
+
+
+def test_a_stored_run_needs_its_own_operator_though_the_name_is_now_built_in(tmp_path, monkeypatch):
+    grammar = shutil.copytree(STORED / "table", tmp_path / "run") / "grammar.ntc"
+    text = grammar.read_text()
+    grammar.write_text(text.replace("unit", "elu"))  # a rule of that name needs nothing
+    ntc.open_run(grammar.parent)
+    grammar.write_text(text.replace("tanh", "elu"))
+    with pytest.raises(ntc.InputError, match="needs the operator `elu`: call `add_operator`"):
+        ntc.open_run(grammar.parent)
+    monkeypatch.setitem(OPERATORS, "elu", ntc.Operator("elu", expression="x"))
+    assert ntc.open_run(grammar.parent).model.n_params == 5

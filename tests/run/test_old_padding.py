@@ -12,7 +12,8 @@ from ntc.data.options import DataOptions
 from ntc.ops.convolution import Convolution
 from ntc.ops.resampling import pool_axes
 from ntc.run import migrations
-from ntc.run.old_padding import with_old_padding
+from ntc.run.old_padding import MARK, with_old_padding
+from ntc.run.start import find_start
 
 STORED = Path(__file__).parent / "format_1_strided"
 
@@ -58,3 +59,13 @@ def test_a_call_with_plain_numbers_is_marked_just_if_it_moves_at_some_length():
         for call, places in (("conv(1, ", convs), ("maxpool(", pools)):
             marked = "centred" in with_old_padding(f"start = {call}{size}, {stride})")
             assert marked == (len(places) == 2)
+
+
+@pytest.mark.parametrize(("in_grammar", "in_start"), [("", MARK), (MARK, "")])
+def test_a_search_starts_from_an_architecture_whichever_was_marked(in_grammar, in_start):
+    text = "start = conv({}, 16, stride=16{}) -> global_avg -> dense(2)"
+    space = ntc.bind(text.format("2..9", in_grammar), "1x64", 2)
+    found = find_start(space, ntc.parse_grammar(text.format(7, in_start)))
+    assert f"conv(7, 16, stride=16{in_grammar})" in space.architecture(found.derivation)
+    with pytest.raises(ntc.GrammarError):
+        find_start(space, ntc.parse_grammar(text.format(10, in_start)))

@@ -117,3 +117,15 @@ def _statement_spans(source: Source) -> Iterator[Span]:
             starts.append(head.start())
     for start, stop in pairwise([*starts, len(source.text)]):
         yield Span(source, start, stop)
+
+
+def free_names(text: str) -> set[str]:
+    """The names that a grammar uses and declares nowhere: operators and the language's own."""
+    used, declared = set(), set()
+    for statement in parse(Source("", text)).statements:
+        for tree in statement.iter_subtrees():
+            if tree.data in ("name", "call"):
+                used.add(str(tree.children[0]))
+            elif tree.data in ("rule", "let", "parameters", "repeat"):
+                declared.update(str(each) for each in tree.children if isinstance(each, str))
+    return used - declared

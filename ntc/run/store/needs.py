@@ -8,7 +8,8 @@ from typing import Literal
 from ntc.diagnostics import InputError
 from ntc.grammar import Grammar
 from ntc.grammar import expressions as ex
-from ntc.ops import BUILT_IN, OPERATORS, Operator
+from ntc.grammar.syntax.parser import free_names
+from ntc.ops import BUILT_IN, Operator, added_operators
 from ntc.ops.plugins import ORIGINS, add_installed
 
 
@@ -16,6 +17,7 @@ from ntc.ops.plugins import ORIGINS, add_installed
 class Need:
     operator: str
     digest: str
+    """Empty for a run of format 1, which did not record it."""
     kind: Literal["file", "package", "program"] = "program"
     plugin: str = ""
     """The file's path, or the package's name."""
@@ -32,17 +34,24 @@ class Need:
 def needs_of(grammar: Grammar) -> list[Need]:
     uses = (each for each in grammar.expressions() if isinstance(each, ex.Apply | ex.Merge))
     used = dict.fromkeys(use.operator for use in uses)
-    own = [each for each in used if each.name in OPERATORS and each.name not in BUILT_IN]
+    own = [each for each in used if not each.is_built_in]
     return [Need(each.name, _digest(each), *ORIGINS.get(each, ())) for each in own]
 
 
-def refuse_unmet(needs: list[Need], run: object) -> None:
+def refuse_unmet(needs: list[Need], grammar: str, run: object) -> None:
+    """Each name in the run's grammar must mean what it did in training."""
     problems = []
+    if shadows := (added_operators().keys() & BUILT_IN) - {need.operator for need in needs}:
+        problems += [
+            f"{run} was trained with the built-in `{name}`, which yours shadows: "
+            "open the run without adding yours"
+            for name in sorted(shadows & free_names(grammar))
+        ]
     for need in needs:
         name = need.operator
-        if name not in OPERATORS and not add_installed(name):
+        if name not in added_operators() and not add_installed(name):
             problems.append(f"{run} needs the operator `{name}`: {need.remedy}")
-        elif _digest(OPERATORS[name]) != need.digest:
+        elif need.digest and _digest(added_operators()[name]) != need.digest:
             problems.append(
                 f"the operator `{name}` has changed since {run} was trained with it: "
                 "put the original back, or search anew"

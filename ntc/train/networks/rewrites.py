@@ -142,7 +142,8 @@ class Fusion:
         for operator, operands, _, shape in graph.rows[1:]:
             is_next = operands == (last,) and (not last or self.original.uses[last] == 1)
             moves_again = is_stretched and operator.name in _AUGMENTATIONS[-2:]
-            if operator.name not in _AUGMENTATIONS or len(shape) != 2 or not is_next or moves_again:
+            augments = operator.is_built_in and operator.name in _AUGMENTATIONS
+            if not augments or len(shape) != 2 or not is_next or moves_again:
                 break
             is_stretched |= operator.name == "random_stretch"
             last += 1

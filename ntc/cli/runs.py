@@ -149,9 +149,13 @@ def _with_progress(
         run = interrupted.run
         _show(run, as_json)
         saved = "The best model so far is saved." if run.models else "No candidate was ready."
-        plugins = [f"--plugin={path}" for path in click.get_current_context().meta["plugins"]]
-        say(f"Interrupted. {saved} Go on with: ntc resume {shlex.join([str(run.path), *plugins])}")
+        arguments = shlex.join([str(run.path), *_plugin_options()])
+        say(f"Interrupted. {saved} Go on with: ntc resume {arguments}")
         raise
+
+
+def _plugin_options() -> list[str]:
+    return [f"--plugin={path}" for path in click.get_current_context().meta["plugins"]]
 
 
 def _show(run: "Run", as_json: bool) -> None:
@@ -160,4 +164,4 @@ def _show(run: "Run", as_json: bool) -> None:
     if as_json:
         print_json(run.summary | {"status": run.status, "run": str(run.path)})
     elif run.summary:
-        print("\n".join(run_lines(run)))
+        print("\n".join(run_lines(run, _plugin_options())))

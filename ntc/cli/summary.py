@@ -1,6 +1,7 @@
 """The closing summary of a run, as lines of text."""
 
 import shlex
+from collections.abc import Sequence
 from typing import Any
 
 from ntc.cli.output import table
@@ -13,7 +14,7 @@ MOST_FRONT_ROWS = 8
 MOST_STEP_ROWS = 8
 
 
-def run_lines(run: Run) -> list[str]:
+def run_lines(run: Run, options: Sequence[str] = ()) -> list[str]:
     summary, cases = run.summary, run.summary["parts"]
     paragraphs = [
         summary["notes"],
@@ -34,7 +35,7 @@ def run_lines(run: Run) -> list[str]:
         _front_lines(summary["front"]),
         [
             f"Saved in {run.path}. Its model.py runs without ntc.",
-            f"  ntc predict {shlex.quote(str(run.path))} DATA",
+            f"  ntc predict {shlex.join([str(run.path), 'DATA', *options])}",
         ],
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines).split("\n")

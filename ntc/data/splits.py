@@ -72,6 +72,8 @@ def divide(
     if len(train) == 0:
         raise InputError("too few cases: all of them overlap the held-out ones")
     rows = np.sort(np.append(train, valid))
+    if reading.ordered and reading.classes and options and not options.date:
+        _check_classes_in_time(reading, rows, test, notes)
     fitted = _without_running_numbers(reading, numbering, rows, notes)
     if len(fitted.inputs) < len(preparation.inputs):
         cases, preparation = _only_inputs(cases, preparation, fitted), fitted
@@ -88,9 +90,33 @@ def divide(
             tested = replace(tested, groups=units[test])
         units = pd.factorize(units[np.append(train, valid)])[0]
     is_given = reading.parts is not None and bool((reading.parts == "valid").any())
+    if is_given and not len(test) and options and options.test is None:
+        notes.append(
+            "The `valid` rows choose the model and may be fitted on, so they give no score. "
+            "To hold rows out, mark them `test`, or give --test 0.25."
+        )
     parts = training, cases.take(valid), tested
     dataset = Dataset(*parts, fitted, reading.ordered, notes)
     return replace(dataset, units=units, valid_is_given=is_given, avoids_leaks=is_safe)
+
+
+def _check_classes_in_time(
+    reading: Reading, rows: np.ndarray, test: np.ndarray, notes: list[str]
+) -> None:
+    """Classes that were collected one after the other cannot be split in time."""
+    codes, labels = pd.factorize(reading.cases.y)
+    lost = np.bincount(codes[rows], minlength=len(labels)) == 0
+    advice = "If their order does not matter, give --splitting random"
+    if lost.any() and (len(labels) - lost.sum() < 2 or lost[codes[test]].mean() > 0.5):
+        raise InputError(
+            f"{listed(labels[lost])} occurs only in the latest rows, which are held out for the "
+            f"test, so a model could not learn it. {advice}"
+        )
+    if len(np.unique(codes[test])) == 1:
+        notes.append(
+            f"The latest rows are all `{labels[codes[test[0]]]}`, so the test says nothing about "
+            f"another class. {advice}."
+        )
 
 
 def _only_inputs(cases: Cases, preparation: Preparation, fewer: Preparation) -> Cases:

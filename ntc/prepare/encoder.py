@@ -75,7 +75,12 @@ def encode(position, cells):
     numbers = [cell_number(cell, DECIMAL) for cell in cells]
     if None in numbers:
         raise ValueError(f"`{{cells[numbers.index(None)]}}` in column {{position}} is no number")
-    return np.array(numbers)'''
+{fractions}    return np.array(numbers)'''
+
+_ENCODE_FRACTIONS = """\
+    if position in FRACTIONS:  # Training read a workbook, in which 12% is 0.12.
+        return np.array(numbers) / [100 if "%" in str(cell) else 1 for cell in cells]
+"""
 
 _ENCODE_WORDS = """\
     if words := CATEGORIES.get(position):
@@ -105,6 +110,7 @@ class EncodeCells(NamedTuple):
     decimal: str
     gaps: str
     """Further words that mean a gap, as a line of CSV."""
+    fractions: tuple[int, ...] = ()
 
     def numpy(self, source: Source) -> list[str]:
         if self.categories:
@@ -117,7 +123,13 @@ class EncodeCells(NamedTuple):
             for word in row
         ]
         _define_cells(source, gaps, bool(self.categories))
-        source.functions.append(_ENCODE.format(words=_ENCODE_WORDS * bool(self.categories)))
+        if self.fractions:
+            source.constants.append(literal("FRACTIONS = ", self.fractions, ""))
+        words, fractions = (
+            _ENCODE_WORDS * bool(self.categories),
+            _ENCODE_FRACTIONS * bool(self.fractions),
+        )
+        source.functions.append(_ENCODE.format(words=words, fractions=fractions))
         return (
             [_EACH_COLUMN] if self.categories else ["if x.dtype != float:", f"    {_EACH_COLUMN}"]
         )

@@ -171,7 +171,9 @@ class Preparation:
             chain.append(EncodeFormat1(words))
         elif cells:
             lost = {at: column.gap_words for at, column in enumerate(columns) if column.gap_words}
-            chain.append(EncodeCells(words, lost, self.decimal, self.reading.get("gaps", "")))
+            units, gaps = self.reading.get("percents", {}), self.reading.get("gaps", "")
+            fractions = tuple(at for at, own in enumerate(columns) if units.get(own.name, 1) != 1)
+            chain.append(EncodeCells(words, lost, self.decimal, gaps, fractions))
         if len(size) == 1:
             chain.append(steps.CarrySamples())
         if self.forecast and len(self.forecast.window) > 1:

@@ -58,7 +58,9 @@ def test_every_command_takes_a_plugin_and_a_run_never_loads_it(table_file, tmp_p
 
 def test_a_run_needs_only_the_plugins_that_its_grammar_uses(table_file, tmp_path):
     (tmp_path / "other.py").write_text(SNAKE.replace("snake", "other"))
-    command("search", "trees.ntc", table_file, *SMALL, "--plugin=other.py", "--plugin=snake.py")
+    given = "--plugin=other.py", "--plugin=snake.py"
+    summary = command("search", "trees.ntc", table_file, *SMALL, *given).output
+    assert f"ntc predict run DATA {' '.join(given)}" in summary
     command("compile", "run", "--plugin=snake.py", "--plugin=./snake.py")
 
 

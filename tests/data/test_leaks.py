@@ -237,3 +237,93 @@ def test_a_column_that_gives_the_target_is_named(leak, y):
 def test_a_constant_last_column_is_named(value):
     with pytest.raises(InputError, match=r"`site`, has one value.*--target"):
         load(pd.DataFrame({"a": A, "y": B, "site": value}))
+
+
+def walks(count, rows=600):
+    return np.random.default_rng(3).normal(size=(count, rows)).cumsum(axis=1)
+
+
+@pytest.mark.parametrize("clock", [np.arange(600), 5000 + np.arange(600), np.arange(600) / 10])
+@pytest.mark.parametrize("name", ["sample", "id"])
+def test_a_log_without_dates_is_split_in_its_order(name, clock):
+    a, y = walks(2)
+    frame = pd.DataFrame({name: clock, "a": a, "y": y})
+    dataset = load(frame)
+    assert inputs(dataset) == ["a"]
+    assert dataset.test.y.tolist() == y[450:].tolist()
+    assert said(dataset, f"`{name}` is taken for time")
+    assert not load(frame, splitting="random").ordered
+    assert not load(frame, inputs=f"{name},a").ordered
+
+
+def test_classes_that_come_in_spells_make_a_log():
+    frame = pd.DataFrame({"n": np.arange(600), "a": walks(1)[0], "y": np.arange(600) // 70 % 2})
+    assert load(frame).ordered
+
+
+STEPS = np.linspace(0, 1, N)
+CURVES = {
+    "line": STEPS,
+    "saturation": STEPS / (0.1 + STEPS),
+    "peak": 1 / (1 + ((STEPS - 0.4) / 0.05) ** 2),
+    "wave": np.sin(9 * STEPS),
+}
+
+
+@pytest.mark.parametrize("noise", [0, 0.003, 0.1])
+@pytest.mark.parametrize("curve", CURVES)
+def test_a_sweep_is_no_log(curve, noise):
+    dataset = load(pd.DataFrame({"volts": COUNT + 20, "a": A, "y": CURVES[curve] + noise * NOISE}))
+    assert not dataset.ordered
+    assert inputs(dataset) == ["volts", "a"]
+
+
+def test_a_table_that_is_sorted_by_a_category_is_no_log():
+    shelves = pd.DataFrame(
+        {"n": COUNT, "kind": WHO // 2, "a": A, "y": EFFECT[WHO // 2 * 5] + NOISE / 5}
+    )
+    assert not load(shelves, categories="kind").ordered
+
+
+@pytest.mark.parametrize("name", ["animal", "Customer", "subject"])
+def test_a_few_plain_words_are_kinds_under_any_name(name):
+    kinds = np.array(["cat", "dog", "cow"])[(A > 0) * 1 + (A > 1)][SHUFFLE]
+    kinds[:40] = "hen"
+    dataset = load(pd.DataFrame({name: kinds, "a": A, "y": NOISE}))
+    assert inputs(dataset) == [name, "a"]
+    assert dataset.train.groups is None
+
+
+def test_round_settings_are_no_subjects():
+    hertz = 100 * (COUNT // 10 + 1)
+    dataset = load(pd.DataFrame({"hertz": hertz, "a": A, "y": np.sin(hertz / 60) + A / 10}))
+    assert inputs(dataset) == ["hertz", "a"]
+
+
+DAYS = pd.date_range("2021-01-01", periods=N).strftime("%Y-%m-%d").to_numpy()
+
+
+@pytest.mark.parametrize("word", ["unknown", "0000-00-00"])
+def test_a_word_among_dates_is_a_row_without_a_date(word):
+    dataset = load(pd.DataFrame({"seen": np.where(COUNT == 190, word, DAYS), "a": A, "y": NOISE}))
+    assert said(dataset, "with 1 row without a date first")
+    assert dataset.train.y[0] == NOISE[190]
+
+
+@pytest.mark.parametrize("name", ["pt_dob", "PatientDOB"])
+def test_dates_of_birth_order_nothing(name):
+    assert not load(pd.DataFrame({name: DAYS[SHUFFLE], "a": A, "y": NOISE})).ordered
+
+
+def test_classes_that_follow_each_other_in_time_are_pointed_out():
+    frame = pd.DataFrame({"when": DAYS, "a": A, "y": SORTED_CLASSES})
+    assert said(load(frame), "The latest rows are all `well`")
+    frame["y"] = np.where(COUNT < 170, "well", "ill")
+    with pytest.raises(InputError, match=r"`ill` occurs only in the latest.*--splitting random"):
+        load(frame)
+
+
+def test_valid_rows_without_test_rows_are_said_to_give_no_score():
+    frame = pd.DataFrame({"part": np.repeat(["train", "valid"], N // 2), "a": A, "y": NOISE})
+    assert said(load(frame, split="part"), "they give no score")
+    assert not said(load(frame, split="part", test="0.25"), "they give no score")

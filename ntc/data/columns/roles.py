@@ -37,11 +37,15 @@ class Roles(NamedTuple):
 
     def preparation(self, forecast: Forecast | None = None) -> Preparation:
         names, targets = tuple(self.table.names), tuple(self.targets)
+        percents = self.table.percent_units(
+            [*(c.name for c in self.inputs if not c.categories), *targets]
+        )
         return Preparation(
             self.inputs,
             targets,
             forecast=forecast,
             file_columns=names,
+            reading={"percents": percents} if percents else {},
             decimal=self.table.decimal or ".",
             from_text=self.table.place == "line",
         )

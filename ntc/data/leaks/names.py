@@ -9,5 +9,7 @@ SUBJECT = re.compile(
     r"[ _.-]?(?:id|no\.?|nr\.?|num|number|code|name|#)?|pid|mrn",
     re.IGNORECASE,
 )
+KIND = re.compile(r"subject|user|customer|client|student|donor|animal|specimen", re.IGNORECASE)
+"""Those of `SUBJECT` that may head a column of categories too."""
 YEAR = re.compile(r"(?:.*[ _])?(?:year|yr)s?", re.IGNORECASE)
-BIRTH = re.compile(r"birth|born|\bdob\b", re.IGNORECASE)
+BIRTH = re.compile(r"birth|born|(?<![a-z])dob(?![a-z])|(?-i:DOB)|brthd", re.IGNORECASE)

@@ -44,7 +44,7 @@ def _mostly_distinct_whole(values: np.ndarray) -> bool:
 def _may_number_rows(values: np.ndarray, name: str) -> bool:
     if not _mostly_distinct_whole(values) or len(values := _present(values)) < LEAST_ROWS:
         return False
-    return _is_named(name) or _is_sorted(values, slack=0.05) or _counts(values)
+    return _is_named(name) or is_sorted(values, slack=0.05) or _counts(values)
 
 
 def _counts(values: np.ndarray) -> bool:
@@ -75,25 +75,22 @@ def _is_running(whole: np.ndarray, sample: Cases, at: int, classes: bool) -> boo
     if classes:
         codes = pd.factorize(sample.y)[0]
         y = codes[:, None] == np.argsort(-np.bincount(codes))[:10]
-        is_sorted = _in_blocks(codes)
+        by_target = in_blocks(codes)
     else:
         y = sample.y.reshape(len(own), -1)
-        is_sorted = any(_is_sorted_sample(own, target) for target in y.T)
-    if is_sorted or not _counts(whole := _present(whole)):
-        return is_sorted
+        by_target = any(_is_sorted_sample(own, target) for target in y.T)
+    if by_target or not _counts(whole := _present(whole)):
+        return by_target
     if whole.min() in (0, 1):
         # The order of the rows says nothing that the column they are sorted by does not.
-        sorts = any(_is_sorted(each) and 2 * len(np.unique(each)) > len(own) for each in others.T)
-        if sorts or (classes and _is_sorted(whole, slack=0.05)):
+        sorts = any(is_sorted(each) and 2 * len(np.unique(each)) > len(own) for each in others.T)
+        if sorts or (classes and is_sorted(whole, slack=0.05)):
             return True
-        for column in np.delete(sample.values, at, axis=1).T:
-            blocks = pd.factorize(column, use_na_sentinel=False)[0]
-            if 4 * blocks.max() < len(blocks) and _in_blocks(blocks):
-                y = y - pd.DataFrame(y, dtype=float).groupby(blocks).transform("mean").to_numpy()
+        y = left_by_blocks(y, np.delete(sample.values, at, axis=1))
     return not _follows(own, y.astype(float), others)
 
 
-def _in_blocks(codes: np.ndarray) -> bool:
+def in_blocks(codes: np.ndarray) -> bool:
     """Whether the class changes from one row to the next far more rarely than by chance."""
     shares = np.bincount(codes) / len(codes)
     by_chance = len(codes) * (1 - shares @ shares)
@@ -104,21 +101,35 @@ def _is_sorted_sample(x: np.ndarray, y: np.ndarray) -> bool:
     """Sorted draws rise by uneven steps, and a function of `x` by steps like their neighbours."""
     slopes = np.abs(np.diff(y)) / np.maximum(np.diff(x), 1)
     sums = slopes[1:] + slopes[:-1]
-    if not (_is_sorted(y, slack=0.01) and sums.any()):
+    if not (is_sorted(y, slack=0.01) and sums.any()):
         return False
     return bool(np.mean(np.abs(np.diff(slopes))[sums > 0] / sums[sums > 0]) > 1 / 3)
 
 
 def _follows(x: np.ndarray, y: np.ndarray, others: np.ndarray) -> bool:
     """Whether the targets, or what a line through the other inputs leaves, drift along `x`."""
-    others = np.nan_to_num(others[:, : len(x) // 5])
-    others, y = others - others.mean(axis=0), y - y.mean(axis=0)
-    left = y - others @ np.linalg.lstsq(others, y)[0]
+    y, left = y - y.mean(axis=0), left_by_line(y, others)
     return any(
         max(abs(correlation(x, each)), correlation(each[1:], each[:-1]))
         > SIGNIFICANT / np.sqrt(len(x) - 2 + SIGNIFICANT**2)
         for each in np.hstack([y, left, np.abs(y), np.abs(left)]).T
     )
+
+
+def left_by_blocks(y: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+    """Less its mean in each block of rows that share an input's value."""
+    for column in inputs.T:
+        blocks = pd.factorize(column, use_na_sentinel=False)[0]
+        if 4 * blocks.max() < len(blocks) and in_blocks(blocks):
+            y = y - pd.DataFrame(y, dtype=float).groupby(blocks).transform("mean").to_numpy()
+    return y
+
+
+def left_by_line(y: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+    """The residuals of a linear model."""
+    inputs = np.nan_to_num(inputs[:, : len(y) // 5])
+    inputs, y = inputs - inputs.mean(axis=0), y - y.mean(axis=0)
+    return y - inputs @ np.linalg.lstsq(inputs, y)[0]
 
 
 def correlation(a: np.ndarray, b: np.ndarray) -> float:
@@ -127,7 +138,7 @@ def correlation(a: np.ndarray, b: np.ndarray) -> float:
     return float(a @ b / (np.linalg.norm(a) * np.linalg.norm(b) or 1.0))
 
 
-def _is_sorted(values: np.ndarray, slack: float = 0.0) -> bool:
+def is_sorted(values: np.ndarray, slack: float = 0.0) -> bool:
     steps = np.diff(values)
     rises, falls = (steps > 0).sum(), (steps < 0).sum()
     return bool(min(rises, falls) <= slack * (rises + falls))

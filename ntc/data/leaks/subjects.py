@@ -9,7 +9,7 @@ import pandas as pd
 
 from ntc.data.columns.roles import Roles
 from ntc.data.dataset import Reading
-from ntc.data.leaks.names import IDENTIFIER, SUBJECT, YEAR
+from ntc.data.leaks.names import IDENTIFIER, KIND, SUBJECT, YEAR
 from ntc.data.leaks.running_numbers import correlation
 from ntc.data.readers.table import Table
 from ntc.diagnostics import InputError, listed
@@ -115,12 +115,14 @@ def _identifies(table: Table, name: str, target: pd.Series, classes: bool) -> bo
         return False
     if 2 * sizes.max() > len(rows):
         return False
-    if SUBJECT.fullmatch(name):
-        return True
-    if len(sizes) < LEAST_SUBJECTS:
-        return False
     together = np.count_nonzero(np.diff(codes)) < 1.1 * len(sizes)
     is_planned = together or np.bincount(sizes).max() >= 0.9 * len(sizes)
+    if len(sizes) < LEAST_SUBJECTS:
+        # A few plain words under `animal` or `customer` are kinds, such as cat or retail.
+        are_kinds = is_text and not (is_planned or re.search(r"\d", "".join(levels)))
+        return bool(SUBJECT.fullmatch(name)) and not (are_kinds and KIND.fullmatch(name))
+    if SUBJECT.fullmatch(name):
+        return True
     are_many = 4 * len(sizes) ** 2 >= len(rows)
     if IDENTIFIER.fullmatch(name) and are_many and (is_planned or len(sizes) >= 2 * LEAST_SUBJECTS):
         return True
@@ -138,6 +140,7 @@ def _identifies(table: Table, name: str, target: pd.Series, classes: bool) -> bo
     else:
         means = own.mean().dropna().to_numpy()
         is_code = share > 0.3 and correlation(means[1:], means[:-1]) < 0.4
+        is_code = is_code and not _are_settings(np.asarray(levels))
         counts = np.median(np.diff(levels)) == 1 and (levels[0] in (0, 1) or levels[0] >= MANY)
         is_numbered = IDENTIFIER.fullmatch(name) or (classes and together and counts)
         is_subject = bool(
@@ -147,6 +150,11 @@ def _identifies(table: Table, name: str, target: pd.Series, classes: bool) -> bo
     return is_subject and (
         len(table.names) <= 2 or len(table.frame.drop_duplicates()) >= 1.5 * len(sizes)
     )
+
+
+def _are_settings(levels: np.ndarray) -> bool:
+    """As 100, 200 and 300, or 1, 2, 5, 10 and 20, which nobody numbers subjects with."""
+    return bool(np.mean(levels % 5 == 0) > 0.7 or not (levels % 2).any())
 
 
 def _are_serial(words: list[str]) -> bool:

@@ -33,6 +33,8 @@ def read_for_model(
         rows = table.frame.index.union(list(table.empty_rows))
         table = replace(table, frame=table.frame.reindex(rows))
     notes += own
+    if percents := preparation.reading.get("percents"):
+        table = table.read_with(options).with_percent_units(percents)
     if table.has_header and preparation.had_header:
         absent = {
             column.name: "" if column.categories else column.fill

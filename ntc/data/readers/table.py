@@ -36,6 +36,8 @@ class Table:
     """The places of the rows that were left out for having nothing in any cell."""
     old_cells: bool = False
     """Whether cells are read by the rules of the first release, for the runs that it stored."""
+    fractions: Sequence[str] = ()
+    """The columns that a workbook shows as percentages: what it shows as 12% holds 0.12."""
     kinds: dict[str, Kind] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -104,6 +106,27 @@ class Table:
         if name not in self.kinds:
             self.kinds[name] = _kind(self.frame[name], self.old_cells)
         return self.kinds[name]
+
+    def percent_units(self, names: Sequence[str]) -> dict[str, float]:
+        """For each of these columns that holds percentages, the number that 1% is read as."""
+        texts = self.frame.iloc[:KIND_SAMPLE].select_dtypes(exclude=["number", "bool"])
+        signed = (name for name in texts if name in names and _is_percent(texts[name]).any())
+        units = {name: 1.0 for name in signed if self.kind(name) == "number"}
+        return units | {name: 0.01 for name in self.fractions if name in names}
+
+    def with_percent_units(self, units: dict[str, float]) -> "Table":
+        """With percentages as training read them, be they text or a workbook's fractions."""
+        frame = self.frame.copy(deep=False)
+        for trained, unit in units.items():
+            if (name := self.match(trained)) is None:
+                continue
+            if name in self.fractions:
+                frame[name] = self.numbers(name) * np.where(
+                    _is_percent(frame[name]), unit, 100 * unit
+                )
+            elif unit != 1 and (signed := _is_percent(frame[name])).any():
+                frame[name] = self.numbers(name) * np.where(signed, unit, 1)
+        return replace(self, frame=frame)
 
     def numbers(self, name: str) -> np.ndarray:
         column = self.frame[name]
@@ -219,6 +242,10 @@ def unique_names(names: list[str]) -> list[str]:
             name = f"{base} ({repeat})"
         unique[name] = None
     return list(unique)
+
+
+def _is_percent(column: pd.Series) -> np.ndarray:
+    return column.isin([cell for cell in column.unique() if "%" in str(cell)]).to_numpy()
 
 
 def _plain_name(name: str) -> str:

@@ -1,15 +1,13 @@
 """Read a table from text, Excel or Parquet."""
 
-import csv
 import io
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from datetime import time, timedelta
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +16,8 @@ from ntc.data.options import FileOptions, items
 from ntc.data.readers.cells import NO_LABELS, is_number, plain_text, read_number, shown_decimal
 from ntc.data.readers.table import Table, table_from_frame, unique_names
 from ntc.data.readers.text_layout import SPACES, Layout, find_layout, split_lines
-from ntc.diagnostics import InputError, counted, listed
+from ntc.data.readers.workbooks import sheet_as_text
+from ntc.diagnostics import InputError, counted
 from ntc.prepare.encoder import GAPS, NUMBER_GAPS
 
 SAMPLE_LINES = 200
@@ -57,8 +56,8 @@ def read_text(path: Path, options: FileOptions, notes: list[str], text: bool = F
 
 def read_excel(path: Path, options: FileOptions, notes: list[str], text: bool = False) -> Table:
     with reading(path, "an Excel workbook"):
-        sheet = _sheet_as_text(path, options, notes)
-        return _parse(str(path), lambda: io.StringIO(sheet), options, notes, text)
+        sheet, fractions = sheet_as_text(path, options, notes)
+        return _parse(str(path), lambda: io.StringIO(sheet), options, notes, text, fractions)
 
 
 def read_parquet(path: Path, options: FileOptions, notes: list[str], text: bool = False) -> Table:
@@ -71,41 +70,14 @@ def read_parquet(path: Path, options: FileOptions, notes: list[str], text: bool 
         return table_from_frame(frame, str(path))
 
 
-def _sheet_as_text(path: Path, options: FileOptions, notes: list[str]) -> str:
-    import openpyxl
-
-    sheet = options.sheet
-    with warnings.catch_warnings(), path.open("rb") as file:
-        warnings.simplefilter("ignore")  # about styles and extensions, which hold no data
-        book = openpyxl.load_workbook(file, data_only=True)
-    sheets = {page.title: page for page in book.worksheets}
-    if sheet is not None and sheet not in sheets:
-        raise InputError(f"--sheet: {path} has no sheet `{sheet}`, only {listed(list(sheets))}")
-    shown = [name for name, page in sheets.items() if page.sheet_state == "visible"]
-    name = sheet or max(shown, key=lambda own: sheets[own].max_row * sheets[own].max_column)
-    others = [own for own in shown if own != name and sheets[own].max_row > 1]
-    if sheet is None and others:
-        notes.append(f"Read the largest sheet, `{name}`; --sheet picks one of {listed(others)}.")
-    text = io.StringIO()
-    rows = [
-        [cell.value if options.cell_rules else _sheet_value(cell) for cell in row]
-        for row in sheets[name].iter_rows()
-    ]
-    while rows and set(rows[-1]) <= {None}:
-        rows.pop()
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(rows)
-    return text.getvalue()
-
-
-def _sheet_value(cell: Any) -> object:
-    """A duration becomes seconds. A time that is shown without hours is one, too."""
-    value = cell.value
-    if isinstance(value, time) and "h" not in cell.number_format.lower():
-        value = pd.Timedelta(value.isoformat())
-    return value.total_seconds() if isinstance(value, timedelta) else value
-
-
-def _parse(name: str, opener: Opener, options: FileOptions, notes: list[str], text: bool) -> Table:
+def _parse(
+    name: str,
+    opener: Opener,
+    options: FileOptions,
+    notes: list[str],
+    text: bool,
+    fractions: Collection[int] = (),
+) -> Table:
     with opener() as file:
         lines = list(islice(file, 20))
         lines += file.readlines(SAMPLE_CHARACTERS)[:SAMPLE_LINES]
@@ -155,6 +127,7 @@ def _parse(name: str, opener: Opener, options: FileOptions, notes: list[str], te
         notes.append(f"Skipped {counted(blank, 'blank line')} in {name}; write NaN for a gap.")
     if surplus or frame.iloc[:, -1].isna().any():
         _check_widths(name, opener, layout, frame.columns[-1] + 1)
+    are_fractions = frame.columns.isin(fractions)
     frame.columns = unique_names([plain_text(" ".join(names[at].split())) for at in frame.columns])
     frame = _without_total(frame, name, notes)
     if not options.cell_rules:
@@ -164,7 +137,10 @@ def _parse(name: str, opener: Opener, options: FileOptions, notes: list[str], te
         decimal = shown_decimal(map(str, chain.from_iterable(cells))) or options.decimal
     if decimal is None and layout.separator == ",":
         decimal = "."
-    return Table(name, frame, "line", layout.names is not None, decimal, empty_rows)
+    shown = list(frame.columns[are_fractions])
+    return Table(
+        name, frame, "line", layout.names is not None, decimal, empty_rows, fractions=shown
+    )
 
 
 def _text_positions(layout: Layout, options: FileOptions) -> list[int]:

@@ -116,7 +116,7 @@ def _spectrum_flops(incoming: Shape) -> int:
     return channels * (ceil(2.5 * length * log2(length)) + 4 * (length // 2 + 1))
 
 
-define(
+_ROCKET = define(
     "rocket_filters",
     f"`n` of MiniRocket's {ROCKET_FILTERS} [fixed filters](#fixed-filters) of nine taps",
     (Parameter("n"), Parameter("dilation", default=1), Parameter("padded", "flag", 1)),
@@ -128,7 +128,7 @@ define(
     numpy_helpers=NUMPY_HELPERS,
     scratch=lambda incoming, n, *_: (9 if incoming[0] == 1 else 3 * n) * incoming[1],
 )
-define(
+_TREND = define(
     "trend_filters",
     "LITE's three [fixed filters](#fixed-filters) for a rise, a fall and a peak",
     (Parameter("size"),),
@@ -140,6 +140,8 @@ define(
     numpy_helpers=NUMPY_HELPERS,
     scratch=lambda incoming, size: _trend_width(size) * incoming[1],
 )
+FIXED_FILTERS = frozenset({_ROCKET, _TREND})
+
 define(
     "difference",
     "Each sample of a signal less the one before. It is one sample shorter",

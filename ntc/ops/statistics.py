@@ -9,10 +9,14 @@ RAMP = 1e-4
 """A value counts as above zero by degrees, and fully from here. Were it a step, rounding would
 decide, and two targets would not agree."""
 
-_ABOVE = f'''
-def above(x):
-    """1 above zero and 0 below. A short ramp between them keeps rounding from mattering."""
-    return x.clip(0.0, {RAMP}) * {1 / RAMP}
+_SHARED = f'''
+def count_above(x, places=None):
+    """Count the samples above zero, or add up their `places`.
+
+    They count by degrees up to {RAMP}, which keeps rounding from mattering.
+    """
+    ramp = x.clip(0.0, {RAMP})
+    return (ramp.sum(2) if places is None else ramp @ places) / {RAMP}
 
 def quantile_places(length, n, size, windows):
     """The samples of each window. For each quantile, the ranks around it and its mix of them."""
@@ -23,15 +27,15 @@ def quantile_places(length, n, size, windows):
 '''
 
 TORCH_HELPERS = (
-    _ABOVE
+    _SHARED
     + """
 def mean_above(x):
-    return x.relu().sum(dim=2) / above(x).sum(dim=2).clip(min=1.0)
+    return x.relu().sum(dim=2) / count_above(x).clip(min=1.0)
 
 def position_above(x):
-    counted, length = above(x), x.shape[2]
+    length = x.shape[2]
     places = (torch.arange(length, dtype=x.dtype, device=x.device) + 0.5) / length - 0.5
-    return counted @ places / counted.sum(dim=2).clip(min=1.0)
+    return count_above(x, places) / count_above(x).clip(min=1.0)
 
 def quantiles(x, n, size, windows):
     *places, mix = quantile_places(x.shape[2], n, size, windows)
@@ -43,15 +47,15 @@ def quantiles(x, n, size, windows):
 )
 
 NUMPY_HELPERS = (
-    _ABOVE
+    _SHARED
     + """
 def mean_above(x):
-    return x.clip(min=0).sum(axis=2) / above(x).sum(axis=2).clip(min=1.0)
+    return x.clip(min=0).sum(axis=2) / count_above(x).clip(min=1.0)
 
 def position_above(x):
-    counted, length = above(x), x.shape[2]
+    length = x.shape[2]
     places = (np.arange(length) + 0.5) / length - 0.5
-    return counted @ places / counted.sum(axis=2).clip(min=1.0)
+    return count_above(x, places) / count_above(x).clip(min=1.0)
 
 def quantiles(x, n, size, windows):
     samples, low, high, mix = quantile_places(x.shape[2], n, size, windows)
@@ -62,17 +66,17 @@ def quantiles(x, n, size, windows):
 )
 
 
-def _pool_above(name: str, meaning: str, operations: int, torch: str, numpy: str) -> None:
+def _pool_above(name: str, meaning: str, operations: int, text: str) -> None:
     define(
         name,
         f"For each channel of a signal, {meaning}",
         shape=lambda incoming: signal(incoming)[:1],
         flops=lambda incoming: operations * prod(incoming),
-        torch=torch,
-        numpy=numpy,
+        torch=text,
+        numpy=text,
         torch_helpers=TORCH_HELPERS,
         numpy_helpers=NUMPY_HELPERS,
-        scratch=lambda incoming: 2 * prod(incoming),
+        scratch=prod,
     )
 
 
@@ -102,16 +106,15 @@ def _quantiles_text(incoming: Shape, n: int, size: int, windows: int) -> str:
 _pool_above(
     "share_above",
     "the share of its samples that are [above zero](#fixed-filters)",
-    4,
-    "above($x).mean(dim=2)",
-    "above($x).mean(axis=2)",
+    3,
+    "count_above($x) / $length",
 )
-_pool_above("mean_above", "the mean of those samples, or 0", 6, *["mean_above($x)"] * 2)
+_pool_above("mean_above", "the mean of those samples, or 0", 5, "mean_above($x)")
 _pool_above(
     "position_above",
     "the mean position of those samples, from -0.5 at the start to 0.5 at the end, or 0",
-    6,
-    *["position_above($x)"] * 2,
+    7,
+    "position_above($x)",
 )
 define(
     "quantiles",

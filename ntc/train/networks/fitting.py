@@ -15,11 +15,13 @@ from ntc.emit import bounded_constants, build_module, read_weights
 from ntc.ir import Graph, GraphBuilder, Weight, Weights
 from ntc.ops import BUILT_IN
 from ntc.ops.convolution import Convolution
+from ntc.ops.filters import FIXED_FILTERS
 from ntc.ops.settings import Settings, setting
 from ntc.prepare.prepared import Prepared
 from ntc.tasks.lookup import task_of
 from ntc.tasks.losses import LEAST_MEDIAN, NORMAL_MEDIAN, Loss
 from ntc.tasks.thresholds import boosts
+from ntc.train.networks.depthwise import with_phases
 from ntc.train.networks.descent import Effort, descend
 from ntc.train.networks.rewrites import Fusion, split_preamble
 from ntc.train.normal_errors import as_variance
@@ -73,11 +75,14 @@ class Fitter:
     ) -> Weights:
         if self.device.type != "cpu" or not graph.takes_any_layout:
             return self._descend(graph, settings, start, self.x, cases, effort)
+        # The phases round differently, so networks without fixed filters keep their seeded results.
+        has_filters = not FIXED_FILTERS.isdisjoint(graph.operators)
         preamble, graph = split_preamble(graph)
         x = self._after(preamble) if preamble else self.x
         fusion = Fusion(graph)
         joined = fusion.join(read_weights(graph, build_module(graph, start)))
-        return fusion.split(self._descend(fusion.graph, settings, joined, x, cases, effort))
+        trained = with_phases(fusion.graph) if has_filters else fusion.graph
+        return fusion.split(self._descend(trained, settings, joined, x, cases, effort))
 
     def outputs(
         self, graph: Graph, weights: Weights, cases: Tensor, deadline: float = inf

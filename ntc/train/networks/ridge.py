@@ -64,14 +64,17 @@ class _Standardised:
         self.x, self.spans = x, _spans(*x.shape)
         shares = row_weights / row_weights.sum()
         self.means = torch.stack([shares[rows] @ x[rows].double() for rows in self.spans]).sum(0)
-        squares = [shares[rows] @ (x[rows] - self.means).square() for rows in self.spans]
+        squares = [shares[rows] @ self._centred(rows).square_() for rows in self.spans]
         spreads = torch.stack(squares).sum(0).sqrt()
         varies = spreads > 1e-6 * self.means.abs()  # by more than float32's rounding
         least = LEAST_SPREAD * spreads[varies].median().item() if varies.any() else 0.0
         self.factors = torch.where(varies, 1 / spreads.clamp(min=least), 0.0)
 
+    def _centred(self, rows: slice) -> Tensor:
+        return self.x[rows].to(torch.float64, copy=True).sub_(self.means)
+
     def block(self, rows: slice) -> Tensor:
-        return (self.x[rows] - self.means).mul_(self.factors)
+        return self._centred(rows).mul_(self.factors)
 
     def blocks(self) -> Iterator[tuple[slice, Tensor]]:
         return ((rows, self.block(rows)) for rows in self.spans)

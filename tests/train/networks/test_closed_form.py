@@ -151,6 +151,26 @@ def test_fitted_layers_among_trained_ones_are_scored_on_held_out_cases(graph_of,
     assert accuracy(graph, NetworkTrainer(data).finish(graph, SHORT, fit.weights, 0)) > 0.85
 
 
+@pytest.mark.parametrize(
+    "start",
+    [
+        "ridge(1)",
+        "x[0] -> ridge(1)",
+        "thresholds(2) -> concat(x, relu) -> ridge(1)",
+        "concat(x[0:1] -> cut, x[1:2] -> cut) -> ridge(1)\nlet cut = shared(thresholds(2))",
+        "committee(ridge(1), x[0] -> ridge(1))",
+    ],
+)
+def test_a_table_is_fitted_too(graph_of, start):
+    x = waves(60)[0][:, :, 0]
+    y = 2 * x[:, :1] + 1
+    preparation = Preparation((Column("a"), Column("b")), ("y",))
+    graph = graph_of(start, (2,), 1)
+    fit = train(Prepared(preparation, Part(x[:40], y[:40]), Part(x[40:], y[40:])), graph)
+    assert fit.score < 1e-4
+    np.testing.assert_allclose(outputs(graph, fit.weights, x), y, atol=0.01)
+
+
 def test_no_gradient_moves_a_threshold(graph_of):
     data, heads = prepared(*waves(60), ordered=True), ("dense", "ridge")
     fits = [train(data, graph_of(f"{FEATURES} -> {head}(3)", SHAPE, 3)) for head in heads]

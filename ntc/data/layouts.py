@@ -35,6 +35,7 @@ def is_ucr(table: Table, options: ColumnOptions) -> bool:
 
 def signals_from_rows(table: Table, options: ColumnOptions, length: int | None) -> Signals:
     """A signal per row. Rows of just a model's `length` have no label."""
+    table = _with_empty_samples(table)
     target = table.find(options.target or ("-1" if table.has_header else "0"), "target")
     aside = table.named_by(options, "split group weights drop")
     unlabelled = len(table.names) - len(aside) == length
@@ -52,11 +53,20 @@ def signals_from_rows(table: Table, options: ColumnOptions, length: int | None) 
     return numbered_signals(cases, labels, None if table.has_header else True)
 
 
+def _with_empty_samples(table: Table) -> Table:
+    """An empty column between two others is a sample that every signal lacks."""
+    frame = table.frame.copy(deep=False)
+    places = [at for at in table.empty_columns if 0 < at < len(table.names)]
+    for count, at in enumerate(places):
+        frame.insert(at + count, f"empty {count}", np.nan)
+    return replace(table, frame=frame, empty_columns=()) if places else table
+
+
 def labelled_rows(
     table: Table, labels: Table, options: ColumnOptions, length: int | None
 ) -> Signals:
     """A signal per row, where the options name columns of `labels`."""
-    own = ColumnOptions(drop=options.drop)
+    table, own = _with_empty_samples(table), ColumnOptions(drop=options.drop)
     names = [name for name in table.names if name not in table.named_by(own, "drop")]
     if not is_ucr(table, own) and all(table.kind(name) != "text" for name in names):
         length = length or len(names)

@@ -38,7 +38,7 @@ class Calendar:
         return {day: 7, 7 * day: 52}.get(step, day // step if step and day % step == 0 else None)
 
     def __str__(self) -> str:
-        text = f"{self.step:.4g}" + " seconds" * (self.unit == "second")
+        text = f"{self.step:.4g}" + (" second" + "s" * (self.step != 1)) * (self.unit == "second")
         if self.unit == "month":
             years, rest = divmod(round(self.step), 12)
             text = counted(round(self.step), "month") if rest else counted(years, "year")

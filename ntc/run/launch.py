@@ -13,7 +13,7 @@ from ntc.diagnostics import InputError
 from ntc.grammar import Grammar, format_grammar, parse_grammar
 from ntc.run.migrations import positive_in_format_1
 from ntc.run.run import Run, open_run
-from ntc.run.runner import Caller, Runner
+from ntc.run.runner import Caller, Runner, fixed
 from ntc.run.search_options import (
     BudgetOptions,
     SearchOptions,
@@ -21,7 +21,7 @@ from ntc.run.search_options import (
     WorkerOptions,
     sort_options,
 )
-from ntc.run.store.folder import GRAMMAR, Folder, grammar_digest
+from ntc.run.store.folder import GRAMMAR, WEIGHTS, Folder, grammar_digest
 from ntc.run.store.needs import needs_of, refuse_unmet
 from ntc.run.store.record import DataRecord, Record
 from ntc.space import Space
@@ -49,6 +49,8 @@ def start(
     )
     if folder:
         folder.refuse_if_taken()
+    if reading.lags and "outliers" in grammar.settings and fixed(grammar, "outliers") == "keep":
+        reading = replace(reading, spikes=reading.spikes or "keep")
     dataset = data if isinstance(data, Dataset) else load_dataset(data, reading, training.seed)
     training.check_against(dataset.preparation.labels)
     dataset = _with_positive(dataset, training)
@@ -81,7 +83,9 @@ def resume(folder: Folder, data: "Data | None", options: dict[str, Any], caller:
             return open_run(folder.path)
         folder.refuse_changed_grammar(record)
         refuse_unmet(record.plugins, text := folder.read_grammar(record), folder.path)
-        dataset = _with_positive(same_data(record, data), record.training)
+        # Without a model, format 1 does not say which columns it chose, and has no scores yet.
+        is_unbegun = record.grammar_format == 1 and not (folder.path / WEIGHTS).exists()
+        dataset = _with_positive(same_data(record, data, is_unbegun), record.training)
         grammar = parse_grammar(text, name=str(folder.path / GRAMMAR))
         space = Space(grammar, dataset.signature)
         architecture = parse_grammar(record.search.start) if record.search.start else None
@@ -121,13 +125,15 @@ def _located(source: object) -> str | None:
     return str(Path(source).absolute()) if Path(source).exists() else os.fspath(source)
 
 
-def same_data(record: Record, data: "Data | None") -> Dataset:
+def same_data(record: Record, data: "Data | None", may_differ: bool = False) -> Dataset:
     source = record.data.source if data is None else data
     if source is None:
         raise InputError("this run's data was no file: resume it from Python, with the same `data`")
     options, seed = DataOptions.from_json(record.data.options), record.training.seed
     dataset = source if isinstance(source, Dataset) else load_dataset(source, options, seed)
-    if dataset.digest != record.data.digest:
+    if may_differ:
+        record.data.digest = dataset.digest
+    elif dataset.digest != record.data.digest:
         raise InputError(
             "the data has changed since this run began, so its scores would no longer compare: "
             "put the original back, or start a new search with `--start` from its architecture"

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ntc.diagnostics import InputError
-from ntc.run.old_columns import with_old_columns
+from ntc.run.old_model import with_old_columns
 from ntc.run.old_operators import old_needs
 from ntc.run.old_padding import with_old_padding
 

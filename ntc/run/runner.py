@@ -96,7 +96,7 @@ class Runner:
         self.space = space
         grammar = space.grammar
         self._unscreened = dataset
-        dataset = screened(dataset, _fixed(grammar, "outliers"), _fixed(grammar, "extrapolation"))
+        dataset = screened(dataset, fixed(grammar, "outliers"), fixed(grammar, "extrapolation"))
         self.dataset = dataset
         self.record = record
         self.folder = folder
@@ -249,7 +249,7 @@ def _has_committee(grammar: Grammar) -> bool:
     return any(isinstance(e, ex.Merge) and e.operator is COMMITTEE for e in grammar.expressions())
 
 
-def _fixed(grammar: Grammar, name: str) -> str:
+def fixed(grammar: Grammar, name: str) -> str:
     if len(words := _words(grammar, name)) > 1:
         raise InputError(f"`{name}` holds for a whole search, so it is no choice: give one value")
     return words[0]

@@ -110,10 +110,7 @@ def test_a_wrong_type_anywhere_is_named_as_damage(resumed):
 
 def test_a_stored_run_keeps_its_columns_and_its_random_split(tmp_path):
     folder = shutil.copytree(STORED / "table", tmp_path / "run")
-    archive = Archive.read(folder / "weights.npz")
-    archive.content[0]["preparation"]["file_columns"].append("NO")  # once left out for its name
-    arrays = {"content.json": np.frombuffer(json.dumps(archive.content).encode(), np.uint8)}
-    np.savez(folder / "weights.npz", **archive.arrays, **arrays)
+    rewrite_model(folder, lambda old: old["file_columns"].append("NO"))  # left out for its name
     data = DATA["table"].assign(NO=np.sqrt(np.arange(len(DATA["table"]))))
     assert ntc.resume_run(folder, data, evaluations=11).record.data.options["splitting"] == "random"
 
@@ -128,3 +125,34 @@ def test_a_stored_run_needs_its_own_operator_though_the_name_is_now_built_in(tmp
         ntc.open_run(grammar.parent)
     monkeypatch.setitem(OPERATORS, "elu", ntc.Operator("elu", expression="x"))
     assert ntc.open_run(grammar.parent).model.n_params == 5
+
+
+@pytest.mark.parametrize("edit", ["", "# mine\n"])
+def test_a_stored_architecture_is_kept_only_if_it_was_edited(tmp_path, edit):
+    path = shutil.copytree(STORED / "forecast", tmp_path / "run") / "architecture.ntc"
+    path.write_text(path.read_text() + edit)
+    ntc.resume_run(path.parent, evaluations=21)
+    assert path.with_name("architecture_kept_1.ntc").exists() == bool(edit)
+
+
+def rewrite_model(folder, change):
+    archive = Archive.read(folder / "weights.npz")
+    change(archive.content[0]["preparation"])
+    arrays = {"content.json": np.frombuffer(json.dumps(archive.content).encode(), np.uint8)}
+    np.savez(folder / "weights.npz", **archive.arrays, **arrays)
+
+
+@pytest.mark.parametrize(("date", "option"), [("year", "date"), (None, "drop")])
+def test_a_stored_forecast_keeps_its_clock_or_its_lack_of_one(tmp_path, date, option):
+    folder = shutil.copytree(STORED / "forecast", tmp_path / "run")
+    rewrite_model(folder, lambda old: old["forecast"].update(date=date))
+    assert ntc.open_run(folder).record.data.options[option] == "year"
+
+
+def test_a_stored_run_that_was_killed_before_its_first_model_resumes(tmp_path):
+    record = json.loads((STORED / "table" / "run.json").read_text())
+    (tmp_path / "run.json").write_text(json.dumps(record | {"status": "running", "summary": {}}))
+    shutil.copy(STORED / "table" / "grammar.ntc", tmp_path)
+    data = DATA["table"].copy()
+    data.insert(0, "NO", np.sqrt(np.arange(len(data))))  # once left out for its name
+    assert ntc.resume_run(tmp_path, data).status == "finished"

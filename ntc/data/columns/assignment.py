@@ -30,7 +30,7 @@ def assign_roles(table: Table, options: ColumnOptions, forecast: bool, notes: li
     date = next(iter(named("date")), None)
     if forecast and not date:
         others = [name for name in free if name not in targets + inputs + known]
-        date = find_clock(table, others, options.series_rules) if len(free) > 1 else None
+        date = find_clock(table, others) if len(free) > 1 else None
     free = [name for name in free if not date or name not in clock_columns(table, date)]
     reasons = {name: why for name in free if (why := _why_no_input(table, name, texts))}
     if not targets:

@@ -36,7 +36,7 @@ def holds_dates(table: Table, name: str) -> bool:
     """Whether a column has dates, be they text, or numbers such as 19580329."""
     if table.kind(name) == "number":
         return _numbered_as(table, name) is not None
-    if table.kind(name) == "text":
+    if table.kind(name) == "text" and not table.old_cells:
         cells = _sample(table, name)
         zoned = cells[cells.str.count(ZONED) > 0]
         return 2 * sum(map(is_date, without_zones(zoned))) > len(cells)
@@ -64,7 +64,7 @@ def _numbered_as(table: Table, name: str) -> str | None:
         return "digits"
     if SPREADSHEET_DAYS[0] <= values[0] and values[-1] <= SPREADSHEET_DAYS[1]:
         return "days" if _are_day_numbers(values, name) else None
-    for unit, per_second in UNIX_UNITS.items():
+    for unit, per_second in () if table.old_cells else UNIX_UNITS.items():
         if UNIX_SECONDS[0] <= values[0] / per_second and values[-1] / per_second <= UNIX_SECONDS[1]:
             return unit if named or UNIX_NAME.search(name) or _ticks(values / per_second) else None
     return None
@@ -91,19 +91,15 @@ def _from_day_numbers(days: np.ndarray) -> pd.DatetimeIndex:
     return pd.to_datetime((days * DAY).round(), unit="s", origin=SPREADSHEET_EPOCH)
 
 
-def find_clock(table: Table, names: list[str], rules: int | None = None) -> str | None:
+def find_clock(table: Table, names: list[str]) -> str | None:
     """The first column of dates, or else one that counts time, or that looks like dates."""
-    if rules == 1:  # A run of format 1 passed over these.
-        names = [n for n in names if table.kind(n) != "text" and not _is_bare_unix_time(table, n)]
-        by_months = table.match("month")
-        names = [n for n in names if n.lower() != "year" or by_months or table.frame[n].is_unique]
     dated = [name for name in names if holds_dates(table, name)]
     for name in sorted(dated, key=lambda name: _holds_times_of_day(table, name)):
         return name
     for name in names:
         if table.kind(name) == "number" and _counts_time(table, name):
             return name
-    if rules != 1 and "x0" in names and _is_saved_index(table):
+    if "x0" in names and _is_saved_index(table):
         return "x0"
     return next((n for n in names if table.kind(n) == "text" and _looks_dated(table, n)), None)
 
@@ -115,11 +111,6 @@ def _is_saved_index(table: Table) -> bool:
         return False
     steps = set(np.diff(values := table.numbers("x0")))
     return len(steps) == 1 and (min(steps) > 0 or (min(steps) < 0 and values.min() > 1000))
-
-
-def _is_bare_unix_time(table: Table, name: str) -> bool:
-    named = re.fullmatch(r"(?:.*[ _])?(?:date|datetime|timestamp)|datum|time|t", name.lower())
-    return table.kind(name) == "number" and not named and _numbered_as(table, name) in UNIX_UNITS
 
 
 def _counts_time(table: Table, name: str) -> bool:
@@ -140,7 +131,14 @@ def _looks_dated(table: Table, name: str) -> bool:
     cells = _sample(table, name)
     named = CLOCK_NAME.fullmatch(name) or DATE_NAME.search(name)
     pattern = r"\d" if named else r"\d:\d\d|(?:^|\D)(?:19|20)\d\d(?:\D|$)"
-    return bool(2 * cells.nunique() > len(cells) and cells.str.contains(pattern).mean() > 0.9)
+    is_clock = 2 * cells.nunique() > len(cells) and cells.str.contains(pattern).mean() > 0.9
+    return bool(is_clock and not _counts_up(cells))
+
+
+def _counts_up(cells: pd.Series) -> bool:
+    """Labels such as `Week 1` or `1960/61` show that the file's order is that of time."""
+    numbers = [tuple(map(int, found)) for found in cells.str.findall(r"\d+")]
+    return len(numbers[0]) <= 2 and numbers[0] < numbers[-1] and numbers == sorted(numbers)
 
 
 def _holds_times_of_day(table: Table, name: str) -> bool:

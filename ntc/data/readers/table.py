@@ -38,6 +38,8 @@ class Table:
     """Whether cells are read by the rules of the first release, for the runs that it stored."""
     fractions: Sequence[str] = ()
     """The columns that a workbook shows as percentages: what it shows as 12% holds 0.12."""
+    empty_columns: Sequence[int] = ()
+    """In a file without a header: for each that was left out, the position of the next column."""
     kinds: dict[str, Kind] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:

@@ -120,6 +120,7 @@ def _parse(
     surplus = frame.pop(layout.width).notna().any()
     unused = [at for at, own in enumerate(names) if not own and _is_gap(frame[at]).all()]
     frame = frame.drop(columns=unused)
+    closed = [] if layout.names or options.cell_rules else frame.columns.searchsorted(unused)
     frame, empty_rows = _without_blank_rows(frame, opener, layout)
     if frame.empty:
         raise InputError(f"{name} has no rows of data")
@@ -139,7 +140,14 @@ def _parse(
         decimal = "."
     shown = list(frame.columns[are_fractions])
     return Table(
-        name, frame, "line", layout.names is not None, decimal, empty_rows, fractions=shown
+        name,
+        frame,
+        "line",
+        layout.names is not None,
+        decimal,
+        empty_rows,
+        fractions=shown,
+        empty_columns=list(closed),
     )
 
 

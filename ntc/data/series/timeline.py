@@ -15,7 +15,9 @@ LEAST_FILLED = 0.7
 LEAST_ADJACENT = 0.25
 """Later data has a model's step if this share of its rows lie one step after another, or if
 no other distance is commoner."""
-DAY = 86_400
+HOUR, DAY = 3600, 86_400
+LEAST_DAYS = 10
+"""So many show that the open hours have moved, and that none is missing."""
 MONTH_ANCHORS = (
     pd.offsets.Day(0),
     pd.offsets.MonthEnd(0),
@@ -66,7 +68,8 @@ def format_1_timeline(clock: Clock) -> Timeline:
     found = find_timeline(clock_of(utc), plain=True)
     if found.calendar.weekdays:
         daily = _place(clock_of(utc), Calendar(DAY, "second"))
-        found = daily if daily and _is_filled(daily) else found
+        by_rows = _row_by_row(clock_of(utc), Calendar(DAY, "second", regular=False))
+        found = daily if daily and _is_filled(daily) else by_rows
     return found._replace(
         times=times,
         time_at=lambda at: pd.DatetimeIndex(found.time_at(at), tz="UTC").tz_convert(times.tz),
@@ -153,7 +156,7 @@ def _working_times(local: pd.DatetimeIndex, usual: float, plain: bool) -> Calend
     """Open days and hours, where the rows show again and again that the others are closed."""
     days, times = np.divmod(_seconds(local), DAY)
     daily = bool((np.diff(days) > 0).all())
-    hours = times[-1:] if daily else np.unique(times)
+    hours = times[-1:] if daily else _open_hours(days, times)
     passed = np.bincount((local[0].weekday() + np.arange(int(days[-1]) + 1)) % 7, minlength=7)
     seen = {WEEKDAYS[day] for day in np.unique(local.day_of_week)}
     if len(local) <= max(6, 2 * len(hours)) or usual > 4 * DAY:
@@ -172,6 +175,20 @@ def _working_times(local: pd.DatetimeIndex, usual: float, plain: bool) -> Calend
     ):
         return None
     return Calendar(DAY if daily else usual, "second", True, weekdays, tuple(hours.tolist()))
+
+
+def _open_hours(days: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """In UTC, daylight saving moves them by an hour. Then they are those of one full day."""
+    hours, counts = np.unique(times), np.bincount(days.astype(int))
+    full = times[days == counts.argmax()]
+    has_moved = np.ptp(hours) - np.ptp(full) == HOUR and np.ptp(hours) < DAY - HOUR
+    return full if has_moved and (counts == len(full)).sum() >= LEAST_DAYS else hours
+
+
+def _moves(days: np.ndarray, times: np.ndarray, hours: np.ndarray) -> np.ndarray:
+    """For each row, the hour by which its day's times lie before or after the open hours."""
+    early, late = (np.isin(days, days[off]) for off in (times < hours[0], times > hours[-1]))
+    return HOUR * (late.astype(int) - early)
 
 
 def _place(clock: Clock, calendar: Calendar) -> Timeline | None:
@@ -218,9 +235,11 @@ def _in_working_times(local: pd.DatetimeIndex, calendar: Calendar) -> Timeline |
     days, times = local.to_numpy().astype("datetime64[D]"), _seconds(local) % DAY
     if len(calendar.hours) == 1:
         hours, slots = times[-1:], np.zeros(len(local), dtype=int)
+        moves = slots
     else:
         hours = np.array(calendar.hours)
-        slots = pd.Index(hours.round(3)).get_indexer(pd.Index(times.round(3)))
+        moves = _moves(days, times, hours)
+        slots = pd.Index(hours.round(3)).get_indexer(pd.Index((times - moves).round(3)))
     places = np.busday_count(days[0], days, busdaycal=week) * len(hours) + slots
     if (
         slots.min() < 0
@@ -232,7 +251,8 @@ def _in_working_times(local: pd.DatetimeIndex, calendar: Calendar) -> Timeline |
     def time_at(at: np.ndarray) -> pd.Index:
         count, slot = np.divmod(at + places[0], len(hours))
         dates = pd.DatetimeIndex(np.busday_offset(days[0], count, busdaycal=week))
-        return (dates + pd.to_timedelta(hours[slot], "s")).as_unit("us")
+        move = moves[np.searchsorted(places, at + places[0], side="right") - 1]
+        return (dates + pd.to_timedelta(hours[slot] + move, "s")).as_unit("us")
 
     return Timeline(calendar, local, places - places[0], time_at)
 

@@ -117,9 +117,9 @@ class Windows:
             sound = self.forecast.ranges.get(column.name, ())
             rows = wild_values(own[:start], sound)
             if start < self.end or self.forecast.known:
-                later = wild_values(
-                    np.where(np.isin(np.arange(len(own)), rows), np.nan, own), sound
-                )
+                # A lone spike stays in view: another like it shows that such spikes recur.
+                hidden = np.isin(np.arange(len(own)), rows) & (len(rows) > 1)
+                later = wild_values(np.where(hidden, np.nan, own), sound)
                 rows = np.append(rows, later[later >= start])
             for row, place in zip(
                 rows, self.series.rows[np.searchsorted(ticks, rows)], strict=True

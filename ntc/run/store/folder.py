@@ -17,6 +17,7 @@ from ntc.diagnostics import InputError
 from ntc.prepare.preparation import Preparation
 from ntc.run.migrations import upgrade
 from ntc.run.model import Model
+from ntc.run.old_model import old_model
 from ntc.run.store.archive import Archive, Layout, partial_name, reading, write_atomically
 from ntc.run.store.record import Record, checked_entry
 
@@ -110,9 +111,12 @@ class Folder:
     def write(self, name: str, content: str) -> None:
         if name in _EDITABLE:
             self._keep_edit(name)
-            with (self.path / _WRITTEN).open("ab") as stream:
-                stream.write(_digest_line(name, content.encode()))
+            self._note_written(name, content)
         write_atomically(self.path / name, content)
+
+    def _note_written(self, name: str, content: str) -> None:
+        with (self.path / _WRITTEN).open("ab") as stream:
+            stream.write(_digest_line(name, content.encode()))
 
     def _is_edited(self, name: str) -> bool:
         path, written = self.path / name, self.path / _WRITTEN
@@ -162,6 +166,8 @@ class Folder:
 
         What tells of earlier models goes first, so no kill leaves it beside the new ones.
         """
+        if not (self.path / _WRITTEN).exists() and (old := old_model(self.path / WEIGHTS)):
+            self._note_written(ARCHITECTURE, old["architecture"])
         for name in (SOURCE, REFITTED, LEARNED):
             self._keep_edit(name)
         for name in (SOURCE, REFITTED, LEARNED, TEST, REPORT):

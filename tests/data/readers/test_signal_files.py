@@ -109,3 +109,13 @@ def test_a_level_survives_scaling_by_case(tmp_path):
     by_case, standard = (dataset.prepare(scale).train.x for scale in ("case", "standard"))
     np.testing.assert_allclose(by_case[:, 1], standard[:, 1])
     assert by_case[:, 0].std(axis=1) == pytest.approx(1)
+
+
+def test_an_empty_column_is_a_missing_sample(tmp_path):
+    path = tmp_path / "s_TRAIN.tsv"
+    path.write_text("".join(f"{n % 2}\t{n}.5\tNaN\tNaN\t7.5\tNaN\n" for n in range(12)))
+    dataset = load(path)
+    assert dataset.signature.input == (1, 4)
+    assert (dataset.train.values[:, 0, 3] == 7.5).all()
+    assert load_cases(path, None, dataset.preparation).y is not None
+    assert load(path, cell_rules=1).signature.input == (1, 2)

@@ -146,3 +146,27 @@ def test_a_stored_run_keeps_its_calendar(forecast):
     table, notes = forecast(counting(date=days.astype(str)), series_rules=1)
     assert table.date.iloc[-3] == "2023-06-03T04:00:00Z"
     assert "8 dates had no row" in notes
+
+
+@pytest.mark.parametrize("label", ["Week {}", "FY20{:02}", "{0}/{0}", "19{:02}H1"])
+def test_labels_that_count_up_keep_the_files_order(forecast, label):
+    frame = counting(period=[label.format(at) for at in range(40, 80)])
+    assert forecast(frame)[0].prediction[-3:].tolist() == pytest.approx([40, 41, 42])
+    with pytest.raises(InputError, match="cannot read"):
+        forecast(frame[::-1])
+
+
+@pytest.mark.parametrize("start", ["2023-02-20 09:00", "2023-10-16 09:00"])
+@pytest.mark.parametrize("minutes", [60, 30])
+def test_trading_hours_in_utc_move_with_daylight_saving(forecast, start, minutes):
+    times = pd.date_range(start, periods=3000, freq=f"{minutes}min", tz="America/New_York")
+    times = times[(times.day_of_week < 5) & (times.hour >= 9) & (times.hour < 16)].tz_convert("UTC")
+    count = 25 * 7 * 60 // minutes
+    table, notes = forecast(counting(at=times[:count].astype(str)))
+    goes_on(table, count, times[count : count + 3].tz_localize(None))
+    assert "gap" not in notes
+
+
+def test_a_stored_run_counts_rows_where_holidays_left_too_few_days(forecast):
+    days = pd.bdate_range("2023-05-01", periods=50, tz="America/New_York").delete([7, 17, 27, 37])
+    assert "each row counts" in forecast(counting(date=days.astype(str)), series_rules=1)[1]

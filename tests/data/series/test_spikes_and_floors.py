@@ -81,3 +81,17 @@ def test_every_form_of_the_model_has_the_floor(horizon):
         dtype = np.float64 if "double" in session.get_inputs()[0].type else np.float32
         [[floored], [lifted]] = session.run(None, {"x": np.array([[1, -5], [-1, -5]], dtype)})[0]
         assert lifted < floored == 0
+
+
+def test_a_spike_that_recurs_in_the_test_is_scored(forecast):
+    notes = forecast(daily(WEEKLY * np.where(STEPS % 120 == 60, 9, 1)))[1]
+    assert "row 60" in notes
+    assert "row 180" not in notes
+
+
+def test_the_setting_that_keeps_outliers_holds_for_a_series_too():
+    frame, start = daily(np.where(STEPS == 60, 5000, WEEKLY)), "start = w * x[0]\n"
+    for word in ("skip", "keep"):
+        run = ntc.train_architecture(f"{start}train outliers = {word}", frame, lags=2)
+        notes = [*run.summary["notes"], *ntc.predict_data(run, frame).notes]
+        assert ("gross outlier" in " ".join(notes)) == (word == "skip")

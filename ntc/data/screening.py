@@ -8,7 +8,7 @@ import numpy as np
 from ntc.data.dataset import Dataset
 from ntc.diagnostics import counted
 from ntc.prepare.cases import Cases
-from ntc.prepare.outliers import Cell, stray_targets, wild_cells
+from ntc.prepare.outliers import Cell, frequent_code, stray_targets, wild_cells
 from ntc.prepare.preparation import Preparation
 from ntc.prepare.ranges import fit_ranges, input_bounds, margin_for, target_bounds
 from ntc.tasks.lookup import task_of
@@ -68,6 +68,7 @@ def _without_outliers(dataset: Dataset) -> Dataset:
         )
     elif wild:
         notes.append(f"Kept gross outliers, as training needs their rows: {_listed(wild)}.")
+    notes += _note_codes(train, dataset.preparation)
     tested: dict[int, str] = {}
     if len(test):
         found = _wild_rows(dataset.preparation, [test, train, valid])
@@ -78,6 +79,22 @@ def _without_outliers(dataset: Dataset) -> Dataset:
             f"{_listed(tested)}."
         )
     return replace(dataset, train=train, valid=valid, notes=notes, wild_test_rows=tuple(tested))
+
+
+def _note_codes(cases: Cases, preparation: Preparation) -> list[str]:
+    inputs = zip(preparation.inputs, cases.values.T, strict=True)
+    columns = {own.name: values for own, values in inputs if not own.categories}
+    if cases.y is not None and not preparation.labels:
+        columns |= zip(preparation.targets, cases.y.reshape(len(cases), -1).T, strict=True)
+    codes = [
+        f"{code:g} in `{name}`"
+        for name, values in columns.items()
+        if (code := frequent_code(values))
+    ]
+    advice = "Where that means a missing value, leave those cells empty."
+    return [f"Taken as numbers, though far from all others: {', '.join(codes)}. {advice}"] * bool(
+        codes
+    )
 
 
 def _can_spare(dataset: Dataset, kept: np.ndarray) -> bool:
@@ -117,7 +134,8 @@ def _wild_rows(preparation: Preparation, parts: list[Cases]) -> dict[int, str]:
 
 def _wild_cells(numbers: list[np.ndarray], words: list[np.ndarray], targets: int) -> list[Cell]:
     """The last of the `numbers` are so many targets."""
-    cells, first = wild_cells(numbers, words), len(numbers) - targets
+    first = len(numbers) - targets
+    cells = wild_cells(numbers, words, first)
     if not cells:  # they would spoil the fit that strays are judged by
         for at in range(first, len(numbers)):
             cells += (Cell(row, at) for row in stray_targets(numbers[at], numbers[:first], words))

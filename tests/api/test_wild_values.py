@@ -113,3 +113,10 @@ def test_a_penalty_may_be_zero(name):
     grammar = ntc.parse_grammar(f"{PLANE}train {name} = 0")
     frame = table().drop(columns="part").eval("y = 2 * a - b")
     assert search(frame, grammar, 1).summary["test"]["nmse"] < 1e-9
+
+
+def test_a_code_in_too_many_rows_to_skip_is_named(clean):
+    frame = table()
+    frame.loc[::8, "a"] = -999
+    assert "far from all others: -999 in `a`" in notes(search(frame, evaluations=5, split="part"))
+    assert "far from all others" not in notes(clean)

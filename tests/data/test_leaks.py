@@ -327,3 +327,10 @@ def test_valid_rows_without_test_rows_are_said_to_give_no_score():
     frame = pd.DataFrame({"part": np.repeat(["train", "valid"], N // 2), "a": A, "y": NOISE})
     assert said(load(frame, split="part"), "they give no score")
     assert not said(load(frame, split="part", test="0.25"), "they give no score")
+
+
+def test_a_sweep_with_coarse_readings_keeps_its_setting():
+    frame = pd.DataFrame({"degrees": COUNT + 20, "a": A, "y": (0.037 * COUNT).round(1)})
+    assert inputs(load(frame)) == ["degrees", "a"]
+    frame["y"] = np.sort(np.random.default_rng(1).integers(0, 74, N)) / 10
+    assert inputs(load(frame)) == ["a"]

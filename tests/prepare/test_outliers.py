@@ -73,3 +73,38 @@ def test_a_target_somewhat_beyond_the_rest_is_judged_by_its_inputs():
 def test_real_extremes_are_seldom_strays(law):
     draws = np.random.default_rng(0).normal(size=(100, 3, 300))
     assert sum(bool(stray_targets(law(a, b, e), [a, b], [])) for a, b, e in draws) <= 3
+
+
+@pytest.mark.parametrize("law", [lambda a, b, e: a + e / 2, lambda a, b, e: 2 * a * b + a + e / 2])
+def test_a_target_eight_deviations_out_is_mostly_found(law):
+    found = 0
+    for a, b, e in np.random.default_rng(0).normal(size=(40, 3, 300)):
+        y = law(a, b, e)
+        y[0] = y.mean() + 8 * y.std()
+        found += stray_targets(y, [a, b], []) == [0]
+    assert found >= 32
+
+
+@pytest.mark.parametrize("rows", [600, 40_000])
+def test_an_input_may_hold_many_different_wild_values(rows):
+    random = np.random.default_rng(0)
+    kilos, y = random.normal(70, 10, rows), random.normal(size=rows)
+    kilos[: rows // 30] *= 1000
+    assert wild_cells([kilos, y], [], 1) == [(row, 0) for row in range(rows // 30)]
+    assert wild_cells([y, kilos], [], 1) == []
+
+
+def test_large_amounts_that_favour_a_class_are_kept():
+    amounts, fraud = np.random.default_rng(0).normal(70, 10, 1000), np.zeros(1000)
+    amounts[:30] *= 1000
+    fraud[12:50] = 1
+    assert wild_cells([amounts], [fraud], 1) == []
+
+
+def test_the_top_of_a_resonance_is_kept():
+    hertz = np.linspace(1, 100, 60)
+    y = 1 / (0.01 + (hertz - hertz[30] - 0.05) ** 2)
+    y += np.random.default_rng(0).normal(0, 0.02, 60)
+    assert outliers(y).any() and wild_cells([hertz, y], [], 1) == []
+    y[[5, 30]] = y[[30, 5]]
+    assert wild_cells([hertz, y], [], 1) == [(5, 1)]

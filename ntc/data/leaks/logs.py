@@ -20,6 +20,7 @@ LAGS = (1, 3, 9, 27, 81, 243)
 GROWTH = (1.2, 9.0)
 """Of what each lag adds to the squared bend. For a random walk it is 3, and for a curve 81."""
 LEAST_RISE = 1.1
+"""Of the bend from the shortest lag to a longer one, in each third of the rows."""
 ROWS_PER_LAG = 5
 FIRST_SHARE = 0.75
 """Only so many rows are looked at, since the last ones become the test."""

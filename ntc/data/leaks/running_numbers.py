@@ -78,7 +78,11 @@ def _is_running(whole: np.ndarray, sample: Cases, at: int, classes: bool) -> boo
         by_target = in_blocks(codes)
     else:
         y = sample.y.reshape(len(own), -1)
-        by_target = any(_is_sorted_sample(own, target) for target in y.T)
+        may_sweep = np.nanmin(whole) not in (0, 1)
+        by_target = any(
+            _is_sorted_sample(own, target) and not (may_sweep and _is_rounded_curve(own, target))
+            for target in y.T
+        )
     if by_target or not _counts(whole := _present(whole)):
         return by_target
     if whole.min() in (0, 1):
@@ -104,6 +108,15 @@ def _is_sorted_sample(x: np.ndarray, y: np.ndarray) -> bool:
     if not (is_sorted(y, slack=0.01) and sums.any()):
         return False
     return bool(np.mean(np.abs(np.diff(slopes))[sums > 0] / sums[sums > 0]) > 1 / 3)
+
+
+def _is_rounded_curve(x: np.ndarray, y: np.ndarray) -> bool:
+    """Readings of a sweep rise unevenly too, if they are coarse, but stay near a smooth curve."""
+    levels = np.unique(y)
+    if not max(LEAST_ROWS, len(y) / 10) <= len(levels) < len(y):
+        return False
+    misses = y - np.polynomial.Polynomial.fit(x, y, 3)(x)
+    return bool(np.abs(misses).max() < 0.7 * np.diff(levels).min())
 
 
 def _follows(x: np.ndarray, y: np.ndarray, others: np.ndarray) -> bool:

@@ -92,6 +92,11 @@ def load_dataset(source: Source, options: DataOptions | None = None, seed: int =
             )
         dataset = replace(dataset, test=_test_file(options, dataset.preparation, notes))
         refuse_overlap(dataset, notes)
+    if dataset.valid_is_given and options.test is None and len(dataset.test) == 0:
+        notes.append(
+            "The `valid` rows choose the model and may be fitted on, so they give no score. "
+            "To hold rows out, mark them `test`, or give --test 0.25."
+        )
     note_unseen(dataset.test, dataset.preparation, notes)
     return dataset
 

@@ -90,11 +90,6 @@ def divide(
             tested = replace(tested, groups=units[test])
         units = pd.factorize(units[np.append(train, valid)])[0]
     is_given = reading.parts is not None and bool((reading.parts == "valid").any())
-    if is_given and not len(test) and options and options.test is None:
-        notes.append(
-            "The `valid` rows choose the model and may be fitted on, so they give no score. "
-            "To hold rows out, mark them `test`, or give --test 0.25."
-        )
     parts = training, cases.take(valid), tested
     dataset = Dataset(*parts, fitted, reading.ordered, notes)
     return replace(dataset, units=units, valid_is_given=is_given, avoids_leaks=is_safe)

@@ -252,12 +252,13 @@ def test_a_log_without_dates_is_split_in_its_order(name, clock):
     assert inputs(dataset) == ["a"]
     assert dataset.test.y.tolist() == y[450:].tolist()
     assert said(dataset, f"`{name}` is taken for time")
+    assert load(frame, drop=name).ordered
     assert not load(frame, splitting="random").ordered
     assert not load(frame, inputs=f"{name},a").ordered
 
 
 def test_classes_that_come_in_spells_make_a_log():
-    frame = pd.DataFrame({"n": np.arange(600), "a": walks(1)[0], "y": np.arange(600) // 70 % 2})
+    frame = pd.DataFrame({"n": np.arange(600), "a": walks(1)[0], "y": np.arange(600) // 60 % 2})
     assert load(frame).ordered
 
 

@@ -44,7 +44,7 @@ def is_log(inputs: np.ndarray, y: np.ndarray, classes: bool) -> bool:
         return False
     if classes:
         codes = pd.factorize(y)[0]
-        in_spells = in_blocks(codes) and np.count_nonzero(np.diff(codes)) > codes.max() + 1
+        in_spells = in_blocks(codes) and np.count_nonzero(np.diff(codes)) > 2 * (codes.max() + 1)
         return in_spells and any(_wanders(own[~np.isnan(own)]) for own in inputs.T)
     y = y.reshape(len(y), -1)
     pairs = zip(y.T, left_by_line(left_by_blocks(y, inputs), inputs).T, strict=True)

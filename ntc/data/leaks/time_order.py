@@ -17,7 +17,10 @@ LEAST_DATES = 4
 
 
 def in_time_order(reading: Reading, roles: Roles, notes: list[str]) -> Reading:
-    """By the first column of dates in which the rows lie in order, or else by the first."""
+    """By the first column of dates in which the rows lie in order, or else by the first.
+
+    Without any, the table may be a log.
+    """
     table = roles.table
     taken = [*roles.targets, *table.named_by(roles.options, "inputs drop group weights split")]
     clocks, failures = {}, []
@@ -35,7 +38,7 @@ def in_time_order(reading: Reading, roles: Roles, notes: list[str]) -> Reading:
         raise InputError(failures[0])
     clocks = {name: times for name, times in clocks.items() if _orders_rows(times, len(table))}
     if not clocks:
-        return _as_log(reading, roles, taken, notes)
+        return _as_log(reading, roles, notes)
     name = max(clocks, key=lambda own: clocks[own].is_monotonic_increasing)
     dated = clocks[name].sort_values(kind="stable").index.to_numpy()
     undated = np.setdiff1d(np.arange(len(table)), dated, assume_unique=True)
@@ -47,9 +50,10 @@ def in_time_order(reading: Reading, roles: Roles, notes: list[str]) -> Reading:
     return reading._replace(ordered=True)
 
 
-def _as_log(reading: Reading, roles: Roles, taken: list[str], notes: list[str]) -> Reading:
+def _as_log(reading: Reading, roles: Roles, notes: list[str]) -> Reading:
     """A counter or a time in plain numbers stands for dates where the rows wander along it."""
     first, cases, preparation = roles.table.take(slice(SAMPLE)), *reading[:2]
+    taken = [*roles.targets, *first.named_by(roles.options, "inputs categories weights")]
     numbers = (name for name in first.frame.select_dtypes("number") if name not in taken)
     clocks = [
         name for name in numbers if is_clock(first.frame[name].to_numpy(float, na_value=np.nan))

@@ -209,7 +209,7 @@ def table_from_frame(frame: pd.DataFrame | pd.Series, name: str = "the table") -
     frame = frame.set_axis(unique_names(names), axis=1).reset_index(drop=True)
     for at in reversed(range(index.nlevels)):
         level = index.get_level_values(at)
-        if isinstance(level, pd.DatetimeIndex | pd.PeriodIndex) or level.name is not None:
+        if level.name is not None or _is_dated(level):
             title = "date" if level.name is None else str(level.name)
             if title not in frame.columns:
                 frame.insert(0, title, level)
@@ -219,6 +219,12 @@ def table_from_frame(frame: pd.DataFrame | pd.Series, name: str = "the table") -
         if dtype.kind in "mOS":
             frame[own] = _plain_cells(frame[own])
     return Table(name, frame, has_header=has_header)
+
+
+def _is_dated(index: pd.Index) -> bool:
+    if index.dtype.kind != "O" or isinstance(index, pd.PeriodIndex):
+        return isinstance(index, pd.DatetimeIndex | pd.PeriodIndex)
+    return len(index) > 0 and all(is_date(str(label)) for label in index[:20])
 
 
 def _plain_cells(column: pd.Series) -> pd.Series:

@@ -13,7 +13,16 @@ PASCALS = {
     "mh2o": 9806.65,
     "psi": 6894.757293168,
 }
-UNPREFIXED = {"nu", "min", "pa", "ph", "ppm", "cpm", "psi"}
+SYNONYMS = {
+    **dict.fromkeys(("c", "\N{DEGREE SIGN}c", "celsius"), "degc"),
+    **dict.fromkeys(("f", "\N{DEGREE SIGN}f", "fahrenheit"), "degf"),
+    **dict.fromkeys(("au", "a.u.", "adu"), "nu"),
+    **dict.fromkeys(("/min", "1/min", "beats/min"), "bpm"),
+    "percent": "%",
+    "ohms": "ohm",
+}
+"""Other spellings of one unit. `NU` and its like say that the values have none."""
+UNPREFIXED = {"nu", "min", "pa", "ph", "ppm", "cpm", "psi", "degc", "degf"}
 ALWAYS_MILLI = {"mv", "mmhg", "mmh2o", "mbar"}
 """Nobody records megavolts, so `MV` is `mV` in capitals."""
 
@@ -32,7 +41,8 @@ def factor(own: str, wanted: str) -> float | None:
 def _terms(unit: str) -> list[str]:
     """NFKC makes one letter of the two signs for micro, and plain digits of raised ones."""
     plain = unicodedata.normalize("NFKC", unit).replace("\N{GREEK SMALL LETTER MU}", "u")
-    return plain.replace("^", "").split("/")
+    plain = re.sub(r"[\^_ ]", "", plain)
+    return SYNONYMS.get(plain.casefold(), plain).split("/")
 
 
 def _term_factor(own: str, wanted: str) -> float | None:

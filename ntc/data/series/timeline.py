@@ -95,9 +95,15 @@ def follow_calendar(clock: Clock, calendar: Calendar, whose: str, this: str) -> 
         return _row_by_row(clock, calendar)
     if not (own.regular and calendar.regular) and 0.5 <= own.length / calendar.length <= 2:
         return timeline
+    remedy = "give data of the same step"
+    if calendar.weekdays and own.length == calendar.length:
+        local = pd.DatetimeIndex(clock.local)
+        closed = local[~local.day_of_week.isin(list(map(WEEKDAYS.index, calendar.weekdays)))]
+        if len(closed):
+            remedy = f"leave out the rows on closed days, such as {closed[0]:%Y-%m-%d}"
     raise InputError(
         f"{whose} has a time step of {calendar}, but {this} has one of {own}: "
-        "give data of the same step, or train a model for this one"
+        f"{remedy}, or train a model for this one"
     )
 
 

@@ -170,3 +170,16 @@ def test_trading_hours_in_utc_move_with_daylight_saving(forecast, start, minutes
 def test_a_stored_run_counts_rows_where_holidays_left_too_few_days(forecast):
     days = pd.bdate_range("2023-05-01", periods=50, tz="America/New_York").delete([7, 17, 27, 37])
     assert "each row counts" in forecast(counting(date=days.astype(str)), series_rules=1)[1]
+
+
+@pytest.mark.parametrize("spell", [lambda days: days.date, lambda days: days.astype(str)])
+def test_an_unnamed_index_of_dates_orders_the_rows(forecast, spell):
+    days = pd.date_range("2023", periods=43)
+    goes_on(forecast(pd.Series(np.arange(40.0), spell(days[:40]))[::-1])[0], 40, days[40:])
+
+
+def test_a_row_on_a_closed_day_is_named(forecast):
+    days = pd.bdate_range("2023-05-01", periods=40)
+    later = counting(date=days.union(pd.DatetimeIndex(["2023-05-14"])))
+    with pytest.raises(InputError, match="on closed days, such as 2023-05-14"):
+        forecast(counting(date=days), later)

@@ -58,6 +58,12 @@ def by_id(dataset):
             (a, b, None)
             for a, b in [("MW", "mW"), ("degC", "degF"), ("L/min", "L/s"), ("L/s", "L")]
         ),
+        ("Deg_C", "\N{DEGREE SIGN}C", 1),
+        ("degF", "C", None),
+        ("mm_Hg", "mmHg", 1),
+        ("a.u.", "NU", 1),
+        ("/min", "BPM", 1),
+        ("percent", "%", 1),
     ],
 )
 def test_units_convert(own, wanted, right):

@@ -20,7 +20,7 @@ from ntc.train.trees.evaluate import jacobian, outputs
 
 TREES = ["sigma-pi", "neural-tree", "symbolic", "formula"]
 NETWORKS = ["lfe", "signal", "resnet", "unet", "densenet", "image"]
-NETWORKS += ["cell", "tcn", "eegnet", "mobilenet", "transformer"]
+NETWORKS += ["cell", "tcn", "eegnet", "mobilenet", "transformer", "rocket", "quant", "lite"]
 SHARING = {
     "sharing tree": """
         let K = constant(start=0.5 | 1, min=-2)
@@ -57,7 +57,9 @@ def family(name):
     grammar = parse_grammar(SHARING[name]) if name in SHARING else load_grammar(name)
     space = Space(grammar, Signature(shape, 2))
     rng = Random(1)
-    parents = candidates = [space.derive(rng) for _ in range(12 if name in TREES else 2)]
+    parents = candidates = [
+        space.derive(rng) for _ in range(12 if name in TREES else 4 if name == "rocket" else 2)
+    ]
     for _ in range(2):
         pool = [Parent(each.derivation, each.inherited) for each in parents]
         children = [space.cross(mother, rng.choice(pool), rng) for mother in pool]
@@ -118,7 +120,7 @@ def record_layer_shapes(module):
     for name, layer in module.named_modules():
         if re.search(r"channelnorm_\d+$", name):  # it works with the channels last
             layer.register_forward_hook(lambda _, x, y: shapes.append(tuple(y.mT.shape[1:])))
-        elif re.search(r"(conv|dense|batchnorm|attention)_\d+$", name):
+        elif re.search(r"(conv|dense|batchnorm|attention|thresholds|ridge)_\d+$", name):
             layer.register_forward_hook(lambda _, x, y: shapes.append(tuple(y.shape[1:])))
     return shapes
 

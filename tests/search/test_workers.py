@@ -59,7 +59,9 @@ def test_a_clusters_worker_reuses_its_memory(cluster):
             np.ones(2**18)  # 512 pages
         return Fit(resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before, ())
 
-    assert max(each.score for each in searched(page_faults, 1, cluster).strategy.members) < 512
+    # Without reuse all twenty arrays fault. With it, the heap may still grow by one or two.
+    members = searched(page_faults, 1, cluster).strategy.members
+    assert max(each.score for each in members) < 4 * 512
 
 
 def test_a_worker_that_grows_is_kept():

@@ -13,9 +13,10 @@ if TYPE_CHECKING:
     from ntc.api.runs import resume_run, search_grammar, train_architecture
     from ntc.diagnostics import GrammarError, InputError
     from ntc.estimators import GrammarClassifier, GrammarRegressor
-    from ntc.grammar import Grammar, load_grammar, parse_grammar
+    from ntc.grammar import Grammar, parse_grammar
     from ntc.ops import Operator, Parameter, ShapeError, add_operator
     from ntc.ops.plugins import load_plugin
+    from ntc.run.grammar_files import load_grammar
     from ntc.run.model import Model
     from ntc.run.run import Run, open_run
     from ntc.search.strategies import Strategy
@@ -28,7 +29,8 @@ _HOMES = {
     "api.runs": ("resume_run", "search_grammar", "train_architecture"),
     "diagnostics": ("GrammarError", "InputError"),
     "estimators": ("GrammarClassifier", "GrammarRegressor"),
-    "grammar": ("Grammar", "load_grammar", "parse_grammar"),
+    "grammar": ("Grammar", "parse_grammar"),
+    "run.grammar_files": ("load_grammar",),
     "ops": ("Operator", "Parameter", "ShapeError", "add_operator"),
     "ops.plugins": ("load_plugin",),
     "run.model": ("Model",),

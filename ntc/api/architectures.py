@@ -9,8 +9,9 @@ from random import Random
 from typing import TYPE_CHECKING, TypeAlias
 
 from ntc.diagnostics import GrammarError, InputError, error
-from ntc.grammar import Grammar, load_grammar, parse_grammar
+from ntc.grammar import Grammar, parse_grammar
 from ntc.ir import Feature, Graph, Signature, parse_shape
+from ntc.run.grammar_files import load_grammar
 from ntc.space import Candidate, Space
 from ntc.space.survey import Survey, check_space, survey, survey_unshaped
 

@@ -9,7 +9,8 @@ from typing import Any
 import click
 
 from ntc.diagnostics import InputError
-from ntc.grammar import Grammar, load_grammar, shipped_grammars
+from ntc.grammar import Grammar, shipped_grammars
+from ntc.run.grammar_files import load_grammar
 
 Decorator = Callable[[Any], Any]
 

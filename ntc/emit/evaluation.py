@@ -20,6 +20,7 @@ NUMBERS: Primitives = {
     "pow": np.power,
     "max": np.maximum,
     "min": np.minimum,
+    "nonzero": lambda x, other: np.where(x == 0, other, x),
     "sign": lambda x: np.where(x >= 0, 1.0, -1.0),
     "relu": lambda x: np.maximum(x, 0.0),
     "sigmoid": lambda x: np.exp(-np.logaddexp(0.0, -x)),

@@ -6,6 +6,7 @@ import unicodedata
 from functools import lru_cache
 
 from ntc.ops import DIVIDE, INDEX, POWER, SLICE, SUBTRACT, WHOLE_POWER, Operator
+from ntc.ops.guards import NEAR
 
 LONGEST_NAME = 20
 
@@ -14,6 +15,7 @@ _WORDS = {
     DIVIDE: "divide",
     POWER: "power",
     WHOLE_POWER: "whole_power",
+    NEAR[DIVIDE]: "near_divide",
     INDEX: "pick",
     SLICE: "pick",
 }
@@ -38,4 +40,4 @@ def stem(name: str) -> str:
 
 
 def operator_name(operator: Operator) -> str:
-    return _WORDS.get(operator, operator.name)
+    return _WORDS.get(operator, operator.name.replace(" ", "_"))

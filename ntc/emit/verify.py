@@ -49,6 +49,11 @@ class _Probe:
         if preparation and preparation.input_bounds:
             drawn[1::8] *= 30  # beyond the bounds
         offset, scale = (preparation.input_scaling if preparation else Scaling()).arrays()
+        is_raw, sizes = not np.any(offset) and np.all(scale == 1), np.ones(shape)
+        for at, feature in enumerate(model.features if is_raw and graph.is_tree else ()):
+            if preparation and (seen := preparation.ranges.get(feature.name)):
+                drawn[:, at] = seen.low + (seen.high - seen.low) * drawn[:, at]
+                sizes[at] = max(abs(seen.low), abs(seen.high))
         self.raw = (drawn * scale + offset).astype(np.float32 if single else float).astype(float)
         if preparation and preparation.per_case and preparation.signal:
             axes = tuple(range(2, drawn.ndim))
@@ -62,6 +67,7 @@ class _Probe:
         self.prepared = (bounded - offset) / np.where(scale == 0, 1.0, scale)
         # Subtracting a large offset costs digits, which the inputs' nudge has to cover.
         self._input_nudge = self.nudge + self.rounding / 8 * np.abs(offset) / np.fmax(scale, 1e-300)
+        self._input_nudge = self._input_nudge * sizes
         self._outputs = self._reference(model.weights, single)
 
     def in_units(self, y: np.ndarray) -> np.ndarray:

@@ -15,7 +15,6 @@ from ntc.grammar.numbers import ARITHMETIC, FUNCTIONS, Number, NumberError, exac
 from ntc.ops import Shape
 from ntc.ops.settings import SETTINGS
 from ntc.ops.shapes import describe
-from ntc.ops.structure import SMALLEST_DIVISOR
 
 _ROUNDING = "round it with `floor(...)` or `ceil(...)`"
 
@@ -155,12 +154,8 @@ def checked_position(pick: ex.Pick, position: Number) -> int:
 
 
 def checked_divisor(divisor: ex.Expression, value: Number) -> Number:
-    """A number that divides a block must be one that the guard of `/` leaves alone."""
     if not value:
         raise reject("number", "this divides by zero", divisor.span)
-    if abs(float(value)) < float(SMALLEST_DIVISOR):
-        message = f"`/` keeps its divisor at least {SMALLEST_DIVISOR} from zero, and this is nearer"
-        raise reject("number", message, divisor.span, f"multiply by `1 / ({divisor.span.text})`")
     return value
 
 

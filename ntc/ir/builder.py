@@ -1,6 +1,6 @@
 """Builds a graph node by node, inferring shapes, and leaves out the nodes that do nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate, chain
 from typing import Any
 
@@ -103,6 +103,11 @@ def live_nodes(rows: Sequence[NodeRow], output: int) -> list[bool]:
             for operand in rows[index][1]:
                 live[operand] = True
     return live
+
+
+def with_operators(graph: Graph, swaps: Mapping[Operator, Operator]) -> Graph:
+    rows = [(swaps.get(row[0], row[0]), *row[1:]) for row in graph.rows]
+    return Graph(rows, graph.owners, graph.scope_rows, graph.annotations)
 
 
 def without_identities(graph: Graph, training: bool) -> Graph:

@@ -1,6 +1,7 @@
 """Operators that act on each value alone, in trees and networks alike."""
 
 from ntc.ops.operator import define
+from ntc.ops.primitives import NEARLY_ZERO
 
 define("sigmoid", "The logistic function, in (0, 1)", expression="sigmoid(x)")
 define("tanh", "The hyperbolic tangent, in (-1, 1)", expression="tanh(x)")
@@ -37,8 +38,12 @@ define("softsign", "Like `tanh`, but slower to level off", expression="x / (1 + 
 define("gauss", "A bell around zero", expression="exp(-(x * x))")
 define("square", "The square", expression="x * x")
 define("abs", "The magnitude", expression="abs(x)")
-define("sqrt", "The square root of the magnitude", expression="sqrt(max(abs(x), 1e-12))")
-define("exp", "The exponential, level from 30 upwards", expression="exp(min(x, 30))")
-define("log", "The natural logarithm of the magnitude", expression="log(max(abs(x), 1e-12))")
+SQRT = define("sqrt", "The square root of the magnitude", expression="sqrt(abs(x))")
+EXP = define("exp", "The exponential, level from 700 upwards", expression="exp(min(x, 700))")
+LOG = define(
+    "log",
+    "The natural logarithm of the magnitude",
+    expression=f"log(nonzero(abs(x), {NEARLY_ZERO}))",
+)
 define("sin", "The sine", expression="sin(x)")
 define("cos", "The cosine", expression="cos(x)")

@@ -9,14 +9,18 @@ T = TypeVar("T")
 
 _UNARY = ("abs", "sign", "relu", "sqrt", "exp", "log", "sin", "cos", "tanh", "sigmoid")
 
-FUNCTIONS = {"max": 2, "min": 2, "pow": 2, **dict.fromkeys(_UNARY, 1)}
+FUNCTIONS = {"max": 2, "min": 2, "pow": 2, "nonzero": 2, **dict.fromkeys(_UNARY, 1)}
 """The primitives that are written as calls. `sign` is 1 from zero upwards, else -1.
 
-`pow` of a negative number needs a whole exponent. An infinite slope at a base of 0 counts as 0.
+`nonzero(a, b)` is `a`, or `b` where `a` is exactly 0. `pow` of a negative number needs a whole
+exponent. The infinite slope of `pow` or `sqrt` at 0 counts as 0.
 """
 
 PRIMITIVES = {"add": 2, "sub": 2, "mul": 2, "div": 2, "neg": 1, **FUNCTIONS}
 """Each primitive's number of operands."""
+
+NEARLY_ZERO = 1e-30
+"""What guards put in the place of an exact zero. It is the same in float32 and float64."""
 
 LIBRARY_FUNCTIONS = ("abs", "sqrt", "exp", "log", "sin", "cos", "tanh")
 """Those that numpy, torch and formulas have under the same names."""

@@ -32,7 +32,8 @@ _of_networks = partial(Setting, family=Family.NETWORK)
 SETTINGS = {
     "scale": Setting(
         "How inputs and targets are scaled, from the training rows: to mean 0 and variance 1, "
-        "into (0, 1), by their magnitude without centring, each signal on its own, or not at all",
+        "into (0, 1), by their magnitude without centring, each signal on its own, or not at all. "
+        "Trees default to `none`",
         "standard",
         "word",
         ("standard", "unit", "magnitude", "case", "none"),
@@ -42,6 +43,13 @@ SETTINGS = {
         "squared",
         "word",
         ("squared", "absolute", "huber"),
+    ),
+    "guards": Setting(
+        "Whether `/`, `log`, `sqrt` and `exp` are guarded only where they would not be finite, "
+        "or already at 1e-6, 1e-12, 1e-12 and 30",
+        "far",
+        "word",
+        ("far", "near"),
     ),
     "outliers": Setting(
         "Whether a table's training rows that hold a gross outlier are fitted",
@@ -103,6 +111,11 @@ def idle_settings(names: Iterable[str], is_tree: bool) -> list[str]:
     """Those that only the other kind of model reads."""
     other = Family.NETWORK if is_tree else Family.TREE
     return [name for name in names if SETTINGS[name].family is other]
+
+
+def scale_of(settings: Settings, is_tree: bool) -> str:
+    """A formula means what it says, so a tree sees raw values unless its grammar says otherwise."""
+    return settings.get("scale", "none") if is_tree else setting(settings, "scale")
 
 
 def setting(settings: Settings, name: str) -> Any:

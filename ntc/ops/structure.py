@@ -1,6 +1,7 @@
 """Leaves and merges: the operators that give a graph its structure."""
 
 from ntc.ops.operator import Parameter, Tensor, define, define_internal
+from ntc.ops.primitives import NEARLY_ZERO
 from ntc.ops.shapes import Shape, ShapeError, format_shape
 
 
@@ -76,19 +77,27 @@ SLICE = define_internal(
     numpy="$x[:, $start:$stop]",
 )
 SUBTRACT = define_internal("-", "The difference", shape=_broadcast, merges=True, expression="x - y")
-SMALLEST_DIVISOR = "1e-6"
 DIVIDE = define_internal(
     "/",
-    f"The quotient, with the divisor kept at least {SMALLEST_DIVISOR} from zero",
+    f"The quotient, where a divisor of exactly zero counts as {NEARLY_ZERO}",
     shape=_broadcast,
     merges=True,
-    expression=f"x / (sign(y) * max(abs(y), {SMALLEST_DIVISOR}))",
+    expression=f"x / nonzero(y, {NEARLY_ZERO})",
 )
+_ZERO_BASE = f"{NEARLY_ZERO} * relu(-sign(y))"  # under a negative exponent only
 POWER = define_internal(
-    "^", "The power of the magnitude", shape=_broadcast, merges=True, expression="pow(abs(x), y)"
+    "^",
+    "The power of the magnitude",
+    shape=_broadcast,
+    merges=True,
+    expression=f"pow(nonzero(abs(x), {_ZERO_BASE}), y)",
 )
 WHOLE_POWER = define_internal(
-    "whole ^", "A fixed, whole power", shape=_broadcast, merges=True, expression="pow(x, y)"
+    "whole ^",
+    "A fixed, whole power",
+    shape=_broadcast,
+    merges=True,
+    expression=f"pow(nonzero(x, {_ZERO_BASE}), y)",
 )
 NEGATE = define_internal("negate", "The negative", expression="-x")
 SUM = define("sum", "The sum of its branches", shape=_broadcast, merges=True)

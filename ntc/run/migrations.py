@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ntc.diagnostics import InputError
+from ntc.run.old_formulas import with_old_scaling_and_guards
 from ntc.run.old_model import with_old_columns
 from ntc.run.old_operators import old_needs
 from ntc.run.old_padding import with_old_padding
@@ -40,6 +41,8 @@ def _record_from_1(record: dict[str, Any]) -> dict[str, Any]:
         options["series_rules"] = 1
     record["data"]["options"]["cell_rules"] = 1
     record["data"]["options"]["splitting"] = "random"
+    if start := record["settings"]["search"].get("start"):
+        record["settings"]["search"]["start"] = _text_from_1(start)
     if record["summary"]:
         record["summary"].setdefault("failed", 0)
     _signals_from_1(record["data"])
@@ -58,7 +61,7 @@ def _signals_from_1(data: dict[str, Any]) -> None:
 
 def _text_from_1(text: str) -> str:
     """A grammar or an architecture."""
-    return with_old_padding(text)
+    return with_old_scaling_and_guards(with_old_padding(text))
 
 
 def positive_in_format_1(labels: Sequence[object]) -> int:
@@ -93,6 +96,7 @@ _STEPS: dict[int, dict[str, Callable[[Any], Any]]] = {
         "weights.npz": lambda models: [*map(_model_from_1, models)],
         "grammar.ntc": _text_from_1,
         "architecture.ntc": _text_from_1,
+        "learned.ntc": _text_from_1,
     },
 }
 """By the format that a step starts from, and then by file. A file without a step is unchanged."""

@@ -15,7 +15,7 @@ from ntc.diagnostics import InputError
 from ntc.grammar import Grammar, format_grammar
 from ntc.grammar import expressions as ex
 from ntc.ops import COMMITTEE
-from ntc.ops.settings import SETTINGS, setting
+from ntc.ops.settings import SETTINGS, scale_of, setting
 from ntc.run.model import Model
 from ntc.run.placement import coordinator_device, local_processes, telling_candidate
 from ntc.run.run import Run, SaveReport, save_run
@@ -112,7 +112,7 @@ class Runner:
         if not any(record.budget):
             trees = _tree_evaluations(space.signature.outputs)
             record.budget = Budget(trees if is_tree else NETWORK_EVALUATIONS)
-        prepared = {scale: dataset.prepare(scale) for scale in _words(grammar, "scale")}
+        prepared = {scale: dataset.prepare(scale) for scale in _scales(space, is_tree)}
         timeout = parse_seconds(search.timeout) if search.timeout else inf
         terms = Terms(training.device, training.metric, timeout)
         inherits = not _has_committee(space.grammar)
@@ -229,6 +229,8 @@ class Runner:
         run = Run(self.record, format_grammar(self.space.grammar), models, journal)
         if models:
             self.record.summary = summarise(models, self.dataset, counts, reason, notes)
+            if models[0].graph.constants:
+                self.record.summary["constants"] = self.selection.constants(models[0])
             run.test_cases = sample_test_cases(models[0], self.dataset)
             run.seen = remember(self._unscreened)
         if self.folder:
@@ -247,6 +249,14 @@ def _tree_evaluations(outputs: int) -> int:
 
 def _has_committee(grammar: Grammar) -> bool:
     return any(isinstance(e, ex.Merge) and e.operator is COMMITTEE for e in grammar.expressions())
+
+
+def _scales(space: Space, is_tree: bool) -> list[str]:
+    """Trees and networks differ in their default, and a grammar for a table may give both."""
+    if "scale" in space.grammar.settings:
+        return _words(space.grammar, "scale")
+    may_be_either = space.grammar.sites and len(space.signature.input) == 1
+    return [scale_of({}, kind) for kind in ((True, False) if may_be_either else (is_tree,))]
 
 
 def fixed(grammar: Grammar, name: str) -> str:

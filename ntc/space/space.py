@@ -18,7 +18,8 @@ from ntc.grammar.limits import MAX_TERMS, MAX_VALUES
 from ntc.grammar.numbers import COMPARISONS
 from ntc.grammar.syntax.printer import format_bound
 from ntc.ir import Graph, Signature, Weight
-from ntc.ir.builder import live_nodes
+from ntc.ir.builder import live_nodes, with_operators
+from ntc.ops.guards import NEAR
 from ntc.ops.settings import Settings
 from ntc.space.architecture import format_architecture, format_tree
 from ntc.space.breeding import MUTATIONS, Moves
@@ -171,6 +172,8 @@ class Space:
         finally:
             self.terms_spent += MAX_TERMS - max(walk.terms_left, 0)
         graph = walk.finish(output)
+        if settings.get("guards") == "near":
+            graph = with_operators(graph, NEAR)
         tags = walk.tags
         if len(graph.owners) < len(tags):
             needed = walk.heirs(live_nodes(walk.rows, output))

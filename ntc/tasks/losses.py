@@ -10,6 +10,8 @@ NORMAL_MEDIAN = 0.6745
 """The median size of a normal error of spread 1. The spread of errors is their median over it."""
 LEAST_MEDIAN = 1e-5
 """As a share of the targets' standard deviation, so that an exact fit has a spread too."""
+PARABOLA = 0.01
+"""For errors below this share of the spread, a parabola stands in for a loss in trees."""
 
 
 @dataclass(frozen=True, eq=False)

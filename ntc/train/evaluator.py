@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from ntc.diagnostics import InputError, listed
 from ntc.ir import Weights
-from ntc.ops.settings import setting
+from ntc.ops.settings import scale_of
 from ntc.prepare.prepared import Prepared
 from ntc.space import Candidate
 from ntc.train.trainer import Fit, Terms, Trainer
@@ -54,17 +54,18 @@ class Evaluator:
         return trainer.held_out_probabilities(network.graph, weights)
 
     def trainer(self, candidate: Candidate) -> tuple[Trainer, float]:
-        scale, is_tree = key = setting(candidate.settings, "scale"), candidate.graph.is_tree
+        is_tree = candidate.graph.is_tree
+        scale, _ = key = scale_of(candidate.settings, is_tree), is_tree
         if key not in self._trainers:
             prepared = self.prepared[scale]
-            self._trainers[key] = self._new_trainer(prepared, is_tree), prepared.variance
+            self._trainers[key] = self._new_trainer(prepared, *key), prepared.variance
         return self._trainers[key]
 
-    def _new_trainer(self, prepared: Prepared, is_tree: bool) -> Trainer:
+    def _new_trainer(self, prepared: Prepared, scale: str, is_tree: bool) -> Trainer:
         if is_tree:
-            from ntc.train.trees import TreeTrainer
+            from ntc.train.trees import RawTreeTrainer, TreeTrainer
 
-            return TreeTrainer(prepared)
+            return (RawTreeTrainer if scale == "none" else TreeTrainer)(prepared)
         from ntc.train.networks import NetworkTrainer
 
         return NetworkTrainer(prepared, *self.terms)

@@ -63,6 +63,6 @@ def derived():
 def trained():
     def train(text, x, y, **options):
         table = pd.DataFrame({**x, "y": y})
-        return ntc.train_architecture(f"{text}\ntrain scale = none", table, **options).model
+        return ntc.train_architecture(text, table, **options).model
 
     return train

@@ -186,10 +186,8 @@ def test_replacing_a_bound_or_a_let_makes_nothing_unused():
     assert parse_grammar(text, {"act": "sin"}, ["params <= 4"]).warnings == ()
 
 
-@pytest.mark.parametrize(
-    "body", ["x[0] / 0", "x[0] / 1e-9", "2 * x[0] / -1e-7 * 3", "x[0] / (0 | 1)", "by_n(0..9)"]
-)
-def test_the_guard_never_changes_a_divisor_that_is_a_number(body):
+@pytest.mark.parametrize("body", ["x[0] / 0", "2 * x[0] / -0 * 3", "x[0] / (0 | 1)", "by_n(0..9)"])
+def test_dividing_a_block_by_the_number_zero_is_an_error(body):
     text = f"start = {body}\nby_n(n) = x[0] / n"
     assert [code for code, _ in errors(parse_grammar, text)] == ["number"]
 

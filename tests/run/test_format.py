@@ -70,7 +70,7 @@ def test_files_of_both_formats_go_together(resumed, old):
 
 
 def test_an_upgraded_grammar_keeps_its_digest_and_is_upgraded_once(tmp_path, monkeypatch):
-    setting = "train scale = standard\n"
+    setting = "train steps = 16\n"
     monkeypatch.setitem(migrations._STEPS[1], "grammar.ntc", lambda text: text + setting)
     folder = shutil.copytree(STORED / "table", tmp_path / "run")
     for total in (11, 12):

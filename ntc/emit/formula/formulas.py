@@ -16,6 +16,7 @@ from ntc.diagnostics import InputError
 from ntc.emit.backend import ModelSpec
 from ntc.emit.evaluation import NUMBERS, Primitives, apply, walk_tree
 from ntc.emit.formula.notation import FUNCTIONS, is_bare, latex_name, latex_text, plain_name
+from ntc.emit.formula.signs import never_zero
 from ntc.emit.names import quoted, stem
 from ntc.ir import Feature, Graph
 from ntc.prepare.bounds import Bounds
@@ -33,6 +34,12 @@ def formulas(model: ModelSpec, as_latex: bool) -> str:
     algebra = _Algebra(model.graph, preparation.input_scaling if preparation else Scaling())
     names = task.formula_outputs() if task else ()
     symbols = _constant_symbols(model.graph, [*model.features, *names])
+    values = model.graph.by_owner(model.weights)
+    algebra.constants = {name: _number(values[node]) for node, name in symbols.items()}
+    algebra.signs = {name: int(sympy.sign(value)) for name, value in algebra.constants.items()}
+    for leaf, (at, offset) in algebra.leaves.items():
+        if preparation and (seen := preparation.ranges.get(model.features[at].name)):
+            algebra.signs[leaf] = (seen.low > offset) - (seen.high < offset)
     results = walk_tree(
         model.graph, model.weights, algebra.features, _number, algebra.compute, symbols
     )
@@ -42,8 +49,7 @@ def formulas(model: ModelSpec, as_latex: bool) -> str:
         offset, scale = map(_number, targets.at(at))
         outputs.append(algebra.folded(result * scale + offset))
     printer = (_Latex if as_latex else _Plain)(algebra, model.features)
-    values = model.graph.by_owner(model.weights)
-    sides = [(printer.doprint(name), _number(values[node])) for node, name in symbols.items()]
+    sides = [(printer.doprint(name), value) for name, value in algebra.constants.items()]
     sides += [(printer.doprint(name), part) for part, name in algebra.parts.items()]
     sides += [(printer.output(at, names), output) for at, output in enumerate(outputs)]
     equations = [(left, printer.doprint(right)) for left, right in sides]
@@ -101,6 +107,9 @@ class _Algebra:
         """For each symbol, a feature's position and what is subtracted from it."""
         self.parts: dict[Expr, Symbol] = {}
         """What is too large to repeat or too deep to nest gets a line of its own."""
+        self.constants: dict[Symbol, Expr] = {}
+        self.signs: dict[Symbol, int] = {}
+        """Of the constants, and of the features that had one sign throughout training."""
         self._unfolded: dict[Symbol, Expr] = {}
         self._extents: dict[int, tuple[int, int]] = {}
         self.features = [self._feature(at, *scaling.at(at)) for at in range(graph.shapes[0][0])]
@@ -110,6 +119,7 @@ class _Algebra:
             "mul": self._times,
             "div": lambda a, b: a / Float(b) if b.is_Number else self._times(a, 1 / self.folded(b)),
             "pow": self._power,
+            "nonzero": self._nonzero,
             "relu": lambda z: self._function("max", z, Integer(0)),
             "sign": lambda z: Float(2) * self._function("step", z) - 1,
             # Unlike 1 / (1 + exp(-z)), this cannot overflow.
@@ -121,6 +131,9 @@ class _Algebra:
         size, depth = 1, 0
         for at, operand in enumerate(self.graph.operands[index]):
             copies = len(re.findall(rf"\b{'xy'[at > 0]}\b", operator.expression or "")) or 1
+            copies += len(
+                re.findall(rf"nonzero\((abs\()?{'xy'[at > 0]}", operator.expression or "")
+            )
             own_size, own_depth = self._extents.get(operand, (1, 0))
             is_repeated = copies > 1 or self.graph.uses[operand] > 1
             if own_depth > DEEPEST or (is_repeated and own_size > LARGEST_REPEATED):
@@ -161,6 +174,21 @@ class _Algebra:
     def _power(self, base: Expr, exponent: Expr) -> Expr:
         is_whole = exponent.is_Number and float(exponent).is_integer()
         return self.folded(base) ** (Integer(int(exponent)) if is_whole else self.folded(exponent))
+
+    def _nonzero(self, value: Expr, other: Expr) -> Expr:
+        """The guard is left out where no case like the training cases would meet it."""
+        if value.is_Number:
+            return value or other
+        value = self.folded(value)
+        if never_zero(value, self.signs) or self._worked_out(other) == 0:
+            return value
+        return Function("guarded_nonzero")(value, other)
+
+    def _worked_out(self, value: Expr) -> Expr:
+        def again(call: Function) -> Expr:
+            return self._function(call.name.removeprefix("guarded_"), *call.args)
+
+        return value.subs(self.constants).replace(lambda each: each.is_Function, again)
 
     def _function(self, name: str, *operands: Expr) -> Expr:
         if all(operand.is_Number for operand in operands):
@@ -211,6 +239,9 @@ class _Printer:
 
 class _Plain(_Printer, StrPrinter):
     def _print_Function(self, call: Function) -> str:
+        if call.name == "guarded_nonzero":
+            value, other = map(self._print, call.args)
+            return f"({value} + {other}*({value} == 0))"
         name, inside = self._call(call)
         return f"({inside} >= 0)" if name == "step" else f"{name}({inside})"
 
@@ -245,6 +276,9 @@ class _Latex(_Printer, LatexPrinter):
             "abs": rf"\left|{inside}\right|",
             "sqrt": rf"\sqrt{{{inside}}}",
         }.get(name, rf"\{name}\left({inside}\right)")
+        if name == "nonzero":
+            value, other = map(self._print, call.args)
+            text = rf"\left({value} + {other} \cdot \left[{value} = 0\right]\right)"
         return f"{{{text}}}^{{{exp}}}" if exp else text
 
     def part(self, name: str) -> str:

@@ -10,10 +10,12 @@ from ntc.emit.backend import ModelSpec
 from ntc.emit.names import operator_name, printable, stem
 from ntc.emit.outline import Outline
 from ntc.ops import Shape, format_shape
+from ntc.ops.guards import NEAR
 
 MOST_LINES = 4
 LONGEST_NAME = 40
 ORDERED = {ops.SUBTRACT: "-", ops.DIVIDE: "/", ops.POWER: "^", ops.WHOLE_POWER: "^"}
+ORDERED[NEAR[ops.DIVIDE]] = "/"
 
 
 @dataclass

@@ -54,6 +54,8 @@ class Dialect:
             constants = [operand.constant for operand in operands]
             if None not in constants:
                 return literal(NUMBERS[name](*constants))
+            if name == "nonzero" and constants[1] == 0:
+                return operands[0]
             steps.append(constants.count(None))
             return self.primitives[name](*operands)
 
@@ -88,11 +90,14 @@ NUMPY = Dialect(
         **{name: partial(call, f"np.{name}") for name in LIBRARY_FUNCTIONS},
         "max": partial(call, "np.maximum"),
         "min": partial(call, "np.minimum"),
-        **{name: partial(call, name) for name in ("sign", "relu", "sigmoid")},
+        **{name: partial(call, name) for name in ("sign", "relu", "sigmoid", "nonzero")},
     },
     helpers='''
 def sign(x):
     return np.where(x >= 0, 1.0, -1.0)
+
+def nonzero(x, other):
+    return np.where(x == 0, other, x)
 
 def relu(x):
     return np.maximum(x, 0.0)
@@ -117,13 +122,21 @@ TORCH = Dialect(
         "max": partial(_torch_extreme, "torch.maximum", "min"),
         "min": partial(_torch_extreme, "torch.minimum", "max"),
         "pow": _torch_power,
-        "sign": partial(call, "sign"),
+        "sqrt": partial(call, "root"),
+        **{name: partial(call, name) for name in ("sign", "nonzero")},
         "relu": partial(call, "F.relu"),
         "sigmoid": partial(call, "torch.sigmoid"),
     },
     helpers="""
 def sign(x):
     return torch.where(x >= 0, 1.0, -1.0).to(x.dtype)
+
+def nonzero(x, other):
+    return torch.where(x == 0, other, x)
+
+def root(x):
+    # At 0 the slope is infinite, so none is passed back from there.
+    return torch.sqrt(torch.where(x == 0, x.detach(), x))
 
 def raised(x, y):
     # At 0 the slope may be infinite, so none is passed back from there.

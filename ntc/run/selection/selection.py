@@ -2,19 +2,23 @@
 
 from dataclasses import dataclass, field, replace
 from math import inf
+from random import Random
 from typing import cast
 
 import numpy as np
 
 from ntc.data.dataset import Dataset
 from ntc.diagnostics import InputError, counted, listed
+from ntc.grammar import parse_grammar
 from ntc.ir import Weights
-from ntc.ops.settings import idle_settings, setting
+from ntc.ops.settings import idle_settings, scale_of, setting
 from ntc.prepare.prepared import Prepared
 from ntc.run.model import Model
 from ntc.run.search_options import TrainingOptions
 from ntc.run.selection.committee import committee
 from ntc.run.selection.horizons import horizon_scores, is_sound_refit
+from ntc.run.selection.laws import as_law, fit_law, fitted_constants, may_be_law
+from ntc.run.store.record import FittedConstant
 from ntc.search.budget import Counts
 from ntc.search.loop import Search
 from ntc.search.trials import Trial, front, ranked
@@ -23,6 +27,7 @@ from ntc.tasks.classification import Classification
 from ntc.tasks.metrics import METRICS
 from ntc.tasks.thresholds import class_weights_at_sensitivity, class_weights_for
 from ntc.train.evaluator import Evaluator
+from ntc.train.trainer import Fit
 
 RESTARTS = 20
 """A tree without choices is trained this many more times, as one may end in a poor minimum."""
@@ -56,7 +61,7 @@ class Selection:
 
     def final_models(self, search: Search, size: int) -> list[Model]:
         """The best model, or the committee of the `size` best, and then ever smaller ones."""
-        if not (trials := search.best_trials()):
+        if not (trials := search.best_trials() or self._second_chance()):
             raise InputError(_why_none(search.counts))
         self._note_idle_settings(self._candidate(trials[-1]))
         if size > 1:
@@ -82,6 +87,22 @@ class Selection:
             return models
         prepared = self.evaluator.prepared[scale]
         return [self._with_class_weights(committee(members), prepared, None), *models]
+
+    def constants(self, model: Model) -> list[FittedConstant]:
+        law = None
+        if model.graph.is_tree:
+            space = Space(parse_grammar(model.architecture), model.preparation.signature)
+            law = as_law(space.derive(Random(0)), model.preparation, self.dataset)
+        return fitted_constants(model, law)
+
+    def _second_chance(self) -> list[Trial]:
+        """A tree without choices may have diverged only from its first start, or in float32."""
+        if self.space.grammar.sites or not (only := self.space.derive(Random(0))).graph.is_tree:
+            return []
+        trial = self._finished(
+            Trial.of(only, inf, self.evaluator(only, self.training.seed).weights)
+        )
+        return [trial] if trial.score < inf else []
 
     def _note_idle_settings(self, best: Candidate) -> None:
         is_tree = best.graph.is_tree
@@ -153,9 +174,20 @@ class Selection:
             score, weights = min([(score, weights), *fits], key=lambda fit: fit[0])
         try:
             weights = self.evaluator.finish(candidate, weights, self.training.seed)
+            score, weights = self._as_law(trial, weights, score)
         except MemoryError:
             self._note("The final training ran out of memory, so the weights are the search's.")
         return trial._replace(score=score, weights=weights)
+
+    def _as_law(self, trial: Trial, weights: Weights, score: float) -> Fit:
+        """A tree from a search keeps the score that ranked it. One without choices is restarted."""
+        candidate, has_choices = self._candidate(trial), bool(self.space.grammar.sites)
+        preparation = self.evaluator.prepared[self._scale(trial)].preparation
+        if may_be_law(candidate) and (law := as_law(candidate, preparation, self.dataset)):
+            seed = None if has_choices else self.training.seed
+            if fit := fit_law(law, candidate.settings, weights, seed, bool(preparation.forecast)):
+                return Fit(score if has_choices else fit.score, fit.weights)
+        return Fit(score, weights)
 
     def _final_model(self, searched: Trial) -> Model:
         trial = self._finished(searched)
@@ -187,7 +219,8 @@ class Selection:
         return candidate
 
     def _scale(self, trial: Trial) -> str:
-        return setting(self._candidate(trial).settings, "scale")
+        candidate = self._candidate(trial)
+        return scale_of(candidate.settings, candidate.graph.is_tree)
 
 
 def _why_none(counts: Counts) -> str:

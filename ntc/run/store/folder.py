@@ -153,6 +153,14 @@ class Folder:
         with reading(self.path / RECORD):
             return upgrade(self.path / GRAMMAR, self.read(GRAMMAR), record.grammar_format)
 
+    def upgraded(self, name: str, text: str) -> str:
+        """The text of one of its grammars or architectures, in today's language."""
+        if name == GRAMMAR:
+            return upgrade(self.path / name, text, self.read_record().grammar_format)
+        if name in (ARCHITECTURE, LEARNED) and (self.path / WEIGHTS).exists():
+            return upgrade(self.path / name, text, Archive.read(self.path / WEIGHTS).format)
+        return text
+
     def refuse_changed_grammar(self, record: Record) -> None:
         """The checkpoint's decisions would build other models from another grammar."""
         if grammar_digest(self.read(GRAMMAR)) != record.grammar_digest:

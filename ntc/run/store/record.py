@@ -20,6 +20,15 @@ class FrontRow(TypedDict):
     score: float
 
 
+class FittedConstant(TypedDict):
+    name: str
+    value: float
+    error: float | None
+    """The standard error."""
+    remark: str
+    """Why there is none."""
+
+
 class Summary(FrontRow, Assessment):
     """What `--json` prints: the best model's size and assessment, and the search's counts."""
 
@@ -35,6 +44,7 @@ class Summary(FrontRow, Assessment):
     refitted: bool
     front: list[FrontRow]
     notes: list[str]
+    constants: NotRequired[list[FittedConstant]]
 
 
 @dataclass

@@ -13,8 +13,10 @@ from ntc.grammar.definitions import Bound
 from ntc.grammar.limits import MAX_RULE_NESTING
 from ntc.grammar.syntax.printer import abridged, format_bound, format_expression
 from ntc.ir import Graph
+from ntc.ir.builder import with_operators
 from ntc.ops import CONCAT
-from ntc.ops.settings import Settings, setting
+from ntc.ops.guards import FAR
+from ntc.ops.settings import Settings, scale_of, setting
 from ntc.space.genes import Gene, Role
 from ntc.space.match.branches import ANYTHING
 from ntc.space.match.recognition import Recogniser
@@ -40,6 +42,7 @@ def find_derivation(space: Space, architecture: Space) -> Candidate:
         help = "`ntc derive` prints architectures"
         raise GrammarError(error("start", "an architecture has no choices", choice.span, help))
     wanted = architecture.derive(Random(0))
+    wanted = wanted._replace(graph=with_operators(wanted.graph, FAR))
     match = _Match(space, wanted.graph)
     try:
         if candidate := match.candidate(wanted.settings):
@@ -71,7 +74,7 @@ class _Match:
         self.recogniser = Recogniser(self.solver, graph)
 
     def candidate(self, settings: Settings) -> Candidate | None:
-        rng = Random(0)
+        rng, settings = Random(0), {**settings, "scale": scale_of(settings, self.graph.is_tree)}
         for assumed, genes in self.starts():
             root = self._root(assumed, genes, settings)
             for _ in range(TRIES):
@@ -81,7 +84,7 @@ class _Match:
                     raise
                 except RejectionError:
                     continue
-                if candidate.graph.wiring_hash == self.graph.wiring_hash:
+                if with_operators(candidate.graph, FAR).wiring_hash == self.graph.wiring_hash:
                     return candidate
         return None
 

@@ -15,12 +15,13 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 
 from ntc.ops.primitives import fold_expression
+from ntc.tasks.losses import PARABOLA
 from ntc.train.simd.lanes import LANES, OPERATOR_TYPE
-from ntc.train.simd.primitives import TABLE, Vector
+from ntc.train.simd.primitives import TABLE, Vector, clip
 
 VALUE, X_SLOPE, Y_SLOPE = range(3)
 OPERATOR_ROWS = 3
-_PARABOLA = 0.01  # of the spread
+_LARGEST = 1e35  # leaves float32 some room for sums and slopes
 
 
 class Compiled(NamedTuple):
@@ -41,8 +42,12 @@ def _chain_rule(primitive: str, *operands: _Dual) -> _Dual:
     function, derivatives = TABLE[primitive]
     values = [operand.value for operand in operands]
     result = function(*values)
+    partials = derivatives(*values, result)
+    if primitive in ("div", "pow", "exp"):
+        size, result = result.intrinsic("fabs"), clip(result, -_LARGEST, _LARGEST)
+        partials = tuple(size.where(">", _LARGEST, 0, each) for each in partials)
     parts: dict[int, list[Vector]] = {}
-    for operand, derivative in zip(operands, derivatives(*values, result), strict=True):
+    for operand, derivative in zip(operands, partials, strict=True):
         if derivative is not None:
             for row, slope in operand.slopes.items():
                 parts.setdefault(row, []).append(slope * derivative)
@@ -76,7 +81,7 @@ def compile_loss(expression: str) -> Compiled:
 
     def body(error: Vector, spread: Vector) -> _Dual:
         x = error / spread
-        away = TABLE["sign"][0](x) * TABLE["max"][0](x.intrinsic("fabs"), x.like(_PARABOLA))
+        away = TABLE["sign"][0](x) * TABLE["max"][0](x.intrinsic("fabs"), x.like(PARABOLA))
         loss, slopes = _fold(expression, away)
         factor = slopes[X_SLOPE] / (2 * away)
         loss += factor * (x - away) * (x + away)

@@ -11,6 +11,8 @@ import numpy as np
 from llvmlite import ir
 from numba.core.cgutils import get_or_insert_function
 
+from ntc.ops.primitives import NEARLY_ZERO
+
 _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest whole number in a float32's low bits
 _MANTISSA_BITS = 23
 _EXPONENT_BIAS = 127
@@ -91,7 +93,7 @@ def _minimum(a: Vector, b: Vector) -> Vector:
     return a.where(">", b, b, a)
 
 
-def _clip(x: Vector, low: float, high: float) -> Vector:
+def clip(x: Vector, low: float, high: float) -> Vector:
     return _minimum(_maximum(x, x.like(low)), x.like(high))
 
 
@@ -117,12 +119,12 @@ def _split_exp(x: Vector) -> tuple[Vector, Vector]:
 
 
 def _exp(x: Vector) -> Vector:
-    power, excess = _split_exp(_clip(x, -88, 89))  # the ends give 0 and infinity
+    power, excess = _split_exp(clip(x, -88, 89))  # the ends give 0 and infinity
     return power * (excess + 1)
 
 
 def _tanh(x: Vector) -> Vector:
-    power, excess = _split_exp(_clip(x + x, -20, 20))
+    power, excess = _split_exp(clip(x + x, -20, 20))
     grown = power * excess + (power - 1)  # exp(2x) - 1, without cancellation near zero
     return grown / (grown + 2)
 
@@ -140,7 +142,7 @@ def _wave(x: Vector, phase: float) -> Vector:
     """`sin(x + phase * pi)`."""
     rounded = (x * (1 / pi) + phase) + _ROUNDER
     rest = _remainder(x, rounded - _ROUNDER - phase, pi)
-    rest = _clip(rest, -1.6, 1.6)  # bounded even where a float32 is coarser than the period
+    rest = clip(rest, -1.6, 1.6)  # bounded even where a float32 is coarser than the period
     series = [(-1) ** n / factorial(2 * n + 1) for n in range(6)]
     odd_half_turn = rounded.on_bits("shl", 31)
     return (rest * _polynomial(rest * rest, series)).on_bits("xor", odd_half_turn)
@@ -164,8 +166,13 @@ def _power(a: Vector, b: Vector) -> Vector:
     return count.where("==", rounded - _ROUNDER, signed, a.where("<", 0, nan, general))
 
 
+def _unless_guarded(x: Vector, slope: Vector) -> Vector:
+    """The slope by a guard's stand-in for zero is not needed, and would overflow."""
+    return x.where("==", NEARLY_ZERO, 0, slope)
+
+
 def _power_slopes(a: Vector, b: Vector, result: Vector) -> tuple[Vector, Vector]:
-    by_base = a.where("==", 0, b.where("==", 1, 1, 0), b * (result / a))
+    by_base = a.where("==", 0, b.where("==", 1, 1, 0), _unless_guarded(a, b * (result / a)))
     return by_base, a.where("==", 0, 0, result * _log(a.intrinsic("fabs")))
 
 
@@ -177,15 +184,19 @@ TABLE: dict[str, tuple[Callable[..., Vector], Callable[..., tuple[Any, ...]]]] =
     "add": (lambda a, b: a + b, lambda a, b, result: (1, 1)),
     "sub": (lambda a, b: a - b, lambda a, b, result: (1, -1)),
     "mul": (lambda a, b: a * b, lambda a, b, result: (b, a)),
-    "div": (lambda a, b: a / b, lambda a, b, result: (1 / b, -result / b)),
+    "div": (lambda a, b: a / b, lambda a, b, result: (1 / b, _unless_guarded(b, -result / b))),
     "neg": (lambda a: -a, lambda a, result: (-1,)),
     "pow": (_power, _power_slopes),
     "max": (_maximum, lambda a, b, result: _picked(a, result)),
     "min": (_minimum, lambda a, b, result: _picked(a, result)),
+    "nonzero": (
+        lambda a, b: a.where("==", 0, b, a),
+        lambda a, b, result: (a.where("==", 0, 0, 1), a.where("==", 0, 1, 0)),
+    ),
     "abs": (lambda a: a.intrinsic("fabs"), lambda a, result: (a.where("==", 0, 0, _sign(a)),)),
     "sign": (_sign, lambda a, result: (None,)),
     "relu": (lambda a: _maximum(a, a.like(0)), lambda a, result: (a.where(">", 0, 1, 0),)),
-    "sqrt": (lambda a: a.intrinsic("sqrt"), lambda a, result: (0.5 / result,)),
+    "sqrt": (lambda a: a.intrinsic("sqrt"), lambda a, result: (a.where("==", 0, 0, 0.5 / result),)),
     "exp": (_exp, lambda a, result: (result,)),
     "log": (_log, lambda a, result: (1 / a,)),
     "sin": (lambda a: _wave(a, 0), lambda a, result: (_wave(a, 0.5),)),

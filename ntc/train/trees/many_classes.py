@@ -86,7 +86,7 @@ class _Forest:
             residuals[self.true] += 1
             slope = self._gathered(residuals) - ridge * weights
             objective, gained = loss + ridge * squares, 0.0
-            floor = 1e-30 + min(loss, p.shape[1]) * plan.is_scaled
+            floor = 1e-30 + min(loss, p.shape[1])
             for _ in range(lm.TRIES):
                 added = ridge + damping * (diagonal + floor)
                 move = self._solve(p, self._roots(blocks, added), added, slope)

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ntc.ir import Graph, GraphBuilder, Weight, Weights
-from ntc.ops import CONCAT
+from ntc.ir.annotations import Annotations
+from ntc.ops import CONCAT, CONSTANT
 from ntc.ops.settings import Settings, setting
 from ntc.prepare.prepared import Prepared
 from ntc.tasks.lookup import task_of
@@ -52,7 +53,8 @@ class _Sample(NamedTuple):
 class TreeTrainer:
     """Fits on the training and validation cases together, and scores by leave-one-out."""
 
-    def __init__(self, prepared: Prepared) -> None:
+    def __init__(self, prepared: Prepared, views: int = 1) -> None:
+        """The data is scaled. With several `views`, each feature comes so often, scaled anew."""
         parts = [part for part in (prepared.train, prepared.valid) if len(part)]
         targets, outputs = prepared.targets, prepared.preparation.outputs
         rows = len(targets)
@@ -71,11 +73,13 @@ class TreeTrainer:
             bounds = np.tile([-1e30, 1e30], (outputs, 1))  # a logit need only be finite
         else:
             self._variance = float(targets.var(axis=0, dtype=np.float64).sum()) or 1.0
+            if views > 1:  # row weights may span as many decades as raw targets do
+                self._variance = float(outputs)
             low, high = targets.min(axis=0).astype(float), targets.max(axis=0).astype(float)
             margin = np.where(high > low, high - low, 1.0) / 2
             bounds = np.stack([low - margin, high + margin], axis=1)
         y = _target_blocks(targets, prepared.row_weights, order)
-        whole = kernel.Rows(x, y, _probes(x, chance), bounds, self._has_classes)
+        whole = kernel.Rows(x, y, _probes(x, views, chance), bounds, self._has_classes)
         self._all = _Sample(whole, rows, rows)
         scored = min(rows, SCORED_ROWS)
         first = whole._replace(x=x[: count_blocks(scored)], y=y[: count_blocks(scored)])
@@ -175,6 +179,13 @@ class TreeTrainer:
             is_large and many_classes.fit(encoded, weights, seed, sample.rows, plan, bar)
         ) or self._kernel(*encoded, weights, seed, sample.rows, function, plan, bar)
         score = as_variance(loss, total / count, spread) * penalty
+        if graph.constants and (held := _out_of_bounds(graph, weights)):
+            rest = [weight for at, weight in enumerate(weights) if at not in held]
+            fit = self._fit(_holding(graph, held), settings, rest, seed, sample, steps, tolerance)
+            others = iter(fit.weights)
+            return Fit(
+                fit.score, [held[at] if at in held else next(others) for at in range(len(weights))]
+            )
         return Fit(score if score < inf else inf, weights.tolist())
 
     def _new_plan(
@@ -201,7 +212,6 @@ class TreeTrainer:
         plan = Plan(
             rows=fitted,
             variance=self._variance,
-            is_scaled=setting(settings, "scale") != "none",
             shrinkage=_shrinkage(settings),
             climbs=int(setting(settings, "climbs")) * (must_climb or (may_climb and only_climbs)),
             steps=0 if only_climbs else int(steps),
@@ -224,9 +234,27 @@ def _start_constants(graph: Graph, weights: np.ndarray, seed: int) -> None:
             weights[at] = varied if is_free else constant.initial
 
 
+def _out_of_bounds(graph: Graph, weights: np.ndarray) -> dict[int, float]:
+    """The bound that each such constant has passed, by its position."""
+    return {
+        at: min(max(float(weights[at]), constant.min), constant.max)
+        for at, constant in graph.named_weights.items()
+        if weights[at] < constant.min or weights[at] > constant.max
+    }
+
+
+def _holding(graph: Graph, held: dict[int, float]) -> Graph:
+    """With fixed numbers in the place of those constants."""
+    rows, constants = list(graph.rows), dict(graph.constants)
+    for at, value in held.items():
+        rows[graph.owners[at]] = CONSTANT, (), (value,), ()
+        del constants[graph.owners[at]]
+    owners = [node for at, node in enumerate(graph.owners) if at not in held]
+    return Graph(rows, owners, annotations=Annotations({}, constants, {}))
+
+
 def _shrinkage(settings: Settings) -> float:
-    applies = setting(settings, "score") == "unseen" and setting(settings, "scale") != "none"
-    return float(setting(settings, "shrinkage") * applies)
+    return float(setting(settings, "shrinkage") * (setting(settings, "score") == "unseen"))
 
 
 def _target_blocks(
@@ -239,10 +267,11 @@ def _target_blocks(
     return blocks
 
 
-def _probes(blocks: np.ndarray, chance: np.random.Generator) -> np.ndarray:
+def _probes(blocks: np.ndarray, views: int, chance: np.random.Generator) -> np.ndarray:
     """Cases a little further out than real ones, where a tree should still be sane."""
     rows = from_blocks(blocks[: count_blocks(FITTED_ROWS)])
     centre, deviation = rows.mean(axis=0), rows.std(axis=0)
     picked = rows[chance.integers(len(rows), size=_PROBES)]
-    noise = _PROBE_NOISE * deviation * chance.standard_normal(picked.shape)
+    draws = chance.standard_normal((_PROBES, rows.shape[1] // views))
+    noise = _PROBE_NOISE * deviation * np.tile(draws, views)
     return to_blocks(centre + _PROBE_STRETCH * (picked - centre) + noise)

@@ -42,7 +42,7 @@ def build():
 
 @pytest.fixture(scope="session")
 def trainer_for():
-    def make(x, y, valid=0, ordered=False):
+    def make(x, y, valid=0, ordered=False, kind=TreeTrainer):
         x, has_classes = x.astype(np.float32), y.dtype.kind == "i"
         y = y if has_classes else y.reshape(len(y), -1).astype(np.float32)
         preparation = Preparation(
@@ -52,7 +52,7 @@ def trainer_for():
         )
         cut = len(x) - valid
         parts = Part(x[:cut], y[:cut]), Part(x[cut:], y[cut:])
-        return TreeTrainer(Prepared(preparation, *parts, ordered))
+        return kind(Prepared(preparation, *parts, ordered))
 
     return make
 

@@ -23,6 +23,8 @@ from ntc.train.trees.evaluate import jacobian, make_program, outputs
 
 UNARY = [name for name, operator in OPERATORS.items() if operator.expression]
 TORCH = {name: getattr(torch, name) for name in PRIMITIVES} | {
+    "nonzero": lambda x, other: torch.where(x == 0, other, x),
+    "exp": lambda x: torch.exp(x.clamp(max=np.log(1e35))),  # as the kernel does
     "max": torch.maximum,
     "min": torch.minimum,
     "sign": lambda x: torch.where(x >= 0, 1, -1).to(x.dtype),
@@ -110,9 +112,19 @@ def test_operator_is_accurate_from_tiny_to_huge(build, name):
     np.testing.assert_allclose(jacobian(graph, [0.0], x)[:-1], slopes[:-1], rtol=1e-5, atol=5e-6)
 
 
-def test_division_keeps_its_guard(build):
-    x = np.array([[1, 0], [1, -1e-9], [1, 4]], np.float32)
-    np.testing.assert_allclose(outputs(build(2, ("/", 0, 1)), [], x)[:, 0], [1e6, -1e6, 0.25])
+def test_division_is_guarded_at_zero_only(build):
+    x = np.array([[1, 0], [0, 0], [1e20, 0], [1, -1e-9], [1e-20, 1e-34], [1, 4]], np.float32)
+    found = outputs(build(2, ("/", 0, 1)), [], x)[:, 0]
+    np.testing.assert_allclose(found, [1e30, 0, 1e35, -1e9, 1e14, 0.25], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "form", [("/", 1.0, 0), ("log", 0), ("sqrt", 0), ("^", 0, -2.5), ("whole ^", 0, -3.0)]
+)
+def test_values_and_slopes_at_zero_are_finite(build, form):
+    graph = build(1, tuple(("prod", "w", 0) if each == 0 else each for each in form))
+    assert np.isfinite(outputs(graph, [1.0], np.zeros((1, 1)))).all()
+    assert np.isfinite(jacobian(graph, [1.0], np.zeros((1, 1)))).all()
 
 
 @pytest.mark.parametrize("name", sorted(set(UNARY) - {"threshold"}))

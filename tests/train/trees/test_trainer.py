@@ -5,6 +5,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
+from ntc.train.trees import RawTreeTrainer
 from ntc.train.trees.evaluate import outputs
 from ntc.train.trees.trainer import FITTED_ROWS, SCORED_ROWS
 
@@ -36,10 +37,12 @@ def test_known_weights_are_recovered(build, trainer_for):
     np.testing.assert_allclose(trainer.finish(graph, {}, fit.weights, 0), truth, atol=1e-5)
 
 
-@pytest.mark.parametrize(("x_size", "y_size"), [(1e-4, 1), (1, 1e5), (1e4, 1e-3)])
+@pytest.mark.parametrize(
+    ("x_size", "y_size"), [(1e-4, 1), (1, 1e5), (1e4, 1e-3), (1e-30, 1e30), (1e30, 1e-30)]
+)
 def test_unscaled_data_is_fitted(build, trainer_for, x_size, y_size):
     x = x_size * normal(200, 1)
-    trainer = trainer_for(x, y_size * (3 * x / x_size + 2))
+    trainer = trainer_for(x, y_size * (3 * x / x_size + 2), kind=RawTreeTrainer)
     weights = finished(trainer, build(1, linear(0)), {"scale": "none"})
     np.testing.assert_allclose(weights, [3 * y_size / x_size, 2 * y_size], rtol=1e-4)
 

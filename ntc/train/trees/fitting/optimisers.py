@@ -29,8 +29,6 @@ class Plan(NamedTuple):
     """How many are fitted. Any others are only scored."""
     variance: float
     """Of the targets, summed over the outputs; 1 for classes."""
-    is_scaled: bool
-    """Whether the data is scaled, so that a weight of 1 is neither huge nor tiny."""
     shrinkage: float
     climbs: int
     steps: int
@@ -104,7 +102,7 @@ def descend(
         if step == plan.steps:
             break
         # Damping by the diagonal alone would let a weight with next to no effect jump anywhere.
-        floor = 1e-30 + min(loss, plan.rows * plan.variance) * plan.is_scaled
+        floor = 1e-30 + min(loss, plan.rows * plan.variance)
         objective, moved = loss + ridge * _squares(weights), False
         for index in range(size):
             system[index, size] -= ridge * weights[index]

@@ -1,0 +1,87 @@
+"""The last fit of a tree that is meant as a law, and its constants' standard errors."""
+
+from math import inf, isnan
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from ntc.data.dataset import Dataset
+from ntc.ir import Weights
+from ntc.ops.settings import Settings, scale_of, setting
+from ntc.prepare.cases import joined_row_weights
+from ntc.prepare.preparation import Preparation
+from ntc.run.model import Model
+from ntc.run.store.record import FittedConstant
+from ntc.space import Candidate
+from ntc.tasks.lookup import task_of
+from ntc.train.trainer import Fit
+
+if TYPE_CHECKING:
+    from ntc.train.trees.laws.law import Law
+
+NO_RIDGE = 1e-3
+"""A `shrinkage` below this only steadies the search."""
+MOST_VALUES = 1 << 24
+"""In the Jacobian. The kernel alone fits a larger tree."""
+CLEAR_GAIN, SLACK = 0.5, 1.02
+"""Factors on the score, which a fit without the ridge has to stay below."""
+SURE = 2.0
+"""Standard errors between a weight and zero."""
+
+
+def as_law(candidate: Candidate, preparation: Preparation, dataset: Dataset) -> "Law | None":
+    """With the fitted cases in float64, or None if it is no tree for a regression."""
+    parts, graph = [part for part in dataset.fitted if len(part)], candidate.graph
+    size = sum(map(len, parts)) * preparation.outputs * len(graph.owners)
+    if not graph.is_tree or preparation.labels or size > MOST_VALUES:
+        return None
+    from ntc.train.trees.laws.law import Law  # which loads numba, as networks need not
+
+    task, prepare = task_of(preparation), preparation.source().load().prepare
+    x = np.concatenate([prepare(batch) for part in parts for batch in part.batches()], dtype=float)
+    y = preparation.target_scaling.apply(np.concatenate([task.actual(p)[:, 0] for p in parts]))
+    return Law(graph, x, y, joined_row_weights(parts), task.loss(candidate.settings))
+
+
+def may_be_law(candidate: Candidate) -> bool:
+    """Whether its grammar asks for neither a ridge, nor scaling that brings one, nor a climb."""
+    settings = candidate.settings
+    if setting(settings, "fit") == "climb":
+        return False
+    if "shrinkage" in settings:
+        return bool(settings["shrinkage"] < NO_RIDGE)
+    return bool(candidate.graph.constants) or scale_of(settings, is_tree=True) == "none"
+
+
+def fit_law(
+    law: "Law", settings: Settings, shrunk: Weights, seed: int | None, is_series: bool
+) -> Fit | None:
+    """The fit without a ridge, or None where the data leaves the weights too free for that."""
+    weights = law.fit(shrunk, seed)
+    errors, score = law.uncertainty(weights)
+    if law.graph.constants or not (setting(settings, "shrinkage") and _is_unseen(settings)):
+        return Fit(score, weights) if score < inf else None
+    is_settled = not is_series and np.sum(SURE * errors > np.abs(weights)) <= len(weights) / 3
+    limit = law.uncertainty(shrunk).score * (SLACK if is_settled else CLEAR_GAIN)
+    return Fit(score, weights) if score <= limit and score < inf else None
+
+
+def _is_unseen(settings: Settings) -> bool:
+    return setting(settings, "score") == "unseen"
+
+
+def fitted_constants(model: Model, law: "Law | None") -> list[FittedConstant]:
+    errors = law.uncertainty(model.weights).errors if law else None
+    rows = []
+    for at, constant in model.graph.named_weights.items():
+        value, error = float(cast(float, model.weights[at])), None
+        if value in (constant.min, constant.max):
+            remark = f"at its {'lower' if value == constant.min else 'upper'} bound"
+        elif errors is None or isnan(errors[at]):
+            remark = "no standard error for this kind of model"
+        elif errors[at] == inf:
+            remark = "not identifiable"
+        else:
+            remark, error = "", float(errors[at])
+        rows.append(FittedConstant(name=constant.name, value=value, error=error, remark=remark))
+    return rows

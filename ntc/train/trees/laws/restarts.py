@@ -1,0 +1,61 @@
+"""Looks for a form's best weights from thousands of starts, of which ever fewer go on."""
+
+import numpy as np
+
+from ntc.train.trees.laws.descent import Problem, descend
+from ntc.train.trees.laws.starts import draw_starts
+
+MOST_NODES = 200
+"""A larger tree is no law, and is not restarted."""
+
+_ROUNDS, _DRAWS = 3, 1500
+_HEATS = (120, 8), (30, 25)  # how many starts go on, and for how many steps
+_FINALISTS, _FINAL_STEPS = 4, 300
+_SAMPLE, _LARGE_SAMPLE = 128, 2048
+_FULL_EFFORT = 8  # weights; with more, there are fewer starts
+_TIE, _EXACT = 1e-7, 1e-24  # of the loss, and of the targets' squares
+
+
+def converged(problem: Problem, weights: np.ndarray, steps: int = _FINAL_STEPS) -> np.ndarray:
+    return descend(problem, weights[None], steps, 1e-14)[0][0]
+
+
+def best_weights(problem: Problem, known: np.ndarray, seed: int) -> np.ndarray:
+    """`known` are weights to go on from. Those that the grammar's starts lead to win a tie."""
+    graph, chance = problem.graph, np.random.default_rng(seed % 2**63)
+    if len(problem.linear) == len(known) or len(graph.rows) > MOST_NODES:
+        return converged(problem, known)
+    starts = {at: c.start for at, c in graph.named_weights.items() if c.start is not None}
+    effort = min(1.0, _FULL_EFFORT / len(known)) ** 2
+    exact = _EXACT * np.square(problem.y * problem.roots).sum()
+    large = problem.take(chance.permutation(len(problem.x))[:_LARGE_SAMPLE])
+    found = [known[None]]
+    for round_ in range(_ROUNDS):
+        sample = large.take(chance.permutation(len(large.x))[: _SAMPLE << (round_ == _ROUNDS - 1)])
+        given = {} if round_ else starts
+        count = 1 if len(given) == len(known) else int(_DRAWS * effort) + 1
+        weights = sample.projected(draw_starts(graph, sample.x, sample.y, given, count, chance))
+        weights = weights[np.argsort(sample.losses(weights))]
+        for kept, steps in _HEATS:
+            weights, _ = descend(sample, weights[: int(kept * effort) + 1], steps, 1e-6)
+        found.append(weights[:_FINALISTS])
+        if large.losses(weights[:1])[0] <= exact:
+            break
+    weights, losses = descend(large, np.vstack(found), _FINAL_STEPS // 3, 1e-10)
+    limit = losses[0] * (1 + _TIE) + exact
+    if starts:
+        begun, loss = descend(large, found[1][:1], _FINAL_STEPS // 3, 1e-10)
+        if loss[0] <= limit:
+            return converged(problem, begun[0])
+    return converged(problem, _plainest(large, weights[losses <= limit], limit))
+
+
+def _plainest(problem: Problem, tied: np.ndarray, limit: float) -> np.ndarray:
+    """Of weights that fit alike, the small and positive: no alias, and no negative width."""
+    best = tied[np.argmin((np.log(abs(tied) + 1e-300) + (tied < 0)).sum(axis=1))]
+    for at in np.flatnonzero((best < 0) & (-best <= problem.bounds[1])):
+        flipped = best.copy()
+        flipped[at] *= -1
+        if problem.losses(flipped[None])[0] <= limit:
+            best = flipped
+    return best

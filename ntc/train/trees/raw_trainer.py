@@ -1,0 +1,63 @@
+"""Trains trees on unscaled data, by handing the kernel a rescaled copy of each."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from ntc.ir import Graph, Weight, Weights
+from ntc.ops.settings import Settings
+from ntc.prepare.prepared import Part, Prepared
+from ntc.train.trainer import Fit
+from ntc.train.trees.trainer import TreeTrainer
+from ntc.train.trees.units import Moments, Rescaled, moments
+
+_SAMPLE = 64
+
+
+class RawTreeTrainer:
+    """Weights come and go in the data's units. Each target counts in its own deviation."""
+
+    def __init__(self, prepared: Prepared) -> None:
+        raw = np.concatenate([prepared.train.x, prepared.valid.x])
+        self._sample = raw[:: -(-len(raw) // _SAMPLE)].astype(float)
+        x, ones = moments(raw), np.ones(prepared.preparation.outputs)
+        has_classes = bool(prepared.preparation.labels)
+        y = (
+            Moments(0 * ones, ones, ones)
+            if has_classes
+            else moments(prepared.targets, prepared.row_weights)
+        )
+        self._variance = float(np.mean(y.deviation**2))
+        self._moments = [Moments(*(each.tolist() for each in own)) for own in (x, y)]
+
+        def scaled(part: Part) -> Part:
+            both = np.hstack([part.x / x.size, (part.x - x.mean) / x.deviation], dtype=np.float32)
+            targets = part.y if has_classes else (part.y - y.mean) / y.deviation
+            return replace(part, x=both, y=targets.astype(part.y.dtype))
+
+        parts = replace(prepared, train=scaled(prepared.train), valid=scaled(prepared.valid))
+        self._trainer = TreeTrainer(parts, views=2)
+
+    def train(
+        self,
+        graph: Graph,
+        settings: Settings,
+        inherited: Sequence[Weight | None],
+        seed: int,
+        give_up_above: float = inf,
+    ) -> Fit:
+        tree = self.rescaled(graph, inherited)
+        start, bar = tree.scaled(inherited, is_child=True), give_up_above / self._variance
+        fit = self._trainer.train(tree.graph, settings, start, seed, bar)
+        return Fit(fit.score * self._variance, tree.unscaled(fit.weights))
+
+    def finish(self, graph: Graph, settings: Settings, weights: Weights, seed: int) -> Weights:
+        tree = self.rescaled(graph, weights)
+        return tree.unscaled(self._trainer.finish(tree.graph, settings, tree.scaled(weights), seed))
+
+    def rescaled(self, graph: Graph, weights: Sequence[Any]) -> Rescaled:
+        x, y = self._moments
+        return Rescaled(graph, weights, x, y, self._sample)

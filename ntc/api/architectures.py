@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from ntc.diagnostics import GrammarError, InputError, error
 from ntc.grammar import Grammar, parse_grammar
-from ntc.ir import Feature, Graph, Signature, parse_shape
+from ntc.ir import Graph, Signature, parse_shape
+from ntc.ir.signature import parse_covariates, parse_features
 from ntc.run.grammar_files import load_grammar
 from ntc.space import Candidate, Space
+from ntc.space.assumptions import with_phases
 from ntc.space.survey import Survey, check_space, survey, survey_unshaped
 
 if TYPE_CHECKING:
@@ -86,16 +88,25 @@ def as_grammar(grammar: GrammarLike) -> Grammar:
 
 
 def as_signature(input: ShapeLike, outputs: int, names: Sequence[str] = ()) -> Signature:
-    shape = parse_shape(str(input)) if isinstance(input, str | int) else tuple(input)
-    signature = Signature(shape, outputs, tuple(map(Feature.parse, names)))
-    if names and len(names) != shape[0]:
-        raise InputError(f"there are {len(names)} names for {shape[0]} features or channels")
+    """Text may end in covariates, by number or by name: `3x256+2` or `3x256+age,weight`."""
+    text, plus, beside = str(input).partition("+")
+    shape = parse_shape(text) if isinstance(input, str | int) else tuple(input)
+    features = tuple(each for name in names for each in parse_features(name))
+    covariates = parse_covariates(beside) if plus else ()
+    signature = Signature(shape, outputs, features, covariates=covariates)
+    if features and len(features) != shape[0]:
+        raise InputError(f"there are {len(features)} names for {shape[0]} features or channels")
     return signature
+
+
+def _space(grammar: GrammarLike, input: ShapeLike, outputs: int, names: Sequence[str]) -> Space:
+    loaded = as_grammar(grammar)
+    return Space(loaded, with_phases(as_signature(input, outputs, names), loaded))
 
 
 def bind(grammar: GrammarLike, input: ShapeLike, outputs: int, names: Sequence[str] = ()) -> Space:
     """A grammar with its shapes, checked: what a `Strategy` proposes from."""
-    space = Space(as_grammar(grammar), as_signature(input, outputs, names))
+    space = _space(grammar, input, outputs, names)
     for diagnostic in check_space(space):
         if diagnostic.code == "assumed":
             logging.getLogger("ntc").warning(diagnostic.render())
@@ -110,7 +121,7 @@ def check(
 ) -> Survey:
     """Raise a `GrammarError` with every error, or say how large the language is."""
     if input is not None:
-        return survey(Space(as_grammar(grammar), as_signature(input, outputs, names)))
+        return survey(_space(grammar, input, outputs, names))
     if names or outputs != 1:
         raise InputError("--outputs and --names describe data: give its shape too, with --input")
     return survey_unshaped(as_grammar(grammar))

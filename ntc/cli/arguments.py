@@ -57,8 +57,8 @@ pins_and_bounds = _together(pins, bounds)
 
 
 def shapes(required: bool = False) -> Decorator:
-    shape = "3 (features), 3x5000 (channels by samples) or 1x28x28."
-    names = "The input's names, such as age,rate[t-1]."
+    shape = "3 (features), 3x5000 (channels by samples) or 1x28x28; 3x5000+2 has covariates."
+    names = "The input's names, such as age,rate[t-1],sales[t-1..t-12]."
     return _together(
         click.option("--input", required=required, metavar="SHAPE", help=shape),
         click.option("--outputs", default=1, metavar="N", help="Targets or classes."),

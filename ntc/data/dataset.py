@@ -86,7 +86,10 @@ class Dataset:
             digest.update(json.dumps(values, default=str).encode())
 
         take([(each.name, each.lag) for each in self.signature.features], self.preparation.targets)
-        for part in (self.train, self.valid, self.test):
+        parts = [self.train, self.valid, self.test]
+        if covariates := self.signature.covariates:
+            take([each.name for each in covariates])
+        for part in (*parts, *(each.covariates for each in parts if each.covariates is not None)):
             take(part.values.shape, {int(at): list(words) for at, words in part.words.items()})
             for array in (part.values, part.y, part.row_weights):
                 if array is not None and array.dtype == object:

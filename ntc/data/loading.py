@@ -7,6 +7,7 @@ A stage that is given a trained model's `preparation` makes the cases that this 
 
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,7 @@ from ntc.data.series.forecast_cases import (
     training_cases,
 )
 from ntc.data.series.reading import follow_with_test, read_panel, with_counter
+from ntc.data.signals.covariates import refuse_without_table, with_covariates
 from ntc.data.signals.cutting import crop_signals, cut_records
 from ntc.data.signals.labels import label_records, label_roles
 from ntc.data.signals.stacking import signal_cases
@@ -171,6 +173,7 @@ def _cases(
     source: Source, options: DataOptions, preparation: Preparation | None, notes: list[str]
 ) -> Reading:
     """Every stage but the split."""
+    refuse_without_table(preparation, options.labels)
     content = _read(source, options, preparation, notes)
     if preparation and isinstance(content, Signals) != bool(preparation.signal):
         kinds = ("signals", "a table") if preparation.signal else ("a table", "signals")
@@ -186,11 +189,15 @@ def _cases(
         target = columns.target or ",".join(several) or None
         columns = replace(columns, target=target, split=columns.split or own_split)
     if isinstance(content, Signals):
-        options.refuse("lags horizon known floor spikes date inputs", "is for tables, not signals")
+        options.refuse("lags horizon known floor spikes date", "is for tables, not signals")
+        if not (options.labels or preparation):
+            options.refuse("inputs", "names columns of the signals' table: give --labels too")
         labels = label_roles(table, columns, preparation)
-        if not labels or labels.table.named_by(columns, "categories") != labels.targets:
-            options.refuse("categories", "is for tables, or for the target of signals")
+        named = partial(labels.table.named_by, columns) if labels else None
+        if not (labels and named) or {*named("categories")} - {*labels.targets, *named("inputs")}:
+            options.refuse("categories", "is for tables, or for signals' target or --inputs")
         reading = signal_cases(content, labels, preparation, notes)
+        reading = with_covariates(reading, labels, bool(preparation))
         return with_subjects(reading, labels, bool(preparation), notes) if labels else reading
     options.refuse("labels channels window stride annotations", "is for signals, not a table")
     if preparation:

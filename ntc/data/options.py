@@ -61,7 +61,9 @@ class ColumnOptions(StoredOptions):
     target: str | None = described(
         "COLUMN", "What to predict: names, or positions from 0. By default the last column."
     )
-    inputs: str | None = described("LIST", "The columns to predict from. By default all others.")
+    inputs: str | None = described(
+        "LIST", "The columns to predict from; by default all others. For signals, covariates."
+    )
     drop: str | None = described("LIST", "Columns to leave out.")
     categories: str | None = described("LIST", _CATEGORIES)
     task: str | None = described("regression|classification", "By default the target decides.")
@@ -113,6 +115,8 @@ class SeriesOptions(RowOptions, StoredOptions):
     spikes: str | None = described(
         "skip|keep", "With keep, a series' gross outliers count as real."
     )
+    cycles: str | None = field(default=None, metadata={"hidden": True})
+    """Those whose `phase` the grammar reads."""
 
 
 @dataclass(frozen=True)

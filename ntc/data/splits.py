@@ -80,6 +80,9 @@ def divide(
     fitted = fit_columns(preparation, cases, rows, notes, prune=strict)
     if len(fitted.inputs) < len(preparation.inputs):
         cases = _only_inputs(cases, preparation, fitted)
+    if cases.covariates is not None and preparation.covariates and fitted.covariates:
+        table = _only_inputs(cases.covariates, preparation.covariates, fitted.covariates)
+        cases = replace(cases, covariates=table)
     fitted = task_of(fitted, reading.classes).fit(cases, rows, strict)
     note_gaps(fitted, cases, notes)
     training, tested, units = cases.take(train), cases.take(test), reading.units
@@ -115,7 +118,7 @@ def _check_classes_in_time(
 
 
 def _only_inputs(cases: Cases, preparation: Preparation, fewer: Preparation) -> Cases:
-    kept = {column.name for column in fewer.inputs}
+    kept = {column.name for column, _ in fewer.slots}
     slots = enumerate(preparation.slots)
     return cases.keep_positions([at for at, (column, _) in slots if column.name in kept])
 

@@ -52,6 +52,12 @@ class ModelSpec:
         return signature.features if signature else ()
 
     @property
+    def covariates(self) -> int:
+        """The length of the second input. With a preparation, it is taken even if it is unread."""
+        preparation = self.preparation
+        return len(preparation.signature.covariates) if preparation else self.graph.covariates
+
+    @property
     def task(self) -> "Task | None":
         if self.preparation is None:
             return None
@@ -90,8 +96,11 @@ class Backend(ABC):
         """Text, or else bytes."""
 
     @abstractmethod
-    def run(self, written: Any, model: ModelSpec, raw: np.ndarray, prepared: np.ndarray) -> Results:
-        """Run what `write` gave on some cases, which come both raw and prepared."""
+    def run(self, written: Any, model: ModelSpec, raw: Any, prepared: Any, *beside: Any) -> Results:
+        """Run what `write` gave on some cases, which come both raw and prepared.
+
+        So do their covariates, in `beside`, where the model takes any.
+        """
 
 
 def fits(graph: Graph, owner: int, weight: Weight | None) -> bool:

@@ -20,7 +20,7 @@ NUDGES = 3
 @np.errstate(all="ignore")
 def verify(backend: Backend, model: ModelSpec, written: Any) -> None:
     probe = _Probe(model, single=backend.dtype(model.graph) is np.float32)
-    results = backend.run(written, model, probe.raw, probe.prepared)
+    results = backend.run(written, model, probe.raw, probe.prepared, *probe.beside)
     assert any(found is not None for found in results), "an export must be compared"
     stages: list[Callable[..., np.ndarray]] = [np.asarray, probe.as_formula, probe.predicted]
     for found, convert in zip(results, stages, strict=True):
@@ -68,6 +68,13 @@ class _Probe:
         # Subtracting a large offset costs digits, which the inputs' nudge has to cover.
         self._input_nudge = self.nudge + self.rounding / 8 * np.abs(offset) / np.fmax(scale, 1e-300)
         self._input_nudge = self._input_nudge * sizes
+        self.beside: tuple[np.ndarray, ...] = ()
+        """The covariates, raw and prepared."""
+        if model.covariates:
+            table = preparation and preparation.covariates
+            scaling = table.input_scaling if table else Scaling()
+            raw = scaling.undo(self._rng.normal(size=(cases, model.covariates))).astype(np.float32)
+            self.beside = raw.astype(float), scaling.apply(raw.astype(float))
         self._outputs = self._reference(model.weights, single)
 
     def in_units(self, y: np.ndarray) -> np.ndarray:
@@ -125,4 +132,5 @@ class _Probe:
 
         dtype = torch.float32 if single else torch.float64
         module = seeded_module(self.graph, weights).to(dtype)
-        return [module(torch.tensor(each, dtype=dtype)).double().numpy() for each in inputs]
+        beside = [torch.tensor(self.beside[1], dtype=dtype)] if self.graph.covariates else []
+        return [module(torch.tensor(x, dtype=dtype), *beside).double().numpy() for x in inputs]

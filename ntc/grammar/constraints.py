@@ -13,15 +13,18 @@ from ntc.grammar import expressions as ex
 from ntc.grammar.limits import MAX_COPIES, MAX_OPTIONS, MAX_TERMS
 from ntc.grammar.numbers import ARITHMETIC, FUNCTIONS, Number, NumberError, exact, format_number
 from ntc.ops import Shape
+from ntc.ops.data_blocks import CYCLES, DATA_BLOCKS
 from ntc.ops.settings import SETTINGS
 from ntc.ops.shapes import describe
 
 _ROUNDING = "round it with `floor(...)` or `ceil(...)`"
+_LEAST_LAGS = {"window": 1, "period": 2}
 
 _NUMBER_KINDS: dict[str, tuple[str, Callable[[Number], bool]]] = {
     "count": ("a whole number from 1", lambda value: type(value) is int and value >= 1),
     "whole": ("a whole number from 0", lambda value: type(value) is int and value >= 0),
     "share": ("at least 0 and below 1", lambda value: 0 <= value < 1),
+    "gain": ("above 0 and at most 1", lambda value: 0 < value <= 1),
     "flag": ("0 or 1", lambda value: value in (0, 1)),
     "positive": ("above 0", lambda value: value > 0),
     "amount": ("at least 0", lambda value: value >= 0),
@@ -126,6 +129,28 @@ def argument_checks(apply: ex.Apply) -> dict[ex.Expression, Callable[[Number], i
         item: partial(checked_number, kinds[name], f"`{name}` of `{apply.name}`", item.span)
         for name, item in apply.given.items()
     }
+
+
+def data_arguments(block: ex.DataBlock, values: Sequence[Any]) -> list[Any]:
+    """Its arguments, checked as far as they can be without the data. None is not known."""
+    return [
+        _data_argument(DATA_BLOCKS[block.name].kinds[name], f"`{name}` of `{block.name}`", *pair)
+        for name, *pair in zip(block.parameters, block.items, values, strict=True)
+    ]
+
+
+def _data_argument(kind: str, role: str, item: ex.Expression, value: Any) -> Any:
+    if kind == "cycle" and isinstance(value, str) and value not in CYCLES:
+        help = suggest(value, CYCLES) or f"choose from {', '.join(CYCLES)}"
+        raise reject("argument", f"there is no cycle `{value}`", item.span, help)
+    if kind == "cycle" or not isinstance(value, int | Fraction):
+        return value
+    if kind not in _LEAST_LAGS:
+        return checked_number("whole" if kind == "column" else kind, role, item.span, value)
+    if not _LEAST_LAGS[kind] <= checked_number("count", role, item.span, value) <= MAX_COPIES:
+        message = f"{role} must be from {_LEAST_LAGS[kind]} to {MAX_COPIES:,}, not {value}"
+        raise reject("number", message, item.span)
+    return value
 
 
 def checked_setting(name: str, span: Span, value: Any) -> int | float | str:

@@ -17,7 +17,7 @@ BUDGETS = {f"max_{measure}": measure for measure in MEASURES}
 DATA_SIZES = ("cases", "rate")
 """What only data can tell, and `--set` where there is none."""
 INCOMING_SIZES = ("channels", "length")
-SIZES = ("inputs", "outputs", *INCOMING_SIZES, *DATA_SIZES, *BUDGETS)
+SIZES = ("inputs", "outputs", "covariate_count", *INCOMING_SIZES, *DATA_SIZES, *BUDGETS)
 BLOCK_ARITHMETIC = {"+": SUM, "-": SUBTRACT, "*": PRODUCT, "/": DIVIDE, "^": POWER}
 
 
@@ -170,6 +170,10 @@ class Start(Call):
 
 class Constant(Application):
     """`constant(start, min, max)`, the whole body of the `let` that names it."""
+
+
+class DataBlock(Application):
+    """A block that reads the data itself, whatever flows in, such as `covariates`."""
 
 
 class Function(Application):

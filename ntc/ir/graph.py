@@ -11,6 +11,7 @@ from ntc.ir import hashing
 from ntc.ir.annotations import Annotations, Constant
 from ntc.ops import (
     CONCAT,
+    COVARIATES,
     PRODUCT,
     STRUCTURE,
     WEIGHT,
@@ -90,6 +91,11 @@ class Graph:
             and 0 not in self.operands[-1]
             and all(each.expression or each in STRUCTURE for each in set(self.operators))
         )
+
+    @cached_property
+    def covariates(self) -> int:
+        """The length of its second input. 0 if it reads none, and then takes none."""
+        return next((shape[0] for operator, _, _, shape in self.rows if operator is COVARIATES), 0)
 
     @property
     def user_operators(self) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from ntc.diagnostics import InputError
 from ntc.ops import Shape
+from ntc.ops.data_blocks import PHASES
 
 
 @dataclass(frozen=True)
@@ -36,12 +37,22 @@ class Signature:
     """Those that a model may learn from. None where there is no data."""
     rate: float | None = field(default=None, compare=False)
     """Samples per second."""
+    covariates: tuple[Feature, ...] = ()
+    """A second input, beside a signal or an image: a vector of each case's own columns."""
 
     def __post_init__(self) -> None:
         if not 1 <= len(self.input) <= 3 or min(self.input) < 1:
             raise InputError("an input shape has one to three sizes, each at least 1")
         if self.outputs < 1:
             raise InputError("a model has at least one output")
+        if self.covariates and len(self.input) == 1:
+            raise InputError("covariates go beside a signal or an image, not beside a vector")
+
+    @property
+    def inputs(self) -> int:
+        """The features or channels, without the phases that follow them in a forecast."""
+        phases = (each for each in self.features if each.lag == 0 and each.name in PHASES.values())
+        return self.input[0] - len(list(phases))
 
 
 def parse_shape(text: str) -> Shape:
@@ -49,3 +60,22 @@ def parse_shape(text: str) -> Shape:
         return tuple(int(size) for size in text.lower().split("x"))
     except ValueError:
         raise InputError(f"`{text}` is no shape: write 3, 3x5000 or 1x28x28") from None
+
+
+def parse_features(text: str) -> list[Feature]:
+    """One name, or a run of lags such as `sales[t-1..t-24]`."""
+    if run := re.fullmatch(r"(.+)\[t-(\d{1,5})\.\.t-(\d{1,5})\]", text):
+        if int(run[2]) > int(run[3]):
+            raise InputError(f"`{text}` has no lags: write the newest first")
+        return [Feature(run[1], lag) for lag in range(int(run[2]), int(run[3]) + 1)]
+    return [Feature.parse(text)]
+
+
+def parse_covariates(text: str) -> tuple[Feature, ...]:
+    """Their number, or their names."""
+    names = [name.strip() for name in text.split(",")]
+    if re.fullmatch(r"\s*\d{1,5}\s*", text):
+        names = [f"<{at}>" for at in range(int(text))]
+    elif not all(names) or len(set(names)) < len(names) or text.strip().isdecimal():
+        raise InputError(f"`+{text}` gives no covariates: write 3x256+2 or 3x256+age,weight")
+    return tuple(map(Feature, names))

@@ -12,6 +12,7 @@ from ntc.ops import (
     statistics,
     stochastic,
 )
+from ntc.ops.data_blocks import COVARIATES
 from ntc.ops.operator import BUILT_IN, OPERATORS, Operator, Parameter, Tensor, added_operators
 from ntc.ops.shapes import Shape, ShapeError, format_shape
 from ntc.ops.structure import (

@@ -1,5 +1,6 @@
 """Leaves and merges: the operators that give a graph its structure."""
 
+from ntc.ops.data_blocks import COVARIATES
 from ntc.ops.operator import Parameter, Tensor, define, define_internal
 from ntc.ops.primitives import NEARLY_ZERO
 from ntc.ops.shapes import Shape, ShapeError, format_shape
@@ -119,5 +120,5 @@ COMMITTEE = define(
     numpy="np.mean($x, axis=0)",
 )
 
-STRUCTURE = frozenset({INPUT, CONSTANT, WEIGHT, INDEX, SUM, PRODUCT, CONCAT})
+STRUCTURE = frozenset({INPUT, COVARIATES, CONSTANT, WEIGHT, INDEX, SUM, PRODUCT, CONCAT})
 """The operators without an expression or a text. Each back end knows them itself."""

@@ -34,6 +34,8 @@ class Cases:
     place_name: str = "row"
     series: np.ndarray | None = None
     """For a model of several series, the name of each case's. A single one has the empty name."""
+    covariates: "Cases | None" = None
+    """For signals, the table that goes beside them."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -48,6 +50,11 @@ class Cases:
             spelled[:, position] = np.append(words.astype(object), "")[codes]
         return spelled
 
+    @property
+    def arguments(self) -> tuple[np.ndarray, ...]:
+        """Of `predict`."""
+        return (self.x,) if self.covariates is None else (self.x, self.covariates.x)
+
     def chunks(self) -> Iterator["Cases"]:
         size = max(1, BATCH_VALUES // int(np.prod(self.values.shape[1:])))
         return (self.take(slice(start, start + size)) for start in range(0, len(self), size))
@@ -55,9 +62,9 @@ class Cases:
     def batches(self) -> Iterator[np.ndarray]:
         return (chunk.x for chunk in self.chunks())
 
-    def apply(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        """`function(self.x)`, a batch at a time."""
-        return np.concatenate([function(batch) for batch in self.batches()])
+    def apply(self, function: Callable[..., np.ndarray]) -> np.ndarray:
+        """`function(*self.arguments)`, a batch at a time."""
+        return np.concatenate([function(*chunk.arguments) for chunk in self.chunks()])
 
     def take(self, rows: np.ndarray | slice) -> "Cases":
         return replace(
@@ -69,6 +76,7 @@ class Cases:
             row_weights=None if self.row_weights is None else self.row_weights[rows],
             places=None if self.places is None else self.places[rows],
             series=None if self.series is None else self.series[rows],
+            covariates=None if self.covariates is None else self.covariates.take(rows),
             naive={name: forecast[rows] for name, forecast in self.naive.items()},
         )
 

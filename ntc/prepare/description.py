@@ -25,6 +25,12 @@ def describe_inputs(preparation: Preparation) -> list[str]:
         if preparation.unread:
             lines.append(f"These make no difference: {', '.join(preparation.unread)}.")
         return lines
+    if preparation.forecast.cycles:
+        lines.append(
+            "The phases are angles that come from the calendar. With the other columns in `values`"
+            ", and the local dates (without a time zone) of the steps from t on in `dates`, "
+            f"of shape (cases, {preparation.horizon}), x is np.hstack([values, phases(dates)])."
+        )
     return [
         *lines,
         "t is the first step to forecast. Fill a gap with the last value before it. A gap (NaN) "
@@ -45,6 +51,13 @@ def _describe_signal(preparation: Preparation, signal: Signal) -> list[str]:
             f"x may be a list of cases of any lengths: each is cut after {signal.size[0]} samples "
             "or padded to that length with its last value."
         )
+    if table := preparation.covariates:
+        lines.append(
+            "It needs a second argument, predict(x, covariates): a DataFrame with these columns, "
+            f"or raw values of shape (cases, {len(table.inputs)}). A gap becomes the median in "
+            "training, or no category."
+        )
+        lines += [f"  {at}: {c.name}{_remark(c)}" for at, c in enumerate(table.inputs)]
     return lines
 
 

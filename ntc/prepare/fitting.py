@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ntc.diagnostics import InputError, counted, listed
+from ntc.ops.data_blocks import PHASES
 from ntc.prepare.cases import Cases
 from ntc.prepare.encoder import LOST_BY_PANDAS
 from ntc.prepare.preparation import Column, Preparation
@@ -18,6 +19,9 @@ def fit_columns(
     preparation: Preparation, cases: Cases, rows: np.ndarray, notes: list[str], *, prune: bool
 ) -> Preparation:
     """Find each input's fill and categories. With `prune`, constant columns are left out."""
+    if preparation.covariates and cases.covariates is not None:
+        table = fit_columns(preparation.covariates, cases.covariates, rows, notes, prune=prune)
+        preparation = replace(preparation, covariates=table)
     if preparation.signal:
         return _fit_channels(preparation, cases, rows, notes)
     newest: dict[str, int] = {}
@@ -55,6 +59,8 @@ def _gap_words(categories: list[str], has_gaps: bool, from_text: bool) -> tuple[
 
 
 def note_gaps(preparation: Preparation, cases: Cases, notes: list[str]) -> None:
+    if preparation.covariates and cases.covariates is not None:
+        note_gaps(preparation.covariates, cases.covariates, notes)
     if preparation.signal or preparation.forecast:
         return
     counts = np.isnan(cases.values).sum(axis=0)
@@ -68,6 +74,8 @@ def note_gaps(preparation: Preparation, cases: Cases, notes: list[str]) -> None:
 
 
 def note_unseen(cases: Cases, preparation: Preparation, notes: list[str]) -> None:
+    if preparation.covariates and cases.covariates is not None:
+        note_unseen(cases.covariates, preparation.covariates, notes)
     given = cases.y.tolist() if preparation.labels and cases.y is not None else []
     if unseen := sorted(set(given) - {None, *preparation.labels}, key=str):
         notes.append(f"Labels that training did not see count as errors: {listed(unseen)}.")
@@ -117,6 +125,9 @@ def _levels(values: np.ndarray, rows: np.ndarray) -> tuple[int, ...]:
 
 def fit_input_scaling(preparation: Preparation, parts: Sequence[Cases], method: str) -> Preparation:
     """`preparation` has all else already, so its `prepare` gives unscaled features."""
+    if table := preparation.covariates:
+        beside = [part.covariates for part in parts if part.covariates is not None]
+        preparation = replace(preparation, covariates=fit_input_scaling(table, beside, method))
     if method == "case" and preparation.signal and not preparation.signal.levels:
         return replace(preparation, per_case=True)
     prepare = preparation.source().load().prepare
@@ -133,6 +144,8 @@ def fit_input_scaling(preparation: Preparation, parts: Sequence[Cases], method: 
     shared = {name: preparation.target_scaling.at(at) for at, name in enumerate(forecast)}
     for column in preparation.inputs:
         shared |= dict.fromkeys(column.feature_names() if column.categories else (), (0.0, 1.0))
+    for cycle in preparation.forecast.cycles if preparation.forecast else ():
+        shared[PHASES[cycle]] = 0.0, 1.0  # an angle
     features = enumerate(preparation.signature.features)
     pairs = [shared.setdefault(feature.name, scaling.at(at)) for at, feature in features]
     offsets, scales = zip(*pairs, strict=True)

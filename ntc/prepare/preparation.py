@@ -6,10 +6,13 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 from ntc.ir.signature import Feature, Signature
+from ntc.ops.data_blocks import PHASES
 from ntc.prepare import steps
 from ntc.prepare.bounds import Bounds, Range
 from ntc.prepare.calendar import Calendar
+from ntc.prepare.covariates import NeedsCovariates, OneRowEach
 from ntc.prepare.encoder import EncodeCells, EncodeFormat1
+from ntc.prepare.phases import write_phases
 from ntc.prepare.scaling import CaseScaling, Scaling
 from ntc.prepare.source import Source
 
@@ -68,6 +71,8 @@ class Forecast:
     """The targets that are not forecast below 0."""
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict, hash=False)
     """Of each column of a single series in training, to judge the values of a short file by."""
+    cycles: tuple[str, ...] = ()
+    """Those of the calendar whose phase at each step follows the other columns."""
 
     @property
     def window(self) -> tuple[int, ...]:
@@ -104,6 +109,8 @@ class Preparation:
     """Whether training read a file's cells itself, rather than a table that pandas had typed."""
     unread: tuple[str, ...] = ()
     """Inputs that a trained graph never reads, and that a table may therefore lack."""
+    covariates: "Preparation | None" = None
+    """Of the columns that go beside a signal, which are prepared as a table is."""
 
     @cached_property
     def slots(self) -> tuple[tuple[Column, int | None], ...]:
@@ -112,6 +119,7 @@ class Preparation:
             return tuple((column, None) for column in self.inputs)
         window, ahead = self.forecast.window, range(self.forecast.horizon)
         known = [column for column in self.inputs if column.name in self.forecast.known]
+        known += [Column(PHASES[cycle]) for cycle in self.forecast.cycles]
         past = [(column, lag) for column in self.lagged for lag in window]
         return (*past, *((column, -step) for column in known for step in ahead))
 
@@ -137,9 +145,19 @@ class Preparation:
         used = {None, 0, *(self.forecast.lags if self.forecast else ())}
         features = tuple(feature for feature in self.encoded if feature.lag in used)
         shape = (len(features), *(self.signal.size if self.signal else ()))
-        return Signature(
-            shape, self.outputs, features, rate=self.signal.rate if self.signal else None
-        )
+        rate = self.signal.rate if self.signal else None
+        covariates = self.covariates.encoded if self.covariates else ()
+        return Signature(shape, self.outputs, features, rate=rate, covariates=covariates)
+
+    @property
+    def arguments(self) -> str:
+        """The parameters of `predict` in model.py."""
+        return "x, covariates=None" if self.covariates else "x"
+
+    @property
+    def forward_call(self) -> str:
+        """From those to the graph's outputs."""
+        return f"forward(prepare(x){', prepare_covariates(covariates, x)' * bool(self.covariates)})"
 
     @property
     def outputs(self) -> int:
@@ -197,6 +215,14 @@ class Preparation:
             *body, last = [line for step in chain for line in step.numpy(source)] or ["x"]
             source.function(head, summary, [*body, f"return {last.removeprefix('x = ')}"])
 
+        if table := self.covariates:
+            source.prefix = "COVARIATE_"
+            chain: list[steps.Step] = [NeedsCovariates(), *table.cleaning, OneRowEach()]
+            chain += table.arithmetic
+            define("prepare_covariates(x, signals)", "Raw covariates as the second input.", chain)
+            source.prefix = ""
+        if self.forecast and self.forecast.cycles:
+            write_phases(source, self.forecast.cycles)
         scaling: list[steps.Step] = [*self.arithmetic]
         if (features := self.signature.features) != self.encoded:
             places = {feature: at for at, feature in enumerate(self.encoded)}

@@ -17,6 +17,8 @@ class Part:
     """Scaled targets as float32 (cases, outputs), or class indices as int64 (cases,)."""
     row_weights: np.ndarray | None = None
     """float32 (cases,), with a mean of 1 over both parts. None where all cases count alike."""
+    covariates: np.ndarray | None = None
+    """float32, (cases, len(signature.covariates))."""
 
     def __len__(self) -> int:
         return len(self.x)

@@ -18,9 +18,12 @@ class Source:
     def __init__(self) -> None:
         self.constants: list[str] = []
         self.functions: list[str] = []
+        self.prefix = ""
+        """Sets the arrays of a second input apart."""
 
     def array(self, name: str, values: Sequence[object], suffix: str = "", why: str = "") -> str:
         """Define a constant, and return its name."""
+        name = self.prefix + name
         if why:
             self.constants.append(f"# {why}")
         self.constants.append(literal(f"{name} = np.array(", values, f"){suffix}"))

@@ -123,8 +123,8 @@ class FillGaps(NamedTuple):
     axes: int
 
     def numpy(self, source: Source) -> list[str]:
-        source.array("FILL", self.values, per_channel(self.axes))
-        return ["x = np.where(np.isnan(x), FILL, x)"]
+        fill = source.array("FILL", self.values, per_channel(self.axes))
+        return [f"x = np.where(np.isnan(x), {fill}, x)"]
 
 
 class SelectLags(NamedTuple):

@@ -25,6 +25,7 @@ from ntc.run.store.folder import GRAMMAR, WEIGHTS, Folder, grammar_digest
 from ntc.run.store.needs import needs_of, refuse_unmet
 from ntc.run.store.record import DataRecord, Record
 from ntc.space import Space
+from ntc.space.assumptions import cycles_used
 from ntc.space.survey import check_space
 from ntc.tasks.classification import Classification
 
@@ -51,6 +52,8 @@ def start(
         folder.refuse_if_taken()
     if reading.lags and "outliers" in grammar.settings and fixed(grammar, "outliers") == "keep":
         reading = replace(reading, spikes=reading.spikes or "keep")
+    if reading.lags and (cycles := cycles_used(grammar)):
+        reading = replace(reading, cycles=",".join(cycles))
     dataset = data if isinstance(data, Dataset) else load_dataset(data, reading, training.seed)
     training.check_against(dataset.preparation.labels)
     dataset = _with_positive(dataset, training)

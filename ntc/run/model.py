@@ -80,14 +80,19 @@ class Model:
         target = emit.default_target(self.graph)
         return emit.emit(self.graph, target, weights=self.weights, preparation=self.needs)
 
-    def predict(self, x: Any) -> "np.ndarray":
+    def predict(self, x: Any, covariates: Any = None) -> "np.ndarray":
         """From raw values, a case per row, to the user's units or labels."""
-        return _called(self.standalone.predict, x)
+        return _called(self.standalone.predict, x, *self._beside(covariates))
 
-    def predict_proba(self, x: Any) -> "np.ndarray":
+    def predict_proba(self, x: Any, covariates: Any = None) -> "np.ndarray":
         if not isinstance(self.task, Classification):
             raise InputError("this model predicts numbers, so it has no probabilities")
-        return _called(self.standalone.predict_proba, x)
+        return _called(self.standalone.predict_proba, x, *self._beside(covariates))
+
+    def _beside(self, covariates: Any) -> list[Any]:
+        if covariates is not None and not self.preparation.covariates:
+            raise InputError("this model was trained without covariates, so it takes none")
+        return [] if covariates is None else [covariates]
 
     def export(self, target: str | None = None) -> str | bytes:
         """As numpy, torch, onnx, formula or latex, checked against this model."""
@@ -113,9 +118,9 @@ class Model:
         return Model, (self.architecture, self.weights, self.preparation, self.score, self.refitted)
 
 
-def _called(predict: Callable[[Any], "np.ndarray"], x: Any) -> "np.ndarray":
+def _called(predict: Callable[..., "np.ndarray"], *arguments: Any) -> "np.ndarray":
     """The emitted source knows nothing of ntc, and so raises plain errors."""
     try:
-        return predict(x)
+        return predict(*arguments)
     except ValueError as failure:
         raise InputError(str(failure)) from None

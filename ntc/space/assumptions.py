@@ -1,24 +1,31 @@
 """The data to assume where a grammar is checked without any."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
-from ntc.diagnostics import Diagnostic, Span
+from ntc.diagnostics import Diagnostic, Span, counted
 from ntc.grammar import Grammar
 from ntc.grammar import expressions as ex
 from ntc.grammar.analysis.abstract_values import Known
 from ntc.grammar.analysis.checks import check_numbers, nestings_without_data
 from ntc.grammar.analysis.recursion import Uses
+from ntc.grammar.constraints import data_arguments
 from ntc.grammar.resolve.kinds import feeding
 from ntc.ir import Feature, Signature
-from ntc.ops import ShapeError
+from ntc.ops import Shape, ShapeError
+from ntc.ops.data_blocks import CYCLES, PHASES
+from ntc.ops.lag_filters import LAG_FILTERS, lags_needed
 from ntc.ops.shapes import describe
 
 TABLE, SIGNAL, IMAGE = (8,), (3, 256), (3, 32, 32)
+COVARIATES = 4
 
 
 def assumed_signatures(grammar: Grammar) -> Iterator[Signature]:
     """A table, a signal and an image, the likeliest first. Each has the columns that are named."""
-    columns = _named_columns(grammar)
+    columns, covariates = _named_columns(grammar)
     expressions = list(grammar.expressions())
     picked = [each.position for each in expressions if isinstance(each, ex.Pick)]
     stops = [each.items[1] for each in expressions if isinstance(each, ex.Slice)]
@@ -29,16 +36,38 @@ def assumed_signatures(grammar: Grammar) -> Iterator[Signature]:
         for each in ex.walk(end)
         if isinstance(each, ex.Literal) and isinstance(each.value, int)
     ]
-    is_spatial = any(_needs_length(each) for each in expressions)
+    is_spatial = bool(covariates) or any(_needs_length(each) for each in expressions)
     for first, *rest in (SIGNAL, IMAGE, TABLE) if is_spatial else (TABLE, SIGNAL, IMAGE):
         width = max(first, len(columns), *positions)
         others = (Feature(f"<{place}>") for place in range(len(columns), width if columns else 0))
-        yield Signature((width, *rest), 1, (*columns, *others))
+        signature = Signature((width, *rest), 1, (*columns, *others))
+        yield replace(signature, covariates=covariates) if rest else with_phases(signature, grammar)
+
+
+def cycles_used(grammar: Grammar) -> list[str]:
+    """Those whose `phase` a derivation may read."""
+    blocks = (each for each in grammar.kinds if type(each) is ex.DataBlock)
+    sinks = [each.items[0] for each in blocks if each.name == "phase"]
+    sources = feeding(grammar, sinks) if sinks else ()
+    named = {each.value for each in sources if isinstance(each, ex.Literal)}
+    return [cycle for cycle in CYCLES if cycle in named]
+
+
+def with_phases(signature: Signature, grammar: Grammar) -> Signature:
+    """Without data, a vector is taken to have the dates that the grammar asks for."""
+    cycles = cycles_used(grammar)
+    if len(signature.input) > 1 or not cycles:
+        return signature
+    own = signature.features or tuple(Feature(f"x{at}") for at in range(signature.input[0]))
+    phases = [Feature(PHASES[cycle], 0) for cycle in cycles]
+    features = (*own, *(each for each in phases if each not in own))
+    return replace(signature, input=(len(features),), features=features)
 
 
 def describe_signature(signature: Signature) -> str:
     outputs = f"{signature.outputs} output{'s' * (signature.outputs > 1)}"
-    return f"{describe(signature.input)} in, {outputs}"
+    beside = f" and {counted(len(signature.covariates), 'covariate')}" * bool(signature.covariates)
+    return f"{describe(signature.input)}{beside} in, {outputs}"
 
 
 def depends_on_data(grammar: Grammar, diagnostic: Diagnostic) -> bool:
@@ -56,17 +85,34 @@ def depends_on_data(grammar: Grammar, diagnostic: Diagnostic) -> bool:
     return bool(sizes - {"outputs"} if diagnostic.code == "limit" else sizes)
 
 
-def _named_columns(grammar: Grammar) -> list[Feature]:
+def _named_columns(grammar: Grammar) -> tuple[list[Feature], tuple[Feature, ...]]:
+    """The features and the covariates that it asks for."""
     columns: dict[Feature, None] = {}
+    covariates: dict[Feature, None] = {}
+    unnamed: list[Feature] = []
 
-    def note(name: str, lag: int | None, span: Span) -> int:
-        columns[Feature(name, lag)] = None
+    def note(found: dict[Feature, None], name: str, lag: int | None, span: Span) -> int:
+        found[Feature(name, lag)] = None
         return 0
 
+    def note_block(block: ex.DataBlock, values: Sequence[Any]) -> Shape:
+        if block.name in LAG_FILTERS:
+            column, *arguments = data_arguments(block, values)
+            lags = range(1, lags_needed(block.name, *arguments) + 1)
+            names = [column] if isinstance(column, str) else [f"<{at}>" for at in {0, column}]
+            columns.update({Feature(name, lag): None for name in names for lag in lags})
+        elif not values:
+            unnamed[:] = [Feature(f"<{at}>") for at in range(COVARIATES)]
+        return ()
+
+    # A grammar that reads `covariate_count` provides for data that has none.
+    sizes = {"covariate_count": 0} if "covariate_count" in grammar.sizes_used() else {}
+    asks = any(type(each) is ex.DataBlock and (each.items or not sizes) for each in grammar.kinds)
     literals = (each for each in grammar.expressions() if isinstance(each, ex.Literal))
-    if any(isinstance(each.value, str) for each in literals):
-        check_numbers(nestings_without_data(Uses(grammar), ()), Known(column=note))
-    return list(columns)
+    if asks or any(isinstance(each.value, str) for each in literals):
+        known = Known(sizes, None, partial(note, columns), partial(note, covariates), note_block)
+        check_numbers(nestings_without_data(Uses(grammar), ()), known)
+    return list(columns), (*covariates, *unnamed[len(covariates) :])
 
 
 def _needs_length(expression: ex.Expression) -> bool:

@@ -18,6 +18,7 @@ from ntc.grammar.syntax.printer import format_bound
 from ntc.ir import Graph, Signature
 from ntc.ops import format_shape
 from ntc.space.assumptions import assumed_signatures, depends_on_data, describe_signature
+from ntc.space.derive.data_blocks import data_shape, find_covariate, unread_covariates
 from ntc.space.derive.data_sizes import assumed_sizes
 from ntc.space.derive.lowering import find_column
 from ntc.space.genes import BLANK
@@ -108,9 +109,16 @@ class Survey:
 def check_space(space: Space) -> list[Diagnostic]:
     """Raise the mistakes that a draw might not run into, and return the warnings and notes."""
     signature, nestings = space.signature, space.program.nestings
-    known = Known(space.program.sizes, signature.input, partial(find_column, signature.features))
+    known = Known(
+        space.program.sizes,
+        signature.input,
+        partial(find_column, signature.features),
+        partial(find_covariate, signature.covariates),
+        partial(data_shape, signature),
+    )
     # Which lags exist is a matter of fit, as the number of inputs is.
     found = [each for each in check_numbers(nestings, known) if each.code != "lag"]
+    found += unread_covariates(nestings.uses, signature)
     mistaken = {each.span for each in found if each.severity == "error"}
     if space.grammar.sites and not space.shows_every_alternative(WITNESS_TERMS):
         if (misfits := check_fit(nestings, known)) is not None:

@@ -23,9 +23,9 @@ from ntc.tasks.thresholds import positive_class, refuse_near_tie
 MOST_CLASSES = 1000
 
 _PREDICT_PROBA = '''\
-def predict_proba(x):
+def predict_proba({0.arguments}):
     """The probability of each of LABELS, a row per case."""
-    logits = forward(prepare(x))
+    logits = {0.forward_call}
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)'''
 
@@ -80,12 +80,14 @@ class Classification(Task):
 
     def write_predict(self, source: Source) -> None:
         source.array("LABELS", self.preparation.labels)
-        source.functions.append(_PREDICT_PROBA)
-        summary, scores = "The most probable label of each case.", "predict_proba(x)"
+        source.functions.append(_PREDICT_PROBA.format(self.preparation))
+        arguments, summary = self.preparation.arguments, "The most probable label of each case."
+        scores = f"predict_proba({arguments.removesuffix('=None')})"
         if class_weights := self.preparation.class_weights:
             summary = "The label of each case whose probability times its class weight is highest."
             scores = f"({scores} * {source.array('CLASS_WEIGHTS', class_weights)})"
-        source.function("predict(x)", summary, [f"return LABELS[{scores}.argmax(axis=1)]"])
+        body = [f"return LABELS[{scores}.argmax(axis=1)]"]
+        source.function(f"predict({arguments})", summary, body)
 
     def torch_link(self, outputs: Any) -> Any:
         return outputs.softmax(dim=1)
@@ -93,7 +95,8 @@ class Classification(Task):
     def describe_result(self) -> str:
         labels = ", ".join(map(repr, self.preparation.labels))
         returns = f"It returns {self.preparation.targets[0]} for each case, one of {labels}."
-        order = "predict_proba(x) returns their probabilities in that order."
+        arguments = self.preparation.arguments.removesuffix("=None")
+        order = f"predict_proba({arguments}) returns their probabilities in that order."
         return " ".join([returns, order, *self.decision_rule()])
 
     def formula_remarks(self) -> list[str]:

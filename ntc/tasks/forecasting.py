@@ -19,6 +19,7 @@ from ntc.tasks.task import Columns
 
 DRIVER_LAGS = 12
 REACH_MARGIN = 2.0
+PHASE_REMARK = "A phase is an angle that comes from the date of step t: see `phases` in model.py."
 
 
 class Forecasting(Regression):
@@ -55,7 +56,8 @@ class Forecasting(Regression):
     def formula_remarks(self) -> list[str]:
         remark = "This is one step. The model repeats it, and bounds how far each step may move."
         lifted = "The model lifts the floor of 0 where one of the target's lags is negative."
-        return [remark] * self._rolls + [lifted] * bool(self._forecast.non_negative)
+        remarks = [remark] * self._rolls + [lifted] * bool(self._forecast.non_negative)
+        return remarks + [PHASE_REMARK] * bool(self._forecast.cycles)
 
     def decision_rule(self) -> list[str]:
         return [

@@ -53,12 +53,14 @@ class Regression(Task):
         return self.preparation.targets
 
     def write_predict(self, source: Source) -> None:
+        preparation = self.preparation
         body = [
-            f"y = {self.preparation.target_scaling.numpy_undo(source, 'forward(prepare(x))')}",
-            *self.preparation.target_bounds.clipping(source, "y", "TARGET"),
+            f"y = {preparation.target_scaling.numpy_undo(source, preparation.forward_call)}",
+            *preparation.target_bounds.clipping(source, "y", "TARGET"),
             "return y[:, 0]" if self.preparation.outputs == 1 else "return y",
         ]
-        source.function("predict(x)", "The prediction for each case, in the target's units.", body)
+        summary = "The prediction for each case, in the target's units."
+        source.function(f"predict({preparation.arguments})", summary, body)
 
     def torch_link(self, outputs: Any) -> Any:
         return self.preparation.target_bounds.torch(self.preparation.target_scaling.undo(outputs))
@@ -112,14 +114,22 @@ class Regression(Task):
     def linear_model(self, fitted: Sequence[Cases]) -> ModuleType:
         """Least squares on the model's own inputs, with the same code around it."""
         unscaled = replace(self.preparation, per_case=False, input_scaling=Scaling())
+        if table := unscaled.covariates:
+            unscaled = replace(unscaled, covariates=replace(table, input_scaling=Scaling()))
         task = type(self)(type(self)(unscaled).fit_scaling(fitted, "standard"))
-        prepare, scaling = task.preparation.source().load().prepare, task.preparation.target_scaling
+        module, scaling = task.preparation.source().load(), task.preparation.target_scaling
+
+        def inputs(x: np.ndarray, *beside: np.ndarray) -> np.ndarray:
+            return _side_by_side(
+                module.prepare(x), *(module.prepare_covariates(c, x) for c in beside)
+            )
+
         line = fit_line(
-            (prepare(chunk.x), scaling.apply(self.actual(chunk)[:, 0]), chunk.row_weights)
+            (inputs(*chunk.arguments), scaling.apply(self.actual(chunk)[:, 0]), chunk.row_weights)
             for part in fitted
             for chunk in part.chunks()
         )
-        return task.model(line)
+        return task.model(lambda *prepared: line(_side_by_side(*prepared)))
 
     def unexplained_by_line(self, fitted: Sequence[Cases]) -> float:
         """The share of the targets' variance that the linear model can be expected to miss."""
@@ -145,3 +155,7 @@ class Regression(Task):
             for at, name in enumerate(targets)
         }
         return {"targets": scores}
+
+
+def _side_by_side(x: np.ndarray, *covariates: np.ndarray) -> np.ndarray:
+    return np.hstack([x.reshape(len(x), -1), *covariates]) if covariates else x

@@ -50,13 +50,17 @@ class Task(ABC):
         """What a candidate trains on. Where the settings do not say, a metric may."""
 
     def prepared(self, cases: Cases) -> Part:
-        prepare = self.preparation.source().load().prepare
+        module = self.preparation.source().load()
         x = np.empty((len(cases), *self.preparation.signature.input), dtype=np.float32)
         start = 0
         for batch in cases.batches():
-            x[start : start + len(batch)] = prepare(batch)
+            x[start : start + len(batch)] = module.prepare(batch)
             start += len(batch)
-        return Part(x, self.training_targets(cases))
+        if cases.covariates is None:
+            return Part(x, self.training_targets(cases))
+        beside = np.empty((0, len(self.preparation.signature.covariates)))
+        beside = module.prepare_covariates(cases.covariates.x, x) if len(x) else beside
+        return Part(x, self.training_targets(cases), None, beside.astype(np.float32, order="C"))
 
     @property
     @abstractmethod

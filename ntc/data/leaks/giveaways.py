@@ -1,5 +1,7 @@
 """Name an input that alone gives the target, as one does that was computed from it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -17,6 +19,9 @@ UNEXPLAINED = 0.002
 
 
 def note_giveaways(cases: Cases, preparation: Preparation, notes: list[str]) -> None:
+    if preparation.covariates and cases.covariates is not None:
+        table = replace(preparation.covariates, labels=preparation.labels)
+        note_giveaways(replace(cases.covariates, y=cases.y), table, notes)
     if preparation.signal or preparation.forecast or len(cases) < LEAST_ROWS:
         return
     if len(preparation.inputs) == 1 and not preparation.labels:

@@ -73,6 +73,8 @@ def training_cases(
         calendar = _shared_calendar(panel, find_timeline(longest.clock).calendar)
         notes.append(f"The time step of `{panel.date}` is {calendar}.")
     forecast = replace(preparation.forecast, date=panel.date, group=panel.group, calendar=calendar)
+    if calendar and calendar.unit != "number":
+        forecast = replace(forecast, cycles=tuple(items(options.cycles)))
     if panel.unused:
         notes.append(f"Left unused: {listed(panel.unused)}; --inputs and --known add columns.")
     if panel.group:
@@ -114,6 +116,11 @@ def prediction_cases(
         raise InputError(
             f"the model was trained on one series, but `{panel.group}` tells several apart here: "
             "give one at a time, or train on the whole table"
+        )
+    if preparation.forecast.cycles and panel.series[0].clock.local.dtype.kind != "M":
+        raise InputError(
+            "the model reads the calendar, so it needs dates, as training had in "
+            f"`{preparation.forecast.date}`: add them, or name their column with --date"
         )
     reading = _cut(panel, preparation, options, Windows.for_prediction, "the model", notes)
     return reading._replace(parts=None) if panel.series[0].parts is None else reading

@@ -11,6 +11,7 @@ from ntc.data.series.spikes import stand_ins, wild_values
 from ntc.data.series.timeline import Timeline
 from ntc.diagnostics import InputError, counted
 from ntc.prepare.cases import Cases
+from ntc.prepare.phases import phases_of
 from ntc.prepare.preparation import Preparation
 
 PARTS = ("train", "valid", "test")
@@ -136,14 +137,24 @@ class Windows:
         repairs.counts["gaps"] += int((np.isnan(self.values) & ~np.isnan(filled))[: self.end].sum())
         return values, filled
 
+    def _local_times(self, ticks: np.ndarray) -> np.ndarray:
+        """A step without a row is on the clock of the last row before it."""
+        timeline, every = self.timeline, np.arange(len(self.ids))
+        rows = np.searchsorted(timeline.ticks, every, side="right") - 1
+        passed = timeline.time_at(every) - timeline.time_at(timeline.ticks[rows])
+        return (self.series.clock.local[rows] + passed).to_numpy()[ticks]
+
     def _cases(self, origins: np.ndarray, start: int, repairs: Repairs) -> Cases:
         preparation, steps = self.preparation, np.arange(self.preparation.horizon)
         actual, filled = self._repaired(start, repairs)
         actual, carried = actual[:, self.targets], filled[:, self.targets]
-        columns = np.array([self.places[column.name] for column, _ in preparation.slots])
-        values = np.empty((len(origins), len(columns)))
-        for at, (_, lag) in enumerate(preparation.slots):
+        cycles, values = self.forecast.cycles, np.empty((len(origins), len(preparation.slots)))
+        slots = preparation.slots[: values.shape[1] - len(cycles) * len(steps)]
+        columns = np.array([self.places[column.name] for column, _ in slots])
+        for at, (_, lag) in enumerate(slots):
             values[:, at] = filled[origins - (lag or 0), columns[at]]
+        if cycles:
+            values[:, len(slots) :] = phases_of(cycles)(self._local_times(origins[:, None] + steps))
         shape = (len(origins), *(size for size in (len(steps), preparation.outputs) if size > 1))
 
         def gather(table: np.ndarray, offsets: np.ndarray) -> np.ndarray:

@@ -34,7 +34,7 @@ def label_records(
         names = _keep(names, marked, f"a .{extension} file", notes)
     if table is not None:
         rows = _rows_by_record(table, list(paths), notes)
-        if not preparation or columns.split:
+        if not preparation or preparation.covariates or columns.split:
             names = _keep(names, [n for n in names if n in rows], f"a row in {table.name}", notes)
     records = [found.open(name, paths[name]) for name in names]
     records = [record for record in records if record.channels]
@@ -52,7 +52,7 @@ def label_records(
         return records, table
     target = _label_columns(table, columns, None, by_record=True)[0]
     if not columns.target and len(table.names) > 2 + len(
-        table.named_by(columns, "split group weights")
+        table.named_by(columns, "split group weights inputs")
     ):
         notes.append(f"Took `{target}` of {table.name} as the target; --target picks another.")
     labelled = has_label(table, target)
@@ -83,7 +83,9 @@ def _label_columns(
         return table.find_all(options.target, "target")
     if preparation and all(found := [table.match(name) or "" for name in preparation.targets]):
         return found
-    aside = table.named_by(options, "split group weights")
+    if preparation and preparation.covariates:
+        return []  # the table may be there for the covariates alone
+    aside = table.named_by(options, "split group weights inputs")
     spare = [name for name in table.names if name not in aside and not is_split_column(table, name)]
     if by_record or preparation or len(spare) > 1:
         spare = [name for name in spare if name != _record_column(table) or len(table.names) == 1]

@@ -31,7 +31,7 @@ class FormulaBackend(Backend):
 
         return formulas(model, self.as_latex)
 
-    def run(self, written: str, model: ModelSpec, raw: np.ndarray, _: np.ndarray) -> Results:
+    def run(self, written: str, model: ModelSpec, raw: np.ndarray, *_: np.ndarray) -> Results:
         """The last lines give the outputs, and those before them bounded inputs and parts."""
         names: dict[str, Any] = {name: NUMBERS[name] for name in FUNCTIONS}
         names |= {"__builtins__": {}, "t": 0, "x": {} if model.features else raw.T}
@@ -55,6 +55,6 @@ class FormulaBackend(Backend):
 class LatexBackend(FormulaBackend):
     name, as_latex = "latex", True
 
-    def run(self, written: str, model: ModelSpec, raw: np.ndarray, _: np.ndarray) -> Results:
+    def run(self, written: str, model: ModelSpec, raw: np.ndarray, *_: np.ndarray) -> Results:
         """LaTeX cannot be run, but it prints the same expression as the formula."""
-        return super().run(FormulaBackend().write(model), model, raw, _)
+        return super().run(FormulaBackend().write(model), model, raw)

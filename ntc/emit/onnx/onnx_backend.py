@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 
@@ -24,14 +25,15 @@ class OnnxBackend(Backend):
         with _explained():
             return onnx_bytes(model, self.dtype(model.graph))
 
-    def run(self, written: bytes, model: ModelSpec, raw: np.ndarray, _: np.ndarray) -> Results:
+    def run(self, written: bytes, model: ModelSpec, raw: Any, _: Any, *beside: Any) -> Results:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
         options.log_severity_level, options.intra_op_num_threads = 4, 1
         with _explained():
             session = onnxruntime.InferenceSession(written, options, ["CPUExecutionProvider"])
-            [y] = session.run(None, {"x": raw.astype(self.dtype(model.graph))})
+            inputs = zip(("x", "covariates"), (raw, *beside), strict=False)
+            [y] = session.run(None, {name: x.astype(self.dtype(model.graph)) for name, x in inputs})
         return Results(predicted=y)
 
 

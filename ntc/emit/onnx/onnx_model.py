@@ -15,20 +15,25 @@ from ntc.emit.backend import ModelSpec
 from ntc.emit.python.code import batch_shape
 from ntc.emit.pytorch.torch_modules import seeded_module
 from ntc.ir.folding import fold_norms
+from ntc.tasks.forecasting import PHASE_REMARK
 from ntc.tasks.task import Task
 
 
 class _InUserUnits(torch.nn.Module):
-    def __init__(self, model: torch.nn.Module, task: Task) -> None:
+    def __init__(self, model: torch.nn.Module, task: Task, reads_covariates: bool) -> None:
         super().__init__()
-        self.model, self.task = model, task
+        self.model, self.task, self.reads_covariates = model, task, reads_covariates
 
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
+    def forward(self, x: torch.Tensor, covariates: Any = None) -> torch.Tensor:
         # A maximum or a threshold could swallow a gap, and give a plausible wrong answer.
         raw, has_gap = x, x.isnan().flatten(1).any(dim=1, keepdim=True)
         for step in self.task.preparation.arithmetic:
             x = step.torch(x)
-        y = self.task.torch_floor(self.task.torch_link(self.model(x)), raw)
+        if table := self.task.preparation.covariates:
+            has_gap = has_gap | covariates.isnan().any(dim=1, keepdim=True)
+            covariates = table.input_scaling.torch(covariates)
+        y = self.model(x, covariates) if self.reads_covariates else self.model(x)
+        y = self.task.torch_floor(self.task.torch_link(y), raw)
         return y.masked_fill(has_gap, torch.nan)
 
 
@@ -60,15 +65,17 @@ def onnx_bytes(model: ModelSpec, dtype: type) -> bytes:
         if type(layer).__name__ == "ChannelsFirstGRU":
             layer.forward = partial(_onnx_gru, layer)
     if task:
-        module = _InUserUnits(module, task).eval()
-    example = torch.from_numpy(np.zeros((2, *model.graph.shapes[0]), dtype))
+        module = _InUserUnits(module, task, bool(graph.covariates)).eval()
+    shapes = {"x": graph.shapes[0]} | (
+        {"covariates": (model.covariates,)} if model.covariates else {}
+    )
     with _quiet():
         program = torch.onnx.export(
             module,
-            (example,),
-            input_names=["x"],
+            tuple(torch.from_numpy(np.zeros((2, *shape), dtype)) for shape in shapes.values()),
+            input_names=list(shapes),
             output_names=[task.output_name if task else "y"],
-            dynamic_shapes=({0: "cases"},),
+            dynamic_shapes=({0: "cases"},) * len(shapes),
             dynamo=True,
             verbose=False,
         )
@@ -79,6 +86,8 @@ def onnx_bytes(model: ModelSpec, dtype: type) -> bytes:
     if task:
         metadata = program.model.metadata_props
         metadata["inputs"] = json.dumps([str(feature) for feature in model.features])
+        if covariates := task.preparation.signature.covariates:
+            metadata["covariates"] = json.dumps([each.name for each in covariates])
         metadata["outputs"] = json.dumps(task.output_names)
         if task.preparation.class_weights:
             metadata["stakes"] = json.dumps(task.preparation.class_weights)
@@ -87,6 +96,8 @@ def onnx_bytes(model: ModelSpec, dtype: type) -> bytes:
 
 def _describe(model: ModelSpec, dtype: type) -> str:
     takes = f"x is {np.dtype(dtype)} of shape {batch_shape(model.graph.shapes[0])}"
+    if model.covariates:
+        takes += f", and covariates of shape {batch_shape((model.covariates,))}"
     gives = f"The output has shape {batch_shape(model.graph.shapes[-1])}"
     if not (task := model.task):
         state = "Untrained" if model.weights is None else "Trained"
@@ -100,7 +111,11 @@ def _describe(model: ModelSpec, dtype: type) -> str:
     ]
     if signal and signal.rate:
         sentences.append(f"The samples are at {signal.rate:g} Hz.")
-    if any(column.categories for column in preparation.inputs):
+    if preparation.covariates:
+        sentences.append("The covariates are in the order of the metadata's `covariates`.")
+    if preparation.forecast and preparation.forecast.cycles:
+        sentences.append(PHASE_REMARK)
+    if any(column.categories for column in (preparation.covariates or preparation).inputs):
         sentences.append("An input named column=word is 1 where the column holds it, else 0.")
     if preparation.forecast:
         sentences.append("It forecasts one step, t, without a bound on how far that may move.")

@@ -88,7 +88,7 @@ class Diagram:
             line += f" + {self._label(numbers[0])}".replace("+ -", "- ")
             operands = tuple(others)
         rule = stem(home.rule) if home else ""
-        made = Box([line], kind if index else "input", "" if rule == "start" else rule)
+        made = Box([line], kind if operands else "input", "" if rule == "start" else rule)
         self._sources[index] = self._box(made, operands, "ab" * (operator in ORDERED)), ""
 
     def _continues(self, index: int, operand: int) -> bool:

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from math import prod
-
-import numpy as np
+from typing import Any
 
 from ntc.diagnostics import counted
 from ntc.emit.backend import Backend, ModelSpec, Results
@@ -34,14 +33,15 @@ class PythonBackend(Backend):
         fix = f"compile to torch, or give the operator `{self.name}` text"
         return f"there is no {self.name} text for {names}: {fix}" if names else None
 
-    def run(self, written: str, model: ModelSpec, raw: np.ndarray, prepared: np.ndarray) -> Results:
+    def run(self, written: str, model: ModelSpec, raw: Any, prepared: Any, *beside: Any) -> Results:
         source, task = load_source(written), model.task
-        outputs = source.forward(prepared)
+        outputs = source.forward(prepared, *beside[1:])
         # The cases are numbers for one step, which is all that `predict` takes from most models.
-        has_words = task and any(column.categories for column in task.preparation.inputs)
+        table = task and (task.preparation.covariates or task.preparation)
+        has_words = table and any(column.categories for column in table.inputs)
         if not task or has_words or task.preparation.horizon > 1:
             return Results(outputs)
-        predicted = getattr(source, task.output_function)(raw)
+        predicted = getattr(source, task.output_function)(raw, *beside[:1])
         return Results(outputs, predicted=predicted.reshape(len(raw), -1))
 
 
@@ -52,6 +52,8 @@ def assemble(
     kind, task = "tree" if model.graph.is_tree else "network", model.task
     count = counted(model.graph.params, "weight")
     about = task.describe() if task else usage
+    if model.covariates and not model.graph.covariates:
+        about += "\nThe covariates make no difference: this model never reads them."
     helpers.offer(UNPACK)
     parts = list(definitions)
     if task:
@@ -69,7 +71,13 @@ def assemble(
 
 def shapes_of(graph: Graph) -> str:
     """What a batch goes from and to."""
-    return f"{batch_shape(graph.shapes[0])} to {batch_shape(graph.shapes[-1])}"
+    beside = f" and covariates {batch_shape((graph.covariates,))}" * bool(graph.covariates)
+    return f"{batch_shape(graph.shapes[0])}{beside} to {batch_shape(graph.shapes[-1])}"
+
+
+def inputs_of(graph: Graph, pattern: str = "{}") -> str:
+    """The parameters of a graph's function, or an expression for each."""
+    return ", ".join(map(pattern.format, ("x", "covariates")[: 1 + bool(graph.covariates)]))
 
 
 def legend(graph: Graph, features: Sequence[Feature], indent: str) -> list[str]:
@@ -92,7 +100,7 @@ def constant_starts(graph: Graph, scalars: Sequence[int], vector: str) -> list[s
     ]
 
 
-def chunked_forward(graph: Graph, step: list[str]) -> str:
+def chunked_forward(graph: Graph, step: list[str], covariates: int) -> str:
     """`forward`, which fills `y[part]` by `step` for as many cases as fit a fixed memory."""
     scratch = [
         operator.scratch(graph.incoming(at), *arguments)
@@ -109,4 +117,5 @@ def chunked_forward(graph: Graph, step: list[str]) -> str:
         *(f"    {line}" for line in step),
         "return y",
     ]
-    return "\n".join(["def forward(x):", *(wrapping.INDENT + line for line in lines)])
+    head = "def forward(x, covariates):" if covariates else "def forward(x):"
+    return "\n".join([head, *(wrapping.INDENT + line for line in lines)])

@@ -95,6 +95,8 @@ class Body:
 
     def _compute(self, index: int) -> Code:
         operator, operands, arguments, shape = self.graph.rows[index]
+        if operator is ops.COVARIATES:
+            return Code("covariates")
         if not operands:
             self._unbatched.add(index)
             value = self.scalar_weight(index) if operator is ops.WEIGHT else literal(arguments[0])
@@ -186,7 +188,9 @@ class Body:
         """Leave a value to be written where it is used, or give it a statement of its own."""
         shape = self.graph.shapes[index]
         name = self.graph.names.get(index)
-        if name and index != self.scope.output and value.constant is None:
+        if self.graph.operators[index] is ops.COVARIATES:
+            self._values[index] = value
+        elif name and index != self.scope.output and value.constant is None:
             self._values[index] = self._bind_as(name, value, shape)
         elif index == self.scope.output or (not shape and self._is_inlined(index, value, rule)):
             self._values[index] = value

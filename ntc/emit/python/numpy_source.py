@@ -9,6 +9,7 @@ from ntc.emit.python.assembly import (
     assemble,
     chunked_forward,
     constant_starts,
+    inputs_of,
     legend,
     shapes_of,
 )
@@ -63,23 +64,26 @@ class NumpyBackend(PythonBackend):
         graph, weights, shapes = model.graph, model.weights, shapes_of(model.graph)
         if weights is not None:
             graph, weights = fold_norms(graph, weights, self.network_dtype)
-        function = _Function(graph, weights, model.features)
+        function, inputs = _Function(graph, weights, model.features), inputs_of(graph)
         if function.weights is None:
             function.helpers.offer(DRAW)
-            forward = function.source("forward(x, weights)", f"From {shapes}.")
-            usage = f"It is untrained. forward(x, init()) maps {shapes}."
+            forward = function.source(f"forward({inputs}, weights)", f"From {shapes}.")
+            usage = f"It is untrained. forward({inputs}, init()) maps {shapes}."
             return assemble(model, [_init(function), forward], function.helpers, usage, [])
         name = "tree" if graph.is_tree else "network"
+        batch = inputs_of(graph, "np.asarray({}[part], dtype=float)")
         definitions = [
-            function.source(f"{name}(x)", "The outputs for one batch of prepared cases."),
-            chunked_forward(graph, [f"y[part] = {name}(np.asarray(x[part], dtype=float))"]),
+            function.source(f"{name}({inputs})", "The outputs for one batch of prepared cases."),
+            chunked_forward(graph, [f"y[part] = {name}({batch})"], model.covariates),
         ]
         stored = []
         for layer, owner in function.layers.items():
             arrays = function.weights[owner]
             entries = [entry(key, arrays[key]) for key in function.graph.tensors(owner)]
             stored.append(enclosed(f'"{layer}": {{', entries, "},"))
-        return assemble(model, definitions, function.helpers, f"forward(x) maps {shapes}.", stored)
+        return assemble(
+            model, definitions, function.helpers, f"forward({inputs}) maps {shapes}.", stored
+        )
 
 
 def _init(function: _Function) -> str:

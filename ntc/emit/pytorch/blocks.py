@@ -8,6 +8,7 @@ from ntc.emit.names import stem
 from ntc.emit.python.body import Block
 from ntc.emit.python.dialects import TORCH
 from ntc.ir import Graph, Scope
+from ntc.ops import COVARIATES
 from ntc.ops.operator import template
 
 DEEPEST_BLOCK = 4
@@ -62,4 +63,5 @@ def _sealed(graph: Graph, scope: Scope) -> bool:
     escaping = [node for node in nodes if graph.last_user[node] >= scope.stop]
     has_shape = bool(graph.shapes[scope.input] and graph.shapes[scope.output])
     is_tied = any(node in graph.shared_layers or node in graph.constants for node in nodes)
+    sources |= {node for node in nodes if graph.operators[node] is COVARIATES}
     return has_shape and not is_tied and sources == {scope.input} and escaping == [scope.output]

@@ -16,6 +16,7 @@ from ntc.emit.python.assembly import (
     assemble,
     chunked_forward,
     constant_starts,
+    inputs_of,
     legend,
     shapes_of,
 )
@@ -137,11 +138,12 @@ class TorchWriter:
         usage = f"It is untrained. Model() maps {shapes}."
         if self.model.weights is not None:
             dtype = "float64" if self.graph.is_tree else "float32"
-            step = [
-                f"batch = torch.from_numpy(np.array(x[part], dtype=np.{dtype}))",
-                "y[part] = trained()(batch).numpy()",
-            ]
-            definitions += [TRAINED, chunked_forward(self.graph, step)]
+            batch = f"torch.from_numpy(np.array({{}}[part], dtype=np.{dtype}))"
+            step = [f"batch = {batch.format('x')}", "y[part] = trained()(batch).numpy()"]
+            if self.graph.covariates:
+                beside = f"beside = {batch.format('covariates')}"
+                step[1:] = beside, "y[part] = trained()(batch, beside).numpy()"
+            definitions += [TRAINED, chunked_forward(self.graph, step, self.model.covariates)]
             usage = f"Model() is trained. It maps {shapes}, as forward(x) does in numpy."
         return assemble(self.model, definitions, self.helpers, usage, self.stored)
 
@@ -162,7 +164,7 @@ class TorchWriter:
         if len(setup) > 1:
             head = f"__init__({', '.join(['self', *parameters])}):"
             lines += [*wrapping.statement("def ", head), *setup, ""]
-        lines.append(f"{INDENT}def forward(self, x):")
+        lines.append(f"{INDENT}def forward(self, {inputs_of(self.graph) if is_model else 'x'}):")
         if is_model:
             lines += legend(first.graph, self.model.features, METHOD)
         for alike in zip(*(use.statements for use in uses), strict=True):

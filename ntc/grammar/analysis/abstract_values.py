@@ -28,6 +28,8 @@ MOST_BITS = 10_000
 
 INPUT = object()
 """The shape of the model's input itself, which alone has names."""
+SECOND_INPUT = object()
+"""The shape of the covariates, which have names of their own."""
 
 Values: TypeAlias = Results[int]
 """Each value, with one bit for each alternative that some way to it uses.
@@ -43,6 +45,9 @@ class Known(NamedTuple):
     sizes: Mapping[str, Number] = {}
     shape: Shape | None = None
     column: Callable[[str, Any, Span], int] | None = None
+    covariate: Callable[[str, Any, Span], int] | None = None
+    data_block: Callable[[ex.DataBlock, Sequence[Any]], Shape] | None = None
+    """Gives the shape of one that has these arguments, or rejects."""
 
 
 class AbstractEvaluator(Evaluator[int]):
@@ -150,6 +155,8 @@ class AbstractEvaluator(Evaluator[int]):
         return self.then(tuples, extend)
 
     def shape_of(self, incoming: Any) -> Any:
+        if incoming is SECOND_INPUT:
+            return self.known.shape and (self.sizes["covariate_count"],)
         return self.known.shape if incoming is INPUT else incoming
 
     def then(self, before: Values, step: Callable[[Any, Assumptions], Values]) -> Values:

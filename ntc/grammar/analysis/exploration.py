@@ -13,7 +13,7 @@ from typing import Any
 from ntc.diagnostics import Span
 from ntc.grammar import constraints
 from ntc.grammar import expressions as ex
-from ntc.grammar.analysis.abstract_values import INPUT, AbstractEvaluator, Values
+from ntc.grammar.analysis.abstract_values import INPUT, SECOND_INPUT, AbstractEvaluator, Values
 from ntc.grammar.analysis.evaluator import (
     Assumptions,
     Closure,
@@ -54,6 +54,9 @@ class Exploration(AbstractEvaluator):
             case ex.Pick() as pick:
                 shape = partial(self._pick, pick, place.incoming)
                 return self.mapped(self.jointly(pick.parts, place), shape, place.assumed)
+            case ex.DataBlock() as data_block:
+                shape = partial(self._data_block, data_block)
+                return self.mapped(self.jointly(data_block.items, place), shape, place.assumed)
             case ex.Negate(items=[item]):
                 return self.block(item, place)
             case ex.Series() as series:
@@ -84,15 +87,22 @@ class Exploration(AbstractEvaluator):
         on_numbers(constraints.checked_constant, constant)(values)
         return self.scalar
 
+    def _data_block(self, block: ex.DataBlock, values: tuple[Any, ...]) -> Any:
+        constraints.data_arguments(block, values)
+        if self.known.data_block and all(is_number(v) or isinstance(v, str) for v in values):
+            self.known.data_block(block, values)
+        return self.scalar if block.items else SECOND_INPUT
+
     def _pick(self, pick: ex.Pick, incoming: Any, values: tuple[Any, ...]) -> Shape | None:
         position: Any = values[0]
         lag = values[1] if pick.lag else None
         if isinstance(position, str):
-            if incoming not in (INPUT, None):
+            if incoming not in (INPUT, SECOND_INPUT, None):
                 raise constraints.nameless(pick)
-            if not self.known.column or (pick.lag and not is_number(lag)):
+            column = self.known.covariate if incoming is SECOND_INPUT else self.known.column
+            if not column or (pick.lag and not is_number(lag)):
                 return None
-            position = self.known.column(position, lag, pick.span)
+            position = column(position, lag, pick.span)
         elif is_number(position):
             position = constraints.checked_position(pick, position)
         shape = self.shape_of(incoming)

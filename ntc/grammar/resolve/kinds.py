@@ -40,7 +40,7 @@ def _own_kind(expression: ex.Expression) -> Kind | None:
             return "number"
         case ex.Incoming() | ex.Weight() | ex.Pick() | ex.Series() | ex.Merge() | ex.Apply():
             return "block"
-        case ex.Constant():
+        case ex.Constant() | ex.DataBlock():
             return "block"
     return None
 
@@ -96,6 +96,7 @@ def _propagate(grammar: Grammar, expressions: list[ex.Expression]) -> Origins:
 
 _NUMBER: tuple[Kind, ...] = ("number",)
 _BLOCK: tuple[Kind, ...] = ("block", "number")
+_NAMING: dict[str, tuple[Kind, ...]] = {"column": ("text", "number"), "cycle": ("text",)}
 
 
 def _expected_kinds(
@@ -117,6 +118,9 @@ def _expected_kinds(
             case ex.Apply() | ex.Function() | ex.Constant():
                 for name, item in expression.given.items():
                     yield item, _NUMBER, f"`{name}` of `{expression.name}`"
+            case ex.DataBlock():
+                for name, item in expression.given.items():
+                    yield item, _NAMING.get(name, _NUMBER), f"`{name}` of `{expression.name}`"
             case ex.Range():
                 yield from ((item, _NUMBER, "a range's end or step") for item in expression.items)
             case ex.Repeat():

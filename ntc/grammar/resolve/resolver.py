@@ -15,6 +15,7 @@ from ntc.grammar.resolve.undefined import help_for_undefined
 from ntc.grammar.syntax.files import text_of
 from ntc.grammar.syntax.parser import span_of
 from ntc.ops import OPERATORS, SLICE
+from ntc.ops.data_blocks import DATA_BLOCKS
 from ntc.ops.plugins import add_installed
 
 _LET_FORMS = {
@@ -191,6 +192,8 @@ class Resolver:
         return result
 
     def _pick(self, span: Span, form: str, name: Any, arguments: list[Any]) -> ex.Expression:
+        if name == "covariates" and (whole := self._bare(self.span(name), str(name))):
+            return ex.Series(span, (whole, self._pick(span, form, "x", arguments)))
         if name != "x":
             help = f"to pick from its result, write `{name} -> x[...]`"
             if name in ("w", "X", "input", "inputs"):
@@ -231,6 +234,10 @@ class Resolver:
         if name == "seq":
             return ex.Series(span, self._repeatable(arguments))
         operator = OPERATORS.get(name)
+        if operator is None and name in DATA_BLOCKS:
+            kinds, optional = DATA_BLOCKS[name]
+            given = self._bind(span, name, arguments, tuple(kinds), len(kinds) - optional)
+            return ex.DataBlock(span, tuple(given.values()), name, tuple(given))
         if operator is None and name in _LET_FORMS:
             raise reject("let", f"`{name}` must be the whole of a `let`", span, _LET_FORMS[name])
         if operator is None:
@@ -268,6 +275,8 @@ class Resolver:
         operator = OPERATORS.get(name)
         if operator and not operator.parameters and not operator.merges:
             return ex.Apply(span, (), name, (), operator)
+        if not operator and name == "covariates":
+            return ex.DataBlock(span, (), name, ())
         unknown = not operator and name not in FUNCTIONS and name != "seq"
         return ex.Invalid(span) if unknown and name in self.unread_names else None
 
@@ -280,6 +289,8 @@ class Resolver:
         if isinstance(block, ex.Incoming | ex.Weight):
             help = "pick a feature with `x[0]`" if name == "x" else "multiply with `w * (...)`"
             raise reject("argument", f"`{name}` takes no arguments", span, help)
+        if isinstance(block, ex.DataBlock):
+            raise reject("argument", f"`{name}` takes no arguments", span, f'write `{name}["age"]`')
         if len(arguments) > 1 or arguments[0].data in ("keyword", "repeat"):
             help = f"`{name}(e)` only means `e -> {name}`"
             raise reject("argument", f"`{name}` takes no arguments", span, help)

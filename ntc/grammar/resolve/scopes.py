@@ -17,8 +17,9 @@ from ntc.grammar.numbers import FUNCTIONS
 from ntc.grammar.syntax.files import File
 from ntc.grammar.syntax.parser import span_of
 from ntc.ops import OPERATORS
+from ntc.ops.data_blocks import DATA_BLOCKS
 
-BUILT_INS = ("x", "w", "seq", "shared", "constant", *SIZES, *FUNCTIONS)
+BUILT_INS = ("x", "w", "seq", "shared", "constant", *SIZES, *FUNCTIONS, *DATA_BLOCKS)
 """The names that the language gives a meaning, besides the operators."""
 
 

@@ -17,7 +17,7 @@ def _linear_graph(signature: Signature) -> Graph:
     def output() -> int:
         terms = [
             graph.merge(PRODUCT, (graph.weight(), graph.apply(INDEX, 0, (feature,))))
-            for feature in range(signature.input[0])
+            for feature in range(signature.inputs)
         ]
         return graph.merge(SUM, (*terms, graph.weight()))
 

@@ -16,6 +16,7 @@ from ntc.ir import Signature
 from ntc.ops import CONCAT, NEGATE
 from ntc.ops.settings import Settings
 from ntc.space.derive import control, lowering, sharing
+from ntc.space.derive.data_blocks import data_block
 from ntc.space.derive.data_sizes import data_sizes
 from ntc.space.derive.distributions import Depths
 from ntc.space.derive.walk import Argument, Block, Genes, Run, Walk
@@ -229,7 +230,10 @@ class Program:
             case ex.Pick():
                 lag = self._compile(expression.lag, slots) if expression.lag else None
                 position = self._compile(expression.position, slots)
-                return lowering.pick(expression, position, lag, self.signature.features)
+                return lowering.pick(expression, position, lag, self.signature)
+            case ex.DataBlock():
+                arguments = [self._compile(item, slots) for item in expression.items]
+                return data_block(expression, arguments, self.signature)
             case ex.Series():
                 return lowering.series(self._items(expression, slots))
             case ex.Merge():

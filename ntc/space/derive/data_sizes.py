@@ -11,7 +11,8 @@ ASSUMED = {"cases": 1000, "rate": 100}
 
 
 def data_sizes(grammar: Grammar, signature: Signature) -> dict[str, Number]:
-    sizes: dict[str, Number] = {"inputs": signature.input[0], "outputs": signature.outputs}
+    sizes: dict[str, Number] = {"inputs": signature.inputs, "outputs": signature.outputs}
+    sizes["covariate_count"] = len(signature.covariates)
     if signature.cases is None:
         sizes |= ASSUMED
     else:

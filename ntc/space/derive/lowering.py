@@ -10,9 +10,21 @@ from ntc.grammar import expressions as ex
 from ntc.grammar.constraints import RejectionError, checked_position, nameless, no_branches, reject
 from ntc.grammar.numbers import Number, format_number
 from ntc.grammar.syntax.printer import abridged
-from ntc.ir import Feature
-from ntc.ops import CONCAT, CONSTANT, INDEX, POWER, PRODUCT, SUM, WHOLE_POWER, Operator, ShapeError
+from ntc.ir import Feature, Signature
+from ntc.ops import (
+    CONCAT,
+    CONSTANT,
+    COVARIATES,
+    INDEX,
+    POWER,
+    PRODUCT,
+    SUM,
+    WHOLE_POWER,
+    Operator,
+    ShapeError,
+)
 from ntc.ops.shapes import describe
+from ntc.space.derive.data_blocks import find_covariate
 from ntc.space.derive.distributions import Distribution, uniform
 from ntc.space.derive.walk import Block, Env, Genes, Run, Walk
 from ntc.space.genes import take
@@ -105,13 +117,15 @@ def find_column(features: Sequence[Feature], name: str, lag: Any, span: Span) ->
     raise reject("lag", f"the input has no `{name}` {which}", span, help)
 
 
-def pick(expression: ex.Pick, position: Run, lag: Run | None, features: Sequence[Feature]) -> Run:
+def pick(expression: ex.Pick, position: Run, lag: Run | None, signature: Signature) -> Run:
     span = expression.span
-    column = cache(lambda name, lag: find_column(features, name, lag, span))
+    column = cache(lambda name, lag: find_column(signature.features, name, lag, span))
 
-    def look_up(name: Any, lag: Any, x: int) -> int:
+    def look_up(name: Any, lag: Any, x: int, walk: Walk) -> int:
         if not isinstance(name, str):
             return checked_position(expression, name)
+        if walk.rows[x][0] is COVARIATES:
+            return find_covariate(signature.covariates, name, lag, span)
         if x:
             raise nameless(expression)
         return column(name, lag)
@@ -119,7 +133,7 @@ def pick(expression: ex.Pick, position: Run, lag: Run | None, features: Sequence
     def run(walk: Walk, x: int, env: Env, old: Genes, new: Genes) -> int:
         index = position(walk, x, env, old, new)
         if lag or type(index) is not int:
-            index = look_up(index, lag and lag(walk, x, env, old, new), x)
+            index = look_up(index, lag and lag(walk, x, env, old, new), x, walk)
         if x and walk.rows[x][0] is CONCAT:
             # Taking a scalar back out of a `concat` keeps the graph a tree.
             joined = walk.rows[x][1]

@@ -116,9 +116,12 @@ def _assignment(
 
 
 def _shared_ancestors(graph: Graph) -> dict[int, int]:
-    """For each node, a bit for each node that is used twice and feeds it or is it."""
+    """For each node, a bit for each node that is used twice and feeds it or is it.
+
+    The input has none: a block such as `moving_mean` reads it from anywhere.
+    """
     uses = graph.uses
-    bits = {node: 1 << place for place, node in enumerate(n for n in uses if uses[n] > 1)}
+    bits = {node: 1 << place for place, node in enumerate(n for n in uses if n and uses[n] > 1)}
     shared = {ANYTHING: 0}
     for node, operands in enumerate(graph.operands):
         shared[node] = bits.get(node, 0)

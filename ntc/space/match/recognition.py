@@ -9,7 +9,19 @@ from typing import Any
 from ntc.grammar import expressions as ex
 from ntc.grammar.analysis.evaluator import NOTHING, Closure, Place
 from ntc.ir import Constant, Feature, Graph
-from ntc.ops import CONSTANT, INDEX, NEGATE, POWER, PRODUCT, SUM, WEIGHT, WHOLE_POWER, Operator
+from ntc.ops import (
+    CONSTANT,
+    COVARIATES,
+    INDEX,
+    NEGATE,
+    POWER,
+    PRODUCT,
+    SUM,
+    WEIGHT,
+    WHOLE_POWER,
+    Operator,
+)
+from ntc.space.derive.data_blocks import nodes_of
 from ntc.space.genes import Role
 from ntc.space.match.branches import ANYTHING, Branches, Reading, listed
 from ntc.space.match.reuse import braces_readings, shared_reading
@@ -98,6 +110,8 @@ class Recogniser:
                 yield from self._constant(expression, place, node)
             case ex.Apply() if self._offer(expression, node, expression.operator):
                 yield from self._apply(expression, place, node)
+            case ex.DataBlock():
+                yield from self._data_block(expression, place, node)
             case ex.Pick() if self._offer(expression, node, INDEX):
                 yield from self._pick(expression, place, node)
 
@@ -122,9 +136,18 @@ class Recogniser:
                 return
         yield from self._accept(node, source, wanted, place.given(self.graph.shapes[source]))
 
+    def _data_block(self, block: ex.DataBlock, place: Place, node: int) -> Iterator[Reading]:
+        self.offered[node][block] = None
+        for (values, assumed), genes in self.solver.jointly(block.items, place).items():
+            if nodes := nodes_of(self.solver.signature, block, values, self.graph, node):
+                self.accepted.update(nodes)
+                yield ANYTHING, assumed, genes
+
     def _pick(self, pick: ex.Pick, place: Place, node: int) -> Iterator[Reading]:
         _, (source,), (position,), _ = self.graph.rows[node]
         features: Sequence[Feature] = () if source else self.solver.signature.features
+        if self.graph.operators[source] is COVARIATES:
+            features = self.solver.signature.covariates
         named = [(each.name, each.lag) for each in features[position : position + 1]]
         here = place.given(self.graph.shapes[source])
         for name, lag in [(position, None), *named]:

@@ -56,6 +56,10 @@ class Fitter:
         self.least_median = LEAST_MEDIAN * prepared.variance**0.5
         self._preamble: tuple[Graph, Tensor] | None = None
         self.x = on_device(np.concatenate([prepared.train.x, prepared.valid.x]))
+        beside = [
+            p.covariates for p in (prepared.train, prepared.valid) if p.covariates is not None
+        ]
+        self.covariates = [on_device(np.concatenate(beside))] if beside else []
         self.y = on_device(prepared.targets)
         self.row_weights = None if prepared.row_weights is None else on_device(prepared.row_weights)
         self.boosts = on_device(boosts(prepared.class_shares)) if self.classes else None
@@ -93,7 +97,7 @@ class Fitter:
         outputs = self.x.new_empty(len(cases), *graph.shapes[-1])
         with torch.no_grad():
             for chunk, part in zip(cases.split(step), outputs.split(step), strict=True):
-                part.copy_(module(self.x[chunk]))
+                part.copy_(module(self.x[chunk], *self._beside(graph, chunk)))
                 if perf_counter() > deadline:
                     raise TimeoutError
         is_sound = all(each.isfinite().all() for each in module.state_dict().values())
@@ -117,6 +121,10 @@ class Fitter:
         mean = self.losses(loss, outputs, cases).mean().item()
         spread = 1.0 if loss.torch else self._spread(outputs, cases).item()
         return as_variance(loss, mean, spread) if mean < inf else inf
+
+    def _beside(self, graph: Graph, cases: Tensor) -> list[Tensor]:
+        """The covariates, for a graph that reads them. A committee's member may not."""
+        return [each.index_select(0, cases) for each in self.covariates if graph.covariates]
 
     def _spread(self, outputs: Tensor, cases: Tensor) -> Tensor:
         """Of the errors, from their median by row weight."""
@@ -150,7 +158,8 @@ class Fitter:
 
         def loss_of(batch: Tensor) -> Tensor:
             x = inputs.index_select(0, batch)
-            y = module(x.contiguous(memory_format=torch.channels_last) if channels_last else x)
+            x = x.contiguous(memory_format=torch.channels_last) if channels_last else x
+            y = module(x, *self._beside(graph, batch))
             return self.losses(loss, y if offsets is None else y + offsets, batch, targets).mean()
 
         steps, bounded = effort.steps(settings, count), bounded_constants(graph, module)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ntc.data.columns.zones import Clock, clock_of
+from ntc.data.series.working_times import DAY, working_calendar, working_steps
 from ntc.diagnostics import InputError
 from ntc.prepare.calendar import WEEKDAYS, Calendar
 
@@ -15,9 +16,6 @@ LEAST_FILLED = 0.7
 LEAST_ADJACENT = 0.25
 """Later data has a model's step if this share of its rows lie one step after another, or if
 no other distance is commoner."""
-HOUR, DAY = 3600, 86_400
-LEAST_DAYS = 10
-"""So many show that the open hours have moved, and that none is missing."""
 MONTH_ANCHORS = (
     pd.offsets.Day(0),
     pd.offsets.MonthEnd(0),
@@ -25,7 +23,6 @@ MONTH_ANCHORS = (
     pd.offsets.BusinessMonthEnd(0),
 )
 """From the first of a month to the day on which a monthly row may stand."""
-WORKING_WEEK: tuple[str, ...] = WEEKDAYS[:5]
 
 
 class Timeline(NamedTuple):
@@ -140,8 +137,10 @@ def _calendars(clock: Clock, plain: bool) -> Iterator[Calendar]:
     usual = _usual_step(values)
     if dated and usual >= 25 * DAY and (months := _usual_step(_months(clock.local))):
         yield Calendar(months, "month")
-    if dated and (working := _working_times(pd.DatetimeIndex(clock.local), usual, plain)):
-        yield working
+    if dated:
+        local = pd.DatetimeIndex(clock.local)
+        if working := working_calendar(local, _seconds(local), usual, plain):
+            yield working
     if (ticks := _ticks(values, usual)) is not None:
         step = float(values[-1] - values[0]) / int(ticks[-1])
         yield Calendar(round(step, 6) or step, "second") if dated else Calendar(step, "number")
@@ -158,49 +157,12 @@ def _steadier(clock: Clock) -> pd.Index:
     return clock.local if is_local else clock.instants
 
 
-def _working_times(local: pd.DatetimeIndex, usual: float, plain: bool) -> Calendar | None:
-    """Open days and hours, where the rows show again and again that the others are closed."""
-    days, times = np.divmod(_seconds(local), DAY)
-    daily = bool((np.diff(days) > 0).all())
-    hours = times[-1:] if daily else _open_hours(days, times)
-    passed = np.bincount((local[0].weekday() + np.arange(int(days[-1]) + 1)) % 7, minlength=7)
-    seen = {WEEKDAYS[day] for day in np.unique(local.day_of_week)}
-    if len(local) <= max(6, 2 * len(hours)) or usual > 4 * DAY:
-        return None
-    short_days = not daily and len(hours) < round(DAY / usual)
-    if seen <= set(WORKING_WEEK) and (plain or passed.min() < 3):
-        weekdays = WORKING_WEEK if short_days or passed[5:].any() else WEEKDAYS
-    else:
-        # A day that is missing once or twice is a gap, unless it is part of some weekend.
-        least = (3, 3, 3, 3, 2, 2, 2)
-        weekdays = tuple(
-            day for at, day in enumerate(WEEKDAYS) if day in seen or passed[at] < least[at]
-        )
-    if (weekdays == WEEKDAYS and not short_days) or (
-        plain and (weekdays, daily) != (WORKING_WEEK, True)
-    ):
-        return None
-    return Calendar(DAY if daily else usual, "second", True, weekdays, tuple(hours.tolist()))
-
-
-def _open_hours(days: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """In UTC, daylight saving moves them by an hour. Then they are those of one full day."""
-    hours, counts = np.unique(times), np.bincount(days.astype(int))
-    full = times[days == counts.argmax()]
-    has_moved = np.ptp(hours) - np.ptp(full) == HOUR and np.ptp(hours) < DAY - HOUR
-    return full if has_moved and (counts == len(full)).sum() >= LEAST_DAYS else hours
-
-
-def _moves(days: np.ndarray, times: np.ndarray, hours: np.ndarray) -> np.ndarray:
-    """For each row, the hour by which its day's times lie before or after the open hours."""
-    early, late = (np.isin(days, days[off]) for off in (times < hours[0], times > hours[-1]))
-    return HOUR * (late.astype(int) - early)
-
-
 def _place(clock: Clock, calendar: Calendar) -> Timeline | None:
     """None if a row lies off the calendar's steps."""
     if calendar.weekdays:
-        return _in_working_times(pd.DatetimeIndex(clock.local).as_unit("us"), calendar)
+        local = pd.DatetimeIndex(clock.local).as_unit("us")
+        steps = working_steps(local, _seconds(local), calendar)
+        return Timeline(calendar, local, *steps) if steps else None
     if calendar.unit == "month":
         return _in_months(pd.DatetimeIndex(clock.local).as_unit("us"), calendar)
     times = _steadier(clock)
@@ -234,33 +196,6 @@ def _in_months(local: pd.DatetimeIndex, calendar: Calendar) -> Timeline | None:
         return dates.as_unit("us") + (local[-1] - days[-1])
 
     return Timeline(calendar, local, ticks, time_at)
-
-
-def _in_working_times(local: pd.DatetimeIndex, calendar: Calendar) -> Timeline | None:
-    week = pd.offsets.CustomBusinessDay(weekmask=" ".join(calendar.weekdays)).calendar
-    days, times = local.to_numpy().astype("datetime64[D]"), _seconds(local) % DAY
-    if len(calendar.hours) == 1:
-        hours, slots = times[-1:], np.zeros(len(local), dtype=int)
-        moves = slots
-    else:
-        hours = np.array(calendar.hours)
-        moves = _moves(days, times, hours)
-        slots = pd.Index(hours.round(3)).get_indexer(pd.Index((times - moves).round(3)))
-    places = np.busday_count(days[0], days, busdaycal=week) * len(hours) + slots
-    if (
-        slots.min() < 0
-        or (np.diff(places) < 1).any()
-        or not np.is_busday(days, busdaycal=week).all()
-    ):
-        return None
-
-    def time_at(at: np.ndarray) -> pd.Index:
-        count, slot = np.divmod(at + places[0], len(hours))
-        dates = pd.DatetimeIndex(np.busday_offset(days[0], count, busdaycal=week))
-        move = moves[np.searchsorted(places, at + places[0], side="right") - 1]
-        return (dates + pd.to_timedelta(hours[slot] + move, "s")).as_unit("us")
-
-    return Timeline(calendar, local, places - places[0], time_at)
 
 
 def _row_by_row(clock: Clock, calendar: Calendar) -> Timeline:

@@ -121,7 +121,8 @@ def _statement_spans(source: Source) -> Iterator[Span]:
 
 def free_names(text: str) -> set[str]:
     """The names that a grammar uses and declares nowhere: operators and the language's own."""
-    used, declared = set(), set()
+    used: set[str] = set()
+    declared: set[str] = set()
     for statement in parse(Source("", text)).statements:
         for tree in statement.iter_subtrees():
             if tree.data in ("name", "call"):

@@ -210,7 +210,8 @@ def _cases(
         roles = assign_roles(content, columns, bool(options.lags), notes)
         if options.lags is not None:
             return _forecast_cases(roles, options, notes)
-        options.refuse("horizon known floor spikes", "is for forecasts: give --lags too")
+        options.refuse("horizon known floor", "is for forecasts: give --lags too")
+        options.refuse("spikes", "is for forecasts: for a table, give --set outliers=keep")
     return row_cases(roles, options.row_range(len(content)), preparation, notes)
 
 

@@ -95,3 +95,5 @@ def test_the_setting_that_keeps_outliers_holds_for_a_series_too():
         run = ntc.train_architecture(f"{start}train outliers = {word}", frame, lags=2)
         notes = [*run.summary["notes"], *ntc.predict_data(run, frame).notes]
         assert ("gross outlier" in " ".join(notes)) == (word == "skip")
+    with pytest.raises(ntc.InputError, match="for a table, give --set outliers=keep"):
+        ntc.train_architecture(start, frame.assign(a=NOISE), spikes="keep")

@@ -6,7 +6,7 @@ from typing import Any
 
 from ntc.cli.output import table
 from ntc.diagnostics import counted
-from ntc.report.words import number
+from ntc.report.words import estimate, number
 from ntc.run.run import Run
 from ntc.tasks.metrics import METRICS
 
@@ -24,6 +24,7 @@ def run_lines(run: Run, options: Sequence[str] = ()) -> list[str]:
             f"{counted(summary['nodes'], 'node')}, "
             f"and was fitted on {cases['train'] + cases['valid']:,} cases."
         ],
+        _constant_lines(summary.get("constants", [])),
         score_lines(summary, f"On {cases['test']:,} test cases", run.record.training.metric)
         or ["No cases were held out, so there is no test score."],
         [
@@ -62,6 +63,18 @@ def score_lines(scores: dict[str, Any], heading: str, chosen: str | None = None)
     if (bands := scores["bands"]) and bands["coverage"] is not None:
         lines.append(f"  {bands['level']:.0%} forecast intervals covered {bands['coverage']:.0%}.")
     return lines
+
+
+def _constant_lines(constants: list[dict[str, Any]]) -> list[str]:
+    rows = [
+        [
+            each["name"],
+            estimate(each["value"], each["error"]),
+            each["remark"] or f"{each['error']:.2g}",
+        ]
+        for each in constants
+    ]
+    return ["Constants:", *table([["", "value", "standard error"], *rows])] if rows else []
 
 
 def _search_lines(run: Run) -> list[str]:

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ntc.diagnostics import InputError, counted
 from ntc.report import learned_grammar, model_views, prediction_charts, scores, search_progress
-from ntc.report.words import number, percent, spoken
+from ntc.report.words import estimate, number, percent, spoken
 from ntc.run.comparison import Comparison
 from ntc.run.run import Run
 from ntc.run.store.folder import REPORT, Folder
@@ -21,7 +21,9 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(number=number, percent=percent, counted=counted, spoken=spoken)
+_TEMPLATES.filters.update(
+    estimate=estimate, number=number, percent=percent, counted=counted, spoken=spoken
+)
 
 
 def run_page(run: Run) -> str:

@@ -1,5 +1,7 @@
 """Numbers and names as a reader wants them."""
 
+from math import floor, log10
+
 from ntc.tasks.metrics import METRICS
 
 
@@ -7,6 +9,12 @@ def number(value: float | None, digits: int = 4) -> str:
     if value is None:
         return "-"
     return f"{value:,.0f}" if 999.5 <= abs(value) < 1e12 else f"{value:.{digits}g}"
+
+
+def estimate(value: float, error: float | None) -> str:
+    """To the second digit of its standard error, and from four digits to twelve."""
+    digits = floor(log10(abs(value))) - floor(log10(error)) + 2 if value and error else 6
+    return f"{value:.{min(max(digits, 4), 12)}g}"
 
 
 def percent(share: float) -> str:

@@ -62,6 +62,13 @@ class Model:
         return task_of(self.preparation)
 
     @property
+    def is_scaled(self) -> bool:
+        """Whether its weights act on other values than the data's own."""
+        both = self.preparation.input_scaling, self.preparation.target_scaling
+        changes = any(any(each.offset) or set(each.scale) - {1} for each in both)
+        return changes or self.preparation.per_case
+
+    @property
     def n_params(self) -> int:
         return self.sizes[0] if self.sizes else self.graph.params
 

@@ -228,9 +228,10 @@ class Runner:
         journal = [*(entry for entry in search.journal if entry != stop), stop]
         run = Run(self.record, format_grammar(self.space.grammar), models, journal)
         if models:
+            constants = models[0].graph.constants and self.selection.constants(models[0])
             self.record.summary = summarise(models, self.dataset, counts, reason, notes)
-            if models[0].graph.constants:
-                self.record.summary["constants"] = self.selection.constants(models[0])
+            if constants:
+                self.record.summary["constants"] = constants
             run.test_cases = sample_test_cases(models[0], self.dataset)
             run.seen = remember(self._unscreened)
         if self.folder:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 NO_RIDGE = 1e-3
 """A `shrinkage` below this only steadies the search."""
-MOST_VALUES = 1 << 24
+MOST_VALUES = 1 << 23
 """In the Jacobian. The kernel alone fits a larger tree."""
 CLEAR_GAIN, SLACK = 0.5, 1.02
 """Factors on the score, which a fit without the ridge has to stay below."""

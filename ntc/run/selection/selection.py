@@ -90,6 +90,8 @@ class Selection:
 
     def constants(self, model: Model) -> list[FittedConstant]:
         law = None
+        if model.is_scaled:
+            self._note("The constants act on scaled values, as `scale` is not `none`.")
         if model.graph.is_tree:
             space = Space(parse_grammar(model.architecture), model.preparation.signature)
             law = as_law(space.derive(Random(0)), model.preparation, self.dataset)

@@ -16,7 +16,7 @@ from ntc.train.trees.laws.restarts import best_weights, converged
 from ntc.train.trees.laws.slopes import slope_of
 from ntc.train.trees.units import moments
 
-_REWEIGHTINGS = 60
+_REWEIGHTINGS, _STEPS_AFTER_SEARCH = 60, 40
 _NULL = 1e-10  # a singular value of columns of length 1 that only rounding keeps from 0
 _LEAST_FREEDOM = 0.01
 _BANDWIDTH = 0.5  # spreads, over which a loss's curvature is averaged
@@ -56,7 +56,7 @@ class Law:
         if seed is not None:
             found = best_weights(self._reweighted(found), found, seed)
         elif self.loss.is_built_in:
-            found = converged(self._problem, found)
+            found = converged(self._problem, found, _STEPS_AFTER_SEARCH)
         for _ in range(0 if self.loss.is_built_in else _REWEIGHTINGS):
             found, before = converged(self._reweighted(found), found, 4), found
             if np.allclose(found, before, rtol=1e-9, atol=0):

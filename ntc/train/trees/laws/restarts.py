@@ -5,25 +5,28 @@ import numpy as np
 from ntc.train.trees.laws.descent import Problem, descend
 from ntc.train.trees.laws.starts import draw_starts
 
-MOST_NODES = 200
+MOST_NODES, MOST_WEIGHTS = 200, 24
 """A larger tree is no law, and is not restarted."""
 
 _ROUNDS, _DRAWS = 3, 1500
 _HEATS = (120, 8), (30, 25)  # how many starts go on, and for how many steps
 _FINALISTS, _FINAL_STEPS = 4, 300
+_MOST_WORK, _LEAST_STEPS = 30_000_000, 10  # values of the Jacobian, over all steps
 _SAMPLE, _LARGE_SAMPLE = 128, 2048
 _FULL_EFFORT = 8  # weights; with more, there are fewer starts
 _TIE, _EXACT = 1e-7, 1e-24  # of the loss, and of the targets' squares
 
 
 def converged(problem: Problem, weights: np.ndarray, steps: int = _FINAL_STEPS) -> np.ndarray:
-    return descend(problem, weights[None], steps, 1e-14)[0][0]
+    affordable = _MOST_WORK // (problem.y.size * len(weights))
+    return descend(problem, weights[None], min(steps, max(affordable, _LEAST_STEPS)), 1e-14)[0][0]
 
 
 def best_weights(problem: Problem, known: np.ndarray, seed: int) -> np.ndarray:
     """`known` are weights to go on from. Those that the grammar's starts lead to win a tie."""
     graph, chance = problem.graph, np.random.default_rng(seed % 2**63)
-    if len(problem.linear) == len(known) or len(graph.rows) > MOST_NODES:
+    is_large = len(graph.rows) > MOST_NODES or len(known) > MOST_WEIGHTS
+    if is_large or len(problem.linear) == len(known):
         return converged(problem, known)
     starts = {at: c.start for at, c in graph.named_weights.items() if c.start is not None}
     effort = min(1.0, _FULL_EFFORT / len(known)) ** 2

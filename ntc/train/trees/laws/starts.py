@@ -16,6 +16,8 @@ from ntc.train.trees.units import DEGREES
 
 _LEVELS = 0.3, 100.0  # of a function's argument
 _EXPONENTS = 0.25, 5.0
+_FIXED, _OPEN, _FREE, _BARE = range(4)
+"""A node has no weight left to draw, has one, can be given any size by them, or is one."""
 
 
 def draw_starts(
@@ -129,29 +131,27 @@ class _Draw:
     def _in_order(self, operands: tuple[int, ...]) -> list[int]:
         """Those that can meet an aim best come last, when the others are known."""
 
-        def freedom(place: int) -> tuple[bool, bool, bool]:
-            node = operands[place]
-            is_weight = self.graph.operators[node] is WEIGHT
-            return self._is_free(node), self._is_open(node), is_weight
-
-        return sorted(range(len(operands)), key=lambda place: (freedom(place), -place))
-
-    def _is_open(self, node: int) -> bool:
-        """Whether it holds a weight that is still to be drawn."""
-        operator, operands, _, _ = self.graph.rows[node]
-        return node not in self.values and (operator is WEIGHT or any(map(self._is_open, operands)))
+        freedom = self._freedom()
+        return sorted(range(len(operands)), key=lambda place: (freedom[operands[place]], -place))
 
     def _is_free(self, node: int) -> bool:
-        """Whether such weights can give it any size."""
-        operator, operands, _, _ = self.graph.rows[node]
-        if node in self.values:
-            return False
-        if operator is SUM or operator is SUBTRACT:
-            return all(map(self._is_free, operands))
-        if operator is PRODUCT or operator is DIVIDE or operator.name in DEGREES:
-            return any(map(self._is_free, operands))
-        is_power = operator is POWER or operator is WHOLE_POWER
-        return self._is_free(operands[0]) if is_power else operator is WEIGHT
+        return self._freedom()[node] >= _FREE
+
+    def _freedom(self) -> list[int]:
+        found: list[int] = []
+        for node, (operator, operands, _, _) in enumerate(self.graph.rows):
+            own = [found[each] for each in operands]
+            if node in self.values or not own:
+                found.append(_BARE if operator is WEIGHT and node not in self.values else _FIXED)
+                continue
+            if operator is SUM or operator is SUBTRACT:
+                is_free = min(own) >= _FREE
+            elif operator is PRODUCT or operator is DIVIDE or operator.name in DEGREES:
+                is_free = max(own) >= _FREE
+            else:
+                is_free = operator in (POWER, WHOLE_POWER) and own[0] >= _FREE
+            found.append(_FREE if is_free else min(max(own), _OPEN))
+        return found
 
     def _at_a_case(self, values: Any) -> np.ndarray:
         cases = self.chance.integers(len(self.x), size=(self.count, 1))

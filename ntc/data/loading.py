@@ -59,10 +59,8 @@ REUSED = (
     "decimal",
     "date_format",
     "spikes",
-    "signal_rules",
-    "series_rules",
     "gaps",
-    "cell_rules",
+    "old_rules",
 )
 """A model remembers these options, and reads later files with them."""
 
@@ -82,7 +80,7 @@ def load_dataset(source: Source, options: DataOptions | None = None, seed: int =
     reused = preparation.reading | _reused(options.to_json())
     if reading.cases.id_name == "record" and preparation.signal and not options.labels:
         reused["comment"] = options.target
-    if options.labels and reading.cases.id_name == "case" and options.signal_rules != 1:
+    if options.labels and reading.cases.id_name == "case" and not options.old_rules:
         reused["own_labels"] = preparation.targets == ("label",)
     reading = reading._replace(preparation=replace(preparation, reading=reused))
     dataset = divide(usable_cases(reading, notes), share or 0.0, seed, notes, options)

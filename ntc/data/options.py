@@ -41,9 +41,8 @@ class Options:
 class StoredOptions(Options):
     """What a migration adds, so that a stored run reads its data as it did."""
 
-    signal_rules: int | None = field(default=None, metadata={"hidden": True})
-    series_rules: int | None = field(default=None, metadata={"hidden": True})
-    cell_rules: int | None = field(default=None, metadata={"hidden": True})
+    old_rules: int | None = field(default=None, metadata={"hidden": True})
+    """1 for the first release's rules for cells, series and signals."""
 
 
 @dataclass(frozen=True)

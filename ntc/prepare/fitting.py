@@ -106,7 +106,7 @@ def _fit_channels(
     if signal.any_length:
         reached = (~np.isnan(cases.values)).any(axis=1)[rows].any(axis=0)
         signal = replace(signal, size=(len(reached) - int(reached[::-1].argmax()),))
-    if preparation.reading.get("signal_rules") != 1 and (levels := _levels(cases.values, rows)):
+    if not preparation.reading.get("old_rules") and (levels := _levels(cases.values, rows)):
         signal = replace(signal, levels=levels)
         notes.append(
             f"Constant within each case: {listed(channels[at].name for at in levels)}. So as not "

@@ -185,7 +185,7 @@ class Preparation:
         cells = bool(words) or not (self.signal or self.forecast)
         any_length = self.signal and self.signal.any_length
         chain.append(steps.FitLength(shape) if any_length else steps.CheckShape(shape, cells))
-        if words and self.reading.get("cell_rules"):
+        if words and self.reading.get("old_rules"):
             chain.append(EncodeFormat1(words))
         elif cells:
             lost = {at: column.gap_words for at, column in enumerate(columns) if column.gap_words}

@@ -112,7 +112,7 @@ def _with_positive(dataset: Dataset, training: TrainingOptions) -> Dataset:
     preparation = dataset.preparation
     if not isinstance(task := dataset.task, Classification) or len(preparation.labels) != 2:
         return dataset
-    if preparation.reading.get("cell_rules") and training.positive is None:
+    if preparation.reading.get("old_rules") and training.positive is None:
         preparation = replace(preparation, positive=positive_in_format_1(preparation.labels))
     else:
         preparation = task.with_positive(

@@ -16,6 +16,8 @@ from ntc.run.old_operators import old_needs
 from ntc.run.old_padding import with_old_padding
 
 FORMAT = 2
+_HAD_OWN_LABELS = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet", ".pq", ".ts")
+"""For such data, `--labels` had no effect in format 1."""
 
 
 def upgrade(path: Path, content: Any, format: int) -> Any:
@@ -37,26 +39,15 @@ def upgrade(path: Path, content: Any, format: int) -> Any:
 
 def _record_from_1(record: dict[str, Any]) -> dict[str, Any]:
     record["settings"]["grammar_format"] = 1
-    if "lags" in (options := record["data"]["options"]):
-        options["series_rules"] = 1
-    record["data"]["options"]["cell_rules"] = 1
-    record["data"]["options"]["splitting"] = "random"
+    data = record["data"]
+    data["options"] |= {"old_rules": 1, "splitting": "random"}
+    if Path(data["source"] or ".csv").suffix.lower() in _HAD_OWN_LABELS:
+        data["options"].pop("labels", None)
     if start := record["settings"]["search"].get("start"):
         record["settings"]["search"]["start"] = _text_from_1(start)
     if record["summary"]:
         record["summary"].setdefault("failed", 0)
-    _signals_from_1(record["data"])
     return record
-
-
-def _signals_from_1(data: dict[str, Any]) -> None:
-    """Only the source's name tells whether a run may be one of signals."""
-    suffix, options = Path(data["source"] or ".csv").suffix.lower(), data["options"]
-    in_rows = suffix in (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet", ".pq")
-    if in_rows or suffix == ".ts":
-        options.pop("labels", None)  # it had no effect
-    if not in_rows or options.get("layout") == "signals":
-        options["signal_rules"] = 1
 
 
 def _text_from_1(text: str) -> str:
@@ -78,12 +69,8 @@ def _model_from_1(model: dict[str, Any]) -> dict[str, Any]:
         "target_scaling": {"offset": old["target_offset"], "scale": old["target_scale"]},
         "class_weights": old.get("stakes", ()),
         "positive": positive_in_format_1(old["labels"]),
-        "reading": old["reading"] | {"cell_rules": 1},
+        "reading": old["reading"] | {"old_rules": 1},
     }
-    if old["signal"]:
-        model["preparation"]["reading"] |= {"signal_rules": 1}
-    if old["forecast"]:
-        model["preparation"]["reading"] |= {"series_rules": 1}
     model["architecture"] = _text_from_1(model["architecture"])
     if model.get("refitted"):
         _model_from_1(model["refitted"])

@@ -61,7 +61,7 @@ class Table:
         for name, column in self.frame.select_dtypes(exclude="number").items() if words else ():
             gaps = [cell for cell in column.dropna().unique() if cell_text(cell) in words]
             frame[name] = column.mask(column.isin(gaps))
-        return replace(self, frame=frame, old_cells=bool(options.cell_rules))
+        return replace(self, frame=frame, old_cells=bool(options.old_rules))
 
     def where(self, row: int, column: str) -> str:
         return f"{self.name}, {self.place} {self.frame.index[row]}, column `{column}`"

@@ -93,7 +93,7 @@ def _parse(
     unsure = decimal is None and (layout.separator == ";" or options.decimal)
     wordy = range(layout.width) if unsure or text else _text_positions(layout, options)
     # Among words, `NA` may be a class, which the reader of that column decides.
-    worded = [] if options.cell_rules else [at for at in wordy if not _has_numbers(layout, at)]
+    worded = [] if options.old_rules else [at for at in wordy if not _has_numbers(layout, at)]
     gaps = {at: [""] if at in worded else sorted(GAPS) for at in range(layout.width + 1)}
     with opener() as file, warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
@@ -120,7 +120,7 @@ def _parse(
     surplus = frame.pop(layout.width).notna().any()
     unused = [at for at, own in enumerate(names) if not own and _is_gap(frame[at]).all()]
     frame = frame.drop(columns=unused)
-    closed = [] if layout.names or options.cell_rules else frame.columns.searchsorted(unused)
+    closed = [] if layout.names or options.old_rules else frame.columns.searchsorted(unused)
     frame, empty_rows = _without_blank_rows(frame, opener, layout)
     if frame.empty:
         raise InputError(f"{name} has no rows of data")
@@ -131,7 +131,7 @@ def _parse(
     are_fractions = frame.columns.isin(fractions)
     frame.columns = unique_names([plain_text(" ".join(names[at].split())) for at in frame.columns])
     frame = _without_total(frame, name, notes)
-    if not options.cell_rules:
+    if not options.old_rules:
         frame = _with_seconds(frame)
     if decimal is None:
         cells = (frame[own].dropna().unique() for own in frame.select_dtypes(exclude="number"))
@@ -156,7 +156,7 @@ def _text_positions(layout: Layout, options: FileOptions) -> list[int]:
     named = {name.casefold() for name in (options.categories or "", *items(options.categories))}
 
     def is_text(at: int) -> bool:
-        rows = layout.body[:20] if options.cell_rules else layout.body
+        rows = layout.body[:20] if options.old_rules else layout.body
         cells = [row[at] for row in rows if at < len(row) and row[at]]
         present = [cell for cell in cells if cell not in NUMBER_GAPS]
         if any(map(CODE.fullmatch, present)) or not all(map(is_number, present[:20])):
@@ -164,7 +164,7 @@ def _text_positions(layout: Layout, options: FileOptions) -> list[int]:
         own = "".join((layout.names or [])[at : at + 1]).casefold() or f"x{at}"
         is_named = not named.isdisjoint([own, str(at), str(at - layout.width)])
         only_gap_words = not present and not NO_LABELS.issuperset(cells)
-        if options.cell_rules:
+        if options.old_rules:
             return False
         few = set(present) if 4 * len(set(present)) <= len(present) else set()
         keeps_apart = len({read_number(cell, ".") for cell in few}) < len(few)  # 1.1 and 1.10

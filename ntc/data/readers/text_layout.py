@@ -50,7 +50,7 @@ def find_layout(name: str, lines: list[str], options: FileOptions) -> Layout:
     width = _usual_width(rows)[0]
     if header is None:
         at, start = _find_header(name, rows, width)
-        if not options.cell_rules:
+        if not options.old_rules:
             at, start = _by_columns_below(name, rows, at, start)
     elif header > len(rows) or (header and not any(rows[header - 1])):
         raise InputError(f"--header {header}: that line of {name} is empty")

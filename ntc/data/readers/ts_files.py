@@ -68,7 +68,7 @@ def read_ts(path: Path, options: FileOptions, notes: list[str]) -> Signals:
         ]
         cases = _equal_lengths(rows, options, notes)
     column = pd.Series(labels)
-    if classes and options.signal_rules != 1:
+    if classes and not options.old_rules:
         gaps = [word for word in GAPS if word.lower() not in header["classlabel"]]
         column = column.mask(column.isin(gaps)).astype("category")
     table = Table(str(path), column.to_frame("label"), "line") if labels else None
@@ -108,12 +108,12 @@ def _equal_lengths(
     """A case's channels span one time, so one with fewer samples has a lower rate."""
 
     def lengthened(row: np.ndarray, length: int) -> np.ndarray:
-        if len(row) == length or options.signal_rules == 1:
+        if len(row) == length or options.old_rules:
             return np.pad(row, (0, length - len(row)), constant_values=np.nan)
         return np.interp(np.arange(length) * len(row) / length, np.arange(len(row)), row)
 
     uneven = sum(len(set(map(len, case))) > 1 for case in rows)
-    if uneven and options.signal_rules != 1:
+    if uneven and not options.old_rules:
         notes.append(f"Stretched the shorter channels of {counted(uneven, 'case')} to the longest.")
     return [np.array([lengthened(row, max(map(len, case))) for row in case]) for case in rows]
 

@@ -99,7 +99,7 @@ class SegmentedRecord(WfdbRecord):
 
 def read_wfdb(source: Path, options: FileOptions, notes: list[str]) -> Records:
     """One header, or all in a folder. The segments of a record are no records of their own."""
-    opener = partial(_open, by_segment=options.signal_rules != 1)
+    opener = partial(_open, by_segment=not options.old_rules)
     if not source.is_dir():
         return Records({source.stem: source.with_suffix(".hea").absolute()}, opener)
     paths = [path for path in source.rglob("*.hea") if not path.name.startswith(".")]

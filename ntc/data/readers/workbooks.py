@@ -35,7 +35,7 @@ def sheet_as_text(path: Path, options: FileOptions, notes: list[str]) -> tuple[s
         notes.append(f"Read the largest sheet, `{name}`; --sheet picks one of {listed(others)}.")
     text = io.StringIO()
     rows = [
-        [cell.value if options.cell_rules else _sheet_value(cell) for cell in row]
+        [cell.value if options.old_rules else _sheet_value(cell) for cell in row]
         for row in sheets[name].iter_rows()
     ]
     while rows and set(rows[-1]) <= {None}:

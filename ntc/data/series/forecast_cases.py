@@ -42,9 +42,7 @@ def forecast_preparation(roles: Roles, options: SeriesOptions) -> Preparation:
             raise InputError(f"the column `{column.name}` has no numbers to forecast")
         if column.categories and column.name not in roles.known:
             raise InputError(f"`{column.name}` is text, which a forecast takes only with --known")
-    non_negative = (
-        () if options.floor == "none" or options.series_rules == 1 else tuple(roles.targets)
-    )
+    non_negative = () if options.floor == "none" or options.old_rules else tuple(roles.targets)
     forecast = Forecast(
         tuple(lags), horizon, tuple(roles.known), roles.date, non_negative=non_negative
     )
@@ -69,7 +67,7 @@ def training_cases(
     assert preparation.forecast is not None
     longest = max(panel.series, key=lambda series: len(series.rows))
     calendar = None
-    if panel.date and options.series_rules != 1:
+    if panel.date and not options.old_rules:
         calendar = _shared_calendar(panel, find_timeline(longest.clock).calendar)
         notes.append(f"The time step of `{panel.date}` is {calendar}.")
     forecast = replace(preparation.forecast, date=panel.date, group=panel.group, calendar=calendar)
@@ -137,13 +135,13 @@ def _cut(
     """`whose` says where the preparation's calendar is from."""
     assert preparation.forecast is not None
     calendar = preparation.forecast.calendar if panel.date else None
-    screened = options.spikes != "keep" and options.series_rules != 1
+    screened = options.spikes != "keep" and not options.old_rules
     repairs, pieces, short, size = Repairs(), [], {}, 0
     for series in panel.series:
         if panel.group and len(series.rows) < max(preparation.forecast.lags):
             short[series.name] = TooShort("too few rows: every series is shorter than the lags")
             continue
-        if options.series_rules == 1:
+        if options.old_rules:
             timeline = format_1_timeline(series.clock)
         elif calendar:
             this = f"the series `{series.name}`" if series.name else "this data"

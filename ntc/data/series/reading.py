@@ -100,7 +100,7 @@ _REPEATED = (
 def with_counter(roles: Roles) -> Roles:
     """Without dates, a column such as `year` may count within each of several series."""
     table, options = roles.table, roles.options
-    if roles.date or options.series_rules == 1:
+    if roles.date or options.old_rules:
         return roles
     groups = table.named_by(options, "group")
     aside = [*groups, *table.named_by(options, "split drop"), *(own.name for own in roles.inputs)]

@@ -79,13 +79,13 @@ def describe_channels(
         alike = len({channel.name for channel in chosen}) == 1 and chosen[0].name
         names.append(alike or (f"channel {item}" if item.isdecimal() else item))
         spellings = [unit for unit, _ in Counter(each.unit for each in chosen).most_common()]
-        if options.signal_rules == 1:
+        if options.old_rules:
             volts = set(spellings) <= {"V", "mV", "uV", "\N{MICRO SIGN}V"}
             kept = spellings[:1] if volts else spellings
         else:
             kept = [u for at, u in enumerate(spellings) if not conversion(u, spellings[:at])]
         units.append(EITHER.join(sorted(kept)))
-        if len(kept) > 1 and options.signal_rules != 1:
+        if len(kept) > 1 and not options.old_rules:
             _refuse_mixed_units(records, chosen)
             others = {each.name for other in inputs if other is not chosen for each in other}
             moved = sorted({each.name for each in chosen} & others)

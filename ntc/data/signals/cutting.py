@@ -72,7 +72,7 @@ def cut_records(
         raise InputError("no record is long enough for one case: give a shorter --window")
     if short := sum(len(starts) == 0 for starts, _, _ in plans):
         notes.append(f"Skipped {counted(short, 'record')} too short for one case.")
-    cases, exact = [], options.signal_rules != 1
+    cases, exact = [], not options.old_rules
     for record, own, (starts, length, _) in zip(records, places, plans, strict=True):
         if len(starts):
             span = range(starts.min(), starts.max() + length)
@@ -93,7 +93,7 @@ def cut_records(
             table = Table("the annotations", pd.DataFrame(index=names), "record")
         symbols = np.concatenate([symbols for *_, symbols in plans])
         # Categories are declared words, so the beat `?` is no gap.
-        declared = symbols if options.signal_rules == 1 else pd.Categorical(symbols)
+        declared = symbols if options.old_rules else pd.Categorical(symbols)
         table = replace(table, frame=table.frame.assign(annotation=declared))
     starts = np.concatenate([starts for starts, _, _ in plans])
     centre = -(_window_ends(options.window, rate)[0] or 0) if around else 0
@@ -117,7 +117,7 @@ def _plan(
         if first is None or last is None or first >= last:
             raise InputError("--annotations needs the --window around each, such as -0.25s:0.45s")
         positions, symbols, labels = record.annotations(extension, rate)
-        labels = symbols if options.signal_rules == 1 else labels
+        labels = symbols if options.old_rules else labels
         inside = (positions + first >= 0) & (positions + last <= total)
         return positions[inside] + first, last - first, labels[inside]
     stride = _samples(options.stride or "", rate, "stride")

@@ -34,7 +34,7 @@ def everything(dataset):
 def test_a_slower_channel_is_stretched(tmp_path):
     path = ts(tmp_path / "s.ts", [f"0,1,2,{n}:0,2:{'ab'[n % 2]}" for n in range(8)])
     assert load(path).train.x[0, 1].tolist() == [0, 1, 2, 2]
-    np.testing.assert_equal(load(path, signal_rules=1).train.x[0, 1], [0, 2, np.nan, np.nan])
+    np.testing.assert_equal(load(path, old_rules=1).train.x[0, 1], [0, 2, np.nan, np.nan])
 
 
 @pytest.mark.parametrize("line", ["1,2:a", "1,2:3,4", "1,2:3,4:5,6:a", "1,2"])
@@ -118,4 +118,4 @@ def test_an_empty_column_is_a_missing_sample(tmp_path):
     assert dataset.signature.input == (1, 4)
     assert (dataset.train.values[:, 0, 3] == 7.5).all()
     assert load_cases(path, None, dataset.preparation).y is not None
-    assert load(path, cell_rules=1).signature.input == (1, 2)
+    assert load(path, old_rules=1).signature.input == (1, 2)

@@ -143,7 +143,7 @@ def test_an_option_makes_date_like_numbers_an_input(forecast):
 
 def test_a_stored_run_keeps_its_calendar(forecast):
     days = pd.bdate_range("2023-05-01", periods=25, tz="America/New_York")
-    table, notes = forecast(counting(date=days.astype(str)), series_rules=1)
+    table, notes = forecast(counting(date=days.astype(str)), old_rules=1)
     assert table.date.iloc[-3] == "2023-06-03T04:00:00Z"
     assert "8 dates had no row" in notes
 
@@ -169,7 +169,7 @@ def test_trading_hours_in_utc_move_with_daylight_saving(forecast, start, minutes
 
 def test_a_stored_run_counts_rows_where_holidays_left_too_few_days(forecast):
     days = pd.bdate_range("2023-05-01", periods=50, tz="America/New_York").delete([7, 17, 27, 37])
-    assert "each row counts" in forecast(counting(date=days.astype(str)), series_rules=1)[1]
+    assert "each row counts" in forecast(counting(date=days.astype(str)), old_rules=1)[1]
 
 
 @pytest.mark.parametrize("spell", [lambda days: days.date, lambda days: days.astype(str)])

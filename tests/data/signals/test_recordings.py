@@ -75,7 +75,7 @@ def test_records_agree_on_a_unit_or_are_refused(tmp_path):
     write(tmp_path, "r0", {"ABP 7.50062/kPa": RAMP})
     dataset = load(tmp_path)
     np.testing.assert_allclose(by_id(dataset)["r0"][0], RAMP, rtol=1e-5)
-    assert by_id(load(tmp_path, signal_rules=1))["r0"].max() == pytest.approx(39 / 7.50062)
+    assert by_id(load(tmp_path, old_rules=1))["r0"].max() == pytest.approx(39 / 7.50062)
     write(tmp_path, "r3", {"ABP 1/mV": RAMP})
     with pytest.raises(InputError, match="in mV in record r3"):
         load(tmp_path)
@@ -181,6 +181,6 @@ def test_rhythms_are_labelled_by_their_text(tmp_path):
     options = {"annotations": "atr", "window": "0s:1s"}
     assert load(tmp_path, **options).preparation.labels == ("(AFIB", "(N", "~")
     data = {"source": str(tmp_path), "options": options, "digest": ""}
-    stored = {"settings": {}, "summary": {}, "data": data}
+    stored = {"settings": {"search": {}}, "summary": {}, "data": data}
     old = upgrade(tmp_path / "run.json", stored, 1)["data"]["options"]
     assert load_dataset(tmp_path, DataOptions(**old)).preparation.labels == ("+", "~")

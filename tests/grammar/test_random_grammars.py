@@ -78,7 +78,7 @@ class SharingWriter(Writer):
     def grammar(self):
         self.names = []
         lets = f"let g = shared({self.block([], [], 0)})\nlet K = constant(start=1 | 2)\n"
-        self.names = ["g", "K"][: 1 if self.layers else 2]
+        self.names = ["g", "K"]
         return lets + super().grammar().replace("shared", "same")
 
     def number(self, names, depth):

@@ -167,3 +167,11 @@ def test_a_window_that_would_fill_the_memory_is_refused(layer):
 def test_draws_vouch_only_for_alternatives_that_fit():
     assert space_of("start = w * (x[0] | x[2])").shows_every_alternative(1_000)
     assert not space_of("start = w * (x[0] | x[3])").shows_every_alternative(1_000)
+
+
+def test_an_option_of_a_let_fits_where_nothing_reads_the_let():
+    lets = "let n = 1 | 9  let m = n + 1  "
+    optional = Space(parse_grammar(f"{lets} start = x[0] | x[m]"), Signature((3,), 1))
+    assert 0.15 < survey(optional).rejected("shapes") < 0.35
+    with pytest.raises(GrammarError, match="can never fit"):
+        survey(Space(parse_grammar(f"{lets} start = x[n] | x[m]"), Signature((3,), 1)))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
 from operator import or_
 from typing import Any, NamedTuple, TypeAlias
 
@@ -92,6 +93,11 @@ class AbstractEvaluator(Evaluator[int]):
             uses[inner] = self.evaluate(self.nestings.uses.definitions[name].body, inner)
             self._assumed_outside = outer
         return {(value, own | assumed): used for (value, own), used in uses[inner].items()}
+
+    def bits_behind(self, name: str) -> int:
+        """The alternatives that give a rule or a `let` a value, wherever it was used."""
+        found = (each for values in self._known_uses[name].values() for each in values.items())
+        return reduce(or_, (used for (value, _), used in found if type(value) is not Diagnostic), 0)
 
     def block(self, expression: ex.Expression, place: Place) -> Values:
         """The shapes of a block. A number in its place is a scalar."""

@@ -8,13 +8,13 @@ from functools import partial, reduce
 from operator import or_
 
 from ntc.diagnostics import Diagnostic, Label, error, warning
-from ntc.grammar.analysis.abstract_values import Known
+from ntc.grammar.analysis.abstract_values import Known, Values
 from ntc.grammar.analysis.evaluator import Assumptions, Place, is_number
 from ntc.grammar.analysis.exploration import Exploration
 from ntc.grammar.analysis.recursion import Nestings, Uses
 from ntc.grammar.constraints import checked_setting
 from ntc.grammar.definitions import Bound, Grammar
-from ntc.grammar.expressions import BUDGETS
+from ntc.grammar.expressions import BUDGETS, LetUse
 from ntc.grammar.numbers import Number
 from ntc.grammar.syntax.printer import abridged, format_option
 from ntc.ops.settings import SETTINGS
@@ -121,11 +121,42 @@ def check_fit(nestings: Nestings, known: Known) -> list[Diagnostic] | None:
         fits = [n for (each, _), n in models.items() if not isinstance(each, Diagnostic)]
         fitting = reduce(or_, fits, 0)
         if exploration.is_complete:
-            return list(_misfits(exploration, fitting, causes)) if fits else None
+            if not fits:
+                return None
+            fitting |= _harmless_where_unread(exploration, fitting, width, steps)
+            return list(_misfits(exploration, fitting, causes))
         all_fit = fits and fitting == reduce(or_, exploration.bits.values(), 0)
         if all_fit and exploration.steps_left >= 0:
             break
     return []
+
+
+class _Unread(Exploration):
+    """The derivations that never read one `let`."""
+
+    name = ""
+
+    def let(self, use: LetUse, place: Place) -> Values:
+        if use.name == self.name:
+            return self.only(error("shape", "this is read", use.span), place)
+        return super().let(use, place)
+
+
+def _harmless_where_unread(exploration: Exploration, fitting: int, width: int, steps: int) -> int:
+    """A number's `let` is decided even where nothing reads it, and then any option of it fits."""
+    lets, reads = exploration.grammar.lets, exploration.nestings.uses.reads
+    behind = {name: bits for name in lets if (bits := exploration.bits_behind(name) & ~fitting)}
+    harmless = 0
+    for name, bits in behind.items():
+        inner = (behind[other] for other in behind if other != name and reads(name, other))
+        if not exploration.is_block(lets[name].body) and (own := bits & ~reduce(or_, inner, 0)):
+            unread = _Unread(exploration.nestings, exploration.known, width, steps)
+            unread.name = name
+            fits = any(not isinstance(each, Diagnostic) for each, _ in unread.models())
+            steps = max(0, unread.steps_left)
+            if fits or not unread.is_complete:
+                harmless |= own
+    return harmless
 
 
 def _misfits(

@@ -153,3 +153,8 @@ def test_every_use_has_the_same_decisions_and_a_child_inherits_the_weights(deriv
 def test_they_train(text):
     run = ntc.search_grammar(f"{text}\ntrain updates = 5", "pulses", evaluations=2, population=2)
     assert np.isfinite(run.model.score) and run.model.source("torch")
+
+
+def test_a_shared_scalar_beside_a_named_value_is_found_again(derived):
+    text = "let f = shared({ h = dense(3), h * w + x })  start = f -> f -> f -> dense(1)"
+    assert derived(text).graph.params == 12 + 1 + 4

@@ -31,8 +31,8 @@ class Branches:
         self._shared = _shared_ancestors(graph)
         # In `f -> f`, a shared `w` has already fed what flows into the second use.
         may_recur = any(let.is_shared for let in solver.grammar.lets.values())
-        scalars = [node for node in graph.owners if may_recur and not graph.operands[node]]
-        self._recurring = reduce(or_, map(self._shared.__getitem__, scalars), 0)
+        self._scalars = {node for node in graph.owners if may_recur and not graph.operands[node]}
+        self._recurring = reduce(or_, map(self._shared.__getitem__, self._scalars), 0)
 
     def together(
         self, blocks: Sequence[Closure], nodes: Sequence[int], any_order: bool
@@ -77,7 +77,8 @@ class Branches:
         self, source: int, assumed: Assumptions, nodes: Sequence[int], readings: Sequence[Reading]
     ) -> bool:
         """Branches share only what flows in and what has a name: `e * e` is not `e -> x * x`."""
-        taken = self._shared[source] & ~self._recurring | self._given(ANYTHING, assumed)
+        named = (self._shared[node] for node in _reused(assumed) if node in self._scalars)
+        taken = reduce(or_, named, self._given(source, assumed) & ~self._recurring)
         for node, (own_source, own, _) in zip(nodes, readings, strict=True):
             built = self._shared[node] & ~self._given(own_source, own)
             if built & taken:

@@ -100,7 +100,9 @@ def computed(expression: ex.Expression, operands: Sequence[Number]) -> Number:
 
 
 def incoming_size(size: ex.Size, shape: Shape) -> int:
-    """The value of `channels` or `length`."""
+    """The value of `channels`, `length` or `axes`."""
+    if size.name == "axes":
+        return len(shape[1:])
     if size.name == "channels":
         return shape[0] if shape else 1
     if len(shape) < 2:

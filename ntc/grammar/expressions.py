@@ -16,7 +16,7 @@ BUDGETS = {f"max_{measure}": measure for measure in MEASURES}
 """The names of the greatest values that the bounds in force allow."""
 DATA_SIZES = ("cases", "rate")
 """What only data can tell, and `--set` where there is none."""
-INCOMING_SIZES = ("channels", "length")
+INCOMING_SIZES = ("channels", "length", "axes")
 SIZES = ("inputs", "outputs", "covariate_count", *INCOMING_SIZES, *DATA_SIZES, *BUDGETS)
 BLOCK_ARITHMETIC = {"+": SUM, "-": SUBTRACT, "*": PRODUCT, "/": DIVIDE, "^": POWER}
 

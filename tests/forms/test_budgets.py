@@ -13,6 +13,7 @@ from ntc.grammar import load_grammar, parse_grammar
 from ntc.ir import Signature
 from ntc.ops import OPERATORS, Operator
 from ntc.space import Space
+from ntc.space.genes import BLANK
 from ntc.space.survey import survey
 
 WIDE = "start = dense(floor((max_params - 1) / 5)) -> dense(1)\nrequire params <= 101"
@@ -74,6 +75,22 @@ def test_a_stored_run_rebuilds_with_the_cases_that_it_learned_from(tmp_path):
     stored, cases = ntc.open_run(run.path), 50 - run.summary["parts"]["test"]
     assert cases < 50 and f"w / {cases}" in stored.model.architecture
     assert (cases,) in stored.space.derive(Random(0)).graph.arguments
+
+
+@pytest.mark.parametrize(
+    ("shape", "classes", "bound"),
+    [((6, 128), 10, 2000), ((6, 128), 10, 16_000), ((300, 100), 20, 16_000)],
+)
+def test_the_signal_grammar_makes_room_for_many_channels_and_classes(shape, classes, bound):
+    space = Space(load_grammar("signal", bounds=[f"params <= {bound}"]), Signature(shape, classes))
+    params = [space.replay(BLANK, Random(seed)).graph.params for seed in range(30)]
+    assert 0.8 * bound < np.median(params) <= max(params) <= bound
+
+
+@pytest.mark.parametrize(("shape", "axes"), [((3,), 0), ((3, 9), 1), ((3, 9, 9), 2)])
+def test_axes_tells_vectors_signals_and_images_apart(derived, shape, axes):
+    text = "let n = axes  start = flatten -> dense(1 + n) -> dense(1 + axes) -> dense(1)"
+    assert f"dense({1 + axes}) -> dense(1) ->" in derived(text, Signature(shape, 1)).text
 
 
 @pytest.mark.parametrize("bound", [500, 2000, 16_000, 100_000])

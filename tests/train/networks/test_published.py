@@ -43,11 +43,12 @@ def assert_same_network(graph, reference, layers=None):
     np.testing.assert_allclose(exported.forward(x), expected, rtol=1e-8)
 
 
-def test_there_are_15625_cells_and_the_largest_fits_the_bound(monkeypatch):
+@pytest.mark.parametrize("shape", [(3, 32, 32), (3, 256)])
+def test_there_are_15625_cells_and_the_largest_fits_the_bound(monkeypatch, shape):
     monkeypatch.setattr("ntc.space.survey.DRAWS", 5)
-    space = space_of("cell", (3, 32, 32), 10)
+    space = space_of("cell", shape, 10)
     assert "derivations  15,625 before size bounds" in survey(space).lines()
-    assert 50_000 < space.from_json([3] * 6).graph.params <= 100_000
+    assert 75_000 < space.from_json([3] * 6).graph.params <= 100_000
 
 
 @pytest.mark.parametrize(

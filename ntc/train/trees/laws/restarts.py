@@ -1,5 +1,7 @@
 """Looks for a form's best weights from thousands of starts, of which ever fewer go on."""
 
+from itertools import combinations
+
 import numpy as np
 
 from ntc.train.trees.laws.descent import Problem, descend
@@ -8,7 +10,8 @@ from ntc.train.trees.laws.starts import draw_starts
 MOST_NODES, MOST_WEIGHTS = 200, 24
 """A larger tree is no law, and is not restarted."""
 
-_ROUNDS, _DRAWS = 3, 1500
+_ROUNDS, _DRAWS = 5, 1500
+_CROSSED_FROM = 2  # the round from which half of the starts take some of the best weights so far
 _HEATS = (120, 8), (30, 25)  # how many starts go on, and for how many steps
 _FINALISTS, _FINAL_STEPS = 4, 300
 _MOST_WORK, _LEAST_STEPS = 30_000_000, 10  # values of the Jacobian, over all steps
@@ -37,7 +40,11 @@ def best_weights(problem: Problem, known: np.ndarray, seed: int) -> np.ndarray:
         sample = large.take(chance.permutation(len(large.x))[: _SAMPLE << (round_ == _ROUNDS - 1)])
         given = {} if round_ else starts
         count = 1 if len(given) == len(known) else int(_DRAWS * effort) + 1
-        weights = sample.projected(draw_starts(graph, sample.x, sample.y, given, count, chance))
+        weights = draw_starts(graph, sample.x, sample.y, given, count, chance)
+        if round_ >= _CROSSED_FROM:
+            best = (so_far := np.vstack(found))[np.argmin(large.losses(so_far))]
+            weights[::2] = np.where(chance.random(weights[::2].shape) < 0.5, best, weights[::2])
+        weights = sample.projected(weights)
         weights = weights[np.argsort(sample.losses(weights))]
         for kept, steps in _HEATS:
             weights, _ = descend(sample, weights[: int(kept * effort) + 1], steps, 1e-6)
@@ -56,9 +63,10 @@ def best_weights(problem: Problem, known: np.ndarray, seed: int) -> np.ndarray:
 def _plainest(problem: Problem, tied: np.ndarray, limit: float) -> np.ndarray:
     """Of weights that fit alike, the small and positive: no alias, and no negative width."""
     best = tied[np.argmin((np.log(abs(tied) + 1e-300) + (tied < 0)).sum(axis=1))]
-    for at in np.flatnonzero((best < 0) & (-best <= problem.bounds[1])):
+    negative = np.flatnonzero((best < 0) & (-best <= problem.bounds[1])).tolist()
+    for places in [negative, *combinations(negative, 1), *combinations(negative, 2)]:
         flipped = best.copy()
-        flipped[at] *= -1
+        flipped[[*places]] = abs(best[[*places]])
         if problem.losses(flipped[None])[0] <= limit:
             best = flipped
     return best

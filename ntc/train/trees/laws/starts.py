@@ -111,9 +111,10 @@ class _Draw:
             value = self.value(operands[place])
             rest = rest / value if divides and place else rest * value
         if aim is not None:
-            if aim.shape[-1] == 1 and rest.ndim:  # a level: mostly the largest case is to meet it
-                largest = abs(rest).max(axis=-1, keepdims=True)
-                rest = self._either(0.7, largest, self._at_a_case(rest))
+            if aim.shape[-1] == 1 and rest.ndim:  # a level, to be spanned or reached
+                span, largest = np.ptp(rest, -1, keepdims=True), abs(rest).max(-1, keepdims=True)
+                whole = np.where(span > 0, self._either(0.5, span, largest), largest)
+                rest = self._either(0.75, whole, self._at_a_case(rest))
             aim = rest / aim if divides and last else aim / rest
         self.value(operands[last], aim)
 

@@ -108,11 +108,12 @@ BUILT_IN: dict[str, Operator] = {}
 """ntc's own, those included that a user's operator shadows in `OPERATORS`."""
 
 _INTERNAL: dict[str, Operator] = {}
-_LANGUAGE = (
+RESERVED = (
     *("let", "train", "require", "use", "weights", "by", "else"),
     *("x", "w", "seq", "inputs", "outputs", "channels", "length"),
-    *("min", "max", "floor", "ceil", "log2"),
+    *("min", "max", "floor", "ceil", "log2", "input", "constant", "negate"),
 )
+"""No user's operator takes these names. Any word that the language gains must stay free."""
 _JOINS = ("sum", "prod", "concat", "committee")
 """Built-in operators that cannot be shadowed: ntc writes them into architectures."""
 
@@ -130,7 +131,7 @@ def define_internal(name: str, *fields: Any, **named: Any) -> Operator:
 
 
 def find_operator(name: str, is_built_in: bool = False) -> Operator:
-    return _INTERNAL.get(name) or (BUILT_IN if is_built_in else OPERATORS)[name]
+    return (BUILT_IN if is_built_in else OPERATORS).get(name) or _INTERNAL[name]
 
 
 def added_operators() -> dict[str, Operator]:
@@ -143,9 +144,9 @@ def template(text: Text, incoming: Any, *arguments: Any) -> Template:
 
 def check_operator(operator: Operator) -> None:
     name = operator.name
-    if not name.isidentifier() or name in _INTERNAL:
+    if not name.isidentifier():
         raise InputError(f"a grammar could not name an operator {name!r}: choose another name")
-    if name in _LANGUAGE or (name in _JOINS and name in BUILT_IN):
+    if name in RESERVED or (name in _JOINS and name in BUILT_IN):
         raise InputError(f"`{name}` has a meaning that grammars rely on: choose another name")
     kinds = get_args(ParameterKind)
     if not all(isinstance(each, Parameter) and each.kind in kinds for each in operator.parameters):

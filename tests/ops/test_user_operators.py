@@ -22,6 +22,7 @@ from ntc.grammar.resolve.scopes import BUILT_INS
 from ntc.grammar.syntax.parse_errors import KEYWORDS
 from ntc.ir import Signature
 from ntc.ops import OPERATORS, Operator, Parameter, Tensor, add_operator
+from ntc.ops.operator import RESERVED
 from ntc.prepare.preparation import Column, Preparation
 from ntc.space import Space
 from ntc.train.networks.rewrites import Fusion
@@ -96,10 +97,15 @@ def test_an_operator_may_have_a_name_that_the_source_uses(name):
         assert load_source(export(graph, [], None, target)).forward(np.ones((1, 1))) == 2
 
 
-def test_no_operator_takes_a_word_of_the_language():
+def test_a_word_of_the_language_is_refused_or_else_shadowed():
     for name in (*KEYWORDS, *BUILT_INS):
-        with pytest.raises(InputError, match="choose another name"):
-            add_operator(Operator(name, expression="x"))
+        if name in RESERVED:
+            with pytest.raises(InputError, match="choose another name"):
+                add_operator(Operator(name, expression="x"))
+        else:
+            mine = add_operator(Operator(name, expression="2 * x"))
+            graph, _ = trained(f"start = x[0] -> {name}", (1,))
+            assert mine in pickle.loads(pickle.dumps(graph)).operators
 
 
 def test_text_that_forgets_the_dollar_does_not_read_the_models_input():

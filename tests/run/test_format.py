@@ -115,15 +115,16 @@ def test_a_stored_run_keeps_its_columns_and_its_random_split(tmp_path):
     assert ntc.resume_run(folder, data, evaluations=11).record.data.options["splitting"] == "random"
 
 
-def test_a_stored_run_needs_its_own_operator_though_the_name_is_now_built_in(tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["elu", "phase"])
+def test_a_stored_run_needs_its_own_operator_of_a_name_now_built_in(tmp_path, monkeypatch, name):
     grammar = shutil.copytree(STORED / "table", tmp_path / "run") / "grammar.ntc"
     text = grammar.read_text()
-    grammar.write_text(text.replace("unit", "elu"))  # a rule of that name needs nothing
+    grammar.write_text(text.replace("unit", name))  # a rule of that name needs nothing
     ntc.open_run(grammar.parent)
-    grammar.write_text(text.replace("tanh", "elu"))
-    with pytest.raises(ntc.InputError, match="needs the operator `elu`: call `add_operator`"):
+    grammar.write_text(text.replace("tanh", name))
+    with pytest.raises(ntc.InputError, match=f"needs the operator `{name}`: call `add_operator`"):
         ntc.open_run(grammar.parent)
-    monkeypatch.setitem(OPERATORS, "elu", ntc.Operator("elu", expression="x"))
+    monkeypatch.setitem(OPERATORS, name, ntc.Operator(name, expression="x"))
     assert ntc.open_run(grammar.parent).model.n_params == 5
 
 

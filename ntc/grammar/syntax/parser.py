@@ -120,11 +120,11 @@ def _statement_spans(source: Source) -> Iterator[Span]:
 
 
 def free_names(text: str) -> set[str]:
-    """The names that a grammar uses and declares nowhere: operators and the language's own."""
+    """The names that rules and `let`s use and nothing declares: operators, and the language's."""
     used: set[str] = set()
     declared: set[str] = set()
     for statement in parse(Source("", text)).statements:
-        for tree in statement.iter_subtrees():
+        for tree in statement.iter_subtrees() if statement.data in ("rule", "let") else ():
             if tree.data in ("name", "call"):
                 used.add(str(tree.children[0]))
             elif tree.data in ("rule", "let", "parameters", "repeat"):

@@ -8,6 +8,7 @@ from typing import Literal
 from ntc.diagnostics import InputError
 from ntc.grammar import Grammar
 from ntc.grammar import expressions as ex
+from ntc.grammar.resolve.scopes import BUILT_INS
 from ntc.grammar.syntax.parser import free_names
 from ntc.ops import BUILT_IN, Operator, added_operators
 from ntc.ops.plugins import ORIGINS, add_installed
@@ -40,8 +41,8 @@ def needs_of(grammar: Grammar) -> list[Need]:
 
 def refuse_unmet(needs: list[Need], grammar: str, run: object) -> None:
     """Each name in the run's grammar must mean what it did in training."""
-    problems = []
-    if shadows := (added_operators().keys() & BUILT_IN) - {need.operator for need in needs}:
+    problems, needed = [], {need.operator for need in needs}
+    if shadows := (added_operators().keys() - needed) & {*BUILT_IN, *BUILT_INS}:
         problems += [
             f"{run} was trained with the built-in `{name}`, which yours shadows: "
             "open the run without adding yours"

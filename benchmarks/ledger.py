@@ -12,7 +12,7 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from multiprocessing import get_context
 from pathlib import Path
 
-from ntc.search.workers import WORKER_ENVIRONMENT
+from ntc.search.jobs import WORKER_ENVIRONMENT
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 

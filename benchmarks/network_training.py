@@ -21,7 +21,7 @@ from ntc.emit import build_module
 from ntc.grammar import load_grammar
 from ntc.prepare.preparation import Column, Preparation, Signal
 from ntc.prepare.prepared import Part, Prepared
-from ntc.search.workers import WORKER_ENVIRONMENT
+from ntc.search.jobs import WORKER_ENVIRONMENT
 from ntc.space import Space
 from ntc.train.networks import NetworkTrainer
 

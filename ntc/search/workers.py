@@ -1,40 +1,23 @@
 """Where batches run: in this process, in local workers, or on a Dask cluster."""
 
-import ctypes
-import io
 import logging
 import os
 import pickle
-import platform
-import threading
-import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 from uuid import uuid4
 
 from ntc.diagnostics import InputError
-from ntc.ops import OPERATORS, Operator, added_operators
 from ntc.search.batches import Batch, Outcome, fatal_outcome, run_batch
 from ntc.search.interrupts import deaf_children
+from ntc.search.jobs import WORKER_ENVIRONMENT, pack_job, start_worker, work, work_on_cluster
 from ntc.search.trials import Evaluate
 from ntc.space import Space
 
-# glibc would hand every large tensor back to the system, and fault it in again at each step.
-_MMAP_THRESHOLD, _TRIM_THRESHOLD = 2**25, 2**31 - 1
-_M_MMAP_THRESHOLD, _M_TRIM_THRESHOLD = -3, -1  # their names for `mallopt`
-WORKER_ENVIRONMENT = {
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "MALLOC_MMAP_THRESHOLD_": str(_MMAP_THRESHOLD),
-    "MALLOC_TRIM_THRESHOLD_": str(_TRIM_THRESHOLD),
-    # A worker grows by a copy of the data for each scaling, which loky would take for a leak.
-    "LOKY_MAX_MEMORY_LEAK_SIZE": str(2**60),
-}
 MOST_RESTARTS = 3
 CONNECT_SECONDS = 10
 
@@ -72,10 +55,10 @@ def open_pool(
     """
     here = _InProcess(space, evaluate)
     if cluster:
-        return closing(_Cluster(_pack(space, evaluate), cluster))
+        return closing(_Cluster(pack_job(space, evaluate), cluster))
     if jobs == 1 and not isolated:
         return nullcontext(here)
-    return closing(_Processes(_pack(space, evaluate), jobs, here if begin_here else None))
+    return closing(_Processes(pack_job(space, evaluate), jobs, here if begin_here else None))
 
 
 class _Remote(Pool):
@@ -146,7 +129,7 @@ class _Processes(_Remote):
 
         self.executor = ProcessPoolExecutor(
             self.capacity,
-            initializer=_start_worker,
+            initializer=start_worker,
             initargs=(os.getpid(), self.token, self.job),
             env=WORKER_ENVIRONMENT,
         )
@@ -164,7 +147,7 @@ class _Processes(_Remote):
     def submit(self, batch: Batch) -> Future[Outcome]:
         try:
             with deaf_children():
-                return self.executor.submit(_work, self.token, b"", pickle.dumps(batch))
+                return self.executor.submit(work, self.token, b"", pickle.dumps(batch))
         except BrokenExecutor as failure:
             failed: Future[Outcome] = Future()
             failed.set_exception(failure)
@@ -210,72 +193,8 @@ class _Cluster(_Remote):
             ) from None
 
     def submit(self, batch: Batch) -> Future[Outcome]:
-        return self.executor.submit(_work_on_cluster, self.token, self.job, pickle.dumps(batch))
+        return self.executor.submit(work_on_cluster, self.token, self.job, pickle.dumps(batch))
 
     def close(self) -> None:
         self.executor.shutdown(wait=False)
         self.client.close()
-
-
-def _pack(space: Space, evaluate: Evaluate) -> bytes:
-    """The user's operators go first and whole: all else refers to operators by name."""
-    import cloudpickle
-
-    class WholeOperators(cloudpickle.Pickler):
-        def reducer_override(self, value: Any) -> Any:
-            if isinstance(value, Operator):
-                return _operator, (vars(value),)
-            return super().reducer_override(value)
-
-    stream = io.BytesIO()
-    WholeOperators(stream).dump(added_operators())
-    cloudpickle.dump((space, evaluate), stream)
-    return stream.getvalue()
-
-
-def _operator(fields: dict[str, Any]) -> Operator:
-    return Operator(**fields)
-
-
-_loaded: dict[str, tuple[Space, Evaluate]] = {}
-_one_at_a_time = threading.Lock()  # torch's random state belongs to the whole process
-
-
-def _load(token: str, job: bytes) -> tuple[Space, Evaluate]:
-    if token not in _loaded:
-        stream = io.BytesIO(job)
-        try:
-            OPERATORS.update(pickle.load(stream))
-        except ImportError as failure:
-            raise InputError(f"a worker lacks what your operators import: {failure}") from None
-        _loaded.clear()
-        _loaded[token] = pickle.load(stream)
-    return _loaded[token]
-
-
-def _work(token: str, job: bytes, batch: bytes) -> Outcome:
-    with _one_at_a_time:
-        return run_batch(*_load(token, job), pickle.loads(batch))
-
-
-def _work_on_cluster(token: str, job: bytes, batch: bytes) -> Outcome:
-    """Dask starts its workers with a threshold of 64 kB, and only `mallopt` can change it now."""
-    if token not in _loaded and platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, _MMAP_THRESHOLD)
-        mallopt(_M_TRIM_THRESHOLD, _TRIM_THRESHOLD)
-    return _work(token, job, batch)
-
-
-def _start_worker(parent: int, token: str, job: bytes) -> None:
-    threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
-    _load(token, job)
-
-
-def _die_with(parent: int) -> None:
-    from psutil import pid_exists
-
-    # On Windows an orphan keeps its parent's number, and elsewhere a dead parent may linger.
-    while os.getppid() == parent and pid_exists(parent):
-        time.sleep(0.2)
-    os._exit(1)

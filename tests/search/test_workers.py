@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import ntc
-from ntc.search import workers
+from ntc.search import jobs, workers
 from ntc.search.budget import Budget
 from ntc.search.loop import Search
 from ntc.search.strategies import Strategy
@@ -82,7 +82,7 @@ def test_a_worker_ends_where_an_orphan_keeps_its_parents_number(monkeypatch):
     exits, is_alive = [], iter([True, False])
     monkeypatch.setattr("psutil.pid_exists", lambda _: next(is_alive))
     monkeypatch.setattr(os, "_exit", exits.append)
-    workers._die_with(os.getppid())
+    jobs._die_with(os.getppid())
     assert exits == [1]
 
 

@@ -1,110 +1,16 @@
 """Predicts a file or a table with the model of a run."""
 
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from ntc.data.leaks.seen import Seen, remember
-from ntc.data.loading import load_cases
 from ntc.data.options import DataOptions
-from ntc.data.prediction_table import prediction_table
-from ntc.diagnostics import InputError
-from ntc.prepare.cases import Cases
-from ntc.prepare.ranges import note_outside
-from ntc.run.model import Model
+from ntc.data.readers.formats import Source
+from ntc.run.predictions import Predictions, predict_source
 from ntc.run.run import Run, open_run
 from ntc.run.search_options import sort_options
-from ntc.run.store import archive
-from ntc.run.store import folder as files
-from ntc.tasks.assessment import assess, unassessed
 
 
-class Predictions(NamedTuple):
-    table: "pd.DataFrame"
-    metrics: dict[str, Any]
-    """As in a run's summary. Its `test` is empty where the data has no targets."""
-    notes: tuple[str, ...]
-
-
-def predict_data(
-    run: Run | str | Path,
-    data: "str | Path | pd.DataFrame | pd.Series",
-    pick: int = 0,
-    **options: Any,
-) -> Predictions:
+def predict_data(run: Run | str | Path, data: Source, pick: int = 0, **options: Any) -> Predictions:
     """Read data as the run's training data was read, and predict it with a model of its front."""
     (reading,) = sort_options(options, DataOptions)
-    run = run if isinstance(run, Run) else open_run(run)
-    model = run.pick(pick)
-    cases = load_cases(data, reading, model.needs)
-    widths = run.summary.get("bands", {}).get("half_widths") if pick == 0 else None
-    predicted = model.task.predict(model.standalone, cases)
-    refitted = model.refitted and model.refitted.standalone
-    columns = model.task.columns(predicted, cases, half_widths=widths, refitted=refitted)
-    table = prediction_table(columns)
-    notes = [*cases.notes, *note_outside(model.preparation, cases)]
-    notes += _whose_forecasts(run, model, cases)
-    if (unseen := _unseen(run, cases, notes)) is None:
-        metrics = assess(model.task, predicted, cases)
-    elif unseen.any():
-        metrics = assess(model.task, predicted[unseen], cases.take(unseen))
-    else:
-        metrics = unassessed()
-    return Predictions(table, dict(metrics), tuple(notes))
-
-
-def _unseen(run: Run, cases: Cases, notes: list[str]) -> "np.ndarray | None":
-    """The cases to score. None for all."""
-    if cases.y is None:
-        return None
-    preparation, flatters = run.model.preparation, "Any that it was fitted on flatter the scores."
-    is_table = not (preparation.signal or preparation.forecast)
-    absent = np.flatnonzero(np.isnan(cases.values).all(axis=0)).tolist() if is_table else []
-    if (memory := _memory(run, absent)) is None:
-        notes.append(f"The run cannot know these cases again without its data file. {flatters}")
-        return None
-    if (seen := memory.among(cases, preparation)) is None:
-        notes.append(f"Rows repeat by chance in this data, so the run cannot know them. {flatters}")
-        return None
-    if not seen.any():
-        return None
-    unseen = ~seen & ~pd.isna(cases.y).reshape(len(cases), -1).all(axis=1)
-    if preparation.forecast:  # Where a first step is a gap, the next known one tells of the rest.
-        is_gap = np.isnan(cases.y.reshape(len(cases), -1)[:, : preparation.outputs]).any(axis=1)
-        unseen &= pd.Series(seen, dtype=float).mask(is_gap).bfill().to_numpy() != 1
-    ending = "only the others are scored" if unseen.any() else "none is left to score"
-    notes.append(f"The model was fitted on {seen.sum():,} of these cases, and {ending}.")
-    return unseen
-
-
-def _memory(run: Run, absent: list[int]) -> Seen | None:
-    """From the run's data, where no fingerprints are stored or they cover `absent` inputs."""
-    if run.seen and not absent:
-        return Seen(**run.seen)
-    if run.path and not absent:
-        with suppress(InputError), archive.reading(path := run.path / files.SEEN):
-            return Seen.checked(archive.Archive.read(path).arrays)
-    from ntc.run.launch import same_data  # it loads the whole search
-
-    with suppress(InputError):
-        return Seen(**remember(same_data(run.record, None), absent))
-    return None
-
-
-def _whose_forecasts(run: Run, model: Model, cases: Cases) -> list[str]:
-    if not cases.ahead or not run.summary:
-        return []
-    first, *others = cases.ahead.values()
-    where = " of each series" if others else f", from {cases.id_name} {first[0]} on,"
-    ahead = f"Forecasts past the end{where} use weights"
-    if model.refitted:
-        return [
-            f"{ahead} refitted on all rows of the run's data ({files.REFITTED}). Earlier rows and "
-            f"the scores use those that never saw the test rows ({files.SOURCE})."
-        ]
-    if run.summary["parts"]["test"]:
-        return [f"{ahead} that never saw the test rows: only a finished run's best is refitted."]
-    return [f"{ahead} fitted on all rows of the run's data, as none was held out."]
+    return predict_source(run if isinstance(run, Run) else open_run(run), data, reading, pick)

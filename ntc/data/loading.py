@@ -39,7 +39,7 @@ from ntc.data.series.forecast_cases import (
     refuse_other_lags,
     training_cases,
 )
-from ntc.data.series.reading import follow_with_test, read_panel, with_counter
+from ntc.data.series.reading import follow_with_test, read_panel, refuse_falling_years, with_counter
 from ntc.data.signals.covariates import refuse_without_table, with_covariates
 from ntc.data.signals.cutting import crop_signals, cut_records
 from ntc.data.signals.labels import label_records, label_roles
@@ -201,12 +201,14 @@ def _cases(
     if preparation:
         roles = match_roles(content, columns, preparation)
         if preparation.forecast:
+            refuse_falling_years(source, roles)
             series = options.only(SeriesOptions)
             panel = read_panel(roles, series, preparation.forecast.group, notes)
             return prediction_cases(panel, preparation, series, notes)
     else:
         roles = assign_roles(content, columns, bool(options.lags), notes)
         if options.lags is not None:
+            refuse_falling_years(source, roles)
             return _forecast_cases(roles, options, notes)
         options.refuse("horizon known floor", "is for forecasts: give --lags too")
         options.refuse("spikes", "is for forecasts: for a table, give --set outliers=keep")

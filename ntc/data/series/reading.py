@@ -97,6 +97,19 @@ _REPEATED = (
 )
 
 
+def refuse_falling_years(source: object, roles: Roles) -> None:
+    """An index without a name is dropped, but this one may say that the newest row is first."""
+    if roles.date or roles.options.old_rules or not isinstance(source, pd.Series | pd.DataFrame):
+        return
+    index = source.index
+    falls = index.name is None and index.dtype.kind in "iu" and index.is_monotonic_decreasing
+    if falls and 1000 <= index[-1] < index[0] <= 2200:
+        raise InputError(
+            f"the index falls from {index[0]} to {index[-1]}. If those are years, use "
+            "`sort_index()`; if the rows are in time order, use `reset_index(drop=True)`"
+        )
+
+
 def with_counter(roles: Roles) -> Roles:
     """Without dates, a column such as `year` may count within each of several series."""
     table, options = roles.table, roles.options

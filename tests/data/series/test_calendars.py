@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 from pandas.tseries.offsets import CustomBusinessDay, CustomBusinessHour
 
+from ntc.data.loading import load_dataset
+from ntc.data.options import DataOptions
 from ntc.diagnostics import InputError
 
 
@@ -183,3 +185,11 @@ def test_a_row_on_a_closed_day_is_named(forecast):
     later = counting(date=days.union(pd.DatetimeIndex(["2023-05-14"])))
     with pytest.raises(InputError, match="on closed days, such as 2023-05-14"):
         forecast(counting(date=days), later)
+
+
+def test_an_unnamed_index_of_falling_years_is_not_forecast_backwards():
+    newest_first = pd.Series(np.arange(60.0, 0, -1), range(2019, 1959, -1))
+    with pytest.raises(InputError, match="falls from 2019 to 1960"):
+        load_dataset(newest_first, DataOptions(lags=2))
+    for mended in (newest_first.sort_index(), newest_first.reset_index(drop=True)[::-1]):
+        assert load_dataset(mended, DataOptions(lags=2)).test.y[-1] == 60

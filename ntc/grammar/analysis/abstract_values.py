@@ -166,8 +166,13 @@ class AbstractEvaluator(Evaluator[int]):
         return self.known.shape if incoming is INPUT else incoming
 
     def then(self, before: Values, step: Callable[[Any, Assumptions], Values]) -> Values:
+        if (widest := len(before)) == 1:  # the usual case, which has nothing to merge
+            (((result, assumed), used),) = before.items()
+            if not used and type(result) is not Diagnostic:
+                after = step(result, assumed)
+                self.steps_left -= len(after)
+                return after
         found: Values = defaultdict(int)
-        widest = len(before)
         for position, ((result, assumed), used) in enumerate(before.items()):
             if type(result) is Diagnostic:
                 found[result, assumed] |= used

@@ -9,6 +9,8 @@ from ntc.ops import COMMITTEE
 
 
 def misplaced_heads(uses: Uses) -> Iterator[Diagnostic]:
+    if not any(type(each) is ex.Apply and each.operator.is_head for each in uses.grammar.kinds):
+        return
     pending = [part for each in uses.grammar.expressions() for part in _worked_on(each)]
     seen: set[ex.Expression] = set()
     while pending:

@@ -1,5 +1,6 @@
 """Compiles a grammar, once, to closures that replay, draw and lower in a single pass."""
 
+from collections.abc import Callable
 from functools import cache, partial
 from random import Random
 from typing import Any
@@ -21,6 +22,9 @@ from ntc.space.derive.data_sizes import data_sizes
 from ntc.space.derive.distributions import Depths
 from ntc.space.derive.walk import Argument, Block, Genes, Run, Walk
 from ntc.space.genes import Gene, Kinds, Role
+
+_NO_DRAWS = Random(0)
+"""For what is fixed. Seeding a generator would cost more than working that out."""
 
 
 class Program:
@@ -92,7 +96,7 @@ class Program:
             raise GrammarError(rejection.diagnostic) from None
 
     def evaluate(self, run: Run) -> Any:
-        return run(self.start_walk(Random(0)), 0, (), [], [])
+        return run(self.start_walk(_NO_DRAWS), 0, (), [], [])
 
     def distribution_of(self, expression: ex.Range, slots: int = 0) -> Run:
         ends = [self._compile(item, slots) for item in expression.items]
@@ -162,7 +166,11 @@ class Program:
 
     def _setting(self, setting: Definition) -> Run:
         check = partial(constraints.checked_setting, setting.name, setting.body.span)
-        return lowering.checked(self._compile(setting.body, 0), check)
+        return self._checked(setting.body, 0, check)
+
+    def _checked(self, number: ex.Expression, slots: int, check: Callable[[Any], Any]) -> Run:
+        run = lowering.checked(self._compile(number, slots), check)
+        return self._folded(run) if self.is_fixed(number) else run
 
     def _compile(self, expression: ex.Expression, slots: int) -> Run:
         """`slots` counts the locals that are in scope."""
@@ -296,7 +304,7 @@ class Program:
     def _apply(self, expression: ex.Apply, slots: int) -> Run:
         given, checks = expression.given, constraints.argument_checks(expression)
         arguments = [
-            lowering.checked(self._compile(item, slots), checks[item])
+            self._checked(item, slots, checks[item])
             if (item := given.get(parameter.name))
             else lowering.fixed(parameter.default)
             for parameter in expression.operator.parameters

@@ -1,8 +1,10 @@
 """A slower program that also records what each expression turned into."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ntc.grammar import expressions as ex
+from ntc.space.derive import lowering
 from ntc.space.derive.compiler import Program
 from ntc.space.derive.context import Decision
 from ntc.space.derive.walk import Env, Genes, Run, Walk
@@ -22,6 +24,10 @@ class Step(NamedTuple):
 class TracingProgram(Program):
     def _compile(self, expression: ex.Expression, slots: int) -> Run:
         return self._traced(expression, super()._compile(expression, slots))
+
+    def _checked(self, number: ex.Expression, slots: int, check: Callable[[Any], Any]) -> Run:
+        """Not folded, so that a fixed argument leaves its step."""
+        return lowering.checked(self._compile(number, slots), check)
 
     def _repeat(self, repeat: ex.Repeat, slots: int, in_series: bool) -> Run:
         return self._traced(repeat, super()._repeat(repeat, slots, in_series))

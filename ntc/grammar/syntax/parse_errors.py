@@ -29,6 +29,7 @@ _FOREIGN = {
     r"[\u2212\u2013\u2014]": "use the ASCII `-`",
     r"\b\d+[kKM]\b": "write the number out, as in `10_000`",
     r"\b(import|include|from)\b": 'take in another file with `use blocks` or `use "mine.ntc"`',
+    r"\b(const|param)\b": "a number is `let n = 3`, and a trainable one `let K = constant`",
     r"[≤≥]": "compare with `<=` or `>=`",
 }
 """Spellings from other languages, by pattern."""
@@ -37,11 +38,13 @@ _HINTS = {
     r"^use\s+\w+ [./-]": 'a path goes in quotes: `use "mine.ntc"`',
     r"^require\b.*\d ,": "write large numbers as `100_000`",
     r"^require\b": "a bound is written like `require params <= 5000` or `require depth(rule) <= 4`",
+    r"^let\s+\w+ \($": "a `let` has no parameters: use a rule, or write one `let` for each case",
     r"^(let|train)\s+\w+ [^=]*$": "write `let name = ...`, or `train name = ...`",
     r"^weights\b": "a line is written like `depth >= 2, position = 1 : leaf @9 | split @1`",
     r"(@ \S+| @)$": "a weight is one number after its alternative, as in `a @3 | b`",
     r"[\w)][*+] (->|[|),]|)$": "repeat with a count, as in `seq(e{1..3})`",
     r"\[ :$|\[[^][]*: \]$": "a range of channels has both ends, as in `x[0:8]` or `x[8:channels]`",
+    r"\[[^][]*:[^][]* :$": "a range of channels has two ends and no step, as in `x[0:8]`",
     r"(\{\d+ ,|\d :)$": "a range is written `1..4`, and includes both ends",
     r" \{$": "`e{n}` stands only in a list of arguments, as in `sum(e{3})` or `seq(e{3})`",
     r" \[$": "a choice is written `a | b`, and only `x` takes `[...]`",
@@ -52,6 +55,7 @@ _HINTS = {
 """By a pattern of the statement so far, then a space, then what the parser stopped at."""
 
 _NEAR = 100
+_NAMED_VALUE = re.compile(r"\s*\w+\s*=")
 
 
 def open_brackets(span: Span) -> Iterator[list[int]]:
@@ -80,7 +84,9 @@ def explain(failure: UnexpectedInput, statement: Span) -> Diagnostic:
     )
     if mistake or has_ended:
         return mistake or _cut_short(found, statement)
-    if found.text[:1].isalnum() and "_CLOSE" in expected and _unclosed(statement, found.start):
+    if found.text[:1].isalnum() and "RPAR" in expected and _unclosed(statement, found.start):
+        return _join_help(found)
+    if found.text == "{" and _NAMED_VALUE.match(source.text, found.stop):
         return _join_help(found)
     help = _hint(statement, found.start, found.text)
     if not help and "NUMBER" in expected:

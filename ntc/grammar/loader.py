@@ -12,7 +12,7 @@ from ntc.grammar.analysis.heads import misplaced_heads
 from ntc.grammar.analysis.recursion import Uses, names_in
 from ntc.grammar.analysis.slips import likely_slips
 from ntc.grammar.definitions import START, Bound, Definition, Grammar, Line
-from ntc.grammar.expressions import DATA_SIZES, MEASURES
+from ntc.grammar.expressions import DATA_SIZES, MEASURES, Constant
 from ntc.grammar.limits import allow_deepest_nesting
 from ntc.grammar.resolve.kinds import infer_kinds
 from ntc.grammar.resolve.probability_tables import TableReader
@@ -146,6 +146,8 @@ class _Loader:
             name, (token, tree) = declared.get(written, written), statement.children
             if written in declared:
                 pinned = resolver.let(name, resolver.span(token), tree)
+                if name in lets and lets[name].is_shared and type(lets[name].body) is not Constant:
+                    pinned = replace(pinned, is_shared=True)
             else:
                 body = resolver.resolve(tree, words=SETTINGS[written].words)
                 pinned = Definition(name, resolver.span(token), body)

@@ -158,3 +158,9 @@ def test_they_train(text):
 def test_a_shared_scalar_beside_a_named_value_is_found_again(derived):
     text = "let f = shared({ h = dense(3), h * w + x })  start = f -> f -> f -> dense(1)"
     assert derived(text).graph.params == 12 + 1 + 4
+
+
+@pytest.mark.parametrize("pin", ["dense(3)", "shared(dense(3))"])
+def test_a_pinned_block_stays_shared(derived, pin):
+    text = "let f = shared(dense(3) | relu)  start = f -> f -> dense(1)"
+    assert derived(text, pins={"f": pin}).graph.params == 12 + 4

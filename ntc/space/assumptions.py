@@ -74,15 +74,21 @@ def depends_on_data(grammar: Grammar, diagnostic: Diagnostic) -> bool:
     """Whether an error that came up under an assumed shape might go away on other data."""
     if any(diagnostic.span == bound.limit.span for bound in grammar.bounds):
         return diagnostic.code != "bound"  # which says that the limit is no fixed number
+    place = [each for each in grammar.expressions() if each.span == diagnostic.span]
+    if diagnostic.code in ("number", "fraction") and _sizes(grammar, place) & ex.BUDGETS.keys():
+        limits = [bound.limit for bound in grammar.bounds]
+        return bool(_sizes(grammar, place + limits) - ex.BUDGETS.keys())
     depths = [bound for bound in grammar.bounds if bound.rule]
     if diagnostic.code != "limit" and all(diagnostic.span != bound.span for bound in depths):
         return True
     sinks = [each.count for each in grammar.expressions() if isinstance(each, ex.Repeat)]
-    sinks += [each for each in grammar.expressions() if each.span == diagnostic.span]
-    sources = feeding(grammar, sinks + [bound.limit for bound in depths])
-    sizes = {each.name for each in sources if isinstance(each, ex.Size)} - ex.BUDGETS.keys()
+    sizes = _sizes(grammar, sinks + place + [bound.limit for bound in depths]) - ex.BUDGETS.keys()
     # One output is assumed, and more make nothing smaller.
     return bool(sizes - {"outputs"} if diagnostic.code == "limit" else sizes)
+
+
+def _sizes(grammar: Grammar, sinks: list[ex.Expression]) -> set[str]:
+    return {each.name for each in feeding(grammar, sinks) if isinstance(each, ex.Size)}
 
 
 def _named_columns(grammar: Grammar) -> tuple[list[Feature], tuple[Feature, ...]]:

@@ -175,3 +175,10 @@ def test_an_option_of_a_let_fits_where_nothing_reads_the_let():
     assert 0.15 < survey(optional).rejected("shapes") < 0.35
     with pytest.raises(GrammarError, match="can never fit"):
         survey(Space(parse_grammar(f"{lets} start = x[n] | x[m]"), Signature((3,), 1)))
+
+
+def test_a_wrong_number_from_the_bound_is_not_blamed_on_the_assumed_shape():
+    text = "start = dense(max_params / 7) -> dense(1)  require params <= 100"
+    with pytest.raises(GrammarError, match="not 100/7"):
+        survey_unshaped(parse_grammar(text))
+    assert "no assumed shape fits" in survey_unshaped(parse_grammar(f"{text} * inputs")).remark

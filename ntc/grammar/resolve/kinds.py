@@ -171,6 +171,8 @@ def _misplaced(
         help = "a plain `let` shares a number; `let name = constant` is a trainable one"
     if found == "block" and role.endswith(("`max`", "`min`")):
         help = "`max` and `min` take numbers; the larger of a block and 0 is `relu(e)`"
+    if found == "block" and isinstance(origin, ex.Piped) and origin.items[1].span.text == "sqrt":
+        help = "`sqrt` works on blocks; the root of a number is `n^0.5`"
     inner, outer = origin.span, place.span
     if inner.source is outer.source and outer.start <= inner.start < outer.stop:
         return error("kind", message, origin.span, help)

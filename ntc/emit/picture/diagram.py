@@ -128,7 +128,8 @@ class Diagram:
             value = "" if self.weights is None else f" = {self.weights[index]:.3g}"
             return printable(constant.name)[:LONGEST_NAME] + value
         if operator is ops.WEIGHT:
-            return "w" if self.weights is None else f"{self.weights[index]:.3g}"
+            value = "w" if self.weights is None else f"{self.weights[index]:.3g}"
+            return value + " (shared)" * (self.graph.uses[index] > 1)
         if operator is ops.CONSTANT:
             return f"{float(arguments[0]):.3g}"
         if operator in ORDERED:

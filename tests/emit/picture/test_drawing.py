@@ -30,6 +30,12 @@ def test_a_network_shows_shapes_and_arguments(derive):
     assert {"3x9", "4x9", "cell", "unit", "conv(4, 3, dilation=2)", "dense(2)"} <= set(shown)
 
 
+def test_a_weight_that_is_drawn_twice_says_that_it_is_shared(derive):
+    graph, _ = derive("let f = shared(w * x)  start = x[0] -> f -> sin -> f -> tanh -> w * x")
+    shown = texts(draw(graph))
+    assert (shown.count("w (shared)"), shown.count("w")) == (2, 1)
+
+
 def test_names_stay_text(derive, awkward_names):
     count = len(awkward_names)
     graph, _ = derive(f"start = sum(x[i - 1]{{i: {count}}})", (count,))

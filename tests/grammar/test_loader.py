@@ -201,3 +201,7 @@ def test_an_else_hides_the_lines_of_later_blocks_and_the_result_reads_back():
     blocks = "weights start { else : a @3 }\nweights start { depth = 0 : b @2 }"
     printed = format_grammar(parse_grammar(f"start = a: x[0] | b: x[1]\n{blocks}"))
     assert [line.priors for line in parse_grammar(printed).tables["start"]] == [{"a": 3}]
+
+
+def test_a_parameter_deep_in_a_step_of_a_library_may_be_a_block():
+    assert parse_grammar("bump(f) = relu -> -(f + 1)^2").is_library

@@ -105,7 +105,7 @@ def _expected_kinds(
     def true_block(expression: ex.Expression) -> tuple[Kind, ...]:
         """A constant here would discard all that comes before it."""
         may_be_block = "block" in origins[expression] or any(
-            not origins[each] for each in expression.parts
+            not origins[each] for each in ex.walk(expression)
         )
         return _BLOCK if may_be_block else ("block",)
 

@@ -96,6 +96,48 @@ FORMS = {
         "F / sqrt((mid^2 - f^2)^2 + (g * f)^2)", F=4e3, mid=32768, g=900, f=(2.5e4, 4e4)
     ),
 }
+# These five were written after the fitter, and had no part in its making.
+FORMS |= {
+    "Butler-Volmer": form(
+        "j * (exp(a * U / T) - exp(-b * U / T))",
+        j=3e-9,
+        a=7100,
+        b=4500,
+        U=(-0.2, 0.15),
+        T=(280, 340),
+    ),
+    "Carreau viscosity": form(
+        "low + (high - low) * (1 + (tau * g)^2)^((n - 1) / 2)",
+        low=0.00345,
+        high=0.056,
+        tau=3.313,
+        n=0.3568,
+        g=(1e-3, 1e4),
+    ),
+    "Fermi edge": form(
+        "A / (exp((E - mid) / kT) + 1) + B",
+        A=4.2e4,
+        mid=8.8e-19,
+        kT=4.1e-21,
+        B=900,
+        E=(8.3e-19, 9.2e-19),
+    ),
+    "Birch-Murnaghan": form(
+        "1.5 * B * ((U / V)^(7 / 3) - (U / V)^(5 / 3)) * (1 + 0.75 * (k - 4) * ((U / V)^(2 / 3) - 1))",
+        B=1.6e11,
+        U=7.47e-29,
+        k=4.6,
+        V=(5e-29, 7.4e-29),
+    ),
+    "Fano resonance": form(
+        "A * (q * g + E - mid)^2 / (g^2 + (E - mid)^2)",
+        A=1.4e-22,
+        q=-2.75,
+        g=0.019,
+        mid=60.15,
+        E=(59.8, 60.5),
+    ),
+}
 
 
 def function_of(law: Form):

@@ -31,6 +31,8 @@ from ntc.train.trainer import Fit
 
 RESTARTS = 20
 """A tree without choices is trained this many more times, as one may end in a poor minimum."""
+NARROW = 0.05
+"""An input whose range is below this share of its size is all but constant, uncentred."""
 FINALISTS = 12
 """So many trees are trained to the end before they are compared over a horizon."""
 
@@ -64,6 +66,7 @@ class Selection:
         if not (trials := search.best_trials() or self._second_chance()):
             raise InputError(_why_none(search.counts))
         self._note_idle_settings(self._candidate(trials[-1]))
+        self._note_far_inputs(trials[-1])
         if size > 1:
             trials += ranked([*search.strategy.members, *search.pending])[: 2 * size]
         trials = ranked(trials)
@@ -119,6 +122,17 @@ class Selection:
                 f"{setting(best.settings, 'loss')} error, "
                 f"which stands in for {self.training.metric}."
             )
+
+    def _note_far_inputs(self, best: Trial) -> None:
+        """No weight can centre the input of a `tanh(w * x[0])` that has no bias."""
+        grammar, ranges = self.space.grammar, self.dataset.preparation.ranges.items()
+        if grammar.sites and "scale" not in grammar.settings and self._scale(best) == "none":
+            far = [name for name, seen in ranges if seen.high - seen.low < NARROW * abs(seen.low)]
+            if far:
+                self.notes.append(
+                    f"Far from zero for their spread: {listed(far)}. Trees see raw values, so "
+                    "unless the grammar is meant in the data's units, add `train scale = standard`."
+                )
 
     def _with_class_weights(self, model: Model, prepared: Prepared, network: Trial | None) -> Model:
         """`network` is the trial before its final training, or None for a tree."""

@@ -114,6 +114,7 @@ def test_a_search_on_raw_values_is_as_good_in_any_units():
         table = pd.DataFrame({"t": offset + unit * U, "y": (y + 50) / unit})
         run = ntc.search_grammar(grammar, table, evaluations=20, jobs=1)
         assert run.summary["test"]["nmse"] < 0.002
+        assert ("Far from zero" in "".join(run.summary["notes"])) == bool(offset)
 
 
 def test_a_formula_keeps_the_guard_that_the_data_meets():

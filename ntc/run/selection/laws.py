@@ -25,6 +25,8 @@ MOST_VALUES = 1 << 23
 """In the Jacobian. The kernel alone fits a larger tree."""
 CLEAR_GAIN, SLACK = 0.5, 1.02
 """Factors on the score, which a fit without the ridge has to stay below."""
+FEW_WEIGHTS = 6
+"""A tree without choices and with so few is taken for a law, even if they have no names."""
 SURE = 2.0
 """Standard errors between a weight and zero."""
 
@@ -56,18 +58,19 @@ def may_be_law(candidate: Candidate) -> bool:
 def fit_law(
     law: "Law", settings: Settings, shrunk: Weights, seed: int | None, is_series: bool
 ) -> Fit | None:
-    """The fit without a ridge, or None where the data leaves the weights too free for that."""
+    """The fit without a ridge, or None where the data leaves the weights too free for that.
+
+    A tree without choices has a `seed` for its restarts.
+    """
     weights = law.fit(shrunk, seed)
     errors, score = law.uncertainty(weights)
-    if law.graph.constants or not (setting(settings, "shrinkage") and _is_unseen(settings)):
+    is_written = seed is not None and len(weights) <= FEW_WEIGHTS and not is_series
+    has_ridge = setting(settings, "shrinkage") and setting(settings, "score") == "unseen"
+    if law.graph.constants or is_written or not has_ridge:
         return Fit(score, weights) if score < inf else None
     is_settled = not is_series and np.sum(SURE * errors > np.abs(weights)) <= len(weights) / 3
     limit = law.uncertainty(shrunk).score * (SLACK if is_settled else CLEAR_GAIN)
     return Fit(score, weights) if score <= limit and score < inf else None
-
-
-def _is_unseen(settings: Settings) -> bool:
-    return setting(settings, "score") == "unseen"
 
 
 def fitted_constants(model: Model, law: "Law | None") -> list[FittedConstant]:

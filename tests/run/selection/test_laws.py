@@ -61,8 +61,10 @@ def test_constants_are_found_without_a_start(text, t, truth):
 @pytest.mark.parametrize("settings", ["", "train scale = magnitude\ntrain shrinkage = 1e-6"])
 def test_no_ridge_biases_unnamed_weights(settings):
     t = 280 + 120 * U
-    y = 1e10 * np.exp(-7217 / t) + NOISE
-    peer = curve_fit(lambda t, a, b: a * np.exp(b / t), t, y, [1e10, -7217], xtol=1e-14)[0]
+    y = 1e10 * np.exp(-7217 / t) + 5 * NOISE
+    peer = curve_fit(
+        lambda t, a, b: a * np.exp(b / t), t, y, [1e10, -7217], xtol=1e-14, ftol=1e-14
+    )[0]
     model = fitted(f"start = w * exp(w / t)\n{settings}", t, y).model
     np.testing.assert_allclose(model.predict(t[:, None]), peer[0] * np.exp(peer[1] / t), 1e-5)
 

@@ -112,6 +112,6 @@ def _solve(system: np.ndarray, damping: np.ndarray | float) -> np.ndarray:
     stacked[~is_sound] = 0
     diagonal = np.arange(size - 1)
     stacked[:, diagonal, rows + diagonal] = np.sqrt(damping)
-    triangle = np.linalg.qr(stacked.transpose(0, 2, 1), mode="r")
+    triangle = np.asarray(np.linalg.qr(stacked.transpose(0, 2, 1), mode="r"))
     step = np.linalg.solve(triangle[:, :-1, :-1], triangle[:, :-1, -1:])[..., 0]
     return step * lengths[:, -1:] / lengths[:, :-1]

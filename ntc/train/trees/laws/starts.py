@@ -62,7 +62,7 @@ class _Draw:
         elif operator is PRODUCT or operator is DIVIDE:
             self._factors(operands, operator is DIVIDE, aim)
         elif operator is POWER or operator is WHOLE_POWER:
-            self._power(*operands, aim)
+            self._power(operands[0], operands[1], aim)
         elif operator.name in DEGREES:
             self.value(operands[0], self._root(aim, DEGREES[operator.name]))
         else:

@@ -164,3 +164,8 @@ def test_a_shared_scalar_beside_a_named_value_is_found_again(derived):
 def test_a_pinned_block_stays_shared(derived, pin):
     text = "let f = shared(dense(3) | relu)  start = f -> f -> dense(1)"
     assert derived(text, pins={"f": pin}).graph.params == 12 + 4
+
+
+def test_a_cell_of_many_named_values_is_found_again(derived):
+    nodes = "".join(f"a{at + 1} = a{at} + (a{at} -> (sin | tanh)), " for at in range(60))
+    assert derived(f"start = {{ a0 = dense(2), {nodes} a60 }} -> dense(1)").graph.size == 122

@@ -1,6 +1,6 @@
 """Readings of what is used twice. Each use assumes the nodes that it found, and all must agree."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from ntc.grammar import expressions as ex
@@ -26,7 +26,11 @@ def braces_readings(
 ) -> Iterator[Reading]:
     """The result is read first. Its uses of the names say which nodes the values must be."""
     for env, assumed, numbers in _envs(branches.solver, braces, place):
-        names = [each for each in env[len(place.env) :] if type(each) is Reused]
+        names = {
+            env[slot]: Closure(item, Place(env[:slot], place.nesting))
+            for slot, item in enumerate(braces.items[:-1], len(place.env))
+            if branches.solver.is_block(item)
+        }
         result = Closure(braces.items[-1], Place(env, place.nesting))
         for source, found, parts in _ways(branches, names, result, node, assumed):
             outer = frozenset(each for each in found if each[0] not in names)
@@ -40,10 +44,9 @@ def _envs(solver: Solver, braces: ex.Braces, place: Place) -> list[Any]:
     envs: list[Any] = [(place.env, NOTHING, {})]
     for item in braces.items[:-1]:
         if solver.is_block(item):
-            envs = [
-                ((*env, Reused(Closure(item, Place(env, place.nesting)))), *rest)
-                for env, *rest in envs
-            ]
+            # A name that held the earlier ones would take twice as long to hash as the last.
+            name = Reused((item, place.env, place.nesting))
+            envs = [((*env, name), *rest) for env, *rest in envs]
         else:
             envs = [
                 ((*env, value), both, {**numbers, item: genes})
@@ -56,12 +59,12 @@ def _envs(solver: Solver, braces: ex.Braces, place: Place) -> list[Any]:
 
 
 def _ways(
-    branches: Branches, names: Sequence[Any], result: Closure, node: int, assumed: Assumptions
+    branches: Branches, names: dict[Any, Closure], result: Closure, node: int, assumed: Assumptions
 ) -> list[Any]:
     """Each way to read the result and the named blocks from one input, with nodes and readings."""
     ways: list[Any] = [(ANYTHING, assumed, {})]
     for name in (None, *reversed(names)):
-        block = name.name if name else result
+        block = names.get(name, result)
         branches.solver.spend(len(ways))
         ways = [
             (max(source, reading[0]), both, {**parts, block.expression: (at, reading)})

@@ -76,6 +76,9 @@ class _Probe:
             raw = scaling.undo(self._rng.normal(size=(cases, model.covariates))).astype(np.float32)
             self.beside = raw.astype(float), scaling.apply(raw.astype(float))
         self._outputs = self._reference(model.weights, single)
+        self._unit = 1.0  # raw targets may all be far below 1
+        if is_raw and graph.is_tree and preparation and preparation.ranges:
+            self._unit = np.fmin(1.0, np.abs(self._outputs[0]).max(axis=0))
 
     def in_units(self, y: np.ndarray) -> np.ndarray:
         offset, scale = self.target_scaling.arrays()
@@ -102,11 +105,11 @@ class _Probe:
         exact, *nudged = self._outputs
         expected = convert(exact)
         moved = np.max([np.abs(convert(each) - expected) for each in nudged], axis=0)
-        step = self.tolerance * (1 + np.abs(exact).max(axis=1, keepdims=True))
+        step = self.tolerance * (self._unit + np.abs(exact).max(axis=1, keepdims=True))
         # Steps in opposite directions, since a softmax ignores a step that all logits take.
         signs = np.where(exact == exact.max(axis=1, keepdims=True), -1, 1)
         allowed = np.abs(convert(exact + signs * step) - expected)
-        allowed += 30 * moved + self.rounding * (1e-3 + np.abs(expected))
+        allowed += 30 * moved + self.rounding * (1e-3 * self._unit + np.abs(expected))
         judged = np.isfinite(allowed)
         wrong = judged & ~(np.abs(found - expected) <= allowed)
         if not judged.any():

@@ -16,7 +16,7 @@ from ntc.diagnostics import InputError
 from ntc.emit.backend import ModelSpec
 from ntc.emit.evaluation import NUMBERS, Primitives, apply, walk_tree
 from ntc.emit.formula.notation import FUNCTIONS, is_bare, latex_name, latex_text, plain_name
-from ntc.emit.formula.signs import never_zero
+from ntc.emit.formula.signs import Named, never_zero
 from ntc.emit.names import quoted, stem
 from ntc.ir import Feature, Graph
 from ntc.prepare.bounds import Bounds
@@ -73,10 +73,6 @@ def formulas(model: ModelSpec, as_latex: bool) -> str:
     return printer.document(task.formula_remarks() if task else [], equations)
 
 
-class _Named(Symbol):
-    """A trained constant, which gets a line of its own."""
-
-
 def _constant_symbols(graph: Graph, others: Sequence[object]) -> dict[int, Symbol]:
     """Under their own names, unless an input, a target or the notation has taken one."""
     taken = {each.name for each in others if isinstance(each, Feature)}
@@ -84,7 +80,7 @@ def _constant_symbols(graph: Graph, others: Sequence[object]) -> dict[int, Symbo
     for node, constant in graph.constants.items():
         numbered = (f"{stem(constant.name)}_{number}" for number in count(1))
         free = (name for name in chain([constant.name], numbered) if name not in taken)
-        symbols[node] = _Named(next(filter(is_bare, free)))
+        symbols[node] = Named(next(filter(is_bare, free)))
         taken.add(symbols[node].name)
     return symbols
 
@@ -209,7 +205,7 @@ class _Printer:
         self.leaves, self.features = algebra.leaves, features
 
     def _print_Symbol(self, symbol: Symbol) -> str:
-        if isinstance(symbol, _Named):
+        if isinstance(symbol, Named):
             return self.constant(symbol.name)
         if symbol not in self.leaves:
             return self.part(symbol.name)

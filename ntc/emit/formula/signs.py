@@ -6,17 +6,29 @@ from math import prod
 from sympy import Expr, Symbol
 
 
+class Named(Symbol):
+    """A trained constant, which gets a line of its own."""
+
+
 def never_zero(value: Expr, signs: Mapping[Symbol, int]) -> bool:
     """`signs` has 1 or -1 for each symbol that keeps its sign."""
     if value.is_Add:
-        # Only by chance would the other terms cancel a trained number, which has all its digits.
-        number = float(value.as_coeff_Add()[0])
-        return float(f"{number:.6g}") != number or bool(_sign(value, signs))
+        # Only by chance would the other terms cancel a trained one.
+        return any(_is_trained(term, signs) for term in value.args) or bool(_sign(value, signs))
     if value.is_Mul:
         return all(never_zero(factor, signs) for factor in value.args)
     if value.is_Pow or _name(value) in ("abs", "sqrt"):
         return never_zero(value.args[0], signs)
     return _name(value) == "nonzero" or bool(_sign(value, signs))
+
+
+def _is_trained(term: Expr, signs: Mapping[Symbol, int]) -> bool:
+    """Whether a trained number has a say in every case. One without a name has all its digits."""
+    if term.is_Number:
+        return float(f"{float(term):.6g}") != float(term)
+    symbols = term.free_symbols
+    is_named = any(isinstance(each, Named) for each in symbols)
+    return is_named and all(signs.get(each) for each in symbols) and never_zero(term, signs)
 
 
 def _sign(value: Expr, signs: Mapping[Symbol, int]) -> int:

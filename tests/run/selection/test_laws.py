@@ -8,6 +8,7 @@ from scipy.optimize import curve_fit, least_squares
 import ntc
 from ntc.cli.summary import run_lines
 from ntc.emit.evaluation import NUMBERS
+from ntc.emit.formula.formula_backends import FormulaBackend
 from ntc.ops.primitives import PRIMITIVES
 from ntc.train.trees.laws.slopes import PARTIALS
 
@@ -133,3 +134,17 @@ def test_float64_slopes_match_differences(name):
     for step, derivative in zip(1e-6 * np.eye(len(operands)), PARTIALS[name], strict=True):
         expected = (NUMBERS[name](*operands + step) - NUMBERS[name](*operands - step)) / 2e-6
         assert float(derivative(*operands, NUMBERS[name](*operands))) == pytest.approx(expected)
+
+
+def test_an_export_is_checked_at_the_size_of_its_outputs(monkeypatch):
+    t = 1e-25 * (1 + U)
+    model = fitted("start = t^2 * w", t, 1e30 * t**2).model
+    assert model.source("formula")
+    monkeypatch.setattr(FormulaBackend, "write", lambda *_: "y = 0\n")
+    with pytest.raises(ntc.InputError, match="withheld"):
+        model.export("formula")
+
+
+def test_a_formula_has_no_guard_that_only_chance_could_meet():
+    run = fitted("start = a / (1 + ((t - b) / c)^2)", U, 2 / (1 + (9 * U - 4) ** 2), "a b c")
+    assert "==" not in run.model.source("formula")

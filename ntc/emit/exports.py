@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from ntc.diagnostics import InputError
 from ntc.emit.backend import Backend, ModelSpec
+from ntc.emit.c.c_backend import CBackend, CFiles
 from ntc.emit.formula.formula_backends import FormulaBackend, LatexBackend
 from ntc.emit.onnx.onnx_backend import OnnxBackend
 from ntc.emit.python.numpy_source import NumpyBackend
@@ -13,7 +14,10 @@ from ntc.ir import Graph, Signature, Weights
 if TYPE_CHECKING:
     from ntc.prepare.preparation import Preparation
 
-BACKENDS = (NumpyBackend(), TorchBackend(), OnnxBackend(), FormulaBackend(), LatexBackend())
+BACKENDS = (
+    *(NumpyBackend(), TorchBackend(), OnnxBackend()),
+    *(FormulaBackend(), LatexBackend(), CBackend()),
+)
 
 
 def find_backend(target: str) -> Backend:
@@ -48,9 +52,25 @@ def export(
     """Text or bytes that have been run, and seen to give what the model gives."""
     from ntc.emit.verify import verify
 
+    if target == CBackend.name:
+        return export_c(graph, weights, preparation)
     backend, model = find_backend(target), ModelSpec(graph, weights, preparation)
     verify(backend, model, written := _written(backend, model))
     return written
+
+
+def export_c(
+    graph: Graph,
+    weights: Weights | None,
+    preparation: "Preparation | None",
+    name: str = "model",
+    int8: bool = False,
+) -> CFiles:
+    """A source file and its header. They are checked where there is a C compiler."""
+    from ntc.emit.c.check import checked
+
+    backend, model = CBackend(name, int8), ModelSpec(graph, weights, preparation)
+    return checked(backend, model, _written(backend, model))
 
 
 def export_onnx(graph: Graph, weights: Weights | None, preparation: "Preparation | None") -> bytes:

@@ -39,6 +39,8 @@ class Signature:
     """Samples per second."""
     covariates: tuple[Feature, ...] = ()
     """A second input, beside a signal or an image: a vector of each case's own columns."""
+    reserved: tuple[int, int] = field(default=(0, 0), compare=False)
+    """The numbers that the task takes in the C export's RAM and flash, whatever the graph."""
 
     def __post_init__(self) -> None:
         if not 1 <= len(self.input) <= 3 or min(self.input) < 1:

@@ -99,7 +99,7 @@ def _trend_shape(incoming: Shape, size: int) -> Shape:
     return (3, length)
 
 
-def _trend_width(size: int) -> int:
+def trend_width(size: int) -> int:
     return 3 * size // 4 * 2 + 1
 
 
@@ -133,12 +133,12 @@ _TREND = define(
     "LITE's three [fixed filters](#fixed-filters) for a rise, a fall and a peak",
     (Parameter("size"),),
     _trend_shape,
-    flops=lambda incoming, size: (incoming[0] - 1 + 6 * _trend_width(size)) * incoming[1],
+    flops=lambda incoming, size: (incoming[0] - 1 + 6 * trend_width(size)) * incoming[1],
     torch="trend_filters($x, $size)",
     numpy="trend_filters($x, $size)",
     torch_helpers=TORCH_HELPERS,
     numpy_helpers=NUMPY_HELPERS,
-    scratch=lambda incoming, size: _trend_width(size) * incoming[1],
+    scratch=lambda incoming, size: trend_width(size) * incoming[1],
 )
 FIXED_FILTERS = frozenset({_ROCKET, _TREND})
 

@@ -10,7 +10,7 @@ from ntc.prepare.preparation import Preparation
 from ntc.prepare.source import Source
 
 
-def _lags(preparation: Preparation, features: Sequence[Feature]) -> dict[int, list[int]]:
+def own_lags(preparation: Preparation, features: Sequence[Feature]) -> dict[int, list[int]]:
     """For each target that has a floor, where its chosen lags are among these features."""
     if not (forecast := preparation.forecast):
         return {}
@@ -25,20 +25,20 @@ def of_cases(preparation: Preparation, raw: np.ndarray, one_step: bool = False) 
     """By case and target. With `one_step`, `raw` has just the graph's features."""
     lowest = np.full((len(raw), preparation.outputs), -np.inf)
     features = preparation.signature.features if one_step else preparation.encoded
-    for at, lags in _lags(preparation, features).items():
+    for at, lags in own_lags(preparation, features).items():
         lowest[~(raw[:, lags] < 0).any(axis=1), at] = 0
     return lowest
 
 
 def torch(preparation: Preparation, y: Any, raw: Any) -> Any:
-    for at, lags in _lags(preparation, preparation.signature.features).items():
+    for at, lags in own_lags(preparation, preparation.signature.features).items():
         own = y.new_tensor([target == at for target in range(preparation.outputs)]) > 0
         y = y.masked_fill(own & (y < 0) & (raw[:, lags].amin(1, keepdim=True) >= 0), 0)
     return y
 
 
 def write(source: Source, preparation: Preparation) -> None:
-    lags = _lags(preparation, preparation.encoded)
+    lags = own_lags(preparation, preparation.encoded)
     source.array("OWN_LAGS", list(lags.values()))
     past = "np.asarray(x, dtype=float)[:, OWN_LAGS]"
     if any(column.categories for column in preparation.inputs):

@@ -147,7 +147,9 @@ class Preparation:
         shape = (len(features), *(self.signal.size if self.signal else ()))
         rate = self.signal.rate if self.signal else None
         covariates = self.covariates.encoded if self.covariates else ()
-        return Signature(shape, self.outputs, features, rate=rate, covariates=covariates)
+        return Signature(
+            shape, self.outputs, features, rate=rate, covariates=covariates, reserved=self._reserved
+        )
 
     @property
     def arguments(self) -> str:
@@ -158,6 +160,14 @@ class Preparation:
     def forward_call(self) -> str:
         """From those to the graph's outputs."""
         return f"forward(prepare(x){', prepare_covariates(covariates, x)' * bool(self.covariates)})"
+
+    @property
+    def _reserved(self) -> tuple[int, int]:
+        """A class has its class weight, a target its bounds and scaling, a forecast its lags."""
+        if not (forecast := self.forecast):
+            return 0, self.outputs * (1 if self.labels else 4)
+        rolling = sum(map(len, (forecast.peak, *forecast.reach, *forecast.autoregressions)))
+        return len(self.slots) + 2 * len(forecast.peak), 4 * self.outputs + rolling
 
     @property
     def outputs(self) -> int:

@@ -1,0 +1,133 @@
+"""Writes a trained model as C99, and runs that through the machine's compiler."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ntc.diagnostics import InputError, counted
+from ntc.emit.backend import Backend, ExportError, ModelSpec, Results
+from ntc.ir import Graph
+
+_HEAD = """\
+#include <math.h>
+#include <stdint.h>
+
+#include "{name}.h"
+
+#if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
+#error "gaps are NAN, so compile this file without -ffast-math"
+#endif
+#if defined(__SIZEOF_INT__) && __SIZEOF_INT__ < 4
+#error "this file needs an int of 32 bits"
+#endif
+#ifdef __cplusplus
+#define restrict __restrict
+#endif"""
+
+_MAIN = """\
+#include <stdio.h>
+#include "{name}.h"
+
+int main(int count, char **paths)
+{{
+    static float input[{macro}_INPUTS], output[{macro}_OUTPUTS];
+    FILE *in = fopen(paths[count - 2], "rb"), *out = fopen(paths[count - 1], "wb");
+    while (fread(input, sizeof input, 1, in)) {{
+        {name}_predict(input, output);
+        fwrite(output, sizeof output, 1, out);
+    }}
+    return fclose(out);
+}}
+"""
+
+
+class CFiles(NamedTuple):
+    name: str
+    source: str
+    header: str
+    is_checked: bool = False
+    """Whether it was compiled, run and compared with the model. That needs a C compiler."""
+
+    def save(self, folder: str | Path) -> Path:
+        """Write NAME.c and NAME.h over any that are there, and give the path of the first."""
+        (path := Path(folder, f"{self.name}.c")).write_text(self.source, encoding="utf-8")
+        path.with_suffix(".h").write_text(self.header, encoding="utf-8")
+        return path
+
+
+def find_compiler() -> list[str] | None:
+    """The command in CC, or else the usual ones."""
+    named = shlex.split(os.environ.get("CC", ""))
+    commands = [named] if named else [["cc"], ["gcc"], ["clang"]]
+    return next((command for command in commands if shutil.which(command[0])), None)
+
+
+class CBackend(Backend):
+    name, is_text, network_dtype = "c", False, np.float32
+
+    def __init__(self, prefix: str = "model", int8: bool = False) -> None:
+        if not re.fullmatch(r"(?!(math|stdint|stdio)$)[A-Za-z]\w*", prefix, re.ASCII):
+            raise InputError(
+                f"`{prefix}` cannot name a C file and its functions: choose a name such as "
+                "`my_model`, of letters, digits and _, that no header of C has"
+            )
+        self.prefix, self.int8 = prefix, int8
+
+    def refusal(self, graph: Graph) -> str | None:
+        from ntc.emit.c.kernels import has_text
+
+        lacking = (each for each in dict.fromkeys(graph.operators) if not has_text(each))
+        if names := ", ".join(f"`{each.name}`" for each in lacking):
+            return f"there is no C for {names}: an operator of yours needs an `expression`"
+        if self.int8 and graph.is_tree:
+            return "8 bits are for the layers of a network, and this model is a tree"
+        return None
+
+    def write(self, model: ModelSpec) -> CFiles:
+        from ntc.emit.c.header import write_header
+        from ntc.emit.c.prediction import PredictionWriter
+        from ntc.emit.c.text import comment
+        from ntc.emit.c.unit import Unit
+
+        graph, task, name = model.graph, model.task, self.prefix
+        if task is None or model.weights is None:
+            raise InputError("C is for a trained model: train this architecture, and give its run")
+        unit = Unit(name, "double" if graph.is_tree else "float", self.int8)
+        values = PredictionWriter(unit, graph, model.weights, task.preparation).write()
+        size = counted(graph.params, "weight") + ", with its matrices in 8 bits" * self.int8
+        about = f"A trained {'tree' if graph.is_tree else 'network'} of {size}. Written by ntc."
+        head = comment(f"{about} See {name}.h."), _HEAD.format(name=name)
+        source = "\n\n".join([*head, unit.text(values)])
+        return CFiles(name, source, write_header(name, task, about))
+
+    def run(self, written: CFiles, model: ModelSpec, raw: Any, *_: Any) -> Results:
+        """Each raw case is a whole `input`."""
+        compiler, name = find_compiler(), written.name
+        assert compiler
+        with TemporaryDirectory() as folder:
+            main, program, cases, results = (
+                Path(folder, each) for each in ("run-cases.c", "run-cases", "cases", "results")
+            )
+            main.write_text(_MAIN.format(name=name, macro=name.upper()))
+            raw.astype(np.float32).tofile(cases)
+            _call([*compiler, "-std=c99", "-O1", written.save(folder), main, "-lm", "-o", program])
+            _call([program, cases, results])
+            return Results(predicted=np.fromfile(results, np.float32).reshape(len(raw), -1))
+
+
+def _call(command: list[Any]) -> None:
+    try:
+        subprocess.run(command, capture_output=True, text=True, errors="replace", check=True)
+    except (OSError, subprocess.CalledProcessError) as failure:
+        cause = (getattr(failure, "stderr", "") or str(failure)).strip()[:300]
+        raise ExportError(
+            f"the C export could not be built and run to check it ({cause}). "
+            "Set CC to a compiler for this machine"
+        ) from None

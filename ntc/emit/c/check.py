@@ -1,0 +1,137 @@
+"""Compares the C with the model on whole cases: gaps, categories and every step of a forecast."""
+
+from collections.abc import Callable, Iterator
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ntc.emit.backend import ExportError, ModelSpec
+from ntc.emit.c.c_backend import CBackend, CFiles, find_compiler
+from ntc.emit.c.parameters import rounded
+from ntc.emit.evaluation import evaluate_tree
+from ntc.emit.pytorch.torch_modules import seeded_module
+from ntc.prepare.preparation import Preparation
+
+TOLERANCE, NUDGE, NUDGES = 1e-4, 1e-6, 3
+LARGEST_FLOAT = float(np.finfo(np.float32).max)
+
+Forward = Callable[..., np.ndarray]
+
+
+def checked(backend: CBackend, model: ModelSpec, written: CFiles) -> CFiles:
+    assert model.preparation and model.weights is not None
+    cases = draw_cases(model.preparation)
+    if not find_compiler():
+        return written
+    if backend.int8:
+        model = ModelSpec(model.graph, rounded(model.weights), model.preparation)
+    found = backend.run(written, model, cases.inputs).predicted
+    assert found is not None
+    compare(model, _reference(model), cases, found)
+    return written._replace(is_checked=True)
+
+
+class DrawnCases(NamedTuple):
+    inputs: np.ndarray
+    """As the C takes them."""
+    arguments: list[np.ndarray]
+    """As `predict` in model.py does."""
+
+
+def draw_cases(preparation: Preparation, most: int = 64) -> DrawnCases:
+    rng = np.random.default_rng(0)
+    count = min(most, max(3, 2**14 // prod(preparation.signature.input)))
+    parts = [_draw(each, count, rng) for each in (preparation, preparation.covariates) if each]
+    inputs = np.hstack([codes.reshape(count, -1) for codes, _ in parts])
+    return DrawnCases(inputs, [cells for _, cells in parts])
+
+
+def _draw(preparation: Preparation, count: int, rng: np.random.Generator) -> tuple[Any, Any]:
+    slots, size = preparation.slots, preparation.signal.size if preparation.signal else ()
+    scaling = {
+        feature.name: preparation.input_scaling.at(at)
+        for at, feature in enumerate(preparation.signature.features)
+    }
+    offset, scale = np.array([scaling.get(column.name, (0, 1)) for column, _ in slots]).T
+    if not (np.abs(scale).min() > 1e-36 and np.abs([offset, scale]).max() < 1e36):
+        raise ExportError("the data's values lie beyond the range of C's float: change their unit")
+    drawn = rng.normal(size=(count, len(slots), *size))
+    drawn[::2] = rng.random(drawn[::2].shape)  # the range of `scale = unit`
+    if preparation.input_bounds:
+        drawn[1::8] *= 30  # beyond the bounds
+    drawn[2::4][rng.random(drawn[2::4].shape) < 0.2] = np.nan
+    spread = (-1, *[1] * len(size))
+    codes = (drawn * scale.reshape(spread) + offset.reshape(spread)).astype(np.float32)
+    if not any(column.categories for column, _ in slots):
+        return codes, codes.astype(float)
+    cells = codes.astype(float).astype(object)
+    for at, (column, _) in enumerate(slots):
+        if words := column.categories:
+            codes[:, at] = chosen = rng.integers(-1, len(words), count)
+            cells[:, at] = np.array([*words, "none of " + "".join(words)], object)[chosen]
+    return codes, cells
+
+
+def _reference(model: ModelSpec) -> Forward:
+    """The graph by a path that the export does not take."""
+    graph, weights = model.graph, model.weights
+    if graph.is_tree and weights is not None:
+        return lambda x: evaluate_tree(graph, weights, x)
+    import torch
+
+    module = seeded_module(graph, weights).double()
+    taken = 1 + bool(graph.covariates)
+    return lambda *inputs: module(*map(torch.tensor, inputs[:taken])).numpy()
+
+
+@np.errstate(all="ignore")
+def compare(model: ModelSpec, forward: Forward, cases: DrawnCases, found: np.ndarray) -> None:
+    """As for the other exports, the allowance grows where the model itself magnifies rounding."""
+    task = model.task
+    assert task
+    module = task.model(forward)
+
+    def predicted(function: Forward) -> np.ndarray:
+        vars(module)["forward"] = function
+        return getattr(module, task.output_function)(*cases.arguments).reshape(found.shape)
+
+    expected = predicted(forward)
+    nudged = [predicted(each) for each in _nudged(model, forward)]
+    stepped = [predicted(_stepped(forward, sign)) for sign in (-1, 1)]
+    allowed = 30 * np.abs(nudged - expected).max(axis=0) + np.abs(stepped - expected).max(axis=0)
+    allowed += NUDGE * (np.abs(expected) + 1e-3 * bool(task.preparation.labels))
+    judged = np.isfinite(allowed) & (np.abs(expected) < LARGEST_FLOAT)
+    if not judged.any():
+        raise ExportError("the model gives no finite prediction to check an export against")
+    if (wrong := judged & ~(np.abs(found - expected) <= allowed + 1e-44)).any():
+        at = tuple(np.argwhere(wrong)[0])
+        raise ExportError(
+            f"the c export gives {found[at]:.9g} where the trained model gives "
+            f"{expected[at]:.9g}, so it is withheld: choose another target"
+        )
+
+
+def _nudged(model: ModelSpec, forward: Forward) -> Iterator[Forward]:
+    """Subtracting a large offset in float32 costs digits, which the nudge has to cover."""
+    assert model.preparation
+    normal = np.random.default_rng(0).normal
+    offset, scale = model.preparation.input_scaling.arrays()
+    size = NUDGE * (1 + np.abs(offset / scale) / 8)
+
+    def nudged(x: np.ndarray, *beside: np.ndarray) -> np.ndarray:
+        if model.graph.is_tree:  # in double, and its inputs may be of any magnitude
+            return forward(x * (1 + 1e-10 * normal(size=x.shape)))
+        return forward(x + size * normal(size=x.shape), *beside)
+
+    return iter([nudged] * NUDGES)
+
+
+def _stepped(forward: Forward, sign: int) -> Forward:
+    def stepped(*inputs: np.ndarray) -> np.ndarray:
+        y = forward(*inputs)
+        step = sign * TOLERANCE * (1 + np.abs(y).max(axis=1, keepdims=True))
+        # In opposite directions, since a softmax ignores a step that all logits take.
+        return y + np.where(y == y.max(axis=1, keepdims=True), -step, step)
+
+    return stepped

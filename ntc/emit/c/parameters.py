@@ -1,0 +1,59 @@
+"""A layer's arrays as the C loops read them, as floats or in 8 bits."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ntc.ir import Graph, Weights
+from ntc.ir.footprint import spare_weights
+from ntc.ops.convolution import CONV, Convolution
+from ntc.ops.layers import BATCHNORM, EPSILON
+
+LARGEST_BYTE = 127
+
+
+def _is_matrix(name: str, array: Any) -> bool:
+    return "weight" in name and np.ndim(array) > 1
+
+
+def _in_bytes(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Whole numbers, and a scale for each output channel."""
+    rows = np.asarray(matrix, float).reshape(len(matrix), -1)
+    scale = (np.abs(rows).max(axis=1) / LARGEST_BYTE).astype(np.float32)
+    whole = np.rint(rows / np.where(scale > 0, scale, 1)[:, None]).clip(-LARGEST_BYTE, LARGEST_BYTE)
+    return whole.astype(np.int8).reshape(np.shape(matrix)), scale
+
+
+def rounded(weights: Weights) -> Weights:
+    """The weights that 8 bits stand for. Rounding them again changes nothing."""
+
+    def restored(matrix: np.ndarray) -> np.ndarray:
+        whole, scale = _in_bytes(matrix)
+        return np.ascontiguousarray((whole.T * scale).T)
+
+    return [
+        {name: restored(a) if _is_matrix(name, a) else a for name, a in layer.items()}
+        if isinstance(layer, Mapping)
+        else layer
+        for layer in weights
+    ]
+
+
+def arrays_of(graph: Graph, owner: int, layer: Any, int8: bool) -> dict[str, np.ndarray]:
+    """By names that C can take. A matrix has its output channels last, for loops over them."""
+    operator, _, arguments, _ = graph.rows[owner]
+    if operator is BATCHNORM:
+        scale = layer["weight"] / np.sqrt(np.asarray(layer["running_var"], float) + EPSILON)
+        return {"scale": scale, "shift": layer["bias"] - scale * layer["running_mean"]}
+    arrays = {}
+    for name, array in layer.items():
+        plain = name.replace(".", "_").removesuffix("_l0")
+        if _is_matrix(name, array):
+            if int8:
+                array, arrays[f"{plain}_scale"] = _in_bytes(array)
+            array = np.moveaxis(array, (1, 0), (-2, -1)).ravel()
+            if operator is CONV:
+                array = np.pad(array, (0, spare_weights(Convolution(*arguments))))
+        arrays[plain] = np.asarray(array)
+    return arrays

@@ -1,0 +1,74 @@
+"""The bytes of RAM and flash that a model's data takes in the C export."""
+
+from math import prod
+from typing import NamedTuple
+
+from ntc.ir.builder import without_identities
+from ntc.ir.graph import Graph
+from ntc.ir.signature import Signature
+from ntc.ops import INDEX
+from ntc.ops.convolution import CONV, Convolution
+from ntc.ops.filters import trend_width
+from ntc.ops.layers import BATCHNORM
+
+MOST_LANES = 16
+"""The channels that a convolution works on at once, on a processor with wide vectors."""
+
+
+class Footprint(NamedTuple):
+    ram: int
+    flash: int
+
+
+def footprint(graph: Graph, signature: Signature) -> Footprint:
+    """With the weights as floats. It needs none of their values, so it can bound a search."""
+    held, stored = signature.reserved
+    if graph.is_tree:
+        features = len(features_read(graph))
+        held += features + graph.shapes[-1][0]
+        return Footprint(8 * held, 8 * (stored + len(graph.owners) + 6 * features))
+    from ntc.ir.memory import MemoryPlan
+
+    graph = without_identities(graph, training=False)
+    plan, first = MemoryPlan(graph), graph.shapes[0]
+    signals = sum(bool(stage.width or stage.window) for stage in plan.stages)
+    stored += 6 * signals + (4 if len(first) > 1 else 7) * first[0] + 7 * graph.covariates
+    stored += sum(_trained_numbers(graph, owner) for owner in graph.owners)
+    fixed = sum(_fixed_bytes(graph, node) for node in range(len(graph.rows)))
+    return Footprint(4 * (held + plan.size + 2 * signals), 4 * stored + -(-fixed // 4) * 4)
+
+
+def features_read(graph: Graph) -> list[int]:
+    """Of a vector. A tree is spared the preparation of the others."""
+    if not graph.is_tree:
+        return list(range(graph.shapes[0][0]))
+    return sorted({row[2][0] for row in graph.rows if row[0] is INDEX})
+
+
+def is_depthwise(conv: Convolution, channels_in: int) -> bool:
+    return conv.groups == conv.channels == channels_in > 1
+
+
+def lanes_of(conv: Convolution) -> int:
+    return min(MOST_LANES, 1 << (conv.channels // conv.groups - 1).bit_length())
+
+
+def spare_weights(conv: Convolution) -> int:
+    """Zeros after a kernel, which the idle lanes read."""
+    return -(conv.channels // conv.groups) % lanes_of(conv)
+
+
+def _trained_numbers(graph: Graph, owner: int) -> int:
+    operator, _, arguments, shape = graph.rows[owner]
+    if operator is BATCHNORM:
+        return 2 * shape[0]
+    spare = spare_weights(Convolution(*arguments)) if operator is CONV else 0
+    return spare + sum(prod(tensor.shape) for tensor in graph.tensors(owner).values())
+
+
+def _fixed_bytes(graph: Graph, node: int) -> int:
+    operator, _, arguments, _ = graph.rows[node]
+    if operator.name == "rocket_filters":
+        channels = graph.incoming(node)[0]
+        return arguments[0] * (3 + channels * (channels > 1))
+    return 12 * trend_width(*arguments) if operator.name == "trend_filters" else 0

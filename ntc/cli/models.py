@@ -18,15 +18,18 @@ from ntc.diagnostics import InputError, counted
 @shared.model
 @click.option(
     "--to",
-    metavar="numpy|torch|onnx|formula|latex",
+    metavar="numpy|torch|onnx|formula|latex|c",
     help="By default numpy for a run, and torch for an architecture.",
 )
 @shared.shapes()
 @shared.pick
 @click.option("--refitted", is_flag=True, help="A forecast's model as refitted on all rows.")
+@click.option("--int8", is_flag=True, help="In C, store a network's matrices as 8-bit integers.")
 @shared.output_file
 @shared.pins_and_bounds
-def compile(to: str | None, output: Path | None, force: bool, json: bool, **which: Any) -> None:
+def compile(
+    to: str | None, int8: bool, output: Path | None, force: bool, json: bool, **which: Any
+) -> None:
     """Print an architecture, or a run's trained model, as source or as a formula.
 
     \b
@@ -35,6 +38,12 @@ def compile(to: str | None, output: Path | None, force: bool, json: bool, **whic
     """
     from ntc.emit import find_backend
 
+    if to == "c":
+        from ntc.cli.c_files import compile_to_c
+
+        return compile_to_c(_open(**which), int8, output, force, json, which)
+    if int8:
+        raise InputError("--int8 is for C: add --to c")
     if to and not find_backend(to).is_text and not output:
         raise InputError(f"{to.upper()} is not text: name a file with -o")
     refuse_existing(output, force)

@@ -22,7 +22,8 @@ def run_lines(run: Run, options: Sequence[str] = ()) -> list[str]:
         [
             f"The model has {counted(summary['params'], 'param')} and "
             f"{counted(summary['nodes'], 'node')}, "
-            f"and was fitted on {cases['train'] + cases['valid']:,} cases."
+            f"and was fitted on {cases['train'] + cases['valid']:,} cases.",
+            *([footprint_line(summary["ram"], summary["flash"])] if "ram" in summary else []),
         ],
         _constant_lines(summary.get("constants", [])),
         score_lines(summary, f"On {cases['test']:,} test cases", run.record.training.metric)
@@ -40,6 +41,10 @@ def run_lines(run: Run, options: Sequence[str] = ()) -> list[str]:
         ],
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines).split("\n")
+
+
+def footprint_line(ram: int, flash: int) -> str:
+    return f"In C, its data takes {ram:,} bytes of RAM and {flash:,} of flash."
 
 
 def score_lines(scores: dict[str, Any], heading: str, chosen: str | None = None) -> list[str]:
@@ -99,12 +104,11 @@ def _search_lines(run: Run) -> list[str]:
 def _front_lines(front: list[dict[str, Any]]) -> list[str]:
     if len(front) < 2:
         return []
-    rows = [["--pick", "params", "flops", "score"]]
+    sizes = [name for name in ("params", "flops", "ram", "flash") if name in front[0]]
+    rows = [["--pick", *sizes, "score"]]
     for place in _spread(len(front), MOST_FRONT_ROWS):
         model = front[place]
-        rows.append(
-            [str(place), f"{model['params']:,}", f"{model['flops']:,}", number(model["score"])]
-        )
+        rows.append([str(place), *(f"{model[name]:,}" for name in sizes), number(model["score"])])
     return [
         "Smaller or cheaper models, by the score that ranked them (lower is better):",
         *table(rows),

@@ -11,7 +11,7 @@ from ntc.ops import DIVIDE, POWER, PRODUCT, SUBTRACT, SUM, Operator
 
 Value: TypeAlias = Number | str
 
-MEASURES = ("params", "nodes", "flops")
+MEASURES = ("params", "nodes", "flops", "ram", "flash")
 BUDGETS = {f"max_{measure}": measure for measure in MEASURES}
 """The names of the greatest values that the bounds in force allow."""
 DATA_SIZES = ("cases", "rate")

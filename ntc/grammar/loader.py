@@ -179,7 +179,7 @@ class _Loader:
     def _bound(self, grammar: Grammar, statement: Any, resolver: Resolver) -> Bound | None:
         measure, rule, comparison, limit = statement.children
         declaration = resolver.scope.get(rule)
-        usage = "write `depth(rule) <= n`, or bound `params`, `nodes` or `flops`"
+        usage = "write `depth(rule) <= n`, or bound `params`, `nodes`, `flops`, `ram` or `flash`"
         if measure not in (*MEASURES, "depth"):
             place, message = measure, f"`{measure}` cannot be bounded"
             usage = suggest(measure, [*MEASURES, "depth"]) or usage

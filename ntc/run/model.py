@@ -11,6 +11,7 @@ from ntc import emit
 from ntc.diagnostics import InputError
 from ntc.grammar import parse_grammar
 from ntc.ir import Graph, Weights
+from ntc.ir.footprint import Footprint, footprint
 from ntc.ops import INDEX
 from ntc.prepare.preparation import Preparation
 from ntc.space import Space
@@ -32,8 +33,8 @@ class Model:
     """What the search ranked it by: an estimate of its loss on unseen cases."""
     refitted: "Model | None" = field(default=None, repr=False)
     """For a forecast: the same architecture, fitted on the test rows too. It has no test score."""
-    sizes: tuple[int, int] | None = field(default=None, repr=False)
-    """Its parameters and flops, where they are known without reading the architecture again."""
+    sizes: tuple[int, ...] | None = field(default=None, repr=False)
+    """Its parameters, flops and footprint, where known without reading the architecture again."""
 
     @cached_property
     def graph(self) -> Graph:
@@ -77,6 +78,13 @@ class Model:
         return self.sizes[1] if self.sizes else self.graph.flops
 
     @cached_property
+    def footprint(self) -> Footprint:
+        """The bytes of RAM and flash that its data takes in the C export."""
+        if self.sizes and self.sizes[2:]:
+            return Footprint(*self.sizes[2:])
+        return footprint(self.graph, self.preparation.signature)
+
+    @cached_property
     def standalone(self) -> ModuleType:
         """The module that `model.py` holds, emitted afresh: no stored file is ever run."""
         return emit.load_source(self.unchecked_source)
@@ -101,14 +109,24 @@ class Model:
             raise InputError("this model was trained without covariates, so it takes none")
         return [] if covariates is None else [covariates]
 
-    def export(self, target: str | None = None) -> str | bytes:
-        """As numpy, torch, onnx, formula or latex, checked against this model."""
+    def export(self, target: str | None = None) -> Any:
+        """As numpy, torch, onnx, formula, latex or c, checked against this model."""
         target = target or emit.default_target(self.graph)
         return emit.export(self.graph, self.weights, self.needs, target)
 
+    def export_c(self, name: str = "model", int8: bool = False) -> emit.CFiles:
+        """A C file and its header, checked against this model where there is a compiler."""
+        return emit.export_c(self.graph, self.weights, self.needs, name, int8)
+
+    def in_8_bits(self) -> "Model":
+        """The model that `export_c(int8=True)` writes."""
+        from ntc.emit.c.parameters import rounded
+
+        return replace(self, weights=rounded(self.weights), score=None, refitted=None)
+
     def source(self, target: str | None = None) -> str:
         """As `export`, for the targets that are text."""
-        if isinstance(text := self.export(target), bytes):
+        if not isinstance(text := self.export(target), str):
             raise InputError(f"`{target}` is not text: use `export`")
         return text
 

@@ -22,6 +22,7 @@ def summarise(
         "params": best.n_params,
         "nodes": best.graph.size,
         "flops": best.flops,
+        **best.footprint._asdict(),
         "score": best.score,
         "evaluations": counts.evaluations,
         "trained": counts.trained,
@@ -33,7 +34,10 @@ def summarise(
         **dataset.assess(best.standalone, best.preparation),
         "parts": {part: len(getattr(dataset, part)) for part in ("train", "valid", "test")},
         "refitted": best.refitted is not None,
-        "front": [{"params": m.n_params, "flops": m.flops, "score": m.score} for m in models],
+        "front": [
+            {"params": m.n_params, "flops": m.flops, **m.footprint._asdict(), "score": m.score}
+            for m in models
+        ],
         "notes": [*dataset.notes, *sound, *notes, *best.task.decision_rule()],
     }
     return cast(Summary, summary)

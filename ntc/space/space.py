@@ -19,6 +19,7 @@ from ntc.grammar.numbers import COMPARISONS
 from ntc.grammar.syntax.printer import format_bound
 from ntc.ir import Graph, Signature, Weight
 from ntc.ir.builder import live_nodes, with_operators
+from ntc.ir.footprint import footprint
 from ntc.ops.guards import NEAR
 from ntc.ops.settings import Settings
 from ntc.space.architecture import format_architecture, format_tree
@@ -35,7 +36,7 @@ MOST_DRAWS = 2_000
 BREEDING_TRIES = 20
 
 _MEASURES = {"params": "params", "nodes": "size", "flops": "flops"}
-"""The attribute of a graph that each bound limits."""
+"""The attribute of a graph that each bound limits. Any other limits its `Footprint`."""
 
 Pool = Mapping[int, Weight | None]
 """The weights that a child can inherit, by tag."""
@@ -84,7 +85,7 @@ class Space:
         self.probabilities = Probabilities(grammar.tables)
         limit = self.program.limit
         self._bounds = [
-            (bound, _MEASURES[bound.measure], COMPARISONS[bound.comparison], limit(bound))
+            (bound, _MEASURES.get(bound.measure), COMPARISONS[bound.comparison], limit(bound))
             for bound in grammar.bounds
             if not bound.rule
         ]
@@ -246,10 +247,14 @@ class Space:
         if not graph.is_tree and max(graph.params, *map(prod, graph.shapes)) > MAX_VALUES:
             message = f"this model has more than {MAX_VALUES:,} weights, or values in one layer"
             raise reject("size", message, self.grammar.rules[START].span)
-        worst = None
+        worst = in_c = None
         excess = 1.0
         for bound, measure, holds, limit in self._bounds:
-            measured = getattr(graph, measure)
+            if measure:
+                measured = getattr(graph, measure)
+            else:
+                in_c = in_c or footprint(graph, self.signature)
+                measured = getattr(in_c, bound.measure)
             if not holds(measured, limit):
                 low, high = sorted((measured, limit))
                 excess *= (high + 1) / (low + 1) if low > -1 else inf

@@ -14,6 +14,9 @@ import numpy as np
 from ntc.diagnostics import InputError, counted
 from ntc.emit.backend import Backend, ExportError, ModelSpec, Results
 from ntc.ir import Graph
+from ntc.ir.footprint import footprint
+
+UNTRAINED = "C is for a trained model: train this architecture, and give its run"
 
 _HEAD = """\
 #include <math.h>
@@ -52,6 +55,9 @@ class CFiles(NamedTuple):
     name: str
     source: str
     header: str
+    ram: int
+    flash: int
+    """The bytes of the model's data, without its code, its stack and the caller's arrays."""
     is_checked: bool = False
     """Whether it was compiled, run and compared with the model. That needs a C compiler."""
 
@@ -98,14 +104,17 @@ class CBackend(Backend):
 
         graph, task, name = model.graph, model.task, self.prefix
         if task is None or model.weights is None:
-            raise InputError("C is for a trained model: train this architecture, and give its run")
+            raise InputError(UNTRAINED)
         unit = Unit(name, "double" if graph.is_tree else "float", self.int8)
         values = PredictionWriter(unit, graph, model.weights, task.preparation).write()
         size = counted(graph.params, "weight") + ", with its matrices in 8 bits" * self.int8
         about = f"A trained {'tree' if graph.is_tree else 'network'} of {size}. Written by ntc."
+        ram, flash = footprint(graph, task.preparation.signature)
+        flash -= unit.saved
+        about += f" Its data takes {ram:,} bytes of RAM and {flash:,} of flash."
         head = comment(f"{about} See {name}.h."), _HEAD.format(name=name)
         source = "\n\n".join([*head, unit.text(values)])
-        return CFiles(name, source, write_header(name, task, about))
+        return CFiles(name, source, write_header(name, task, about), ram, flash)
 
     def run(self, written: CFiles, model: ModelSpec, raw: Any, *_: Any) -> Results:
         """Each raw case is a whole `input`."""

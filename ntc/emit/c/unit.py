@@ -34,6 +34,13 @@ class Unit:
             return self.store(name, kind, [str(each) for each in flat.tolist()], why)
         return self.store(name, self.real, [self.number(each) for each in flat.tolist()], why)
 
+    @property
+    def saved(self) -> int:
+        """The bytes by which matrices of 8 bits, with their scales, are smaller than floats."""
+        kinds = {name: (kind, len(items)) for name, (kind, items, _) in self._members.items()}
+        matrices = {name: count for name, (kind, count) in kinds.items() if kind == "int8_t"}
+        return sum(3 * count - 4 * kinds[f"{name}_scale"][1] for name, count in matrices.items())
+
     def record(self, reals: Iterable[float], *wholes: int) -> str:
         return f"{{{', '.join([*map(self.number, reals), *map(str, wholes)])}}}"
 

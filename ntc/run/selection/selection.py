@@ -11,6 +11,7 @@ from ntc.data.dataset import Dataset
 from ntc.diagnostics import InputError, counted, listed
 from ntc.grammar import parse_grammar
 from ntc.ir import Weights
+from ntc.ir.footprint import footprint
 from ntc.ops.settings import idle_settings, scale_of, setting
 from ntc.prepare.prepared import Prepared
 from ntc.run.model import Model
@@ -53,7 +54,8 @@ class Selection:
         candidate = self._candidate(trial)
         prepared = self.evaluator.prepared[self._scale(trial)]
         architecture = self.space.architecture(trial.derivation)
-        sizes = candidate.graph.params, candidate.graph.flops
+        graph = candidate.graph
+        sizes = graph.params, graph.flops, *footprint(graph, prepared.preparation.signature)
         model = Model(architecture, _weights(trial), prepared.preparation, trial.score, sizes=sizes)
         network = None if candidate.graph.is_tree else searched or trial
         return self._with_class_weights(model, prepared, network)

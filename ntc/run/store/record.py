@@ -17,6 +17,9 @@ _SETTINGS = ("grammar", "grammar_digest", "grammar_format", "search", "training"
 class FrontRow(TypedDict):
     params: int
     flops: int
+    ram: NotRequired[int]
+    flash: NotRequired[int]
+    """In bytes, as the C export needs them. A run of the first release has neither."""
     score: float
 
 

@@ -33,6 +33,14 @@ _STREAMING = {
 #define LANES 4
 #endif
 #endif
+
+/* Left to itself, gcc moves a convolution's sums out of the registers, and loads weights anew. */
+#if LANES > 4 && !defined(__clang__) && defined(__GNUC__) && __GNUC__ >= 8
+#pragma GCC optimize("no-predictive-commoning", "no-loop-unroll-and-jam")
+#ifdef __AVX__
+#pragma GCC target("tune=generic")
+#endif
+#endif
 """,
     "Place": """
 /*

@@ -49,9 +49,7 @@ def _scores_in_8_bits(model: Model, folder: str, is_refitted: bool) -> dict[str,
     try:
         dataset = same_data(record, None)
     except InputError:
-        say(
-            "There is no test score for 8 bits, as the run's data has moved, changed or was no file."
-        )
+        say("There is no test score for 8 bits, as the run's data file is missing or changed.")
         return {}
     if is_refitted or not len(dataset.test):
         say("There is no test score for 8 bits, as no cases were held out from this model.")

@@ -1,6 +1,6 @@
 """Compares the C with the model on whole cases: gaps, categories and every step of a forecast."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from math import prod
 from typing import Any, NamedTuple
 
@@ -22,6 +22,10 @@ Forward = Callable[..., np.ndarray]
 def checked(backend: CBackend, model: ModelSpec, written: CFiles) -> CFiles:
     assert model.preparation and model.weights is not None
     cases = draw_cases(model.preparation)
+    if model.graph.is_tree and model.task and not model.preparation.labels:
+        with np.errstate(all="ignore"):
+            predicted = model.task.model(_reference(model)).predict(*cases.arguments)
+        _refuse_beyond_floats("predictions", np.median(np.abs(predicted[::2]), axis=0))
     if not find_compiler():
         return written
     if backend.int8:
@@ -49,15 +53,10 @@ def draw_cases(preparation: Preparation, most: int = 64) -> DrawnCases:
 
 def _draw(preparation: Preparation, count: int, rng: np.random.Generator) -> tuple[Any, Any]:
     slots, size = preparation.slots, preparation.signal.size if preparation.signal else ()
-    scaling = {
-        feature.name: preparation.input_scaling.at(at)
-        for at, feature in enumerate(preparation.signature.features)
-    }
-    offset, scale = np.array([scaling.get(column.name, (0, 1)) for column, _ in slots]).T
-    if not (np.abs(scale).min() > 1e-36 and np.abs([offset, scale]).max() < 1e36):
-        raise ExportError("the data's values lie beyond the range of C's float: change their unit")
+    offset, scale = np.array([_usual(preparation, column.name) for column, _ in slots]).T
+    _refuse_beyond_floats("inputs", np.abs(offset) + np.abs(scale))
     drawn = rng.normal(size=(count, len(slots), *size))
-    drawn[::2] = rng.random(drawn[::2].shape)  # the range of `scale = unit`
+    drawn[::2] = rng.random(drawn[::2].shape)  # within what training saw
     if preparation.input_bounds:
         drawn[1::8] *= 30  # beyond the bounds
     drawn[2::4][rng.random(drawn[2::4].shape) < 0.2] = np.nan
@@ -71,6 +70,21 @@ def _draw(preparation: Preparation, count: int, rng: np.random.Generator) -> tup
             codes[:, at] = chosen = rng.integers(-1, len(words), count)
             cells[:, at] = np.array([*words, "none of " + "".join(words)], object)[chosen]
     return codes, cells
+
+
+def _usual(preparation: Preparation, name: str) -> tuple[float, float]:
+    """A column's offset and scale, or where it is left raw, the start and span of its values."""
+    names = [feature.name for feature in preparation.signature.features]
+    scaling = preparation.input_scaling.at(names.index(name)) if name in names else (0, 1)
+    ranges = {key: (seen.low, seen.high) for key, seen in preparation.ranges.items()}
+    ranges |= preparation.forecast.ranges if preparation.forecast else {}
+    low, high = ranges.get(name, (0, 1))
+    return (low, high - low) if scaling == (0, 1) else scaling
+
+
+def _refuse_beyond_floats(kind: str, magnitudes: np.ndarray) -> None:
+    if ((magnitudes > 1e36) | ((magnitudes > 0) & (magnitudes < 1e-36))).any():
+        raise ExportError(f"the {kind} lie beyond the range of C's float: change their unit")
 
 
 def _reference(model: ModelSpec) -> Forward:
@@ -97,8 +111,8 @@ def compare(model: ModelSpec, forward: Forward, cases: DrawnCases, found: np.nda
         return getattr(module, task.output_function)(*cases.arguments).reshape(found.shape)
 
     expected = predicted(forward)
-    nudged = [predicted(each) for each in _nudged(model, forward)]
-    stepped = [predicted(_stepped(forward, sign)) for sign in (-1, 1)]
+    nudged = [predicted(each) for each in [_nudged(model, forward)] * NUDGES]
+    stepped = [predicted(_stepped(model, forward, sign)) for sign in (-1, 1)]
     allowed = 30 * np.abs(nudged - expected).max(axis=0) + np.abs(stepped - expected).max(axis=0)
     allowed += NUDGE * (np.abs(expected) + 1e-3 * bool(task.preparation.labels))
     judged = np.isfinite(allowed) & (np.abs(expected) < LARGEST_FLOAT)
@@ -112,25 +126,28 @@ def compare(model: ModelSpec, forward: Forward, cases: DrawnCases, found: np.nda
         )
 
 
-def _nudged(model: ModelSpec, forward: Forward) -> Iterator[Forward]:
-    """Subtracting a large offset in float32 costs digits, which the nudge has to cover."""
+def _nudged(model: ModelSpec, forward: Forward) -> Forward:
+    """With its numbers moved at random, by about what the C's rounding may."""
     assert model.preparation
     normal = np.random.default_rng(0).normal
+    if model.graph.is_tree:  # in double, on values of any magnitude
+
+        def moved(values: Any) -> Any:
+            return values * (1 + 1e-10 * normal(size=np.shape(values)))
+
+        return lambda x: evaluate_tree(model.graph, moved(np.array(model.weights)), moved(x))
     offset, scale = model.preparation.input_scaling.arrays()
-    size = NUDGE * (1 + np.abs(offset / scale) / 8)
-
-    def nudged(x: np.ndarray, *beside: np.ndarray) -> np.ndarray:
-        if model.graph.is_tree:  # in double, and its inputs may be of any magnitude
-            return forward(x * (1 + 1e-10 * normal(size=x.shape)))
-        return forward(x + size * normal(size=x.shape), *beside)
-
-    return iter([nudged] * NUDGES)
+    size = NUDGE * (1 + np.abs(offset / scale) / 8)  # subtracting a large offset costs digits
+    return lambda x, *beside: forward(x + size * normal(size=x.shape), *beside)
 
 
-def _stepped(forward: Forward, sign: int) -> Forward:
+def _stepped(model: ModelSpec, forward: Forward, sign: int) -> Forward:
+    """With its outputs moved by the tolerance. A tree's raw outputs may be far smaller than 1."""
+
     def stepped(*inputs: np.ndarray) -> np.ndarray:
         y = forward(*inputs)
-        step = sign * TOLERANCE * (1 + np.abs(y).max(axis=1, keepdims=True))
+        largest = np.abs(y).max(axis=1, keepdims=True)
+        step = sign * (NUDGE * largest if model.graph.is_tree else TOLERANCE * (1 + largest))
         # In opposite directions, since a softmax ignores a step that all logits take.
         return y + np.where(y == y.max(axis=1, keepdims=True), -step, step)
 

@@ -8,11 +8,15 @@ _PRIMITIVES = {
     "minimum": "static $real minimum($real a, $real b) { return a < b || isnan(a) ? a : b; }",
     "larger": "static $real larger($real a, $real b) { return a > b ? a : b; }",
     "smaller": "static $real smaller($real a, $real b) { return a < b ? a : b; }",
+    "nonzero": "static $real nonzero($real x, $real other) { return x == 0 ? other : x; }",
     "sign": "static $real sign($real x) { return x >= 0 ? 1 : -1; }",
     "relu": "static $real relu($real x) { return x < 0 ? 0 : x; }",
     "sigmoid": "static $real sigmoid($real x) { return 1 / (1 + exp$f(-x)); }",
     "clip": """
-static $real clip($real x, $real low, $real high) { return x < low ? low : x > high ? high : x; }
+static $real clip($real x, $real low, $real high)
+{
+    return x < low ? low : x > high ? high : x;
+}
 """,
     "filled": "static $real filled($real x, $real fill) { return isnan(x) ? fill : x; }",
     "above": f"""

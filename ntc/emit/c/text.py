@@ -71,14 +71,16 @@ def linear(*terms: str | int | tuple[str, int]) -> str:
 
 
 def wrapped(line: str, indent: str = "") -> str:
-    return textwrap.fill(
-        line,
+    """It breaks after commas, semicolons and brackets, or before a sign."""
+    text = textwrap.fill(
+        re.sub(r"(?<=[^,;) ]) (?![-+|*/] )", "\0", line),
         WIDTH,
         initial_indent=indent,
         subsequent_indent=indent + 2 * INDENT,
         break_long_words=False,
         break_on_hyphens=False,
     )
+    return text.replace("\0", " ")
 
 
 class Block:

@@ -60,14 +60,16 @@ def test_tables_forecasts_and_covariates(c, table, tmp_path):
         regression,
         fitted(plain, target="colour"),
         fitted(table, target="sales", date="day", inputs="sales,heat", lags="3"),
-        fitted(table, inputs="sales,heat,price,colour", known="price,colour", **rolling),
+        fitted(
+            table, inputs="sales,heat,price,colour", cycles="week", known="price,colour", **rolling
+        ),
         fitted(table.drop(columns="colour"), **rolling | {"target": "heat,sales"}),
     ]
     assert preparations[3].forecast.non_negative and preparations[3].drivers
-    assert preparations[3].forecast.cycles
     models = [c.model(text, each) for each in preparations for text in (TREE, NETWORK)]
     signal = Signal((40,), levels=(1,))
     beside = c.preparation((2, 40), signal=signal, per_case=True, covariates=regression)
+    beside = replace(beside, input_scaling=Scaling((0.0, 3.0), (1.0, 2.0), 1))  # of the level
     models.append(c.model("start = concat(global_max, covariates) -> dense(outputs)", beside))
     models.append(c.model(SMALL, replace(beside, labels=("a", "b", "c"))))
     c.compile_quietly(c.hold_to_numpy(models, tmp_path)[5::2])
@@ -79,8 +81,11 @@ def test_a_tree_works_on_values_whose_products_are_beyond_a_float(c):
     preparation = c.preparation((2,), input_scaling=scaling, targets=("y",))
     model = c.model("start = (1e30 * x[0])^2 / (1e30 * x[1])^2", preparation)
     assert export_c(model.graph, model.weights, preparation).is_checked
+    tiny = replace(preparation, target_scaling=Scaling((0.0,), (1e-50,)))
+    with pytest.raises(ExportError, match="predictions lie beyond"):
+        export_c(model.graph, model.weights, tiny)
     vast = replace(preparation, input_scaling=Scaling((0.0, 0.0), (1e50, 1.0)))
-    with pytest.raises(ExportError, match="beyond the range of C's float"):
+    with pytest.raises(ExportError, match="inputs lie beyond the range of C's float"):
         export_c(model.graph, model.weights, vast)
 
 

@@ -122,7 +122,7 @@ class Model:
         """The model that `export_c(int8=True)` writes."""
         from ntc.emit.c.parameters import rounded
 
-        return replace(self, weights=rounded(self.weights), score=None, refitted=None)
+        return replace(self, weights=rounded(self.graph, self.weights), score=None, refitted=None)
 
     def source(self, target: str | None = None) -> str:
         """As `export`, for the targets that are text."""

@@ -29,7 +29,7 @@ def checked(backend: CBackend, model: ModelSpec, written: CFiles) -> CFiles:
     if not find_compiler():
         return written
     if backend.int8:
-        model = ModelSpec(model.graph, rounded(model.weights), model.preparation)
+        model = ModelSpec(model.graph, rounded(model.graph, model.weights), model.preparation)
     found = backend.run(written, model, cases.inputs).predicted
     assert found is not None
     compare(model, _reference(model), cases, found)

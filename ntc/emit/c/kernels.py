@@ -22,6 +22,12 @@ def _dense(site: Site) -> None:
     site.write(f"dense(x, $channels, y, {site.y.channels}, {site.matrix('weight')}, bias);")
 
 
+def _ridge(site: Site) -> None:
+    if "weight_scale" not in site.arrays:
+        return _dense(site)
+    site.write(_RIDGE_IN_8_BITS, n=site.y.channels)
+
+
 def _pick(site: Site) -> None:
     n = site.y.channels
     site.write(f"copy_rows(x + {site.arguments[0]}, $channels, y, {n}, count * $rows, {n});")
@@ -54,6 +60,11 @@ for (int t = 0; t < count * $rows; t++)
 
 _COUNTED = "y[c] /= larger(scratch[c], 1)"
 _POSITION = "((first + t + 0.5f) / $columns - 0.5f)"
+
+_RIDGE_IN_8_BITS = """
+for (int j = 0; j < $n; j++) y[j] = bias[j];
+for (int i = 0; i < $channels; i++)
+    for (int j = 0; j < $n; j++) y[j] += x[i] * weight_scale[i] * weight[i * $n + j];"""
 
 _GRU = """
 float *state = scratch, *driven = scratch + $n, *held = scratch + 4 * $n;
@@ -215,7 +226,7 @@ def _trend(site: Site) -> None:
 KERNELS: dict[str, Kernel] = {
     "conv": convolution,
     "dense": _dense,
-    "ridge": _dense,
+    "ridge": _ridge,
     "maxpool": partial(pooling, True),
     "avgpool": partial(pooling, False),
     "resize": resizing,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from functools import reduce
 from itertools import groupby
+from typing import Any
 
 from ntc.emit.c.expressions import Code, Elementwise
 from ntc.emit.c.kernels import KERNELS
@@ -141,7 +142,8 @@ class NetworkWriter:
         self, stage: Stage, nodes: list[int], site: Site, names: dict[int, str]
     ) -> dict[str, str]:
         """One loop for a stage's elementwise operators. Gives the arrays that they need."""
-        graph, body, given = self.graph, site.body, {}
+        graph, body = self.graph, site.body
+        given: dict[str, str] = {}
         with (
             body.loop("i", linear(("count", site.y.rows)) if stage.width else 1) as i,
             body.loop("c", site.y.channels) as c,
@@ -164,12 +166,14 @@ class NetworkWriter:
                 body.add(f"y[{here}] = {value};")
         return given
 
-    def _arrays(self, node: int) -> dict:
+    def _arrays(self, node: int) -> dict[str, Any]:
         assert self.outline.weights is not None
         layer = self.outline.weights.get(owner := self.graph.owner_of(node))
         return arrays_of(self.graph, owner, layer, self.unit.int8) if layer else {}
 
-    def _constants(self, stage: Stage, node: int, arrays: dict, suffix: str) -> dict[str, str]:
+    def _constants(
+        self, stage: Stage, node: int, arrays: dict[str, Any], suffix: str
+    ) -> dict[str, str]:
         """A shared layer's are stored once."""
         given = {}
         for name, array in arrays.items():

@@ -7,6 +7,7 @@ import numpy as np
 
 from ntc.ir import Graph, Weights
 from ntc.ir.footprint import spare_weights
+from ntc.ops import Operator
 from ntc.ops.convolution import CONV, Convolution
 from ntc.ops.layers import BATCHNORM, EPSILON
 
@@ -17,26 +18,29 @@ def _is_matrix(name: str, array: Any) -> bool:
     return "weight" in name and np.ndim(array) > 1
 
 
-def _in_bytes(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Whole numbers, and a scale for each output channel."""
-    rows = np.asarray(matrix, float).reshape(len(matrix), -1)
-    scale = (np.abs(rows).max(axis=1) / LARGEST_BYTE).astype(np.float32)
-    whole = np.rint(rows / np.where(scale > 0, scale, 1)[:, None]).clip(-LARGEST_BYTE, LARGEST_BYTE)
-    return whole.astype(np.int8).reshape(np.shape(matrix)), scale
+def _in_bytes(matrix: np.ndarray, operator: Operator) -> tuple[np.ndarray, np.ndarray]:
+    """Whole numbers, and a scale for each output channel, which spreads over them.
+
+    The features of a ridge head differ vastly in size, so it has a scale for each of those.
+    """
+    axes = (0,) if operator.is_head else tuple(range(1, np.ndim(matrix)))
+    scale = (np.abs(matrix).max(axes, keepdims=True) / LARGEST_BYTE).astype(np.float32)
+    whole = np.rint(matrix / np.where(scale > 0, scale, 1)).clip(-LARGEST_BYTE, LARGEST_BYTE)
+    return whole.astype(np.int8), scale
 
 
-def rounded(weights: Weights) -> Weights:
-    """The weights that 8 bits stand for. Rounding them again changes nothing."""
-
-    def restored(matrix: np.ndarray) -> np.ndarray:
-        whole, scale = _in_bytes(matrix)
-        return np.ascontiguousarray((whole.T * scale).T)
-
+def rounded(graph: Graph, weights: Weights) -> Weights:
+    """The weights that 8 bits stand for."""
     return [
-        {name: restored(a) if _is_matrix(name, a) else a for name, a in layer.items()}
+        {
+            name: np.multiply(*_in_bytes(array, graph.operators[owner]))
+            if _is_matrix(name, array)
+            else array
+            for name, array in layer.items()
+        }
         if isinstance(layer, Mapping)
         else layer
-        for layer in weights
+        for owner, layer in graph.by_owner(weights).items()
     ]
 
 
@@ -51,7 +55,7 @@ def arrays_of(graph: Graph, owner: int, layer: Any, int8: bool) -> dict[str, np.
         plain = name.replace(".", "_").removesuffix("_l0")
         if _is_matrix(name, array):
             if int8:
-                array, arrays[f"{plain}_scale"] = _in_bytes(array)
+                array, arrays[f"{plain}_scale"] = _in_bytes(array, operator)
             array = np.moveaxis(array, (1, 0), (-2, -1)).ravel()
             if operator is CONV:
                 array = np.pad(array, (0, spare_weights(Convolution(*arguments))))

@@ -76,9 +76,9 @@ def convolution(site: Site) -> None:
         ):
             body.add(f"const float *in = x + {window(t, k, source, (group, inputs), i)};")
             size = inputs * y.channels
-            tap = (down, axis.size * size), (k, size), (i, y.channels), (group, outputs), c
+            taps_before = (down, axis.size * size), (k, size), (i, y.channels), (group, outputs), c
             with body.loop("lane", "lanes"):
-                body.add(f"const float w = weight[{linear(*tap, 'lane')}];")
+                body.add(f"const float w = weight[{linear(*taps_before, 'lane')}];")
                 body.add(*(f"sums[{p}][lane] += in[{p * step}] * w;" for p in range(TILE)))
         channel = linear((group, outputs), c, "lane")
         out = linear(("(t + p)", y.width), (row, y.channels), channel)

@@ -99,7 +99,7 @@ class Tools:
             graph, preparation = model.graph, model.preparation
             count = len(cases.inputs) * preparation.outputs * preparation.horizon
             found, outputs = outputs[:count].reshape(len(cases.inputs), -1), outputs[count:]
-            weights = rounded(model.weights) if int8 else model.weights
+            weights = rounded(graph, model.weights) if int8 else model.weights
             source = load_source(emit(graph, "numpy", weights=weights, preparation=preparation))
             try:
                 compare(model, source.forward, cases, found)

@@ -156,13 +156,16 @@ def test_c_that_differs_from_the_model_is_withheld(c, monkeypatch, helper):
         export_c(model.graph, model.weights, model.preparation)
 
 
-def test_8_bits_keep_each_channel_to_its_own_scale():
-    matrix = np.random.default_rng(0).normal(size=(3, 2, 5)) * [[[1e-4]], [[0]], [[50]]]
-    [layer, scalar] = rounded([{"weight": matrix, "bias": np.ones(3) / 3}, 0.1])
-    errors = np.abs(layer["weight"] - matrix).max(axis=(1, 2))
-    assert (errors <= np.abs(matrix).max(axis=(1, 2)) / 253).all()
-    assert errors[0] > 0
-    assert (layer["bias"].tolist(), scalar) == ([1 / 3] * 3, 0.1)
+def test_8_bits_keep_each_channel_to_its_own_scale(c):
+    graph = c.model("start = dense(3) -> ridge(outputs)", c.preparation((5,))).graph
+    rng, sizes = np.random.default_rng(0), np.array([1e-4, 0, 50])
+    inner, head = rng.normal(size=(3, 5)) * sizes[:, None], rng.normal(size=(2, 3)) * sizes
+    layers = rounded(graph, [{"weight": w, "bias": np.ones(len(w)) / 3} for w in (inner, head)])
+    for layer, matrix, axis in zip(layers, (inner, head), (1, 0), strict=True):
+        errors = np.abs(layer["weight"] - matrix).max(axis)
+        assert (errors <= np.abs(matrix).max(axis) / 253).all()
+        assert errors[0] > 0
+        assert (layer["bias"] == 1 / 3).all()
 
 
 @pytest.mark.parametrize("measure", ["ram", "flash"])

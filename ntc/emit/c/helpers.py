@@ -46,6 +46,14 @@ _STREAMING = {
 #endif
 #endif
 """,
+    "ROLLED": """
+/* clang would unroll a convolution until its sums no longer fit the registers. */
+#ifdef __clang__
+#define ROLLED _Pragma("clang loop unroll(disable)")
+#else
+#define ROLLED
+#endif
+""",
     "Place": """
 /*
  * A signal lies in the arena column by column, and a column is the `width` values at one time.

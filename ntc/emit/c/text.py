@@ -104,13 +104,15 @@ class Block:
         self.add("}")
 
     @contextmanager
-    def loop(self, name: str, stop: int | str, step: int | str = 1) -> Iterator[str]:
+    def loop(
+        self, name: str, stop: int | str, step: int | str = 1, hint: str = ""
+    ) -> Iterator[str]:
         """It gives its variable, or "0" where one round needs no loop."""
         if stop == 1:
             yield "0"
             return
         advance = f"{name}++" if step == 1 else f"{name} += {step}"
-        with self.under(f"for (int {name} = 0; {name} < {stop}; {advance})"):
+        with self.under(f"{hint}for (int {name} = 0; {name} < {stop}; {advance})"):
             yield name
 
     def function(self, head: str) -> str:

@@ -72,7 +72,7 @@ def convolution(site: Site) -> None:
         with (
             _kernel_rows(body, vertical, row) as (down, source),
             body.loop("k", taps) as k,
-            body.loop("i", run) as i,
+            body.loop("i", run, hint="ROLLED ") as i,
         ):
             body.add(f"const float *in = x + {window(t, k, source, (group, inputs), i)};")
             size = inputs * y.channels

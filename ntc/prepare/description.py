@@ -1,9 +1,22 @@
 """Plain text on the raw values that a model takes."""
 
+from collections.abc import Iterator
 from itertools import groupby
 
 from ntc.ir import Feature
 from ntc.prepare.preparation import Column, Preparation, Signal
+
+
+def places_of(preparation: Preparation, start: int = 0) -> Iterator[tuple[Column, str]]:
+    """For each column or run of its lags, where it lies in a raw case and what it is."""
+    for (column, _), run in groupby(preparation.slots, lambda slot: (slot[0], (slot[1] or 0) > 0)):
+        lags = [lag for _, lag in run]
+        names = [str(Feature(column.name, lag)) for lag in lags]
+        if len(lags) > 3 and abs((lags[0] or 0) - (lags[-1] or 0)) == len(lags) - 1:
+            names[2:-1] = ["..."]
+        place = f"{start}" if len(lags) == 1 else f"{start} to {start + len(lags) - 1}"
+        yield column, f"{place}: {', '.join(names)}"
+        start += len(lags)
 
 
 def describe_inputs(preparation: Preparation) -> list[str]:
@@ -11,15 +24,7 @@ def describe_inputs(preparation: Preparation) -> list[str]:
         return _describe_signal(preparation, preparation.signal)
     slots = preparation.slots
     lines = [f"predict(x) takes raw values of shape (cases, {len(slots)}). The columns are:"]
-    start = 0
-    for (column, _), run in groupby(slots, lambda slot: (slot[0], (slot[1] or 0) > 0)):
-        lags = [lag for _, lag in run]
-        names = [str(Feature(column.name, lag)) for lag in lags]
-        if len(lags) > 3 and abs((lags[0] or 0) - (lags[-1] or 0)) == len(lags) - 1:
-            names[2:-1] = ["..."]
-        place = f"{start}" if len(lags) == 1 else f"{start} to {start + len(lags) - 1}"
-        lines.append(f"  {place}: {', '.join(names)}{_remark(column)}")
-        start += len(lags)
+    lines += [f"  {text}{_remark(column)}" for column, text in places_of(preparation)]
     if preparation.forecast is None:
         lines.append("A gap (NaN) becomes the column's median in training.")
         if preparation.unread:

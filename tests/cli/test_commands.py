@@ -109,7 +109,7 @@ def test_a_networks_model_runs_alone_as_predict_does(shared_data):
         ("derive lfe --input 1x99 --require params<5", "params < 5"),
         ("compile sigma-pi --input 3", "has no choices"),
         ("compile good.ntc", "--input"),
-        ("compile good.ntc --input 3 --to c", "no target"),
+        ("compile good.ntc --input 3 --to rust", "no target"),
         ("compile good.ntc --input 3 -o bad.ntc", "exists"),
         ("draw good.ntc --input 3 -o x.png", ".svg"),
         ("search sigma-pi nothing.csv", "no file"),

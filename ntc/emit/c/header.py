@@ -1,11 +1,10 @@
 """The header: all that someone who calls the model needs to know."""
 
-from itertools import groupby
 from math import prod
 
 from ntc.emit.c.prediction import raw_size
 from ntc.emit.c.text import comment, number, string
-from ntc.ir import Feature
+from ntc.prepare.description import places_of
 from ntc.prepare.preparation import Column, Preparation, Signal
 from ntc.tasks.task import Task
 
@@ -61,7 +60,8 @@ def _inputs(preparation: Preparation) -> list[str]:
     lines = ["`input` is one case of raw values:", *_columns(preparation, 0)]
     if not (forecast := preparation.forecast):
         return [*lines, *_gaps(preparation)]
-    step = f" A step is {forecast.calendar}." if forecast.calendar else ""
+    is_dated = forecast.calendar and forecast.calendar.unit != "number"
+    step = f" A step is {forecast.calendar}." if is_dated else ""
     gaps = "A gap (NAN) among the lags takes the next older value, or else the next newer one."
     return [
         *lines,
@@ -72,17 +72,12 @@ def _inputs(preparation: Preparation) -> list[str]:
 
 def _columns(table: Preparation, start: int) -> list[str]:
     lines = []
-    for (column, _), run in groupby(table.slots, lambda slot: (slot[0], (slot[1] or 0) > 0)):
-        lags = [lag for _, lag in run]
-        names = [str(Feature(column.name, lag)) for lag in lags]
-        if len(lags) > 3 and abs((lags[0] or 0) - (lags[-1] or 0)) == len(lags) - 1:
-            names[2:-1] = ["..."]
+    for column, text in places_of(table, start):
         unread = " (makes no difference)" * (column.name in table.unread)
-        lines.append(f"  {_span(start, len(lags))}: {', '.join(names)}{_unit(column)}{unread}")
+        lines.append(f"  {text}{_unit(column)}{unread}")
         if column.categories:
             lines[-1] += ", as a code. Any other value, such as -1, is none of these:"
             lines += [f"      {code} is {word}" for code, word in enumerate(column.categories)]
-        start += len(lags)
     return lines
 
 
@@ -98,7 +93,7 @@ def _signal(preparation: Preparation, signal: Signal) -> list[str]:
         each = f"{signal.size[0]} rows of {signal.size[1]} values, row by row"
     lines = [f"`input` is one case of raw values, channel after channel. Each has {each}:"]
     for at, column in enumerate(preparation.inputs):
-        lines.append(f"  {_span(at * size, size)}: {column.name}{_unit(column)}")
+        lines.append(f"  {at * size} to {(at + 1) * size - 1}: {column.name}{_unit(column)}")
     if "annotations" in reading:
         lines.append(f"The window is {reading['window']}, counted from the event, such as a beat.")
     elif "window" in reading and "stride" not in reading:
@@ -127,10 +122,6 @@ def _outputs(task: Task) -> list[str]:
     if preparation.horizon > 1:
         head = f"`output` gets {preparation.horizon} steps from t on. Each has, in its units:"
     return [head, *names, *task.decision_rule()]
-
-
-def _span(start: int, count: int) -> str:
-    return f"{start}" if count == 1 else f"{start} to {start + count - 1}"
 
 
 def _unit(column: Column) -> str:

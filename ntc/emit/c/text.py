@@ -73,7 +73,7 @@ def linear(*terms: str | int | tuple[str, int]) -> str:
 def wrapped(line: str, indent: str = "") -> str:
     """It breaks after commas, semicolons and brackets, or before a sign."""
     text = textwrap.fill(
-        re.sub(r"(?<=[^,;) ]) (?![-+|*/] )", "\0", line),
+        re.sub(r"(?<=[^,;) ]) (?![-+|*/]+ )", "\0", line),
         WIDTH,
         initial_indent=indent,
         subsequent_indent=indent + 2 * INDENT,

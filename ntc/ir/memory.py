@@ -39,7 +39,7 @@ class MemoryPlan:
         self.by_result = {stage.result: stage for stage in self.stages}
         self.steps: dict[int, int] = {}
         self.paces: dict[int, int] = {}
-        """The columns for each step, of the stages that wait for no other in their loop."""
+        """The most columns in one step, for the stages that are held to a pace."""
         self._done: dict[int, np.ndarray] = {}
         """The columns that are done before the first step, and after each."""
         self._order = {stage.result: at for at, stage in enumerate(self.stages)}
@@ -70,22 +70,33 @@ class MemoryPlan:
         longest = max(stage.columns for stage in stages if not self.awaited(stage))
         fitting = STEP_VALUES * longest // max(prod(stage.shape) for stage in stages)
         pace = 1 << max(LEAST_PACE, fitting).bit_length() - 1  # strides tend to divide it
-        self.steps[level] = steps = -(-longest // pace)
+        for stage in stages:
+            own = -(-pace * stage.columns // (longest * TILE)) * TILE
+            self._done[stage.result] = self._progress(stage, own, loops=pace < longest)
+        self.steps[level] = steps = max(len(self._done[stage.result]) for stage in stages) - 1
+        for stage in stages:
+            self._done[stage.result] = _extended(self._done[stage.result], steps)
         if steps > 1:
             self._loops[level] = self._order[stages[0].result], self._order[stages[-1].result]
-        for stage in stages:
-            window = stage.window
-            assert window
-            done = np.full(steps + 1, stage.columns)
-            for source in self.awaited(stage):
-                come = self._done[source.result]
-                ready = -(-(come - window.lag).clip(0) * window.repeat // window.stride)
-                ready = ready.clip(max=stage.columns) // window.tile * window.tile
-                done = np.minimum(done, np.where(come == source.columns, stage.columns, ready))
-            if not self.awaited(stage):
-                self.paces[stage.result] = -(-pace * stage.columns // (longest * TILE)) * TILE
-                done = np.minimum(done, self.paces[stage.result] * np.arange(steps + 1))
-            self._done[stage.result] = done
+
+    def _progress(self, stage: Stage, pace: int, loops: bool) -> np.ndarray:
+        window, sources = stage.window, self.awaited(stage)
+        assert window
+        steps = max((len(self._done[source.result]) for source in sources), default=0)
+        steps += -(-stage.columns // pace)
+        done = np.full(steps + 1, stage.columns)
+        done[0] = 0
+        for source in sources:
+            come = _extended(self._done[source.result], steps)
+            ready = -(-(come - window.lag).clip(0) * window.repeat // window.stride)
+            ready = ready.clip(max=stage.columns) // window.tile * window.tile
+            done = np.minimum(done, np.where(come == source.columns, stage.columns, ready))
+        # A stage that lags far behind would else catch up all at once, when its operand ends.
+        if not sources or (loops and window.lag * window.repeat > pace * window.stride):
+            self.paces[stage.result] = pace
+            steady = pace * np.arange(steps + 1)
+            done = np.minimum.accumulate(done - steady) + steady
+        return done[: np.searchsorted(done, stage.columns) + 1]
 
     def _span(self, stage: Stage) -> tuple[int, int]:
         """The first and the last stage that may run while this one is under way."""
@@ -118,6 +129,10 @@ class MemoryPlan:
             last = max((self._order[user.result] for user in users), default=first)
         sliding = Place(columns * stage.width, first, last, history, margin, slides=True)
         return sliding if sliding.size < whole.size else whole
+
+
+def _extended(done: np.ndarray, steps: int) -> np.ndarray:
+    return done.take(np.arange(steps + 1), mode="clip")
 
 
 def _pack(places: list[Place]) -> int:

@@ -95,10 +95,10 @@ class NetworkWriter:
         """The columns that a stage can have made by the end of this step."""
         if not (window := stage.window) or step == "0":
             return str(stage.columns)
-        if pace := self.plan.paces.get(stage.result):
-            return f"{pace} * (step + 1)"
         sizes = f"{window.lag}, {window.repeat}, {window.stride}, {window.tile}"
         each = [f"ready(at, {self._names[s.result]}, {sizes})" for s in self.plan.awaited(stage)]
+        if pace := self.plan.paces.get(stage.result):
+            each.append(f"at[{self._names[stage.result]}].to + {pace}")
         return reduce("least({}, {})".format, each)
 
     def _call(self, stage: Stage, first: str, count: str) -> str:

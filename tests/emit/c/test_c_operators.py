@@ -120,3 +120,24 @@ def test_a_long_signal_is_never_held_at_full_width(c):
     short, long = (footprint(each.graph, each.preparation.signature) for each in models)
     assert short == long
     assert long.ram < 16 * 512 * 4 / 2  # half of one layer at the shorter length
+    text = "start = rocket_filters(84, 500) -> share_above -> ridge(outputs)"
+    dilated = c.model(text, c.preparation((1, 5000)))
+    assert footprint(dilated.graph, dilated.preparation.signature).ram < 84 * 5000 * 4 / 40
+
+
+def test_shared_layers_and_graphs_that_do_next_to_nothing(c, tmp_path):
+    shared = """
+        let gain = constant
+        let f = shared(conv(2, 3) -> batchnorm -> (gain + 1) * x^2)
+        start = f -> {a = maxpool(2), f(a) - gain * a} -> global_avg -> dense(outputs)
+        train guards = near
+    """
+    models = [
+        c.model(shared, c.preparation((2, 300))),
+        c.model("start = x", c.preparation((2,))),
+        c.model("start = global_max", c.preparation((2, 300))),
+        c.model(
+            "start = w / (w + 2) -> dense(outputs)\ntrain guards = near", c.preparation((2, 9))
+        ),
+    ]
+    c.hold_to_numpy(models, tmp_path)

@@ -11,8 +11,8 @@ from ntc.emit.evaluation import evaluate_tree
 from ntc.emit.pytorch.torch_modules import seeded_module
 from ntc.ir import Weights
 from ntc.prepare import floors
-from ntc.prepare.bounds import Bounds
-from ntc.prepare.scaling import Scaling
+from ntc.prepare.steps.bounds import Bounds
+from ntc.prepare.steps.scaling import Scaling
 
 NUDGES = 3
 

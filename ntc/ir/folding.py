@@ -7,9 +7,9 @@ import numpy as np
 
 from ntc.ir.graph import Graph, NodeRow, Weights
 from ntc.ops import SUM, Operator, Tensor
-from ntc.ops.convolution import CONV, Convolution
-from ntc.ops.layers import BATCHNORM, DENSE, EPSILON
-from ntc.ops.resampling import AVGPOOL, MAXPOOL
+from ntc.ops.tensors.convolution import CONV, Convolution
+from ntc.ops.tensors.layers import BATCHNORM, DENSE, EPSILON
+from ntc.ops.tensors.resampling import AVGPOOL, MAXPOOL
 
 SCALE_SHIFT = Operator(
     "scale_shift",

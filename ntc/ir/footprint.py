@@ -7,9 +7,9 @@ from ntc.ir.builder import without_identities
 from ntc.ir.graph import Graph
 from ntc.ir.signature import Signature
 from ntc.ops import INDEX
-from ntc.ops.convolution import CONV, Convolution
-from ntc.ops.filters import trend_width
-from ntc.ops.layers import BATCHNORM
+from ntc.ops.tensors.convolution import CONV, Convolution
+from ntc.ops.tensors.filters import trend_width
+from ntc.ops.tensors.layers import BATCHNORM
 
 MOST_LANES = 16
 """The channels that a convolution works on at once, on a processor with wide vectors."""

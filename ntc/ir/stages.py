@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 from ntc.ir.graph import Graph
 from ntc.ops import COMMITTEE, CONSTANT, PRODUCT, SUM, WEIGHT, Operator, Shape
-from ntc.ops.convolution import Convolution
-from ntc.ops.filters import trend_width
-from ntc.ops.layers import BATCHNORM
-from ntc.ops.resampling import pool_axes
-from ntc.ops.windows import Axis
+from ntc.ops.tensors.convolution import Convolution
+from ntc.ops.tensors.filters import trend_width
+from ntc.ops.tensors.layers import BATCHNORM
+from ntc.ops.tensors.resampling import pool_axes
+from ntc.ops.tensors.windows import Axis
 
 TILE = 4
 """The columns that a convolution makes at once, so that each weight it loads serves several."""

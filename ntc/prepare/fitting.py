@@ -8,9 +8,9 @@ import numpy as np
 from ntc.diagnostics import InputError, counted, listed
 from ntc.ops.data_blocks import PHASES
 from ntc.prepare.cases import Cases
-from ntc.prepare.encoder import LOST_BY_PANDAS
 from ntc.prepare.preparation import Column, Preparation
-from ntc.prepare.scaling import Scaling
+from ntc.prepare.steps.encoder import LOST_BY_PANDAS
+from ntc.prepare.steps.scaling import Scaling
 
 MEDIAN_SAMPLE = 100_000
 

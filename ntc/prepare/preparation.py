@@ -7,14 +7,14 @@ from typing import Any, TypeAlias
 
 from ntc.ir.signature import Feature, Signature
 from ntc.ops.data_blocks import PHASES
-from ntc.prepare import steps
-from ntc.prepare.bounds import Bounds, Range
 from ntc.prepare.calendar import Calendar
-from ntc.prepare.covariates import NeedsCovariates, OneRowEach
-from ntc.prepare.encoder import EncodeCells, EncodeFormat1
-from ntc.prepare.phases import write_phases
-from ntc.prepare.scaling import CaseScaling, Scaling
 from ntc.prepare.source import Source
+from ntc.prepare.steps import Arithmetic, Step, cleaning
+from ntc.prepare.steps.bounds import Bounds, Range
+from ntc.prepare.steps.covariates import NeedsCovariates, OneRowEach
+from ntc.prepare.steps.encoder import EncodeCells, EncodeFormat1
+from ntc.prepare.steps.phases import write_phases
+from ntc.prepare.steps.scaling import CaseScaling, Scaling
 
 ClassLabel: TypeAlias = str | int | float | bool
 
@@ -182,19 +182,19 @@ class Preparation:
         return any(name != f"x{at}" for at, name in enumerate(self.file_columns))
 
     @property
-    def cleaning(self) -> list[steps.Step]:
+    def cleaning(self) -> list[Step]:
         """From raw values to numbers without gaps."""
         columns = [column for column, _ in self.slots]
         size = self.signal.size if self.signal else ()
         shape = (len(columns), *size)
         words = {at: column.categories for at, column in enumerate(columns) if column.categories}
-        chain: list[steps.Step] = []
+        chain: list[Step] = []
         if not (self.signal or self.forecast):
             names = tuple(each.name for each in columns)
-            chain.append(steps.OrderColumns(names, self.had_header, self.unread))
+            chain.append(cleaning.OrderColumns(names, self.had_header, self.unread))
         cells = bool(words) or not (self.signal or self.forecast)
         any_length = self.signal and self.signal.any_length
-        chain.append(steps.FitLength(shape) if any_length else steps.CheckShape(shape, cells))
+        chain.append(cleaning.FitLength(shape) if any_length else cleaning.CheckShape(shape, cells))
         if words and self.reading.get("old_rules"):
             chain.append(EncodeFormat1(words))
         elif cells:
@@ -203,14 +203,14 @@ class Preparation:
             fractions = tuple(at for at, own in enumerate(columns) if units.get(own.name, 1) != 1)
             chain.append(EncodeCells(words, lost, self.decimal, gaps, fractions))
         if len(size) == 1:
-            chain.append(steps.CarrySamples())
+            chain.append(cleaning.CarrySamples())
         if self.forecast and len(self.forecast.window) > 1:
-            chain.append(steps.CarryLags(len(self.lagged), len(self.forecast.window)))
+            chain.append(cleaning.CarryLags(len(self.lagged), len(self.forecast.window)))
         fills = tuple(column.fill for column in columns for _ in column.feature_names())
-        return [*chain, steps.FillGaps(fills, len(size))]
+        return [*chain, cleaning.FillGaps(fills, len(size))]
 
     @property
-    def arithmetic(self) -> list[steps.Arithmetic]:
+    def arithmetic(self) -> list[Arithmetic]:
         """From the features' raw numbers to the graph's input."""
         if not (self.per_case and self.signal):
             return [self.input_bounds, self.input_scaling]
@@ -221,22 +221,22 @@ class Preparation:
         """It defines `prepare`, and for a horizon the two halves of that too."""
         source = Source()
 
-        def define(head: str, summary: str, chain: Iterable[steps.Step]) -> None:
+        def define(head: str, summary: str, chain: Iterable[Step]) -> None:
             *body, last = [line for step in chain for line in step.numpy(source)] or ["x"]
             source.function(head, summary, [*body, f"return {last.removeprefix('x = ')}"])
 
         if table := self.covariates:
             source.prefix = "COVARIATE_"
-            chain: list[steps.Step] = [NeedsCovariates(), *table.cleaning, OneRowEach()]
+            chain: list[Step] = [NeedsCovariates(), *table.cleaning, OneRowEach()]
             chain += table.arithmetic
             define("prepare_covariates(x, signals)", "Raw covariates as the second input.", chain)
             source.prefix = ""
         if self.forecast and self.forecast.cycles:
             write_phases(source, self.forecast.cycles)
-        scaling: list[steps.Step] = [*self.arithmetic]
+        scaling: list[Step] = [*self.arithmetic]
         if (features := self.signature.features) != self.encoded:
             places = {feature: at for at, feature in enumerate(self.encoded)}
-            scaling.insert(0, steps.SelectLags(tuple(places[each] for each in features)))
+            scaling.insert(0, cleaning.SelectLags(tuple(places[each] for each in features)))
         if self.horizon == 1:
             define("prepare(x)", "Raw values as the network's input.", self.cleaning + scaling)
             return source

@@ -7,10 +7,10 @@ from math import ceil, exp, floor, lgamma, log10, sqrt
 import numpy as np
 
 from ntc.diagnostics import counted
-from ntc.prepare.bounds import Bounds, Range
 from ntc.prepare.cases import Cases
 from ntc.prepare.outliers import fences
 from ntc.prepare.preparation import Preparation
+from ntc.prepare.steps.bounds import Bounds, Range
 
 LEAST_MARGIN, MOST_MARGIN = 0.1, 2.0
 """In widths of the range."""

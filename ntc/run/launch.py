@@ -11,7 +11,7 @@ from ntc.data.loading import load_dataset
 from ntc.data.options import DataOptions
 from ntc.diagnostics import InputError
 from ntc.grammar import Grammar, format_grammar, parse_grammar
-from ntc.run.migrations import positive_in_format_1
+from ntc.run.migrations.upgrading import positive_in_format_1
 from ntc.run.run import Run, open_run
 from ntc.run.runner import Caller, Runner, fixed
 from ntc.run.search_options import (

@@ -2,7 +2,7 @@
 
 from ntc.diagnostics import GrammarError
 from ntc.grammar import Grammar, format_grammar, parse_grammar
-from ntc.run.old_padding import MARK
+from ntc.run.migrations.old_padding import MARK
 from ntc.space import Candidate, Space
 from ntc.space.match.matching import find_derivation
 

@@ -11,9 +11,9 @@ import numpy as np
 from ntc.diagnostics import InputError, listed
 from ntc.ops.settings import Settings
 from ntc.prepare.cases import Cases, joined_row_weights
-from ntc.prepare.encoder import cell_category, cell_text
 from ntc.prepare.preparation import Preparation
 from ntc.prepare.source import Source
+from ntc.prepare.steps.encoder import cell_category, cell_text
 from ntc.tasks.losses import LOSSES, Loss
 from ntc.tasks.metrics import Metrics
 from ntc.tasks.scoring import Decisions

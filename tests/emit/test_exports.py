@@ -13,7 +13,7 @@ from ntc.emit.onnx import onnx_backend
 from ntc.emit.python.numpy_source import NumpyBackend
 from ntc.ops import OPERATORS
 from ntc.prepare.preparation import Column, Preparation, Signal
-from ntc.prepare.scaling import Scaling
+from ntc.prepare.steps.scaling import Scaling
 
 COLUMNS = tuple(map(Column, ("a", "class", "rate (%)")))
 TABLE = Preparation(

@@ -14,8 +14,8 @@ from ntc.emit import build_module, emit, export, read_weights
 from ntc.grammar.analysis.counting import count_derivations
 from ntc.space import Parent
 from ntc.train.networks.calibration import can_rescale
+from ntc.train.networks.fusion.rewrites import Fusion
 from ntc.train.networks.members import members_of
-from ntc.train.networks.rewrites import Fusion
 
 X = np.random.default_rng(0).normal(size=(5, 3))
 SIGNALS = np.random.default_rng(0).normal(size=(4, 2, 12))

@@ -10,7 +10,7 @@ from ntc.emit import build_module, emit, load_source, read_weights
 from ntc.grammar import parse_grammar
 from ntc.ir import GraphBuilder, Signature
 from ntc.ops import OPERATORS, ShapeError
-from ntc.ops.convolution import Convolution
+from ntc.ops.tensors.convolution import Convolution
 from ntc.space import Space
 
 SPATIAL = [(4, 13), (4, 12), (4, 1), (4, 7, 6)]

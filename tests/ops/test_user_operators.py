@@ -25,7 +25,7 @@ from ntc.ops import OPERATORS, Operator, Parameter, Tensor, add_operator
 from ntc.ops.operator import RESERVED
 from ntc.prepare.preparation import Column, Preparation
 from ntc.space import Space
-from ntc.train.networks.rewrites import Fusion
+from ntc.train.networks.fusion.rewrites import Fusion
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "operators.md"
 

@@ -8,7 +8,7 @@ import pytest
 
 from ntc.emit.python.helpers import imports_for
 from ntc.prepare.preparation import Column, Forecast, Preparation, Signal
-from ntc.prepare.scaling import Scaling
+from ntc.prepare.steps.scaling import Scaling
 from ntc.tasks.lookup import task_of
 
 HOSTILE = "a\"'''\n\\{x}"

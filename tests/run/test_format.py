@@ -17,8 +17,8 @@ from ntc.data.loading import load_dataset
 from ntc.data.options import DataOptions
 from ntc.ops import OPERATORS
 from ntc.report.pages import run_page
-from ntc.run import migrations
 from ntc.run.comparison import compare_runs
+from ntc.run.migrations import upgrading
 from ntc.run.store.archive import Archive
 
 STORED = Path(__file__).parent / "format_1"
@@ -71,7 +71,7 @@ def test_files_of_both_formats_go_together(resumed, old):
 
 def test_an_upgraded_grammar_keeps_its_digest_and_is_upgraded_once(tmp_path, monkeypatch):
     setting = "train steps = 16\n"
-    monkeypatch.setitem(migrations._STEPS[1], "grammar.ntc", lambda text: text + setting)
+    monkeypatch.setitem(upgrading._STEPS[1], "grammar.ntc", lambda text: text + setting)
     folder = shutil.copytree(STORED / "table", tmp_path / "run")
     for total in (11, 12):
         ntc.resume_run(folder, DATA["table"], evaluations=total)

@@ -7,7 +7,7 @@ import numpy as np
 import ntc
 from ntc.emit.evaluation import evaluate_tree
 from ntc.ir import Signature
-from ntc.run.old_formulas import with_old_scaling_and_guards
+from ntc.run.migrations.old_formulas import with_old_scaling_and_guards
 from ntc.run.start import find_start
 from ntc.space import Space
 

@@ -9,10 +9,10 @@ import pytest
 import ntc
 from ntc.data.loading import load_dataset
 from ntc.data.options import DataOptions
-from ntc.ops.convolution import Convolution
-from ntc.ops.resampling import pool_axes
-from ntc.run import migrations
-from ntc.run.old_padding import MARK, with_old_padding
+from ntc.ops.tensors.convolution import Convolution
+from ntc.ops.tensors.resampling import pool_axes
+from ntc.run.migrations import upgrading
+from ntc.run.migrations.old_padding import MARK, with_old_padding
 from ntc.run.start import find_start
 
 STORED = Path(__file__).parent / "format_1_strided"
@@ -24,7 +24,7 @@ def test_a_run_whose_windows_missed_samples_predicts_what_it_did(monkeypatch):
     stored = run.test_cases.predicted
     assert run.model.architecture.count("centred=1") == 2
     np.testing.assert_allclose(run.model.predict_proba(test.x), stored, rtol=1e-4, atol=1e-6)
-    monkeypatch.setattr(migrations, "with_old_padding", str)
+    monkeypatch.setattr(upgrading, "with_old_padding", str)
     assert np.abs(ntc.open_run(STORED).model.predict_proba(test.x) - stored).max() > 1e-3
 
 

@@ -9,8 +9,8 @@ import pandas as pd
 from ntc.data.readers.cells import NO_LABELS
 from ntc.data.readers.table import Table
 from ntc.diagnostics import InputError, counted, listed
-from ntc.prepare.encoder import GAPS
 from ntc.prepare.preparation import ClassLabel, Column
+from ntc.prepare.steps.encoder import GAPS
 
 MOST_NUMBERED_CLASSES = 10
 LEAST_CASES_PER_CLASS = 5

@@ -7,8 +7,8 @@ from ntc.data.options import FileOptions, as_list
 from ntc.data.readers.formats import Content, Source, read_source
 from ntc.data.readers.table import Table
 from ntc.diagnostics import InputError
-from ntc.prepare.encoder import cell_text
 from ntc.prepare.preparation import Preparation
+from ntc.prepare.steps.encoder import cell_text
 
 
 def read_for_model(

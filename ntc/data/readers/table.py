@@ -12,8 +12,8 @@ import pandas as pd
 from ntc.data.options import FileOptions, Options, items
 from ntc.data.readers.cells import BOOLEANS, is_date, is_number, spell
 from ntc.diagnostics import InputError, listed, suggest
-from ntc.prepare.encoder import GAPS, NUMBER_GAPS, cell_category, cell_number, cell_text
 from ntc.prepare.preparation import Column
+from ntc.prepare.steps.encoder import GAPS, NUMBER_GAPS, cell_category, cell_number, cell_text
 
 Kind = Literal["number", "text", "date", "empty"]
 KIND_SAMPLE = 2000

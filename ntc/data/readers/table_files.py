@@ -18,7 +18,7 @@ from ntc.data.readers.table import Table, table_from_frame, unique_names
 from ntc.data.readers.text_layout import SPACES, Layout, find_layout, split_lines
 from ntc.data.readers.workbooks import sheet_as_text
 from ntc.diagnostics import InputError, counted
-from ntc.prepare.encoder import GAPS, NUMBER_GAPS
+from ntc.prepare.steps.encoder import GAPS, NUMBER_GAPS
 
 SAMPLE_LINES = 200
 SAMPLE_CHARACTERS = 300_000

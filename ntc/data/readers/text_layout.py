@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ntc.data.options import FileOptions
 from ntc.data.readers.cells import is_date, is_number
 from ntc.diagnostics import InputError
-from ntc.prepare.encoder import NUMBER_GAPS
+from ntc.prepare.steps.encoder import NUMBER_GAPS
 
 SPACES = " "
 LONGEST_PREAMBLE = 60

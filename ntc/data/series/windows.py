@@ -11,8 +11,8 @@ from ntc.data.series.spikes import stand_ins, wild_values
 from ntc.data.series.timeline import Timeline
 from ntc.diagnostics import InputError, counted
 from ntc.prepare.cases import Cases
-from ntc.prepare.phases import phases_of
 from ntc.prepare.preparation import Preparation
+from ntc.prepare.steps.phases import phases_of
 
 PARTS = ("train", "valid", "test")
 

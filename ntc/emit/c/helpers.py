@@ -1,7 +1,7 @@
 """The C functions and types that do not depend on a model's shapes. Each follows those it uses."""
 
 from ntc.ir.footprint import MOST_LANES
-from ntc.ops.statistics import RAMP
+from ntc.ops.tensors.statistics import RAMP
 
 _PRIMITIVES = {
     "maximum": "static $real maximum($real a, $real b) { return a > b || isnan(a) ? a : b; }",

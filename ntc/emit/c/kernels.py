@@ -9,8 +9,9 @@ from ntc.emit.c.site import Kernel, Layout, Site
 from ntc.emit.c.text import linear, number
 from ntc.emit.c.windows import convolution, pooling, resizing
 from ntc.ir.stages import is_elementwise
-from ntc.ops import STRUCTURE, Operator, filters
-from ntc.ops.layers import EPSILON
+from ntc.ops import STRUCTURE, Operator
+from ntc.ops.tensors import filters
+from ntc.ops.tensors.layers import EPSILON
 from ntc.prepare.source import load_source
 
 

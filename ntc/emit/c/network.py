@@ -17,7 +17,7 @@ from ntc.emit.outline import Outline
 from ntc.ir.memory import MemoryPlan
 from ntc.ir.stages import Stage, Window, is_elementwise
 from ntc.ops import CONSTANT, WEIGHT, format_shape
-from ntc.ops.layers import BATCHNORM
+from ntc.ops.tensors.layers import BATCHNORM
 
 Reader = Callable[[int, Block], None]
 """Writes the statements that prepare a node from `input`: the graph's input, or its covariates."""

@@ -8,8 +8,8 @@ import numpy as np
 from ntc.ir import Graph, Weights
 from ntc.ir.footprint import spare_weights
 from ntc.ops import Operator
-from ntc.ops.convolution import CONV, Convolution
-from ntc.ops.layers import BATCHNORM, EPSILON
+from ntc.ops.tensors.convolution import CONV, Convolution
+from ntc.ops.tensors.layers import BATCHNORM, EPSILON
 
 LARGEST_BYTE = 127
 

@@ -12,8 +12,8 @@ from ntc.emit.c.unit import Unit
 from ntc.emit.outline import Outline
 from ntc.ir import Feature, Graph, Weights
 from ntc.ir.footprint import features_read
-from ntc.prepare.bounds import Bounds
 from ntc.prepare.preparation import Preparation
+from ntc.prepare.steps.bounds import Bounds
 
 
 def raw_size(preparation: Preparation) -> int:

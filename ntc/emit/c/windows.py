@@ -7,9 +7,9 @@ from ntc.emit.c.site import Site
 from ntc.emit.c.text import Block, linear
 from ntc.ir.footprint import is_depthwise, lanes_of
 from ntc.ir.stages import TILE
-from ntc.ops.convolution import Convolution
-from ntc.ops.resampling import pool_axes
-from ntc.ops.windows import Axis
+from ntc.ops.tensors.convolution import Convolution
+from ntc.ops.tensors.resampling import pool_axes
+from ntc.ops.tensors.windows import Axis
 
 _ONE_ROW = Axis(1, 1, 1)
 

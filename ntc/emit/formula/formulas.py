@@ -19,8 +19,8 @@ from ntc.emit.formula.notation import FUNCTIONS, is_bare, latex_name, latex_text
 from ntc.emit.formula.signs import Named, never_zero
 from ntc.emit.names import quoted, stem
 from ntc.ir import Feature, Graph
-from ntc.prepare.bounds import Bounds
-from ntc.prepare.scaling import Scaling
+from ntc.prepare.steps.bounds import Bounds
+from ntc.prepare.steps.scaling import Scaling
 
 LARGEST_REPEATED = 400
 DEEPEST = 32

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from ntc.ir import Graph
 from ntc.ops import Operator, Shape
-from ntc.ops.convolution import CONV
 from ntc.ops.operator import template
-from ntc.ops.resampling import AVGPOOL, GLOBAL_MAX, MAXPOOL
+from ntc.ops.tensors.convolution import CONV
+from ntc.ops.tensors.resampling import AVGPOOL, GLOBAL_MAX, MAXPOOL
 
 HELPERS = '''
 class SignalConv(nn.Conv1d):

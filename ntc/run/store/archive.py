@@ -16,7 +16,7 @@ import numpy as np
 
 from ntc.diagnostics import InputError
 from ntc.ir import Weight, Weights
-from ntc.run.migrations import FORMAT, upgrade
+from ntc.run.migrations.upgrading import FORMAT, upgrade
 
 Layout: TypeAlias = list[list[str] | None]
 """For each weight, None if it is a `w`, and else the names of the layer's arrays."""

@@ -15,9 +15,9 @@ import msgspec
 
 from ntc.diagnostics import InputError
 from ntc.prepare.preparation import Preparation
-from ntc.run.migrations import upgrade
+from ntc.run.migrations.old_model import old_model
+from ntc.run.migrations.upgrading import upgrade
 from ntc.run.model import Model
-from ntc.run.old_model import old_model
 from ntc.run.store.archive import Archive, Layout, partial_name, reading, write_atomically
 from ntc.run.store.record import Record, checked_entry
 

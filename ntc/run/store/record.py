@@ -5,7 +5,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 import msgspec
 
-from ntc.run.migrations import FORMAT
+from ntc.run.migrations.upgrading import FORMAT
 from ntc.run.search_options import SearchOptions, TrainingOptions
 from ntc.run.store.needs import Need
 from ntc.search.budget import Budget

@@ -14,16 +14,16 @@ from torch import Tensor, nn
 from ntc.emit import bounded_constants, build_module, read_weights
 from ntc.ir import Graph, GraphBuilder, Weight, Weights
 from ntc.ops import BUILT_IN
-from ntc.ops.convolution import Convolution
-from ntc.ops.filters import FIXED_FILTERS
 from ntc.ops.settings import Settings, setting
+from ntc.ops.tensors.convolution import Convolution
+from ntc.ops.tensors.filters import FIXED_FILTERS
 from ntc.prepare.prepared import Prepared
 from ntc.tasks.lookup import task_of
 from ntc.tasks.losses import LEAST_MEDIAN, NORMAL_MEDIAN, Loss
 from ntc.tasks.thresholds import boosts
-from ntc.train.networks.depthwise import with_phases
 from ntc.train.networks.descent import Effort, descend
-from ntc.train.networks.rewrites import Fusion, split_preamble
+from ntc.train.networks.fusion.depthwise import with_phases
+from ntc.train.networks.fusion.rewrites import Fusion, split_preamble
 from ntc.train.normal_errors import as_variance
 
 SCORED_VALUES = 2**20

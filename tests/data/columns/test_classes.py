@@ -7,7 +7,7 @@ from ntc.cli.summary import run_lines
 from ntc.data.loading import load_cases, load_dataset
 from ntc.data.options import DataOptions
 from ntc.report.pages import run_page
-from ntc.run.migrations import positive_in_format_1
+from ntc.run.migrations.upgrading import positive_in_format_1
 
 LINE = "start = concat(w * x[0] + w, w)"
 

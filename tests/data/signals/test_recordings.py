@@ -8,7 +8,7 @@ from ntc.data.loading import load_cases, load_dataset
 from ntc.data.options import DataOptions
 from ntc.data.readers.units import factor
 from ntc.diagnostics import InputError
-from ntc.run.migrations import upgrade
+from ntc.run.migrations.upgrading import upgrade
 
 RAMP = np.arange(40)
 

@@ -14,7 +14,7 @@ from ntc.grammar import parse_grammar
 from ntc.ir.footprint import footprint
 from ntc.ops import WEIGHT
 from ntc.prepare.preparation import Column, Preparation, Signal
-from ntc.prepare.scaling import Scaling
+from ntc.prepare.steps.scaling import Scaling
 from ntc.space import Space
 
 WARNINGS = ["-Wall", "-Wextra", "-pedantic", "-Werror"]

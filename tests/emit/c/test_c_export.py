@@ -22,9 +22,9 @@ from ntc.emit.c.parameters import rounded
 from ntc.grammar import parse_grammar
 from ntc.ir import Signature
 from ntc.ir.footprint import footprint
-from ntc.prepare.bounds import Bounds
 from ntc.prepare.preparation import Column, Signal
-from ntc.prepare.scaling import Scaling
+from ntc.prepare.steps.bounds import Bounds
+from ntc.prepare.steps.scaling import Scaling
 from ntc.run.run import open_run
 from ntc.space import Space
 

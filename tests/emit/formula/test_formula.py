@@ -9,7 +9,7 @@ from ntc.emit import emit, export, load_source
 from ntc.ir import GraphBuilder
 from ntc.ops import CONCAT, DIVIDE, INDEX, OPERATORS, SUM
 from ntc.prepare.preparation import Column, Forecast, Preparation
-from ntc.prepare.scaling import Scaling
+from ntc.prepare.steps.scaling import Scaling
 
 MATH = {name: getattr(math, name) for name in ("sqrt", "exp", "log", "sin", "cos", "tanh")}
 CO2 = Preparation(

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from ntc.emit import build_module, read_weights
-from ntc.train.networks.depthwise import with_phases
+from ntc.train.networks.fusion.depthwise import with_phases
 
 
 @pytest.mark.parametrize("length", [1, 12, 13])

@@ -8,7 +8,7 @@ from ntc.emit import build_module, read_weights
 from ntc.grammar import load_grammar
 from ntc.ir import Signature
 from ntc.space import Space
-from ntc.train.networks.rewrites import Fusion, split_preamble
+from ntc.train.networks.fusion.rewrites import Fusion, split_preamble
 
 HEAD = " -> flatten -> dense(outputs)\nbrc(c, k) = batchnorm -> relu -> conv(c, k)"
 

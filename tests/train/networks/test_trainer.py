@@ -14,8 +14,8 @@ from ntc.prepare.preparation import Column, Preparation, Signal
 from ntc.prepare.prepared import Part, Prepared
 from ntc.train.networks import NetworkTrainer
 from ntc.train.networks.descent import Effort
+from ntc.train.networks.fusion.rewrites import split_preamble
 from ntc.train.networks.members import members_of
-from ntc.train.networks.rewrites import split_preamble
 
 CNN = "conv(4, 3) -> batchnorm -> relu -> conv(4, 3) -> global_avg -> dense(outputs)"
 MLP = "dense(8) -> batchnorm -> tanh -> dense(outputs)"

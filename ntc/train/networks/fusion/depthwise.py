@@ -4,7 +4,7 @@ from functools import cache
 
 from ntc.ir import Graph
 from ntc.ops import Operator
-from ntc.ops.convolution import CONV, Convolution
+from ntc.ops.tensors.convolution import CONV, Convolution
 
 _HELPER = '''
 def by_phases(x, layer, before):

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from ntc.ops.layers import DENSE
 from ntc.ops.operator import Parameter, Tensor, define
 from ntc.ops.shapes import Shape, not_scalar
+from ntc.ops.tensors.layers import DENSE
 
 if TYPE_CHECKING:
     import numpy as np

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ntc.train.networks import kernels
+from ntc.train.networks.fusion import kernels
 
 
 def augment(x: torch.Tensor, *chain: tuple[Any, ...]) -> torch.Tensor:

@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from ntc.train.networks import kernels
-from ntc.train.networks.kernels import COLUMNS, LANES, ROWS, SPAN
-from ntc.train.networks.rewrites import Unit
+from ntc.train.networks.fusion import kernels
+from ntc.train.networks.fusion.kernels import COLUMNS, LANES, ROWS, SPAN
+from ntc.train.networks.fusion.rewrites import Unit
 
 
 class FusedUnit(nn.Module):

@@ -1,6 +1,6 @@
-"""What a step of preparation is, and the steps that make numbers without gaps of raw values."""
+"""The steps that make numbers without gaps of raw values."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple
 
 from ntc.ops import Shape
 from ntc.prepare.source import Source, literal, per_channel
@@ -40,17 +40,6 @@ def carry_forward(x):
     """Give each gap the last value before it along the last axis."""
     last = np.where(np.isnan(x), 0, np.arange(x.shape[-1]))
     return np.take_along_axis(x, np.maximum.accumulate(last, axis=-1), axis=-1)'''
-
-
-class Step(Protocol):
-    def numpy(self, source: Source) -> list[str]:
-        """Statements that replace the batch `x`. What they need is added to `source`."""
-
-
-class Arithmetic(Step, Protocol):
-    """A step on numbers without gaps. ONNX takes only such numbers, and so has only these steps."""
-
-    def torch(self, x: Any) -> Any: ...
 
 
 class OrderColumns(NamedTuple):

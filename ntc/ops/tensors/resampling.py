@@ -3,10 +3,10 @@
 from functools import lru_cache, partial
 from math import prod
 
-from ntc.ops import windows
 from ntc.ops.operator import Operator, Parameter, define
 from ntc.ops.shapes import Shape, ShapeError, describe, not_scalar, rank, signal, spatial
-from ntc.ops.windows import PLACEMENT, Axis, axes_of, spelled
+from ntc.ops.tensors import windows
+from ntc.ops.tensors.windows import PLACEMENT, Axis, axes_of, spelled
 
 NUMPY_HELPERS = (
     windows.NUMPY_HELPERS

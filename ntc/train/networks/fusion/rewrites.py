@@ -12,7 +12,7 @@ import numpy as np
 
 from ntc.ir import Graph, GraphBuilder, Weights
 from ntc.ops import BUILT_IN, SUM, Operator, Tensor
-from ntc.ops.convolution import Convolution
+from ntc.ops.tensors.convolution import Convolution
 
 WIDEST = 64 * 64
 """Channels in times channels out. Torch's own kernels are made for wider layers."""
@@ -27,12 +27,12 @@ _ALONG_MEMORY = {
 
 _HELPER = """
 def fused_unit(*fields):
-    from ntc.train.networks.fused import FusedUnit
+    from ntc.train.networks.fusion.fused import FusedUnit
 
     return FusedUnit(*fields)
 
 def augmented(x, chain):
-    from ntc.train.networks.augmentation import augment
+    from ntc.train.networks.fusion.augmentation import augment
 
     return augment(x, *chain)
 """

@@ -4,10 +4,10 @@ from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
-from ntc.ops import layers, windows
 from ntc.ops.operator import Parameter, Tensor, define
 from ntc.ops.shapes import Shape, ShapeError, rank
-from ntc.ops.windows import PLACEMENT, Axis, axes_of, spelled
+from ntc.ops.tensors import layers, windows
+from ntc.ops.tensors.windows import PLACEMENT, Axis, axes_of, spelled
 
 NUMPY_HELPERS = (
     layers.NUMPY_HELPERS

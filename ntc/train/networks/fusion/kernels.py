@@ -12,7 +12,7 @@ import numpy as np
 from numba import types
 from numba.core import cgutils
 
-from ntc.ops.layers import EPSILON
+from ntc.ops.tensors.layers import EPSILON
 from ntc.train.simd.jit import entry
 from ntc.train.simd.tiles import INDEX, REGISTER, Tile, add_lanes, broadcast, intrinsic
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from ntc.diagnostics import InputError
-from ntc.run.old_formulas import with_old_scaling_and_guards
-from ntc.run.old_model import with_old_columns
-from ntc.run.old_operators import old_needs
-from ntc.run.old_padding import with_old_padding
+from ntc.run.migrations.old_formulas import with_old_scaling_and_guards
+from ntc.run.migrations.old_model import with_old_columns
+from ntc.run.migrations.old_operators import old_needs
+from ntc.run.migrations.old_padding import with_old_padding
 
 FORMAT = 2
 _HAD_OWN_LABELS = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet", ".pq", ".ts")

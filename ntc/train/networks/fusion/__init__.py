@@ -1,0 +1,1 @@
+"""Rewrites that make a network train faster on the CPU, and their kernels."""

@@ -163,7 +163,7 @@ def test_wrong_requests_are_refused(derive):
     graph, weights = derive("start = dense(1)")
     one_column = Preparation((Column("a"),), ("y",))
     for message, target, options in [
-        ("no target", "c", {}),
+        ("no target", "fortran", {}),
         ("1 weights, but 0", "numpy", {"weights": []}),
         ("does not fit the model's `dense`", "numpy", {"weights": [1.0]}),
         ("needs its trained weights", "numpy", {"preparation": one_column}),

@@ -81,6 +81,12 @@ class ColumnOptions(StoredOptions):
         "safe|random",
         "With random, look for no running numbers, subjects, copies or dates.",
     )
+    in_grammar: str | None = field(default=None, metadata={"hidden": True})
+    """The features that the grammar names."""
+
+    def grammar_names(self, column: str) -> bool:
+        """Itself, or one of its categories. Such a column is an input, whatever it looks like."""
+        return any(f"{each}=".startswith(f"{column}=") for each in items(self.in_grammar))
 
     @property
     def avoids_leaks(self) -> bool:

@@ -60,14 +60,15 @@ def divide(
             f"{least} are needed"
         )
     prunes = options is not None and is_safe and not options.inputs
-    numbering = numbering_columns(cases, preparation) if prunes else []
+    wanted = [own.name for own in preparation.inputs if options and options.grammar_names(own.name)]
+    numbering = numbering_columns(cases, preparation, wanted) if prunes else []
     if cases.groups is not None:
         reading = reading._replace(units=pd.factorize(cases.groups)[0])
     if is_safe and not preparation.forecast and (copies := _copies(reading, numbering)) is not None:
         reading = _with_copies(reading, copies, notes)
         if prunes:  # a running number may have been copied with its row
             distinct = cases.take(~pd.Index(copies).duplicated())
-            numbering = sorted({*numbering, *numbering_columns(distinct, preparation)})
+            numbering = sorted({*numbering, *numbering_columns(distinct, preparation, wanted)})
     train, valid, test = _split(reading, share, seed, notes)
     if len(train) == 0:
         raise InputError("too few cases: all of them overlap the held-out ones")
@@ -77,7 +78,7 @@ def divide(
     fitted = _without_running_numbers(reading, numbering, rows, notes)
     if len(fitted.inputs) < len(preparation.inputs):
         cases, preparation = _only_inputs(cases, preparation, fitted), fitted
-    fitted = fit_columns(preparation, cases, rows, notes, prune=strict)
+    fitted = fit_columns(preparation, cases, rows, notes, prune=strict, wanted=wanted)
     if len(fitted.inputs) < len(preparation.inputs):
         cases = _only_inputs(cases, preparation, fitted)
     if cases.covariates is not None and preparation.covariates and fitted.covariates:

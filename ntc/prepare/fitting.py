@@ -16,9 +16,15 @@ MEDIAN_SAMPLE = 100_000
 
 
 def fit_columns(
-    preparation: Preparation, cases: Cases, rows: np.ndarray, notes: list[str], *, prune: bool
+    preparation: Preparation,
+    cases: Cases,
+    rows: np.ndarray,
+    notes: list[str],
+    *,
+    prune: bool,
+    wanted: Sequence[str] = (),
 ) -> Preparation:
-    """Find each input's fill and categories. With `prune`, constant columns are left out."""
+    """Find each input's fill and categories. With `prune`, constant columns go unless `wanted`."""
     if preparation.covariates and cases.covariates is not None:
         table = fit_columns(preparation.covariates, cases.covariates, rows, notes, prune=prune)
         preparation = replace(preparation, covariates=table)
@@ -32,7 +38,7 @@ def fit_columns(
         at = newest[column.name]
         values = cases.values[rows, at]
         present = values[~np.isnan(values)]
-        is_constant = prune and not (len(present) and np.ptp(present))
+        is_constant = prune and not (len(present) and (column.name in wanted or np.ptp(present)))
         if is_constant and column.name not in preparation.targets:
             constant.append(column.name)
         elif column.categories:

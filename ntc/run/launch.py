@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ntc.data.dataset import Dataset
 from ntc.data.loading import load_dataset
-from ntc.data.options import DataOptions
+from ntc.data.options import DataOptions, as_list
 from ntc.diagnostics import InputError
 from ntc.grammar import Grammar, format_grammar, parse_grammar
 from ntc.run.migrations.upgrading import positive_in_format_1
@@ -25,7 +25,7 @@ from ntc.run.store.folder import GRAMMAR, WEIGHTS, Folder, grammar_digest
 from ntc.run.store.needs import needs_of, refuse_unmet
 from ntc.run.store.record import DataRecord, Record
 from ntc.space import Space
-from ntc.space.assumptions import cycles_used
+from ntc.space.assumptions import cycles_used, features_named
 from ntc.space.survey import check_space
 from ntc.tasks.classification import Classification
 
@@ -54,6 +54,8 @@ def start(
         reading = replace(reading, spikes=reading.spikes or "keep")
     if reading.lags and (cycles := cycles_used(grammar)):
         reading = replace(reading, cycles=",".join(cycles))
+    if not reading.lags and (names := features_named(grammar)):
+        reading = replace(reading, in_grammar=as_list(names))
     dataset = data if isinstance(data, Dataset) else load_dataset(data, reading, training.seed)
     training.check_against(dataset.preparation.labels)
     dataset = _with_positive(dataset, training)

@@ -53,6 +53,11 @@ def cycles_used(grammar: Grammar) -> list[str]:
     return [cycle for cycle in CYCLES if cycle in named]
 
 
+def features_named(grammar: Grammar) -> list[str]:
+    """Those that a derivation may read by name, without a lag."""
+    return [each.name for each in _named_columns(grammar)[0] if each.lag is None]
+
+
 def with_phases(signature: Signature, grammar: Grammar) -> Signature:
     """Without data, a vector is taken to have the dates that the grammar asks for."""
     cycles = cycles_used(grammar)

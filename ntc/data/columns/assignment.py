@@ -6,7 +6,7 @@ from functools import partial
 
 import pandas as pd
 
-from ntc.data.columns.dates import clock_columns, find_clock, holds_dates
+from ntc.data.columns.dates import clock_columns, find_clock, holds_dates, holds_unix_times
 from ntc.data.columns.roles import Roles, is_split_column
 from ntc.data.options import ColumnOptions
 from ntc.data.readers.table import Table
@@ -32,14 +32,16 @@ def assign_roles(table: Table, options: ColumnOptions, forecast: bool, notes: li
         others = [name for name in free if name not in targets + inputs + known]
         date = find_clock(table, others) if len(free) > 1 else None
     free = [name for name in free if not date or name not in clock_columns(table, date)]
-    reasons = {name: why for name in free if (why := _why_no_input(table, name, texts))}
+    wanted = list(filter(options.grammar_names, free))
+    screened = [name for name in free if name not in wanted or table.kind(name) != "number"]
+    reasons = {name: why for name in screened if (why := _why_no_input(table, name, texts))}
     if not targets:
         possible = [
             name
             for name in free
             if reasons.get(name) not in ("dates", "a split")
             and name not in known
-            and (table.kind(name) != "text" if forecast else name not in inputs)
+            and (table.kind(name) != "text" if forecast else name not in inputs + wanted)
         ]
         if not possible:
             raise InputError(f"{table.name} has no column to predict")
@@ -64,7 +66,9 @@ def assign_roles(table: Table, options: ColumnOptions, forecast: bool, notes: li
         raise InputError(f"--inputs names the target {listed(leaked)}; for its past, use --lags")
     elif not inputs:
         chosen = [name for name in free if name not in targets and name not in reasons]
-        if unused := [f"`{n}` ({why})" for n, why in reasons.items() if n not in targets]:
+        # With nothing else to predict from, what looks like seconds may be a frequency.
+        chosen = chosen or [n for n in reasons if n not in targets and holds_unix_times(table, n)]
+        if unused := [f"`{n}` ({why})" for n, why in reasons.items() if n not in targets + chosen]:
             notes.append(f"Left unused: {', '.join(unused)}.")
     if not chosen:
         raise InputError(

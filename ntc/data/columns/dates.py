@@ -43,6 +43,14 @@ def holds_dates(table: Table, name: str) -> bool:
     return table.kind(name) == "date"
 
 
+def holds_unix_times(table: Table, name: str) -> bool:
+    return table.kind(name) == "number" and _numbered_as(table, name) in UNIX_UNITS
+
+
+def is_named_as_time(name: str) -> bool:
+    return bool(DATE_NAME.search(name) or UNIX_NAME.search(name))
+
+
 def _sample(table: Table, name: str) -> pd.Series:
     return table.frame[name].iloc[:SAMPLE].dropna().astype(str).str.strip()
 
@@ -66,7 +74,7 @@ def _numbered_as(table: Table, name: str) -> str | None:
         return "days" if _are_day_numbers(values, name) else None
     for unit, per_second in () if table.old_cells else UNIX_UNITS.items():
         if UNIX_SECONDS[0] <= values[0] / per_second and values[-1] / per_second <= UNIX_SECONDS[1]:
-            return unit if named or UNIX_NAME.search(name) or _ticks(values / per_second) else None
+            return unit if is_named_as_time(name) or _ticks(values / per_second) else None
     return None
 
 

@@ -18,14 +18,14 @@ SIGNIFICANT = 3.5
 """In standard errors."""
 
 
-def numbering_columns(cases: Cases, preparation: Preparation) -> list[int]:
+def numbering_columns(cases: Cases, preparation: Preparation, quantities: list[str]) -> list[int]:
     """The inputs that may be running numbers: whole, distinct, and in order or without gaps."""
     if preparation.signal or preparation.forecast or len(preparation.inputs) < 2:
         return []
     return [
         at
         for at, column in enumerate(preparation.inputs)
-        if not (column.categories or YEAR.fullmatch(column.name))
+        if not (column.categories or column.name in quantities or YEAR.fullmatch(column.name))
         and _may_number_rows(cases.values[:, at], column.name)
     ]
 

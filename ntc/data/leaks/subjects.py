@@ -33,7 +33,7 @@ def with_subjects(reading: Reading, roles: Roles, is_trained: bool, notes: list[
             return reading
         return reading._replace(cases=replace(cases, groups=_read_subjects(table, name)))
     taken = [*roles.targets, *table.named_by(options, "inputs categories weights split date")]
-    names = [name for name in table.names if name not in taken]
+    names = [name for name in table.names if name not in taken and not options.grammar_names(name)]
     found = _find_subjects(table, names, cases.y, reading.classes)
     inputs = tuple(own for own in preparation.inputs if preparation.signal or own.name not in found)
     if found and not inputs and SUBJECT.fullmatch(found[0]):

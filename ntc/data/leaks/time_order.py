@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ntc.data.columns.dates import clock_columns, holds_dates
+from ntc.data.columns.dates import clock_columns, holds_dates, is_named_as_time
 from ntc.data.columns.roles import Roles
 from ntc.data.dataset import Reading
 from ntc.data.leaks.logs import is_clock, is_log
@@ -23,6 +23,7 @@ def in_time_order(reading: Reading, roles: Roles, notes: list[str]) -> Reading:
     """
     table = roles.table
     taken = [*roles.targets, *table.named_by(roles.options, "inputs drop group weights split")]
+    taken += [column.name for column in roles.inputs if not is_named_as_time(column.name)]
     clocks, failures = {}, []
     if reading.parts is not None and (reading.parts != "train").any():
         return reading
@@ -54,6 +55,7 @@ def _as_log(reading: Reading, roles: Roles, notes: list[str]) -> Reading:
     """A counter or a time in plain numbers stands for dates where the rows wander along it."""
     first, cases, preparation = roles.table.take(slice(SAMPLE)), *reading[:2]
     taken = [*roles.targets, *first.named_by(roles.options, "inputs categories weights")]
+    taken += filter(roles.options.grammar_names, first.names)
     numbers = (name for name in first.frame.select_dtypes("number") if name not in taken)
     clocks = [
         name for name in numbers if is_clock(first.frame[name].to_numpy(float, na_value=np.nan))

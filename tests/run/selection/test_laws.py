@@ -7,6 +7,7 @@ from scipy.optimize import curve_fit, least_squares
 
 import ntc
 from ntc.cli.summary import run_lines
+from ntc.data.loading import load_dataset
 from ntc.emit.evaluation import NUMBERS
 from ntc.emit.formula.formula_backends import FormulaBackend
 from ntc.ops.primitives import PRIMITIVES
@@ -148,3 +149,25 @@ def test_an_export_is_checked_at_the_size_of_its_outputs(monkeypatch):
 def test_a_formula_has_no_guard_that_only_chance_could_meet():
     run = fitted("start = a / (1 + ((t - b) / c)^2)", U, 2 / (1 + (9 * U - 4) ** 2), "a b c")
     assert "==" not in run.model.source("formula")
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("f", 1.7e9 + 1e4 * np.arange(120)),
+        ("id", 1.0 + np.arange(120)),
+        ("subject", 1.0 + np.arange(120) // 10),
+        ("T, in K", np.full(120, 298.0)),
+    ],
+)
+def test_a_column_that_the_grammar_names_is_an_input(name, values):
+    table = pd.DataFrame({"y": 3 * values * (1 + U), "u": 1 + U, name: values})
+    run = ntc.train_architecture(f'let a = constant\nstart = a * x["{name}"] * x["u"]', table)
+    assert found(run)["a"] == pytest.approx(3)
+
+
+@pytest.mark.parametrize(("name", "is_clock"), [("f", False), ("timestamp", True)])
+def test_the_only_input_is_kept_though_it_looks_like_unix_times(name, is_clock):
+    dataset = load_dataset(pd.DataFrame({name: 1.7e9 + 3600 * np.arange(120), "y": U}))
+    assert [column.name for column in dataset.preparation.inputs] == [name]
+    assert dataset.ordered == is_clock

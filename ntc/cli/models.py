@@ -38,7 +38,7 @@ def compile(
     """
     from ntc.emit import find_backend
 
-    if to == "c":
+    if to == "c" or (not to and output and output.suffix == ".c"):
         from ntc.cli.c_files import compile_to_c
 
         return compile_to_c(_open(**which), int8, output, force, json, which)

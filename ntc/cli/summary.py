@@ -104,11 +104,13 @@ def _search_lines(run: Run) -> list[str]:
 def _front_lines(front: list[dict[str, Any]]) -> list[str]:
     if len(front) < 2:
         return []
-    sizes = [name for name in ("params", "flops", "ram", "flash") if name in front[0]]
+    measures = "params", "flops", "ram", "flash"
+    sizes = [name for name in measures if any(name in m for m in front)]
     rows = [["--pick", *sizes, "score"]]
     for place in _spread(len(front), MOST_FRONT_ROWS):
         model = front[place]
-        rows.append([str(place), *(f"{model[name]:,}" for name in sizes), number(model["score"])])
+        cells = (f"{model[name]:,}" if name in model else "-" for name in sizes)
+        rows.append([str(place), *cells, number(model["score"])])
     return [
         "Smaller or cheaper models, by the score that ranked them (lower is better):",
         *table(rows),

@@ -20,8 +20,20 @@ class Footprint(NamedTuple):
     flash: int
 
 
-def footprint(graph: Graph, signature: Signature) -> Footprint:
+def why_no_c(graph: Graph) -> str | None:
+    lacking = [
+        f"`{each.name}`"
+        for each in dict.fromkeys(graph.operators)
+        if not (each.is_built_in or each.expression or each.training_only)
+    ]
+    cause = f"there is no C for {', '.join(lacking)}: an operator of yours needs an `expression`"
+    return cause if lacking else None
+
+
+def footprint(graph: Graph, signature: Signature) -> Footprint | None:
     """With the weights as floats. It needs none of their values, so it can bound a search."""
+    if why_no_c(graph):
+        return None
     held, stored = signature.reserved
     if graph.is_tree:
         features = len(features_read(graph))
@@ -68,6 +80,8 @@ def _trained_numbers(graph: Graph, owner: int) -> int:
 
 def _fixed_bytes(graph: Graph, node: int) -> int:
     operator, _, arguments, _ = graph.rows[node]
+    if operator.expression:
+        return 0
     if operator.name == "rocket_filters":
         channels = graph.incoming(node)[0]
         return arguments[0] * (3 + channels * (channels > 1))

@@ -138,11 +138,12 @@ def stages_of(graph: Graph) -> list[Stage]:
 
 def _stage(graph: Graph, node: int, sources: list[Stage]) -> Stage:
     operator, operands, arguments, shape = graph.rows[node]
-    name, incoming = operator.name, graph.incoming(node)
+    # A user's elementwise operator may have the name of a built-in one that is not.
+    name, incoming = "" if is_elementwise(operator) else operator.name, graph.incoming(node)
     along = incoming if name in REDUCERS else shape
     scratch = _SCRATCH[name](incoming, *arguments) if name in _SCRATCH else 0
-    if len(along) > 1 and (is_elementwise(operator) or name in _WINDOWS):
-        window = Window() if is_elementwise(operator) else _WINDOWS[name](incoming, *arguments)
+    if len(along) > 1 and (not name or name in _WINDOWS):
+        window = _WINDOWS[name](incoming, *arguments) if name else Window()
         after = (each.level + (not (each.window and each.width)) for each in sources)
         level = max([0, *after])
         # The input keeps each channel's last value, offset and scale.

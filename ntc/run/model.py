@@ -78,8 +78,8 @@ class Model:
         return self.sizes[1] if self.sizes else self.graph.flops
 
     @cached_property
-    def footprint(self) -> Footprint:
-        """The bytes of RAM and flash that its data takes in the C export."""
+    def footprint(self) -> Footprint | None:
+        """The bytes of RAM and flash that its data takes in C, if its operators all have C."""
         if self.sizes and self.sizes[2:]:
             return Footprint(*self.sizes[2:])
         return footprint(self.graph, self.preparation.signature)

@@ -5,6 +5,7 @@ from typing import cast
 
 from ntc.data.dataset import Dataset
 from ntc.data.screening import note_sound_score
+from ntc.emit.c.cases import why_beyond_floats
 from ntc.run.model import Model
 from ntc.run.run import TestCases
 from ntc.run.store.record import Summary
@@ -18,11 +19,17 @@ def summarise(
 ) -> Summary:
     best = models[0]
     sound = note_sound_score(dataset, best.standalone, best.preparation)
+    # The data's range is the same for the whole front.
+    fits_floats = not why_beyond_floats(best.preparation, best.standalone.predict)
+
+    def in_c(model: Model) -> dict[str, int]:
+        return model.footprint._asdict() if fits_floats and model.footprint else {}
+
     summary = {
         "params": best.n_params,
         "nodes": best.graph.size,
         "flops": best.flops,
-        **best.footprint._asdict(),
+        **in_c(best),
         "score": best.score,
         "evaluations": counts.evaluations,
         "trained": counts.trained,
@@ -35,8 +42,7 @@ def summarise(
         "parts": {part: len(getattr(dataset, part)) for part in ("train", "valid", "test")},
         "refitted": best.refitted is not None,
         "front": [
-            {"params": m.n_params, "flops": m.flops, **m.footprint._asdict(), "score": m.score}
-            for m in models
+            {"params": m.n_params, "flops": m.flops, **in_c(m), "score": m.score} for m in models
         ],
         "notes": [*dataset.notes, *sound, *notes, *best.task.decision_rule()],
     }

@@ -19,7 +19,7 @@ from ntc.grammar.numbers import COMPARISONS
 from ntc.grammar.syntax.printer import format_bound
 from ntc.ir import Graph, Signature, Weight
 from ntc.ir.builder import live_nodes, with_operators
-from ntc.ir.footprint import footprint
+from ntc.ir.footprint import footprint, why_no_c
 from ntc.ops.guards import NEAR
 from ntc.ops.settings import Settings
 from ntc.space.architecture import format_architecture, format_tree
@@ -253,7 +253,9 @@ class Space:
             if measure:
                 measured = getattr(graph, measure)
             else:
-                in_c = in_c or footprint(graph, self.signature)
+                if not (in_c := in_c or footprint(graph, self.signature)):
+                    message = f"`{bound.measure}` is a size in C, and {why_no_c(graph)}"
+                    raise reject("size", message, bound.span)
                 measured = getattr(in_c, bound.measure)
             if not holds(measured, limit):
                 low, high = sorted((measured, limit))

@@ -14,7 +14,7 @@ import numpy as np
 from ntc.diagnostics import InputError, counted
 from ntc.emit.backend import Backend, ExportError, ModelSpec, Results
 from ntc.ir import Graph
-from ntc.ir.footprint import footprint
+from ntc.ir.footprint import footprint, why_no_c
 
 UNTRAINED = "C is for a trained model: train this architecture, and give its run"
 
@@ -87,14 +87,9 @@ class CBackend(Backend):
         self.prefix, self.int8 = prefix, int8
 
     def refusal(self, graph: Graph) -> str | None:
-        from ntc.emit.c.kernels import has_text
-
-        lacking = (each for each in dict.fromkeys(graph.operators) if not has_text(each))
-        if names := ", ".join(f"`{each.name}`" for each in lacking):
-            return f"there is no C for {names}: an operator of yours needs an `expression`"
         if self.int8 and graph.is_tree:
             return "8 bits are for the layers of a network, and this model is a tree"
-        return None
+        return why_no_c(graph)
 
     def write(self, model: ModelSpec) -> CFiles:
         from ntc.emit.c.header import write_header
@@ -109,8 +104,9 @@ class CBackend(Backend):
         values = PredictionWriter(unit, graph, model.weights, task.preparation).write()
         size = counted(graph.params, "weight") + ", with its matrices in 8 bits" * self.int8
         about = f"A trained {'tree' if graph.is_tree else 'network'} of {size}. Written by ntc."
-        ram, flash = footprint(graph, task.preparation.signature)
-        flash -= unit.saved
+        sizes = footprint(graph, task.preparation.signature)
+        assert sizes
+        ram, flash = sizes.ram, sizes.flash - unit.saved
         about += f" Its data takes {ram:,} bytes of RAM and {flash:,} of flash."
         head = comment(f"{about} See {name}.h."), _HEAD.format(name=name)
         source = "\n\n".join([*head, unit.text(values)])

@@ -1,17 +1,16 @@
 """Compares the C with the model on whole cases: gaps, categories and every step of a forecast."""
 
 from collections.abc import Callable
-from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ntc.emit.backend import ExportError, ModelSpec
 from ntc.emit.c.c_backend import CBackend, CFiles, find_compiler
+from ntc.emit.c.cases import DrawnCases, draw_cases, why_beyond_floats
 from ntc.emit.c.parameters import rounded
 from ntc.emit.evaluation import evaluate_tree
 from ntc.emit.pytorch.torch_modules import seeded_module
-from ntc.prepare.preparation import Preparation
 
 TOLERANCE, NUDGE, NUDGES = 1e-4, 1e-6, 3
 LARGEST_FLOAT = float(np.finfo(np.float32).max)
@@ -20,71 +19,20 @@ Forward = Callable[..., np.ndarray]
 
 
 def checked(backend: CBackend, model: ModelSpec, written: CFiles) -> CFiles:
-    assert model.preparation and model.weights is not None
-    cases = draw_cases(model.preparation)
-    if model.graph.is_tree and model.task and not model.preparation.labels:
-        with np.errstate(all="ignore"):
-            predicted = model.task.model(_reference(model)).predict(*cases.arguments)
-        _refuse_beyond_floats("predictions", np.median(np.abs(predicted[::2]), axis=0))
+    preparation = model.preparation
+    assert preparation and model.task and model.weights is not None
+    predict = model.task.model(lambda *inputs: _reference(model)(*inputs)).predict
+    if cause := why_beyond_floats(preparation, predict):
+        raise ExportError(cause)
     if not find_compiler():
         return written
     if backend.int8:
         model = ModelSpec(model.graph, rounded(model.graph, model.weights), model.preparation)
+    cases = draw_cases(preparation)
     found = backend.run(written, model, cases.inputs).predicted
     assert found is not None
     compare(model, _reference(model), cases, found)
     return written._replace(is_checked=True)
-
-
-class DrawnCases(NamedTuple):
-    inputs: np.ndarray
-    """As the C takes them."""
-    arguments: list[np.ndarray]
-    """As `predict` in model.py does."""
-
-
-def draw_cases(preparation: Preparation, most: int = 64) -> DrawnCases:
-    rng = np.random.default_rng(0)
-    count = min(most, max(3, 2**14 // prod(preparation.signature.input)))
-    parts = [_draw(each, count, rng) for each in (preparation, preparation.covariates) if each]
-    inputs = np.hstack([codes.reshape(count, -1) for codes, _ in parts])
-    return DrawnCases(inputs, [cells for _, cells in parts])
-
-
-def _draw(preparation: Preparation, count: int, rng: np.random.Generator) -> tuple[Any, Any]:
-    slots, size = preparation.slots, preparation.signal.size if preparation.signal else ()
-    offset, scale = np.array([_usual(preparation, column.name) for column, _ in slots]).T
-    _refuse_beyond_floats("inputs", np.abs(offset) + np.abs(scale))
-    drawn = rng.normal(size=(count, len(slots), *size))
-    drawn[::2] = rng.random(drawn[::2].shape)  # within what training saw
-    if preparation.input_bounds:
-        drawn[1::8] *= 30  # beyond the bounds
-    drawn[2::4][rng.random(drawn[2::4].shape) < 0.2] = np.nan
-    spread = (-1, *[1] * len(size))
-    codes = (drawn * scale.reshape(spread) + offset.reshape(spread)).astype(np.float32)
-    if not any(column.categories for column, _ in slots):
-        return codes, codes.astype(float)
-    cells = codes.astype(float).astype(object)
-    for at, (column, _) in enumerate(slots):
-        if words := column.categories:
-            codes[:, at] = chosen = rng.integers(-1, len(words), count)
-            cells[:, at] = np.array([*words, "none of " + "".join(words)], object)[chosen]
-    return codes, cells
-
-
-def _usual(preparation: Preparation, name: str) -> tuple[float, float]:
-    """A column's offset and scale, or where it is left raw, the start and span of its values."""
-    names = [feature.name for feature in preparation.signature.features]
-    scaling = preparation.input_scaling.at(names.index(name)) if name in names else (0, 1)
-    ranges = {key: (seen.low, seen.high) for key, seen in preparation.ranges.items()}
-    ranges |= preparation.forecast.ranges if preparation.forecast else {}
-    low, high = ranges.get(name, (0, 1))
-    return (low, high - low) if scaling == (0, 1) else scaling
-
-
-def _refuse_beyond_floats(kind: str, magnitudes: np.ndarray) -> None:
-    if ((magnitudes > 1e36) | ((magnitudes > 0) & (magnitudes < 1e-36))).any():
-        raise ExportError(f"the {kind} lie beyond the range of C's float: change their unit")
 
 
 def _reference(model: ModelSpec) -> Forward:

@@ -8,8 +8,6 @@ import numpy as np
 from ntc.emit.c.site import Kernel, Layout, Site
 from ntc.emit.c.text import linear, number
 from ntc.emit.c.windows import convolution, pooling, resizing
-from ntc.ir.stages import is_elementwise
-from ntc.ops import STRUCTURE, Operator
 from ntc.ops.tensors import filters
 from ntc.ops.tensors.layers import EPSILON
 from ntc.prepare.source import load_source
@@ -265,8 +263,3 @@ KERNELS: dict[str, Kernel] = {
     "rocket_filters": _rocket,
     "trend_filters": _trend,
 }
-
-
-def has_text(operator: Operator) -> bool:
-    is_left_out = operator.training_only or operator in STRUCTURE
-    return is_left_out or is_elementwise(operator) or operator.name in KERNELS

@@ -55,7 +55,8 @@ class Selection:
         prepared = self.evaluator.prepared[self._scale(trial)]
         architecture = self.space.architecture(trial.derivation)
         graph = candidate.graph
-        sizes = graph.params, graph.flops, *footprint(graph, prepared.preparation.signature)
+        in_c = footprint(graph, prepared.preparation.signature)
+        sizes = graph.params, graph.flops, *(in_c or ())
         model = Model(architecture, _weights(trial), prepared.preparation, trial.score, sizes=sizes)
         network = None if candidate.graph.is_tree else searched or trial
         return self._with_class_weights(model, prepared, network)

@@ -19,7 +19,7 @@ class FrontRow(TypedDict):
     flops: int
     ram: NotRequired[int]
     flash: NotRequired[int]
-    """In bytes, as the C export needs them. A run of the first release has neither."""
+    """In bytes, as the C export needs them. Absent where it refuses, and in format 1."""
     score: float
 
 

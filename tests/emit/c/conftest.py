@@ -8,7 +8,8 @@ import pytest
 from ntc.emit import emit, load_source
 from ntc.emit.backend import ModelSpec
 from ntc.emit.c.c_backend import CBackend
-from ntc.emit.c.check import compare, draw_cases
+from ntc.emit.c.cases import draw_cases
+from ntc.emit.c.check import compare
 from ntc.emit.c.parameters import rounded
 from ntc.grammar import parse_grammar
 from ntc.ir.footprint import footprint

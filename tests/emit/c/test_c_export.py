@@ -212,12 +212,22 @@ def test_the_command(c, run, tmp_path, monkeypatch):
     assert "cannot name a C file" in compiled("-o", tmp_path / "my-model.c").stderr
 
     monkeypatch.setenv("CC", "no-such-compiler")
+    CliRunner().invoke(app, ["compile", str(run), "-o", str(tmp_path / "bare.c")])
+    assert "void bare_predict(" in (tmp_path / "bare.c").read_text()
     done = compiled("-o", path, "--int8", "--force", "--json")
     facts = json.loads(done.stdout)
     assert "NOT run" in done.stderr and not facts["checked"]
     assert facts["flash"] < summary["flash"]
     assert facts["test_before_rounding"] == pytest.approx(summary["test"])
     assert 0 < abs(facts["test"]["log_loss"] - summary["test"]["log_loss"]) < 0.01
+
+
+@pytest.mark.parametrize("units", [(1, 1), (1e37, 1), (1, 1e-37)])
+def test_a_summary_has_sizes_only_for_data_that_c_takes(units, tmp_path):
+    x = np.linspace(1, 2, 40)
+    table = pd.DataFrame({"x": x * units[0], "y": (x + np.sin(40 * x) / 9) * units[1]})
+    summary = train_architecture("start = w * x[0] + w", table, tmp_path / "run").summary
+    assert ("ram" in summary) == ("flash" in summary["front"][0]) == (units == (1, 1))
 
 
 def test_a_cortex_m4_predicts_as_python_does(c, run, capsys, monkeypatch):

@@ -4,13 +4,14 @@ import os
 
 import pytest
 
-from ntc.diagnostics import InputError
+from ntc.diagnostics import GrammarError, InputError
 from ntc.emit import export_c
 from ntc.emit.c.expressions import primitives
-from ntc.emit.c.kernels import KERNELS, has_text
+from ntc.emit.c.kernels import KERNELS
 from ntc.grammar import load_grammar, parse_grammar, shipped_grammars
 from ntc.ir.footprint import footprint
-from ntc.ops import BUILT_IN, OPERATORS, Operator, add_operator
+from ntc.ir.stages import is_elementwise
+from ntc.ops import BUILT_IN, OPERATORS, STRUCTURE, Operator, add_operator
 from ntc.ops.operator import _INTERNAL
 from ntc.ops.primitives import PRIMITIVES
 from ntc.prepare.preparation import Column, Forecast, Preparation
@@ -49,7 +50,8 @@ EVERY_KERNEL = {
 
 
 def test_every_built_in_operator_and_primitive_has_c():
-    assert [name for name, each in (BUILT_IN | _INTERNAL).items() if not has_text(each)] == []
+    for name, each in (BUILT_IN | _INTERNAL).items():
+        assert each.training_only or each in STRUCTURE or is_elementwise(each) or name in KERNELS
     assert primitives("float").keys() == PRIMITIVES.keys()
 
 
@@ -103,14 +105,25 @@ def test_trees_and_networks_of_every_elementwise_operator(c, awkward_trees, tmp_
         del OPERATORS["snake"]
 
 
-def test_an_operator_without_an_expression_is_refused_by_name(c):
-    add_operator(Operator("softplus", torch="F.softplus($x)", flops=lambda _: 1))
-    try:
-        model = c.model("start = softplus -> dense(outputs)", c.preparation((3,)))
-        with pytest.raises(InputError, match="no C for `softplus`"):
-            export_c(model.graph, model.weights, model.preparation)
-    finally:
-        del OPERATORS["softplus"]
+@pytest.mark.parametrize("name", ["softplus", "spectrum", "flatten"])
+def test_an_operator_without_an_expression_has_no_c_and_no_size(c, name, monkeypatch):
+    monkeypatch.setitem(OPERATORS, name, None)  # to be put back afterwards
+    add_operator(Operator(name, torch="F.softplus($x)", flops=lambda _: 1))
+    text, preparation = f"start = {name} -> dense(outputs)", c.preparation((3,))
+    model = c.model(text, preparation)
+    with pytest.raises(InputError, match=f"no C for `{name}`"):
+        export_c(model.graph, model.weights, preparation)
+    assert footprint(model.graph, preparation.signature) is None
+    with pytest.raises(GrammarError, match=f"`ram` is a size in C, and there is no C for `{name}`"):
+        c.model(f"{text}\nrequire ram <= 9_000", preparation)
+
+
+def test_an_expression_may_take_the_name_of_a_built_in_operator(c, monkeypatch, tmp_path):
+    for name in ("global_max", "trend_filters", "gru"):
+        monkeypatch.setitem(OPERATORS, name, None)
+        add_operator(Operator(name, expression="x + sin(x)"))
+    text = "start = global_max -> trend_filters -> gru -> global_avg -> dense(outputs)"
+    c.hold_to_numpy([c.model(text, c.preparation((2, 9)))], tmp_path)
 
 
 def test_a_long_signal_is_never_held_at_full_width(c):

@@ -30,7 +30,7 @@ git-check: PACKAGE = git+file://$(CURDIR)
 wheel-check git-check: install
 	set -e; bin=$(abspath $(BIN)); place=$$(mktemp -d); trap 'rm -rf $$place' EXIT; \
 	$$bin/pip install --quiet --no-deps --target $$place/site $(PACKAGE); \
-	sed -n '/^# waves.ntc/,/^require params/p' README.md > $$place/waves.ntc; \
+	sed -n '/^# waves.ntc/,/^train scale/p' README.md > $$place/waves.ntc; \
 	search=$$(grep -m 1 '^ntc search' README.md); \
 	cd $$place; export PYTHONPATH=$$place/site PATH=$$place/site/bin:$$PATH; \
 	$$bin/python -c "import ntc, ntc_data, ntc_grammars as g; \

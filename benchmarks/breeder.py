@@ -55,7 +55,7 @@ def primitives():
 
 
 def grown(symbols, depth=1):
-    """By the odds of the grammar `neural-tree`."""
+    """By the probabilities of the grammar `neural-tree`."""
     units = symbols.primitives[np.ndarray]
     (root,) = random.choices(units, [3 if "sigmoid" in each.name else 1 for each in units])
     nodes = [root]

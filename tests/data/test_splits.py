@@ -48,8 +48,8 @@ def test_a_test_file_of_training_rows_is_refused_and_a_few_are_counted(visits, t
 
 def test_a_list_names_a_column_with_a_comma(visits):
     for inputs in (["a, mg", "patient"], '"a, mg", patient'):
-        form = load_dataset(visits, DataOptions(inputs=inputs)).preparation
-        assert [column.name for column in form.inputs] == ["a, mg", "patient"]
+        preparation = load_dataset(visits, DataOptions(inputs=inputs)).preparation
+        assert [column.name for column in preparation.inputs] == ["a, mg", "patient"]
 
 
 def test_classes_are_stratified_and_groups_stay_together(frame):

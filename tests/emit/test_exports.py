@@ -101,6 +101,14 @@ def test_an_onnx_network_gives_the_probabilities_of_predict_proba(derive, levels
     assert json.loads(metadata.custom_metadata_map["outputs"]) == ["no", "yes"]
 
 
+def test_onnx_keeps_class_weights_under_their_released_key(derive):
+    pytest.importorskip("onnxscript")
+    preparation = Preparation(COLUMNS, ("alarm",), ("no", "yes"), class_weights=(1.0, 3.0))
+    graph, weights = derive("start = w * x[0]", outputs=2)
+    _, metadata = run_onnx(export(graph, weights, preparation, "onnx"), np.ones((1, 3)))
+    assert json.loads(metadata.custom_metadata_map["stakes"]) == [1, 3]
+
+
 def test_an_untrained_onnx_file_is_checked_too(derive, monkeypatch):
     pytest.importorskip("onnxscript")
     from ntc.emit.onnx import onnx_model

@@ -27,7 +27,7 @@ WORDS = TOKEN.findall(
     "start a b n let train require use weights by else depth params nodes blocks lr scale unit "
     "x w i seq sum prod concat conv dense relu global_avg min floor inputs outputs channels length "
     "caller position root none = = -> | | @ : , ( ) ( ) [ ] { } .. . + - * / <= > != 0 1 2 3 0.5 "
-    '"a" ^ ^ shared constant max'
+    '"a" ^ ^ shared constant max covariates covariate_count moving_mean phase "year"'
 )
 WITH_WEIGHTS = """
 let n = 1..2
@@ -43,11 +43,21 @@ let f = shared(dense(2) -> (relu | x^K))
 start = { a = x[0:2] -> f, n = 1 | 2, b = a -> seq(f{n}), g(a) + b^-2 * K } -> dense(outputs)
 g(p) = { a = p * w, a | a - p }
 """
+WITH_COVARIATES = """
+start = concat(conv(4, 3) -> global_max, extra{min(1, covariate_count)}) -> dense(outputs)
+extra = covariates | covariates[0:1] | covariates["age"]
+"""
+WITH_FORECAST_BLOCKS = """
+start = sum(w * level, w * seasonal_index("a", 2 | 4), w * sin((1..2) * phase("year")))
+level = moving_mean("a", 2..3) | smoothed_level(0, 0.5) + smoothed_trend("a", 0.5, 0.1)
+"""
 SEEDS = [
     TOKEN.findall(re.sub("#.*", "", text))
     for text in [
         WITH_WEIGHTS,
         WITH_SHARING,
+        WITH_COVARIATES,
+        WITH_FORECAST_BLOCKS,
         *(path.read_text() for path in shipped_grammars().values()),
     ]
 ]
@@ -105,3 +115,14 @@ def test_small_edits_of_good_grammars(text):
 @given(edited(SEEDS[1:2]))
 def test_small_edits_of_a_grammar_that_shares(text):
     check(text)
+
+
+@fuzz
+@given(edited(SEEDS[2:4]))
+def test_small_edits_of_grammars_that_read_covariates_or_lags(text):
+    check(text)
+
+
+@pytest.mark.parametrize("tokens", SEEDS[:4])
+def test_the_written_grammars_are_good_before_their_edits(tokens):
+    assert survey_unshaped(parse_grammar(" ".join(tokens))).lines()

@@ -15,7 +15,7 @@ from ntc.run.migrations import upgrading
 from ntc.run.migrations.old_padding import MARK, with_old_padding
 from ntc.run.start import find_start
 
-STORED = Path(__file__).parent / "format_1_strided"
+STORED = Path(__file__).parents[1] / "format_1_strided"
 
 
 def test_a_run_whose_windows_missed_samples_predicts_what_it_did(monkeypatch):

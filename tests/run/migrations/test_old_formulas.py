@@ -11,7 +11,7 @@ from ntc.run.migrations.old_formulas import with_old_scaling_and_guards
 from ntc.run.start import find_start
 from ntc.space import Space
 
-STORED = Path(__file__).parent / "format_1" / "forecast"
+STORED = Path(__file__).parents[1] / "format_1" / "forecast"
 
 
 def space_of(text):

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from ntc.emit.backend import Backend, ModelSpec, Results
-from ntc.emit.evaluation import NUMBERS
+from ntc.emit.evaluation import NUMBERS, apply
 from ntc.emit.formula.notation import FUNCTIONS, is_bare
 from ntc.ir import Graph
 from ntc.ops import CONCAT, STRUCTURE
+from ntc.ops.elementwise import EXP
 
 
 class FormulaBackend(Backend):
@@ -35,7 +36,13 @@ class FormulaBackend(Backend):
         """The last lines give the outputs, and those before them bounded inputs and parts."""
         names: dict[str, Any] = {name: NUMBERS[name] for name in FUNCTIONS}
         names |= {"__builtins__": {}, "t": 0, "x": {} if model.features else raw.T}
+        # A formula leaves out the guard of an `exp` that acts only outside the training range.
+        ranges = model.preparation.ranges if model.preparation else {}
+        is_outside = np.zeros(len(raw), bool)
+        names["exp"] = lambda z: np.where(is_outside, apply(EXP, [z]), np.exp(z))
         for feature, values in zip(model.features, raw.T, strict=False):
+            if seen := ranges.get(feature.name):
+                is_outside |= (values < seen.low) | (values > seen.high)
             holder = names if is_bare(feature.name) else names["x"]
             if feature.lag is None:
                 holder[feature.name] = values

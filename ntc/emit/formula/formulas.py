@@ -15,16 +15,19 @@ from sympy.printing.str import StrPrinter
 from ntc.diagnostics import InputError
 from ntc.emit.backend import ModelSpec
 from ntc.emit.evaluation import NUMBERS, Primitives, apply, walk_tree
+from ntc.emit.formula.intervals import Interval, interval
 from ntc.emit.formula.notation import FUNCTIONS, is_bare, latex_name, latex_text, plain_name
 from ntc.emit.formula.signs import Named, never_zero
 from ntc.emit.names import quoted, stem
 from ntc.ir import Feature, Graph
+from ntc.ops.elementwise import EXP
 from ntc.prepare.steps.bounds import Bounds
 from ntc.prepare.steps.scaling import Scaling
 
 LARGEST_REPEATED = 400
 DEEPEST = 32
 FARTHEST_FOLDED = 1e4  # an offset of more scales than this would cancel away too many digits
+LARGEST_UNGUARDED = 350  # of an exponential's argument in training: half way to its guard
 
 
 def formulas(model: ModelSpec, as_latex: bool) -> str:
@@ -37,9 +40,11 @@ def formulas(model: ModelSpec, as_latex: bool) -> str:
     values = model.graph.by_owner(model.weights)
     algebra.constants = {name: _number(values[node]) for node, name in symbols.items()}
     algebra.signs = {name: int(sympy.sign(value)) for name, value in algebra.constants.items()}
+    algebra.ranges = {name: (float(value),) * 2 for name, value in algebra.constants.items()}
     for leaf, (at, offset) in algebra.leaves.items():
         if preparation and (seen := preparation.ranges.get(model.features[at].name)):
             algebra.signs[leaf] = (seen.low > offset) - (seen.high < offset)
+            algebra.ranges[leaf] = seen.low - offset, seen.high - offset
     results = walk_tree(
         model.graph, model.weights, algebra.features, _number, algebra.compute, symbols
     )
@@ -106,6 +111,7 @@ class _Algebra:
         self.constants: dict[Symbol, Expr] = {}
         self.signs: dict[Symbol, int] = {}
         """Of the constants, and of the features that had one sign throughout training."""
+        self.ranges: dict[Symbol, Interval] = {}
         self._unfolded: dict[Symbol, Expr] = {}
         self._extents: dict[int, tuple[int, int]] = {}
         self.features = [self._feature(at, *scaling.at(at)) for at in range(graph.shapes[0][0])]
@@ -140,6 +146,8 @@ class _Algebra:
         is_constant = all(operand.is_Number for operand in operands)
         if is_constant:
             value = _number(apply(operator, [float(operand) for operand in operands]))
+        elif operator is EXP and interval(operands[0], self.ranges)[1] < LARGEST_UNGUARDED:
+            value = self._function("exp", *operands)
         else:
             value = apply(operator, operands, self._primitives, _number)
         self._extents[index] = (1, 0) if value.is_Atom else (size, depth)
@@ -190,6 +198,8 @@ class _Algebra:
         if all(operand.is_Number for operand in operands):
             numbers = [float(operand) for operand in operands]
             return _number(numbers[0] >= 0 if name == "step" else NUMBERS[name](*numbers))
+        if name == "abs" and isinstance(operands[0], Named) and self.signs[operands[0]] > 0:
+            return operands[0]
         return Function(f"guarded_{name}")(*map(self.folded, operands))
 
 

@@ -17,9 +17,9 @@ def never_zero(value: Expr, signs: Mapping[Symbol, int]) -> bool:
         return any(_is_trained(term, signs) for term in value.args) or bool(_sign(value, signs))
     if value.is_Mul:
         return all(never_zero(factor, signs) for factor in value.args)
-    if value.is_Pow or _name(value) in ("abs", "sqrt"):
+    if value.is_Pow or function_name(value) in ("abs", "sqrt"):
         return never_zero(value.args[0], signs)
-    return _name(value) == "nonzero" or bool(_sign(value, signs))
+    return function_name(value) == "nonzero" or bool(_sign(value, signs))
 
 
 def _is_trained(term: Expr, signs: Mapping[Symbol, int]) -> bool:
@@ -42,10 +42,10 @@ def _sign(value: Expr, signs: Mapping[Symbol, int]) -> int:
         return prod(_sign(factor, signs) for factor in value.args)
     if value.is_Pow and value.exp.is_odd:
         return _sign(value.base, signs)
-    if value.is_Pow or _name(value) in ("abs", "sqrt"):
+    if value.is_Pow or function_name(value) in ("abs", "sqrt"):
         return never_zero(value.args[0], signs)
-    return 1 if _name(value) == "exp" else signs.get(value, 0)
+    return 1 if function_name(value) == "exp" else signs.get(value, 0)
 
 
-def _name(value: Expr) -> str:
+def function_name(value: Expr) -> str:
     return value.name.removeprefix("guarded_") if value.is_Function else ""

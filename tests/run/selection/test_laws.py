@@ -171,3 +171,20 @@ def test_the_only_input_is_kept_though_it_looks_like_unix_times(name, is_clock):
     dataset = load_dataset(pd.DataFrame({name: 1.7e9 + 3600 * np.arange(120), "y": U}))
     assert [column.name for column in dataset.preparation.inputs] == [name]
     assert dataset.ordered == is_clock
+
+
+@pytest.mark.parametrize(
+    ("text", "t", "is_guarded"),
+    [
+        ("exp(-7217 / t)", 1 + 400 * U, False),
+        ("exp(-((t - 3) / 0.01)^2) + exp(9 * sin(t))", 6 * U, False),
+        ("exp(exp(t))", U, False),
+        ("1 / (1 + exp(t))", 800 * U, True),
+        ("1 / (1 + exp(1 / t))", U - 0.5, True),
+        ("1 / (1 + exp(-1 / t))", U - 0.5, True),
+        ("1 / (1 + exp(800 - t^2))", 60 * U - 30, True),
+    ],
+)
+def test_an_exponential_shows_its_guard_only_where_the_data_comes_near_it(text, t, is_guarded):
+    model = fitted(f"start = {text}", t, U).model
+    assert ("700" in model.export("formula")) == is_guarded

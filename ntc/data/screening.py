@@ -21,7 +21,7 @@ MOST_ROWS_OF_LINE = 10_000
 
 def screened(dataset: Dataset, outliers: str, extrapolation: str) -> Dataset:
     """Series and signals are returned as they are."""
-    if dataset.preparation.forecast or dataset.preparation.signal:
+    if not dataset.preparation.is_table:
         return dataset
     if outliers == "skip":
         dataset = _without_outliers(dataset)

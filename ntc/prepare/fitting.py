@@ -67,7 +67,7 @@ def _gap_words(categories: list[str], has_gaps: bool, from_text: bool) -> tuple[
 def note_gaps(preparation: Preparation, cases: Cases, notes: list[str]) -> None:
     if preparation.covariates and cases.covariates is not None:
         note_gaps(preparation.covariates, cases.covariates, notes)
-    if preparation.signal or preparation.forecast:
+    if not preparation.is_table:
         return
     counts = np.isnan(cases.values).sum(axis=0)
     counts[[column.name in preparation.unread for column in preparation.inputs]] = 0

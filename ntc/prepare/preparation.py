@@ -124,6 +124,11 @@ class Preparation:
         return (*past, *((column, -step) for column in known for step in ahead))
 
     @property
+    def is_table(self) -> bool:
+        """Whether a case is one row, and neither a signal nor a window of lags."""
+        return not (self.signal or self.forecast)
+
+    @property
     def lagged(self) -> tuple[Column, ...]:
         return tuple(column for column in self.inputs if not column.categories)
 
@@ -189,10 +194,10 @@ class Preparation:
         shape = (len(columns), *size)
         words = {at: column.categories for at, column in enumerate(columns) if column.categories}
         chain: list[Step] = []
-        if not (self.signal or self.forecast):
+        if self.is_table:
             names = tuple(each.name for each in columns)
             chain.append(cleaning.OrderColumns(names, self.had_header, self.unread))
-        cells = bool(words) or not (self.signal or self.forecast)
+        cells = bool(words) or self.is_table
         any_length = self.signal and self.signal.any_length
         chain.append(cleaning.FitLength(shape) if any_length else cleaning.CheckShape(shape, cells))
         if words and self.reading.get("old_rules"):

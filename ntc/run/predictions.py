@@ -52,8 +52,9 @@ def _unseen(run: Run, cases: Cases, notes: list[str]) -> np.ndarray | None:
     if cases.y is None:
         return None
     preparation, flatters = run.model.preparation, "Any that it was fitted on flatter the scores."
-    is_table = not (preparation.signal or preparation.forecast)
-    absent = np.flatnonzero(np.isnan(cases.values).all(axis=0)).tolist() if is_table else []
+    absent: list[int] = []
+    if preparation.is_table:
+        absent = np.flatnonzero(np.isnan(cases.values).all(axis=0)).tolist()
     if (memory := _memory(run, absent)) is None:
         notes.append(f"The run cannot know these cases again without its data file. {flatters}")
         return None

@@ -22,7 +22,7 @@ def note_giveaways(cases: Cases, preparation: Preparation, notes: list[str]) -> 
     if preparation.covariates and cases.covariates is not None:
         table = replace(preparation.covariates, labels=preparation.labels)
         note_giveaways(replace(cases.covariates, y=cases.y), table, notes)
-    if preparation.signal or preparation.forecast or len(cases) < LEAST_ROWS:
+    if not preparation.is_table or len(cases) < LEAST_ROWS:
         return
     if len(preparation.inputs) == 1 and not preparation.labels:
         return

@@ -20,7 +20,7 @@ SIGNIFICANT = 3.5
 
 def numbering_columns(cases: Cases, preparation: Preparation, quantities: list[str]) -> list[int]:
     """The inputs that may be running numbers: whole, distinct, and in order or without gaps."""
-    if preparation.signal or preparation.forecast or len(preparation.inputs) < 2:
+    if not preparation.is_table or len(preparation.inputs) < 2:
         return []
     return [
         at

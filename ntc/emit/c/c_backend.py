@@ -18,6 +18,12 @@ from ntc.ir.footprint import footprint, why_no_c
 
 UNTRAINED = "C is for a trained model: train this architecture, and give its run"
 
+# Those of the standard, and those that they include in the common libraries.
+_SYSTEM_HEADERS = """
+assert complex ctype errno fenv float inttypes iso646 limits locale math setjmp signal stdalign
+stdarg stdatomic stdbit stdbool stdckdint stddef stdint stdio stdlib stdnoreturn string tgmath
+threads time uchar wchar wctype alloca endian features newlib strings unistd"""
+
 _HEAD = """\
 #include <math.h>
 #include <stdint.h>
@@ -79,10 +85,15 @@ class CBackend(Backend):
     name, is_text, network_dtype = "c", False, np.float32
 
     def __init__(self, prefix: str = "model", int8: bool = False) -> None:
-        if not re.fullmatch(r"(?!(math|stdint|stdio)$)[A-Za-z]\w*", prefix, re.ASCII):
+        if not re.fullmatch(r"[A-Za-z]\w*", prefix, re.ASCII):
             raise InputError(
                 f"`{prefix}` cannot name a C file and its functions: choose a name such as "
-                "`my_model`, of letters, digits and _, that no header of C has"
+                "`my_model`, of a letter and then letters, digits and _"
+            )
+        if prefix.lower() in _SYSTEM_HEADERS.split():
+            raise InputError(
+                f"`{prefix}.h` would hide the C library's header of that name: choose a name "
+                f"such as `{prefix}_model`"
             )
         self.prefix, self.int8 = prefix, int8
 

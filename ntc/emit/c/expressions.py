@@ -61,7 +61,8 @@ class Elementwise:
 
     def __call__(self, operator: Operator, operands: Sequence[Code]) -> Code:
         if operator is COMMITTEE:
-            return self._primitives["div"](self(SUM, operands), self.literal(len(operands)))
+            total, count = self(SUM, operands), len(operands)
+            return self._primitives["div"](total, self.literal(count)) if count > 1 else total
         is_one_call = (operator.expression or "").removesuffix("(x)") in self._primitives
         if is_one_call or operator in (SUM, PRODUCT, SUBTRACT, NEGATE):
             return apply(operator, operands, self._primitives, self.literal)

@@ -1,5 +1,6 @@
 """The header: all that someone who calls the model needs to know."""
 
+from collections.abc import Iterable
 from math import prod
 
 from ntc.emit.c.prediction import raw_size
@@ -14,15 +15,11 @@ _PHASES = (
 )
 
 
-def input_size(preparation: Preparation) -> int:
-    table = preparation.covariates
-    return raw_size(preparation) + (raw_size(table) if table else 0)
-
-
 def write_header(name: str, task: Task, about: str) -> str:
     preparation, macro = task.preparation, name.upper()
+    covariates = preparation.covariates
     sizes: dict[str, object] = {
-        "INPUTS": input_size(preparation),
+        "INPUTS": raw_size(preparation) + (raw_size(covariates) if covariates else 0),
         "OUTPUTS": preparation.outputs * preparation.horizon,
     }
     if signal := preparation.signal:
@@ -32,15 +29,20 @@ def write_header(name: str, task: Task, about: str) -> str:
     if preparation.forecast:
         sizes["HORIZON"] = preparation.horizon
     if labels := preparation.labels:
-        sizes["LABELS"] = "{" + ", \\\n    ".join(string(str(label)) for label in labels) + "}"
+        sizes["LABELS"] = _strings(labels)
+    table, start = (covariates, raw_size(preparation)) if covariates else (preparation, 0)
+    for at, (column, lag) in enumerate(table.slots, start):
+        if column.categories and not lag:
+            sizes[f"WORDS_{at}"] = _strings(column.categories)
     shared = "All calls share one arena, so make one at a time. The arrays must not overlap."
     functions = [comment(shared), f"void {name}_predict(const float *input, float *output);"]
     if labels:
         rule = task.decision_rule() or ["The prediction is the likeliest label."]
         index = f"From `output` to the predicted label, as an index into {macro}_LABELS."
+        failure = "It is -1 where the probabilities are NAN, as after an infinite input."
         functions += [
             "",
-            comment(" ".join([index, *rule])),
+            comment(" ".join([index, *rule, failure])),
             f"int {name}_decide(const float *output);",
         ]
     lines = [
@@ -54,6 +56,10 @@ def write_header(name: str, task: Task, about: str) -> str:
     return "\n".join(lines)
 
 
+def _strings(words: Iterable[object]) -> str:
+    return "{" + ", \\\n    ".join(string(str(word)) for word in words) + "}"
+
+
 def _inputs(preparation: Preparation) -> list[str]:
     if preparation.signal:
         return _signal(preparation, preparation.signal)
@@ -63,6 +69,8 @@ def _inputs(preparation: Preparation) -> list[str]:
     is_dated = forecast.calendar and forecast.calendar.unit != "number"
     step = f" A step is {forecast.calendar}." if is_dated else ""
     gaps = "A gap (NAN) among the lags takes the next older value, or else the next newer one."
+    if any(not column.categories for column in preparation.inputs if column.name in forecast.known):
+        gaps += " One from t on becomes the column's median in training."
     return [
         *lines,
         f"t is the first step to forecast.{step} {gaps}",
@@ -76,7 +84,7 @@ def _columns(table: Preparation, start: int) -> list[str]:
         unread = " (makes no difference)" * (column.name in table.unread)
         lines.append(f"  {text}{_unit(column)}{unread}")
         if column.categories:
-            lines[-1] += ", as a code. Any other value, such as -1, is none of these:"
+            lines[-1] += ", as a code. Any other value, such as -1 or NAN, is none of these:"
             lines += [f"      {code} is {word}" for code, word in enumerate(column.categories)]
     return lines
 
@@ -102,10 +110,12 @@ def _signal(preparation: Preparation, signal: Signal) -> list[str]:
     elif "stride" in reading:
         first = f" The first was {reading['window']}." if "window" in reading else ""
         lines.append(f"In training, a window began every {reading['stride']} of a record.{first}")
-    else:
+    elif len(signal.size) == 1:
         lines.append("The window has no offset: it begins at a case's first sample.")
     if len(signal.size) == 1:
         lines.append("A gap (NAN) takes the last value before it.")
+    else:
+        lines.append("A gap (NAN) becomes the channel's median in training.")
     if signal.any_length:
         lines.append("Cut a longer case at the end, and pad a shorter one with NAN.")
     if table := preparation.covariates:

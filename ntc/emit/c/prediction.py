@@ -146,6 +146,6 @@ class PredictionWriter:
             "int best = 0;",
             f"for (int i = 1; i < {count}; i++)",
             "    if (output[i] * factors[i] > output[best] * factors[best]) best = i;",
-            "return best;",
+            "return isnan(output[best]) ? -1 : best;",
         )
         unit.definitions.append(body.function(f"int {unit.name}_decide(const float *output)"))

@@ -99,18 +99,22 @@ def test_users_text_stays_text_and_the_threshold_decides(c, tmp_path):
     )
     files = export_c(model.graph, model.weights, preparation, "odd")
     (tmp_path / "main.c").write_text(r"""
+        #include <math.h>
         #include <stdio.h>
         #include "odd.h"
         int main(void) {
-            const char *labels[] = ODD_LABELS;
+            const char *labels[] = ODD_LABELS, *kinds[] = ODD_WORDS_6;
+            float endless[ODD_INPUTS], output[ODD_OUTPUTS];
             const float above[] = {0.89f, 0, 0.11f, 0, 0, 0}, below[] = {0.91f, 0, 0.09f, 0, 0, 0};
-            for (int i = 0; i < ODD_OUTPUTS; i++) printf("%s|", labels[i]);
-            printf("%d %d", odd_decide(above), odd_decide(below));
+            for (int i = 0; i < ODD_OUTPUTS; i++) printf("%s|%s|", labels[i], kinds[i]);
+            for (int i = 0; i < ODD_INPUTS; i++) endless[i] = INFINITY;
+            odd_predict(endless, output);
+            printf("%d %d %d", odd_decide(above), odd_decide(below), odd_decide(output));
         }
 """)
     paths = files.save(tmp_path), tmp_path / "main.c"
     c.call("gcc", "-std=c99", "-O2", "-Wall", "-Wextra", *paths, "-lm", "-o", tmp_path / "odd")
-    expected = "".join(word.partition("\0")[0] + "|" for word in words) + "2 0"
+    expected = "".join(2 * (word.partition("\0")[0] + "|") for word in words) + "2 0 -1"
     assert c.call(tmp_path / "odd").decode() == expected
     c.compile_quietly(paths)
 
@@ -136,6 +140,7 @@ def test_the_header_tells_how_to_call_it(c, table, monkeypatch):
         "504: colour, as a code",
         "1 is green",
         "505: price",
+        '#define MODEL_WORDS_504 {"blue",',
         "#define MODEL_INPUTS 506",
         "1: V",
         "above 0.25",
@@ -210,6 +215,7 @@ def test_the_command(c, run, tmp_path, monkeypatch):
     assert not path.exists()
     assert "-o NAME.c" in compiled().stderr
     assert "cannot name a C file" in compiled("-o", tmp_path / "my-model.c").stderr
+    assert "would hide the C library's" in compiled("-o", tmp_path / "signal.c").stderr
 
     monkeypatch.setenv("CC", "no-such-compiler")
     CliRunner().invoke(app, ["compile", str(run), "-o", str(tmp_path / "bare.c")])

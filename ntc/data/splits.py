@@ -22,6 +22,8 @@ from ntc.tasks.lookup import task_of
 VALID_SHARE = 0.2
 LEAST_ROWS = 8
 LEAST_SIGNALS = 4
+LEAST_FOR_A_LAW = 4
+"""A grammar that names its columns brings its own form, so the rows have less to tell."""
 MOST_RESAMPLED_UNITS = 2_000
 """Intervals resample copies together where that is quick: they are narrow by then."""
 DISTINCT_SHARE = 0.9
@@ -53,6 +55,7 @@ def divide(
     strict, is_safe = options is not None, options is None or options.avoids_leaks
     cases, preparation = reading.cases, reading.preparation
     least = 2 if not strict else LEAST_SIGNALS if preparation.signal else LEAST_ROWS
+    least = LEAST_FOR_A_LAW if options and options.in_grammar else least
     spare = len(cases) if reading.parts is None else int((reading.parts != "test").sum())
     if (spare := spare - round(share * spare)) < least:
         raise InputError(

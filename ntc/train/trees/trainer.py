@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from math import inf, sqrt
-from random import Random
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ntc.ir import Graph, GraphBuilder, Weight, Weights
-from ntc.ir.annotations import Annotations
-from ntc.ops import CONCAT, CONSTANT
+from ntc.ops import CONCAT
 from ntc.ops.settings import Settings, setting
 from ntc.prepare.prepared import Prepared
 from ntc.tasks.lookup import task_of
@@ -22,6 +20,7 @@ from ntc.train.simd.jit import announcing
 from ntc.train.trainer import Fit
 from ntc.train.trees import many_classes
 from ntc.train.trees.anchors import Anchors
+from ntc.train.trees.constants import holding, out_of_bounds, start_constants
 from ntc.train.trees.fitting import kernel
 from ntc.train.trees.fitting.optimisers import Plan
 from ntc.train.trees.interpreter.encoding import encode, has_steps
@@ -172,16 +171,16 @@ class TreeTrainer:
         bar = inf if function else give_up_above * count
         weights = np.array(inherited, np.float64)
         if graph.constants:
-            _start_constants(graph, weights, seed)
+            start_constants(graph, weights, seed)
         seed &= 2**63 - 1
         is_large = len(weights) > many_classes.FEW_WEIGHTS
         total, penalty, spread = (
             is_large and many_classes.fit(encoded, weights, seed, sample.rows, plan, bar)
         ) or self._kernel(*encoded, weights, seed, sample.rows, function, plan, bar)
         score = as_variance(loss, total / count, spread) * penalty
-        if graph.constants and (held := _out_of_bounds(graph, weights)):
+        if graph.constants and (held := out_of_bounds(graph, weights)):
             rest = [weight for at, weight in enumerate(weights) if at not in held]
-            fit = self._fit(_holding(graph, held), settings, rest, seed, sample, steps, tolerance)
+            fit = self._fit(holding(graph, held), settings, rest, seed, sample, steps, tolerance)
             others = iter(fit.weights)
             return Fit(
                 fit.score, [held[at] if at in held else next(others) for at in range(len(weights))]
@@ -222,35 +221,6 @@ class TreeTrainer:
         )
         loss = self._task.loss(settings)
         return plan, loss, 0 if loss.is_built_in else compile_loss(loss.expression).address
-
-
-def _start_constants(graph: Graph, weights: np.ndarray, seed: int) -> None:
-    """Those without a start are set a little apart, or two that stand alike would never part."""
-    chance = Random(seed)
-    for at, constant in graph.named_weights.items():
-        if np.isnan(weights[at]):
-            varied = constant.initial * chance.uniform(0.75, 1.25)
-            is_free = constant.start is None and constant.min < varied < constant.max
-            weights[at] = varied if is_free else constant.initial
-
-
-def _out_of_bounds(graph: Graph, weights: np.ndarray) -> dict[int, float]:
-    """The bound that each such constant has passed, by its position."""
-    return {
-        at: min(max(float(weights[at]), constant.min), constant.max)
-        for at, constant in graph.named_weights.items()
-        if weights[at] < constant.min or weights[at] > constant.max
-    }
-
-
-def _holding(graph: Graph, held: dict[int, float]) -> Graph:
-    """With fixed numbers in the place of those constants."""
-    rows, constants = list(graph.rows), dict(graph.constants)
-    for at, value in held.items():
-        rows[graph.owners[at]] = CONSTANT, (), (value,), ()
-        del constants[graph.owners[at]]
-    owners = [node for at, node in enumerate(graph.owners) if at not in held]
-    return Graph(rows, owners, annotations=Annotations({}, constants, {}))
 
 
 def _shrinkage(settings: Settings) -> float:

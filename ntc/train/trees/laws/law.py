@@ -11,6 +11,7 @@ from ntc.emit.evaluation import apply, evaluate_tree
 from ntc.ir import Graph, Weights
 from ntc.tasks.losses import LEAST_MEDIAN, NORMAL_MEDIAN, PARABOLA, Loss
 from ntc.train.normal_errors import as_variance
+from ntc.train.trees.fitting.generalisation import LEAST_FREEDOM
 from ntc.train.trees.laws.descent import Problem
 from ntc.train.trees.laws.restarts import best_weights, converged
 from ntc.train.trees.laws.slopes import slope_of
@@ -18,7 +19,6 @@ from ntc.train.trees.units import moments
 
 _REWEIGHTINGS, _STEPS_AFTER_SEARCH = 60, 40
 _NULL = 1e-10  # a singular value of columns of length 1 that only rounding keeps from 0
-_LEAST_FREEDOM = 0.01
 _BANDWIDTH = 0.5  # spreads, over which a loss's curvature is averaged
 
 
@@ -82,7 +82,7 @@ class Law:
 
         leverages = np.square(cases[kept]).sum(axis=0).reshape(misses.shape[::-1]).T
         spread = self._spread(misses)
-        left_out = misses / np.maximum(1 - leverages, _LEAST_FREEDOM) / spread
+        left_out = misses / np.maximum(1 - leverages, LEAST_FREEDOM) / spread
         mean = np.mean(self.shares * apply(self.loss.operator, [left_out])) * spread**2
         share = np.mean(self.deviations**2) / (self.y.var(axis=0).mean() or 1.0)
         return Uncertainty(result, float(as_variance(self.loss, mean, spread) * share))

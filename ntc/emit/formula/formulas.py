@@ -184,7 +184,8 @@ class _Algebra:
         if value.is_Number:
             return value or other
         value = self.folded(value)
-        if never_zero(value, self.signs) or self._worked_out(other) == 0:
+        low, high = interval(value, self.ranges)
+        if low > 0 or high < 0 or never_zero(value, self.signs) or self._worked_out(other) == 0:
             return value
         return Function("guarded_nonzero")(value, other)
 

@@ -11,6 +11,8 @@ from ntc.data.loading import load_dataset
 from ntc.emit.evaluation import NUMBERS
 from ntc.emit.formula.formula_backends import FormulaBackend
 from ntc.ops.primitives import PRIMITIVES
+from ntc.train.trees.laws.aliases import plainest
+from ntc.train.trees.laws.descent import Problem
 from ntc.train.trees.laws.slopes import PARTIALS
 
 U, NOISE = np.random.default_rng(0).random(120), np.random.default_rng(1).normal(size=120)
@@ -188,3 +190,20 @@ def test_the_only_input_is_kept_though_it_looks_like_unix_times(name, is_clock):
 def test_an_exponential_shows_its_guard_only_where_the_data_comes_near_it(text, t, is_guarded):
     model = fitted(f"start = {text}", t, U).model
     assert ("700" in model.export("formula")) == is_guarded
+
+
+def test_five_readings_fit_a_law_whose_divisor_needs_no_guard():
+    n = np.arange(3.0, 8)
+    run = fitted("start = 1 / (R * (0.25 - 1 / t^2))", n, 1 / (1.097e7 * (0.25 - 1 / n**2)), "R")
+    assert found(run)["R"] == pytest.approx(1.097e7) and "==" not in run.model.export("formula")
+
+
+@pytest.mark.parametrize("alias", [(2, 9, 0.4 + 18 * np.pi), (2, -9, np.pi - 0.4), (-2, -9, -0.4)])
+def test_a_wave_gets_a_positive_frequency_and_its_least_phase(alias):
+    y = 2 * np.sin(9 * U + 0.4)
+    graph = fitted("start = a * sin(b * t + c)", U, y, "a b c").model.graph
+    given = dict(zip("abc", alias, strict=True))
+    names = [constant.name for constant in graph.named_weights.values()]
+    problem = Problem(graph, U[:, None], y[:, None], np.ones((120, 1)))
+    weights = plainest(problem, np.array([[given[name] for name in names]]), 1e-20)
+    assert dict(zip(names, weights, strict=True)) == pytest.approx({"a": 2, "b": 9, "c": 0.4})

@@ -1,9 +1,8 @@
 """Looks for a form's best weights from thousands of starts, of which ever fewer go on."""
 
-from itertools import combinations
-
 import numpy as np
 
+from ntc.train.trees.laws.aliases import plainest
 from ntc.train.trees.laws.descent import Problem, descend
 from ntc.train.trees.laws.starts import draw_starts
 
@@ -57,16 +56,4 @@ def best_weights(problem: Problem, known: np.ndarray, seed: int) -> np.ndarray:
         begun, loss = descend(large, found[1][:1], _FINAL_STEPS // 3, 1e-10)
         if loss[0] <= limit:
             return converged(problem, begun[0])
-    return converged(problem, _plainest(large, weights[losses <= limit], limit))
-
-
-def _plainest(problem: Problem, tied: np.ndarray, limit: float) -> np.ndarray:
-    """Of weights that fit alike, the small and positive: no alias, and no negative width."""
-    best = tied[np.argmin((np.log(abs(tied) + 1e-300) + (tied < 0)).sum(axis=1))]
-    negative = np.flatnonzero((best < 0) & (-best <= problem.bounds[1])).tolist()
-    for places in [negative, *combinations(negative, 1), *combinations(negative, 2)]:
-        flipped = best.copy()
-        flipped[[*places]] = abs(best[[*places]])
-        if problem.losses(flipped[None])[0] <= limit:
-            best = flipped
-    return best
+    return converged(problem, plainest(large, weights[losses <= limit], limit))

@@ -10,6 +10,7 @@ from ntc.ir.annotations import Constant
 from ntc.train.trees.laws.slopes import linear_weights, linearised
 
 _FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 1e-2, 1e-26, 1e8
+_DEPENDENT = 1e-11  # a column of length 1 that lies so near the others' span adds only rounding
 
 
 @dataclass(frozen=True)
@@ -113,5 +114,10 @@ def _solve(system: np.ndarray, damping: np.ndarray | float) -> np.ndarray:
     diagonal = np.arange(size - 1)
     stacked[:, diagonal, rows + diagonal] = np.sqrt(damping)
     triangle = np.asarray(np.linalg.qr(stacked.transpose(0, 2, 1), mode="r"))
-    step = np.linalg.solve(triangle[:, :-1, :-1], triangle[:, :-1, -1:])[..., 0]
-    return step * lengths[:, -1:] / lengths[:, :-1]
+    factor, right = triangle[:, :-1, :-1], triangle[:, :-1, -1:]
+    step = np.linalg.solve(factor, right)
+    # Dependent columns, such as a bias and all of a column's categories, share the shortest step.
+    is_loose = ((abs(factor[:, diagonal, diagonal]) < _DEPENDENT) & is_sound[:, :-1]).any(axis=1)
+    if is_loose.any():
+        step[is_loose] = np.linalg.pinv(factor[is_loose], _DEPENDENT) @ right[is_loose]
+    return step[..., 0] * lengths[:, -1:] / lengths[:, :-1]

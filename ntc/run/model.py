@@ -120,7 +120,7 @@ class Model:
 
     def in_8_bits(self) -> "Model":
         """The model that `export_c(int8=True)` writes."""
-        from ntc.emit.c.parameters import rounded
+        from ntc.emit.c.networks.parameters import rounded
 
         return replace(self, weights=rounded(self.graph, self.weights), score=None, refitted=None)
 

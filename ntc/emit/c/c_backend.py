@@ -1,18 +1,13 @@
-"""Writes a trained model as C99, and runs that through the machine's compiler."""
+"""Writes a trained model as a C99 source file and its header."""
 
-import os
 import re
-import shlex
-import shutil
-import subprocess
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ntc.diagnostics import InputError, counted
-from ntc.emit.backend import Backend, ExportError, ModelSpec, Results
+from ntc.emit.backend import Backend, ModelSpec, Results
 from ntc.ir import Graph
 from ntc.ir.footprint import footprint, why_no_c
 
@@ -40,22 +35,6 @@ _HEAD = """\
 #define restrict __restrict
 #endif"""
 
-_MAIN = """\
-#include <stdio.h>
-#include "{name}.h"
-
-int main(int count, char **paths)
-{{
-    static float input[{macro}_INPUTS], output[{macro}_OUTPUTS];
-    FILE *in = fopen(paths[count - 2], "rb"), *out = fopen(paths[count - 1], "wb");
-    while (fread(input, sizeof input, 1, in)) {{
-        {name}_predict(input, output);
-        fwrite(output, sizeof output, 1, out);
-    }}
-    return fclose(out);
-}}
-"""
-
 
 class CFiles(NamedTuple):
     name: str
@@ -72,13 +51,6 @@ class CFiles(NamedTuple):
         (path := Path(folder, f"{self.name}.c")).write_text(self.source, encoding="utf-8")
         path.with_suffix(".h").write_text(self.header, encoding="utf-8")
         return path
-
-
-def find_compiler() -> list[str] | None:
-    """The command in CC, or else the usual ones."""
-    named = shlex.split(os.environ.get("CC", ""))
-    commands = [named] if named else [["cc"], ["gcc"], ["clang"]]
-    return next((command for command in commands if shutil.which(command[0])), None)
 
 
 class CBackend(Backend):
@@ -125,25 +97,6 @@ class CBackend(Backend):
 
     def run(self, written: CFiles, model: ModelSpec, raw: Any, *_: Any) -> Results:
         """Each raw case is a whole `input`."""
-        compiler, name = find_compiler(), written.name
-        assert compiler
-        with TemporaryDirectory() as folder:
-            main, program, cases, results = (
-                Path(folder, each) for each in ("run-cases.c", "run-cases", "cases", "results")
-            )
-            main.write_text(_MAIN.format(name=name, macro=name.upper()))
-            raw.astype(np.float32).tofile(cases)
-            _call([*compiler, "-std=c99", "-O1", written.save(folder), main, "-lm", "-o", program])
-            _call([program, cases, results])
-            return Results(predicted=np.fromfile(results, np.float32).reshape(len(raw), -1))
+        from ntc.emit.c.building import build_and_run
 
-
-def _call(command: list[Any]) -> None:
-    try:
-        subprocess.run(command, capture_output=True, text=True, errors="replace", check=True)
-    except (OSError, subprocess.CalledProcessError) as failure:
-        cause = (getattr(failure, "stderr", "") or str(failure)).strip()[:300]
-        raise ExportError(
-            f"the C export could not be built and run to check it ({cause}). "
-            "Set CC to a compiler for this machine"
-        ) from None
+        return Results(predicted=build_and_run(written.name, written.save, raw))

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from ntc.emit.backend import ExportError, ModelSpec
-from ntc.emit.c.c_backend import CBackend, CFiles, find_compiler
+from ntc.emit.c.building import find_compiler
+from ntc.emit.c.c_backend import CBackend, CFiles
 from ntc.emit.c.cases import DrawnCases, draw_cases, why_beyond_floats
-from ntc.emit.c.parameters import rounded
+from ntc.emit.c.networks.parameters import rounded
 from ntc.emit.evaluation import evaluate_tree
 from ntc.emit.pytorch.torch_modules import seeded_module
 

@@ -5,8 +5,8 @@ from math import inf, prod
 
 from ntc.emit.c.expressions import write_tree
 from ntc.emit.c.forecasts import write_forecast
-from ntc.emit.c.network import NetworkWriter
-from ntc.emit.c.site import Layout
+from ntc.emit.c.networks.site import Layout
+from ntc.emit.c.networks.writer import NetworkWriter
 from ntc.emit.c.text import Block, linear
 from ntc.emit.c.unit import Unit
 from ntc.emit.outline import Outline

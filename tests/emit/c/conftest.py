@@ -10,7 +10,7 @@ from ntc.emit.backend import ModelSpec
 from ntc.emit.c.c_backend import CBackend
 from ntc.emit.c.cases import draw_cases
 from ntc.emit.c.check import compare
-from ntc.emit.c.parameters import rounded
+from ntc.emit.c.networks.parameters import rounded
 from ntc.grammar import parse_grammar
 from ntc.ir.footprint import footprint
 from ntc.ops import WEIGHT

@@ -18,7 +18,7 @@ from ntc.data.options import DataOptions
 from ntc.diagnostics import GrammarError
 from ntc.emit import ExportError, export, export_c
 from ntc.emit.c import helpers
-from ntc.emit.c.parameters import rounded
+from ntc.emit.c.networks.parameters import rounded
 from ntc.grammar import parse_grammar
 from ntc.ir import Signature
 from ntc.ir.footprint import footprint

@@ -7,7 +7,7 @@ import pytest
 from ntc.diagnostics import GrammarError, InputError
 from ntc.emit import export_c
 from ntc.emit.c.expressions import primitives
-from ntc.emit.c.kernels import KERNELS
+from ntc.emit.c.networks.kernels import KERNELS
 from ntc.grammar import load_grammar, parse_grammar, shipped_grammars
 from ntc.ir.footprint import footprint
 from ntc.ir.stages import is_elementwise

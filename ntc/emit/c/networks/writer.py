@@ -7,9 +7,9 @@ from itertools import groupby
 from typing import Any
 
 from ntc.emit.c.expressions import Code, Elementwise
-from ntc.emit.c.kernels import KERNELS
-from ntc.emit.c.parameters import arrays_of
-from ntc.emit.c.site import Site
+from ntc.emit.c.networks.kernels import KERNELS
+from ntc.emit.c.networks.parameters import arrays_of
+from ntc.emit.c.networks.site import Site
 from ntc.emit.c.text import Block, comment, linear
 from ntc.emit.c.unit import Unit
 from ntc.emit.names import operator_name

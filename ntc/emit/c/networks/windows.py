@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ntc.emit.c.site import Site
+from ntc.emit.c.networks.site import Site
 from ntc.emit.c.text import Block, linear
 from ntc.ir.footprint import is_depthwise, lanes_of
 from ntc.ir.stages import TILE

@@ -5,9 +5,9 @@ from math import prod
 
 import numpy as np
 
-from ntc.emit.c.site import Kernel, Layout, Site
+from ntc.emit.c.networks.site import Kernel, Layout, Site
+from ntc.emit.c.networks.windows import convolution, pooling, resizing
 from ntc.emit.c.text import linear, number
-from ntc.emit.c.windows import convolution, pooling, resizing
 from ntc.ops.tensors import filters
 from ntc.ops.tensors.layers import EPSILON
 from ntc.prepare.source import load_source

@@ -8,9 +8,9 @@ import pandas as pd
 from ntc.data.columns.targets import has_target
 from ntc.data.dataset import Dataset, Reading
 from ntc.data.leaks.copies import find_copies, fingerprints, joined_units
-from ntc.data.leaks.giveaways import note_giveaways
 from ntc.data.leaks.running_numbers import numbering_columns, running_numbers
 from ntc.data.leaks.subjects import crossing_groups
+from ntc.data.leaks.target_leakage import note_giveaways
 from ntc.data.options import ColumnOptions
 from ntc.diagnostics import InputError, counted, listed
 from ntc.prepare.cases import Cases

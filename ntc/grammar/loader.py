@@ -9,8 +9,8 @@ from ntc.diagnostics import Diagnostic, GrammarError, InputError, Source, in_ord
 from ntc.grammar.analysis.abstract_values import Known
 from ntc.grammar.analysis.checks import check_numbers, missing_budgets, nestings_without_data
 from ntc.grammar.analysis.heads import misplaced_heads
+from ntc.grammar.analysis.lints import likely_slips
 from ntc.grammar.analysis.recursion import Uses, names_in
-from ntc.grammar.analysis.slips import likely_slips
 from ntc.grammar.definitions import START, Bound, Definition, Grammar, Line
 from ntc.grammar.expressions import DATA_SIZES, MEASURES, Constant
 from ntc.grammar.limits import allow_deepest_nesting

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ntc.prepare.least_squares import residuals
 from ntc.prepare.prepared import Prepared
 
 SAMPLED_VALUES = 400_000
@@ -20,8 +21,7 @@ def design_effect(prepared: Prepared) -> float:
     y, groups = prepared.targets[taken], groups[taken]
     if prepared.preparation.labels:
         y = y[:, None] == np.argsort(-np.bincount(y))[:10]
-    x, y = x - x.mean(axis=0, dtype=float), y - y.mean(axis=0, dtype=float)
-    errors = y - x @ np.linalg.lstsq(x, y)[0]
+    x, errors = x - x.mean(axis=0, dtype=float), residuals(x, y)
     size = sizes @ sizes / sizes.sum()
     return float(1 + (size - 1) * _agreement(x, groups) * _agreement(errors, groups))
 

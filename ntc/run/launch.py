@@ -22,7 +22,7 @@ from ntc.run.search_options import (
     sort_options,
 )
 from ntc.run.store.folder import GRAMMAR, WEIGHTS, Folder, grammar_digest
-from ntc.run.store.needs import needs_of, refuse_unmet
+from ntc.run.store.needed_plugins import needs_of, refuse_unmet
 from ntc.run.store.record import DataRecord, Record
 from ntc.space import Space
 from ntc.space.assumptions import cycles_used, features_named

@@ -15,7 +15,7 @@ from ntc.run.model import Model
 from ntc.run.store import folder as files
 from ntc.run.store.archive import Archive, reading
 from ntc.run.store.folder import Folder
-from ntc.run.store.needs import refuse_unmet
+from ntc.run.store.needed_plugins import refuse_unmet
 from ntc.run.store.record import Record
 from ntc.search.strategies import STRATEGIES
 from ntc.space import Space

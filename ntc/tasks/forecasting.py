@@ -9,10 +9,10 @@ import numpy as np
 from ntc.ir import Feature
 from ntc.prepare import floors
 from ntc.prepare.cases import Cases
+from ntc.prepare.least_squares import fit_line
 from ntc.prepare.preparation import Forecast, Preparation
 from ntc.prepare.source import Source
 from ntc.tasks.intervals import bands
-from ntc.tasks.least_squares import fit_line
 from ntc.tasks.metrics import Metrics
 from ntc.tasks.regression import Regression
 from ntc.tasks.task import Columns

@@ -12,10 +12,10 @@ from ntc.ir import Feature
 from ntc.ops.settings import Settings, setting
 from ntc.prepare.cases import Cases, joined_row_weights
 from ntc.prepare.fitting import fit_input_scaling
+from ntc.prepare.least_squares import fit_line
 from ntc.prepare.preparation import Preparation
 from ntc.prepare.source import Source
 from ntc.prepare.steps.scaling import Scaling
-from ntc.tasks.least_squares import fit_line
 from ntc.tasks.losses import LOSSES, Loss
 from ntc.tasks.metrics import METRICS, Metrics
 from ntc.tasks.scoring import Errors

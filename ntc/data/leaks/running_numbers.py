@@ -9,6 +9,7 @@ import pandas as pd
 
 from ntc.data.leaks.names import IDENTIFIER, SUBJECT, YEAR
 from ntc.prepare.cases import Cases
+from ntc.prepare.least_squares import residuals
 from ntc.prepare.preparation import Preparation
 
 SAMPLE = 5_000
@@ -140,9 +141,7 @@ def left_by_blocks(y: np.ndarray, inputs: np.ndarray) -> np.ndarray:
 
 def left_by_line(y: np.ndarray, inputs: np.ndarray) -> np.ndarray:
     """The residuals of a linear model."""
-    inputs = np.nan_to_num(inputs[:, : len(y) // 5])
-    inputs, y = inputs - inputs.mean(axis=0), y - y.mean(axis=0)
-    return y - inputs @ np.linalg.lstsq(inputs, y)[0]
+    return residuals(np.nan_to_num(inputs[:, : len(y) // 5]), y)
 
 
 def correlation(a: np.ndarray, b: np.ndarray) -> float:

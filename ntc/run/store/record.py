@@ -7,7 +7,7 @@ import msgspec
 
 from ntc.run.migrations.upgrading import FORMAT
 from ntc.run.search_options import SearchOptions, TrainingOptions
-from ntc.run.store.needs import Need
+from ntc.run.store.needed_plugins import Need
 from ntc.search.budget import Budget
 from ntc.tasks.assessment import Assessment
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ntc.tasks.least_squares import fit_line
+from ntc.prepare.least_squares import fit_line
 from ntc.train.simd.blocks import from_blocks, to_blocks
 
 _STRETCH = 2.5  # of a real case's distance from the mean

@@ -29,3 +29,9 @@ def fit_line(blocks: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray | None]])
     inverse = np.linalg.pinv(covariance[:size, :size], rcond=1e-12, hermitian=True)
     slopes, means = inverse @ covariance[:size, size:], means + origin[1:]
     return Line(means[size:] - means[:size] @ slopes, slopes)
+
+
+def residuals(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """What a line leaves of `y`. Without squaring `x`, it suits unscaled columns too."""
+    x, y = x - x.mean(axis=0, dtype=float), y - y.mean(axis=0, dtype=float)
+    return y - x @ np.linalg.lstsq(x, y)[0]

@@ -32,7 +32,10 @@ int main(int count, char **paths)
 
 def find_compiler() -> list[str] | None:
     """The command in CC, or else the usual ones."""
-    named = shlex.split(os.environ.get("CC", ""))
+    try:
+        named = shlex.split(os.environ.get("CC", ""))
+    except ValueError as failure:
+        raise ExportError(f"CC holds no command: {failure}") from None
     commands = [named] if named else [["cc"], ["gcc"], ["clang"]]
     return next((command for command in commands if shutil.which(command[0])), None)
 
@@ -58,6 +61,6 @@ def _call(command: list[Any]) -> None:
     except (OSError, subprocess.CalledProcessError) as failure:
         cause = (getattr(failure, "stderr", "") or str(failure)).strip()[:300]
         raise ExportError(
-            f"the C export could not be built and run to check it ({cause}). "
-            "Set CC to a compiler for this machine"
+            "the C export could not be built and run to check it. Unset CC, or set it to a "
+            f"compiler for this machine and not for your device. The failure began: {cause}"
         ) from None

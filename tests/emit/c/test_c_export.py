@@ -161,6 +161,14 @@ def test_c_that_differs_from_the_model_is_withheld(c, monkeypatch, helper):
         export_c(model.graph, model.weights, model.preparation)
 
 
+@pytest.mark.parametrize(("command", "cause"), [('"cc', "no command"), ("false", "Unset CC")])
+def test_a_compiler_that_does_not_work_is_an_error(c, monkeypatch, command, cause):
+    monkeypatch.setenv("CC", command)
+    model = c.model(TREE, c.preparation((2,)))
+    with pytest.raises(ExportError, match=cause):
+        export_c(model.graph, model.weights, model.preparation)
+
+
 def test_8_bits_keep_each_channel_to_its_own_scale(c):
     graph = c.model("start = dense(3) -> ridge(outputs)", c.preparation((5,))).graph
     rng, sizes = np.random.default_rng(0), np.array([1e-4, 0, 50])

@@ -10,6 +10,7 @@ from ntc.data.columns.zones import clock_of
 from ntc.data.dataset import Reading
 from ntc.data.options import SeriesOptions, items
 from ntc.data.series.reading import Panel
+from ntc.data.series.shared_cuts import with_shared_cuts
 from ntc.data.series.timeline import find_timeline, follow_calendar, format_1_timeline
 from ntc.data.series.windows import Repairs, TooShort, Windows
 from ntc.data.splits import VALID_SHARE
@@ -63,7 +64,7 @@ def refuse_other_lags(forecast: Forecast, options: SeriesOptions) -> None:
 def training_cases(
     panel: Panel, preparation: Preparation, options: SeriesOptions, share: float, notes: list[str]
 ) -> Reading:
-    """Each series is split in time."""
+    """Split in time: at the same dates if the series run side by side, and else each by itself."""
     assert preparation.forecast is not None
     longest = max(panel.series, key=lambda series: len(series.rows))
     calendar = None
@@ -75,21 +76,25 @@ def training_cases(
         forecast = replace(forecast, cycles=tuple(items(options.cycles)))
     if panel.unused:
         notes.append(f"Left unused: {listed(panel.unused)}; --inputs and --known add columns.")
+    shared = with_shared_cuts(panel, preparation, share) if panel.group and calendar else None
     if panel.group:
+        when = "at the same dates" if shared else "in time"
         notes.append(
             f"`{panel.group}` tells {len(panel.series):,} series apart. They share one model, each "
-            "is split in time, and each counts in training by errors relative to its usual step."
+            f"is split {when}, and each counts in training by errors relative to its usual step."
         )
 
     def cut(windows: Windows, repairs: Repairs) -> tuple[Cases, np.ndarray]:
         cases, parts = windows.for_training(share, repairs)
-        if panel.group and "valid" not in parts:
+        if panel.group and not shared and "valid" not in parts:
             rows = np.flatnonzero(parts == "train")
             parts[rows[len(rows) - max(1, round(VALID_SHARE * len(rows))) :]] = "valid"
         return cases, parts
 
     whose = f"the series `{longest.name}`"
-    return _cut(panel, replace(preparation, forecast=forecast), options, cut, whose, notes)
+    return _cut(
+        shared or panel, replace(preparation, forecast=forecast), options, cut, whose, notes
+    )
 
 
 def _shared_calendar(panel: Panel, longest: Calendar) -> Calendar:

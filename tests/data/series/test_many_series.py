@@ -78,3 +78,18 @@ def test_a_day_that_one_series_has_is_open_for_all(forecast):
     frame = panel()
     frame = frame[(frame.shop != "b") | (frame.day.dt.day_of_week < 6)]
     assert "`day` is 1 day." in forecast(frame)[1]
+
+
+@pytest.mark.parametrize("options", [{}, {"test": "0"}, {"test": "later.csv"}])
+def test_series_that_end_together_are_cut_at_the_same_dates(options, tmp_path, monkeypatch):
+    frame = panel("abcd", (200, 200, 200, 120))
+    frame = frame[(frame.shop != "b") | (frame.day >= "2020-03-20")]
+    later = (frame.day >= "2020-07-01") & (options.get("test") == "later.csv")
+    monkeypatch.chdir(tmp_path)
+    frame[later].to_csv("later.csv", index=False)
+    dataset = load_dataset(frame[~later], DataOptions(lags=2, **options))
+    train, valid, test = dataset.train.ids, dataset.valid.ids, dataset.test.ids
+    assert max(train) < min(valid) <= max(valid) < min(test, default="2021")
+    assert len(valid) / (len(train) + len(valid)) == pytest.approx(0.2, abs=0.01)
+    share = later.mean() if options else 0.25
+    assert len(test) / len(frame) == pytest.approx(share, abs=0.005)

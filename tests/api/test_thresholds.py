@@ -110,3 +110,17 @@ assert "ntc" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     np.testing.assert_allclose(np.load(tmp_path / "found.npy"), expected.iloc[:, 2:], atol=1e-5)
+
+
+def test_a_tree_with_many_weights_keeps_its_sensitivity_on_new_cases():
+    tree = f"start = {' + '.join(f'w * x[{at}]' for at in range(20))} + w"
+    found = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        x, is_ill = rng.normal(size=(2100, 20)), rng.random(2100) < 0.4
+        x[:, 0] += 1.5 * is_ill
+        table = pd.DataFrame(x).add_prefix("c").assign(ill=is_ill)
+        model = ntc.train_architecture(tree, table[:100], test=0, sensitivity=0.85).model
+        passes = model.predict_proba(x[100:])[:, 1] > model.preparation.class_weights[0]
+        found.append(passes[is_ill[100:]].mean())
+    assert np.mean(found) == pytest.approx(0.85, abs=0.05)

@@ -1,5 +1,6 @@
 """From the trials of a search to the models of a run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from math import inf
 from random import Random
@@ -17,6 +18,7 @@ from ntc.prepare.prepared import Prepared
 from ntc.run.model import Model
 from ntc.run.search_options import TrainingOptions
 from ntc.run.selection.committee import committee
+from ntc.run.selection.folds import Folds, mean_of_logits
 from ntc.run.selection.horizons import horizon_scores, is_sound_refit
 from ntc.run.selection.laws import as_law, fit_law, fitted_constants, may_be_law
 from ntc.run.store.record import FittedConstant
@@ -37,6 +39,9 @@ NARROW = 0.05
 FINALISTS = 12
 """So many trees are trained to the end before they are compared over a horizon."""
 
+HeldOut = tuple[np.ndarray, np.ndarray]
+"""Cases that some weights were not fitted on, and their probabilities."""
+
 
 @dataclass
 class Selection:
@@ -48,6 +53,7 @@ class Selection:
     notes: list[str] = field(default_factory=list)
     _done: set[int] = field(default_factory=set)
     _candidates: dict[Derivation, Candidate] = field(default_factory=dict)
+    _folds: dict[str, Folds] = field(default_factory=dict)
 
     def model(self, trial: Trial, searched: Trial | None = None) -> Model:
         """The trial as a model, untrained further. `searched` is it before any final training."""
@@ -58,8 +64,13 @@ class Selection:
         in_c = footprint(graph, prepared.preparation.signature)
         sizes = graph.params, graph.flops, *(in_c or ())
         model = Model(architecture, _weights(trial), prepared.preparation, trial.score, sizes=sizes)
-        network = None if candidate.graph.is_tree else searched or trial
-        return self._with_class_weights(model, prepared, network)
+        if graph.is_tree:
+            return self._with_class_weights(
+                model, prepared, lambda: self._out_of_fold([trial], [model])
+            )
+        return self._with_class_weights(
+            model, prepared, lambda: self.evaluator.held_out(candidate, _weights(searched or trial))
+        )
 
     def front(self, search: Search) -> list[Model]:
         return [self.model(trial) for trial in reversed(search.best_trials())]
@@ -92,7 +103,10 @@ class Selection:
         if len(members) == 1:
             return models
         prepared = self.evaluator.prepared[scale]
-        return [self._with_class_weights(committee(members), prepared, None), *models]
+        mean = self._with_class_weights(
+            committee(members), prepared, lambda: self._out_of_fold(alike[:size], members)
+        )
+        return [mean, *models]
 
     def constants(self, model: Model) -> list[FittedConstant]:
         law = None
@@ -137,29 +151,31 @@ class Selection:
                     "unless the grammar is meant in the data's units, add `train scale = standard`."
                 )
 
-    def _with_class_weights(self, model: Model, prepared: Prepared, network: Trial | None) -> Model:
-        """`network` is the trial before its final training, or None for a tree."""
+    def _with_class_weights(
+        self, model: Model, prepared: Prepared, held_out: Callable[[], HeldOut]
+    ) -> Model:
         if not isinstance(model.task, Classification):
             return model
         if sensitivity := self.training.sensitivity:
-            held_out = self._threshold_cases(model, network)
-            class_weights, doubt = class_weights_at_sensitivity(sensitivity, prepared, *held_out)
+            class_weights, doubt = class_weights_at_sensitivity(sensitivity, prepared, *held_out())
             self._note(doubt)
         else:
             class_weights = class_weights_for(
-                self.training.metric, prepared.class_shares, boosts_rare=bool(network)
+                self.training.metric, prepared.class_shares, boosts_rare=not model.graph.is_tree
             )
         return replace(model, preparation=replace(model.preparation, class_weights=class_weights))
 
-    def _threshold_cases(
-        self, model: Model, network: Trial | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Cases and their probabilities: those that a network held out, and for a tree all."""
-        if network:
-            return self.evaluator.held_out(self._candidate(network), _weights(network))
-        parts = [part for part in (self.dataset.train, self.dataset.valid) if len(part)]
-        probabilities = np.concatenate([part.apply(model.predict_proba) for part in parts])
-        return np.arange(len(probabilities)), probabilities
+    def _out_of_fold(self, trees: list[Trial], models: list[Model]) -> HeldOut:
+        """Of one tree, or of the committee of several."""
+        if (scale := self._scale(trees[0])) not in self._folds:
+            prepared = self.evaluator.prepared[scale]
+            self._folds[scale] = Folds(self.dataset, prepared, scale, self.evaluator.terms)
+        folds = self._folds[scale]
+        members = [
+            folds.probabilities(self._candidate(tree), model, self.training.seed)
+            for tree, model in zip(trees, models, strict=True)
+        ]
+        return folds.cases, mean_of_logits(members)
 
     def _note(self, note: str | None) -> None:
         if note and note not in self.notes:

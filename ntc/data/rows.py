@@ -7,7 +7,7 @@ import numpy as np
 from ntc.data.columns.roles import Roles
 from ntc.data.dataset import Reading
 from ntc.data.leaks.subjects import with_subjects
-from ntc.data.leaks.time_order import in_time_order
+from ntc.data.leaks.time_order import in_time_order, ordered_by, with_time_ranks
 from ntc.prepare.cases import Cases
 from ntc.prepare.preparation import Preparation
 
@@ -27,10 +27,12 @@ def row_cases(
     cases = Cases(np.empty((len(ids), 0)), y, ids, record or "row", groups, row_weights=row_weights)
     cases = replace(cases, places=roles.table.frame.index.to_numpy(), place_name=roles.table.place)
     own = preparation or roles.preparation()
-    reading = Reading(cases, own, classes, roles.read_parts(), ordered=bool(roles.date))
+    reading = Reading(cases, own, classes, roles.read_parts())
     reading = with_subjects(reading, roles, bool(preparation), notes)
     values, words = roles._replace(inputs=reading.preparation.inputs).read_inputs()
     reading = reading._replace(cases=replace(reading.cases, values=values, words=words))
-    if preparation or roles.date or not roles.options.avoids_leaks:
-        return reading
-    return in_time_order(reading, roles, notes)
+    if preparation:
+        return with_time_ranks(reading, roles)
+    if roles.date:
+        return ordered_by(reading, roles.date)
+    return in_time_order(reading, roles, notes) if roles.options.avoids_leaks else reading

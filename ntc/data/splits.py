@@ -67,7 +67,8 @@ def divide(
     numbering = numbering_columns(cases, preparation, wanted) if prunes else []
     if cases.groups is not None:
         reading = reading._replace(units=pd.factorize(cases.groups)[0])
-    if is_safe and not preparation.forecast and (copies := _copies(reading, numbering)) is not None:
+    copies = _copies(reading, numbering) if is_safe and not preparation.forecast else None
+    if copies is not None:
         reading = _with_copies(reading, copies, notes)
         if prunes:  # a running number may have been copied with its row
             distinct = cases.take(~pd.Index(copies).duplicated())
@@ -76,6 +77,9 @@ def divide(
     if len(train) == 0:
         raise InputError("too few cases: all of them overlap the held-out ones")
     rows = np.sort(np.append(train, valid))
+    is_drawn = reading.parts is None or "test" not in reading.parts
+    if copies is not None and cases.groups is not None and is_drawn:
+        test = _without_copies(test, np.isin(copies[test], copies[rows]), notes)
     if reading.ordered and reading.classes and options and not options.date:
         _check_classes_in_time(reading, rows, test, notes)
     fitted = _without_running_numbers(reading, numbering, rows, notes)
@@ -144,13 +148,28 @@ def _with_copies(reading: Reading, copies: np.ndarray, notes: list[str]) -> Read
             "side, which flatters the scores."
         )
     elif len(crossing_groups(units.astype(str), copies) if units is reading.units else ()):
-        notes.append(f"Found {repeats}, in too many groups to keep on one side of the splits.")
+        notes.append(f"Found {repeats}, spread over many groups. Each group stays whole.")
     else:
         notes.append(
             f"Found {repeats}. Copies stay on one side of every split; "
             "--splitting random undoes that."
         )
     return reading._replace(units=units)
+
+
+def _without_copies(test: np.ndarray, is_copy: np.ndarray, notes: list[str]) -> np.ndarray:
+    """Where copies link too many groups to be kept on one side, the test does without them."""
+    if not is_copy.any():
+        return test
+    if is_copy.all():
+        raise InputError(
+            "every case of the groups held out for the test has the inputs of a training case: "
+            "remove the copies, or give --splitting random if such repeats are to be expected"
+        )
+    notes.append(
+        f"Left {counted(int(is_copy.sum()), 'case')} out of the test, as copies of training cases."
+    )
+    return test[~is_copy]
 
 
 def _without_running_numbers(

@@ -36,6 +36,8 @@ class Cases:
     """For a model of several series, the name of each case's. A single one has the empty name."""
     covariates: "Cases | None" = None
     """For signals, the table that goes beside them."""
+    time_ranks: np.ndarray | None = None
+    """For later rows of a table that was split in time, each one's place in time."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -77,6 +79,7 @@ class Cases:
             places=None if self.places is None else self.places[rows],
             series=None if self.series is None else self.series[rows],
             covariates=None if self.covariates is None else self.covariates.take(rows),
+            time_ranks=None if self.time_ranks is None else self.time_ranks[rows],
             naive={name: forecast[rows] for name, forecast in self.naive.items()},
         )
 

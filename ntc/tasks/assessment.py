@@ -65,6 +65,9 @@ def assess(
     """Empty where the cases have no targets. The baselines learn from the `fitted` cases."""
     if cases.y is None:
         return unassessed()
+    if cases.time_ranks is not None:
+        order, ordered = np.argsort(cases.time_ranks), True
+        cases, predicted = cases.take(order), predicted[order]
     scored = _scored(cases, task.preparation.horizon)
     cases, predicted = cases.take(scored), predicted[scored]
     actual, row_weights, others = (

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ntc.data.loading import dataset_from_arrays, load_dataset
+from ntc.data.loading import dataset_from_arrays, load_cases, load_dataset
 from ntc.data.options import DataOptions
 from ntc.diagnostics import InputError
+from ntc.tasks.assessment import assess
 
 N = 200
 RANDOM = np.random.default_rng(0)
@@ -335,3 +336,26 @@ def test_a_sweep_with_coarse_readings_keeps_its_setting():
     assert inputs(load(frame)) == ["degrees", "a"]
     frame["y"] = np.sort(np.random.default_rng(1).integers(0, 74, N)) / 10
     assert inputs(load(frame)) == ["a"]
+
+
+def test_copies_that_link_all_groups_are_left_out_of_the_test():
+    source = np.where(COUNT % 5 == 0, (COUNT + 6) % N, COUNT)
+    frame = pd.DataFrame({"a": A[source], "b": B[source], "ward": WHO, "y": NOISE[source]})
+    dataset = load(frame, group="ward")
+    fitted = {*dataset.train.values[:, 0], *dataset.valid.values[:, 0]}
+    assert len(dataset.test) >= 30
+    assert not fitted & set(dataset.test.values[:, 0])
+    assert said(dataset, "out of the test, as copies")
+    with pytest.raises(InputError, match="has the inputs of a training case"):
+        load(frame.iloc[COUNT % 50].assign(ward=COUNT // 50), group="ward")
+
+
+@pytest.mark.parametrize("options", [{}, {"date": "day"}])
+def test_later_rows_in_any_order_get_the_intervals_of_the_test(options):
+    frame = pd.DataFrame({"day": pd.date_range("2020", periods=N), "a": A, "y": NOISE.cumsum()})
+    dataset = load(frame, **options)
+    task, model = dataset.task, dataset.task.linear_model(dataset.fitted)
+    later = load_cases(frame[150:].sample(frac=1, random_state=0), None, dataset.preparation)
+    intervals = dataset.assess(model, dataset.preparation)["intervals"]
+    found = assess(task, task.predict(model, later), later)["intervals"]
+    assert found["rmse"] == pytest.approx(intervals["rmse"])

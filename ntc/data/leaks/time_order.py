@@ -1,5 +1,6 @@
 """Put a table's rows in the order of its dates, or of its log, so that it is split in time."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -48,7 +49,27 @@ def in_time_order(reading: Reading, roles: Roles, notes: list[str]) -> Reading:
     notes.append(f"Split in the order of `{name}`{first}{held}. --splitting random undoes that.")
     if (np.diff(order := np.append(undated, dated)) < 0).any():
         reading = reading.take(order)
-    return reading._replace(ordered=True)
+    return ordered_by(reading, name)
+
+
+def ordered_by(reading: Reading, column: str) -> Reading:
+    """The model remembers the column of dates. It is empty for a log."""
+    remembered = reading.preparation.reading | {"ordered_by": column}
+    preparation = replace(reading.preparation, reading=remembered)
+    return reading._replace(preparation=preparation, ordered=True)
+
+
+def with_time_ranks(reading: Reading, roles: Roles) -> Reading:
+    """Later rows to score. The model needs no dates, so without any the file's order counts."""
+    column = reading.preparation.reading.get("ordered_by")
+    if column is None or reading.cases.y is None:
+        return reading
+    ranks = np.arange(count := len(reading.cases))
+    if name := roles.date or roles.table.match(column):
+        with suppress(InputError):
+            dated = _times(roles, name).sort_values(kind="stable").index
+            ranks[dated] = count + np.arange(len(dated))
+    return reading._replace(cases=replace(reading.cases, time_ranks=ranks))
 
 
 def _as_log(reading: Reading, roles: Roles, notes: list[str]) -> Reading:
@@ -70,7 +91,9 @@ def _as_log(reading: Reading, roles: Roles, notes: list[str]) -> Reading:
         "input, and the last rows are held out. --splitting random undoes that."
     )
     preparation = replace(preparation, inputs=tuple(preparation.inputs[at] for at in kept))
-    return reading._replace(cases=cases.keep_positions(kept), preparation=preparation, ordered=True)
+    return ordered_by(
+        reading._replace(cases=cases.keep_positions(kept), preparation=preparation), ""
+    )
 
 
 def _times(roles: Roles, name: str) -> pd.Series:

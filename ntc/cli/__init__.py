@@ -18,6 +18,9 @@ def main() -> None:
     try:
         from ntc.cli.app import run
 
+        # CPython maps and unmaps 16 kB of stack whenever a call crosses a block's end, which took
+        # up to half of checking a deep grammar. One large frame brings a block with room to spare.
+        run.__code__ = run.__code__.replace(co_stacksize=2**15)
         run()
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)

@@ -62,7 +62,7 @@ def test_labels_from_a_table(folder):
 
 
 def test_cut_records_stay_on_one_side(folder):
-    dataset = load(folder, target="Diagnosis", window="0s:2s", stride="1s")
+    dataset = load(folder, target="Diagnosis", channels="0,1", window="0s:2s", stride="1s")
     parts = [set(part.groups) for part in (dataset.train, dataset.valid, dataset.test)]
     assert (sum(map(len, parts)), len(by_id(dataset))) == (8, 24)
     np.testing.assert_allclose(by_id(dataset)["002@100"][0][0], wave(100)[:200], atol=1e-3)

@@ -304,3 +304,10 @@ def test_a_browser_draws_the_page_at_phone_width_and_runs_nothing_of_the_users(r
     seen = json.loads(unescape(re.search("<title>(.*?)</title>", dom)[1]))
     assert len(seen["plots"]) >= 4 and min(seen.pop("plots")) > 200 and seen.pop("drawn") >= 8
     assert seen == {"hit": False, "scripts": 1, "linked": 0, "fetched": 0, "width": 360}
+
+
+def test_a_front_may_hold_a_model_that_c_refuses():
+    run = ntc.search_grammar("sigma-pi", products(), evaluations=100)
+    smallest = run.summary["front"][-1]
+    del smallest["ram"], smallest["flash"]
+    assert f"<td>{smallest['flops']}</td><td>-</td><td>-</td>" in run_page(run)

@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import ntc
-from ntc.run.launch import same_data
+from ntc.run.store.data_source import same_data
 
 HERE = Path(__file__).resolve().parent
 SMALL = """

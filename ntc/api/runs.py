@@ -7,10 +7,10 @@ from ntc.api.architectures import Architecture, GrammarLike, as_grammar, without
 from ntc.data.options import DataOptions
 from ntc.grammar import Grammar
 from ntc.run import launch
-from ntc.run.launch import Data
 from ntc.run.run import Run
 from ntc.run.runner import Caller, OnProgress
 from ntc.run.search_options import TrainingOptions, sort_options
+from ntc.run.store.data_source import Data
 from ntc.run.store.folder import Folder
 
 

@@ -8,7 +8,7 @@ from ntc.cli.summary import footprint_line, score_lines
 from ntc.diagnostics import InputError
 from ntc.emit.c.c_backend import UNTRAINED
 from ntc.run.model import Model
-from ntc.run.run import open_run
+from ntc.run.store.folder import Folder
 
 
 def compile_to_c(
@@ -43,9 +43,9 @@ def compile_to_c(
 
 
 def _scores_in_8_bits(model: Model, folder: str, is_refitted: bool) -> dict[str, Any]:
-    from ntc.run.launch import same_data  # it loads the whole search
+    from ntc.run.store.data_source import same_data  # it loads pandas
 
-    record = open_run(folder).record
+    record = Folder(folder).read_record()
     try:
         dataset = same_data(record, None)
     except InputError:

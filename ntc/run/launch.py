@@ -1,10 +1,8 @@
 """Starts a new run, or takes up a stored one, and hands it to the runner."""
 
 import logging
-import os
 from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 from ntc.data.dataset import Dataset
 from ntc.data.loading import load_dataset
@@ -21,6 +19,7 @@ from ntc.run.search_options import (
     WorkerOptions,
     sort_options,
 )
+from ntc.run.store.data_source import Data, located, same_data
 from ntc.run.store.folder import GRAMMAR, WEIGHTS, Folder, grammar_digest
 from ntc.run.store.needed_plugins import needs_of, refuse_unmet
 from ntc.run.store.record import DataRecord, Record
@@ -28,12 +27,6 @@ from ntc.space import Space
 from ntc.space.assumptions import cycles_used, features_named
 from ntc.space.survey import check_space
 from ntc.tasks.classification import Classification
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-Data: TypeAlias = "str | Path | pd.DataFrame | pd.Series | Dataset"
-"""A file or folder, the name of a shipped set, or a pandas table."""
 
 
 def start(
@@ -63,13 +56,13 @@ def start(
     for diagnostic in check_space(space):
         logging.getLogger("ntc").warning(diagnostic.render())
     text, stored = format_grammar(grammar), reading.to_json()
-    stored |= {name: _located(stored[name]) for name in ("labels", "test") if name in stored}
+    stored |= {name: located(stored[name]) for name in ("labels", "test") if name in stored}
     record = Record(
         grammar.start.span.source.name,
         grammar_digest(text),
         replace(search, start=format_grammar(architecture) if architecture else None),
         training,
-        DataRecord(_located(data), stored, dataset.digest, space.signature.cases),
+        DataRecord(located(data), stored, dataset.digest, space.signature.cases),
         budget.budget(),
         plugins=needs_of(grammar),
     )
@@ -121,27 +114,3 @@ def _with_positive(dataset: Dataset, training: TrainingOptions) -> Dataset:
             training.positive, dataset.fitted, bool(training.sensitivity)
         )
     return replace(dataset, preparation=preparation)
-
-
-def _located(source: object) -> str | None:
-    """Paths are stored whole, so that a run resumes from any folder."""
-    if not isinstance(source, str | os.PathLike):
-        return None
-    return str(Path(source).absolute()) if Path(source).exists() else os.fspath(source)
-
-
-def same_data(record: Record, data: "Data | None", may_differ: bool = False) -> Dataset:
-    source = record.data.source if data is None else data
-    if source is None:
-        raise InputError("this run's data was no file: resume it from Python, with the same `data`")
-    options, seed = DataOptions.from_json(record.data.options), record.training.seed
-    dataset = source if isinstance(source, Dataset) else load_dataset(source, options, seed)
-    if may_differ:
-        record.data.digest = dataset.digest
-    elif dataset.digest != record.data.digest:
-        raise InputError(
-            "the data has changed since this run began, so its scores would no longer compare: "
-            "put the original back, or start a new search with `--start` from its architecture"
-        )
-    record.data.source = _located(source) or record.data.source
-    return dataset

@@ -18,6 +18,7 @@ from ntc.run.model import Model
 from ntc.run.run import Run
 from ntc.run.store import archive
 from ntc.run.store import folder as files
+from ntc.run.store.data_source import same_data
 from ntc.tasks.assessment import assess, unassessed
 
 
@@ -79,8 +80,6 @@ def _memory(run: Run, absent: list[int]) -> Seen | None:
     if run.path and not absent:
         with suppress(InputError), archive.reading(path := run.path / files.SEEN):
             return Seen.checked(archive.Archive.read(path).arrays)
-    from ntc.run.launch import same_data  # it loads the whole search
-
     with suppress(InputError):
         return Seen(**remember(same_data(run.record, None), absent))
     return None

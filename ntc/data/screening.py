@@ -147,7 +147,7 @@ def _coded(cases: Cases, at: int, categories: tuple[str, ...]) -> np.ndarray:
         return cases.values[:, at]
     places = {word: place for place, word in enumerate(categories)}
     codes = np.array([*(places.get(word, -1) for word in cases.words[at]), -1], float)
-    return codes[np.nan_to_num(cases.values[:, at], nan=-1).astype(int)]
+    return codes[cases.codes(at)]
 
 
 def _place(parts: list[Cases], row: int) -> str:

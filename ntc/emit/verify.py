@@ -86,19 +86,18 @@ class _Probe:
 
     def as_formula(self, y: np.ndarray) -> np.ndarray:
         """A formula's floor is never lifted."""
-        if self.preparation and self.preparation.forecast:
-            lowest = floors.of_cases(self.preparation, np.abs(self.raw), one_step=True)
-            return np.maximum(self.in_units(y), lowest)
-        return self.in_units(y)
+        return self._floored(y, np.abs(self.raw))
+
+    def _floored(self, y: np.ndarray, raw: np.ndarray) -> np.ndarray:
+        if not (self.preparation and self.preparation.forecast):
+            return self.in_units(y)
+        return np.maximum(self.in_units(y), floors.of_cases(self.preparation, raw, one_step=True))
 
     def predicted(self, y: np.ndarray) -> np.ndarray:
         """Outputs in the targets' units, or as probabilities."""
         if self.preparation and self.preparation.labels:
             return np.exp(y - np.logaddexp.reduce(y, axis=-1, keepdims=True))
-        if self.preparation and self.preparation.forecast:
-            lowest = floors.of_cases(self.preparation, self.raw, one_step=True)
-            return np.maximum(self.in_units(y), lowest)
-        return self.in_units(y)
+        return self._floored(y, self.raw)
 
     def compare(self, target: str, found: np.ndarray, convert: Callable[..., np.ndarray]) -> None:
         """Raise unless an export's results are the model's outputs, once those are converted."""

@@ -48,7 +48,7 @@ class Cases:
             return self.values
         spelled = self.values.astype(object)
         for position, words in self.words.items():
-            codes = np.nan_to_num(self.values[:, position], nan=-1).astype(int)
+            codes = self.codes(position)
             spelled[:, position] = np.append(words.astype(object), "")[codes]
         return spelled
 
@@ -56,6 +56,10 @@ class Cases:
     def arguments(self) -> tuple[np.ndarray, ...]:
         """Of `predict`."""
         return (self.x,) if self.covariates is None else (self.x, self.covariates.x)
+
+    def codes(self, position: int) -> np.ndarray:
+        """A text column's indices into its words, with -1 for a gap."""
+        return np.nan_to_num(self.values[:, position], nan=-1).astype(int)
 
     def chunks(self) -> Iterator["Cases"]:
         size = max(1, BATCH_VALUES // int(np.prod(self.values.shape[1:])))

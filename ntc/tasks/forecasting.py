@@ -40,15 +40,13 @@ class Forecasting(Regression):
     def write_predict(self, source: Source) -> None:
         if self._rolls:
             return _write_rolling(source, self.preparation, self._forecast)
+        super().write_predict(source)
+
+    def _limiting(self, source: Source) -> list[str]:
         if not self._forecast.non_negative:
-            return super().write_predict(source)
+            return super()._limiting(source)
         floors.write(source, self.preparation)
-        body = [
-            f"y = {self.preparation.target_scaling.numpy_undo(source, 'forward(prepare(x))')}",
-            "y = np.maximum(y, floor(x))",
-            "return y[:, 0]" if self.preparation.outputs == 1 else "return y",
-        ]
-        source.function("predict(x)", "The prediction for each case, in the target's units.", body)
+        return ["y = np.maximum(y, floor(x))"]
 
     def torch_floor(self, y: Any, raw: Any) -> Any:
         return floors.torch(self.preparation, y, raw)

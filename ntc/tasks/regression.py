@@ -56,11 +56,15 @@ class Regression(Task):
         preparation = self.preparation
         body = [
             f"y = {preparation.target_scaling.numpy_undo(source, preparation.forward_call)}",
-            *preparation.target_bounds.clipping(source, "y", "TARGET"),
+            *self._limiting(source),
             "return y[:, 0]" if self.preparation.outputs == 1 else "return y",
         ]
         summary = "The prediction for each case, in the target's units."
         source.function(f"predict({preparation.arguments})", summary, body)
+
+    def _limiting(self, source: Source) -> list[str]:
+        """Statements that hold the predictions `y` within their limits."""
+        return self.preparation.target_bounds.clipping(source, "y", "TARGET")
 
     def torch_link(self, outputs: Any) -> Any:
         return self.preparation.target_bounds.torch(self.preparation.target_scaling.undo(outputs))

@@ -26,8 +26,7 @@ def fingerprints(cases: Cases, targets: np.ndarray | None = None) -> np.ndarray:
     for chunk in cases.chunks():
         values = chunk.values.astype(float)
         for at, words in chunk.words.items():
-            codes = np.nan_to_num(values[:, at], nan=-1).astype(int)
-            values[:, at] = np.append(_word_numbers(words), np.nan)[codes]
+            values[:, at] = np.append(_word_numbers(words), np.nan)[chunk.codes(at)]
         hashes.append(_hashed(values))
     inputs = np.concatenate(hashes) if hashes else np.empty(0, np.uint64)
     return inputs if targets is None else with_values(inputs, targets)

@@ -38,15 +38,14 @@ def committee(members: Sequence[Model]) -> Model:
     )
     start = Definition(START, span, ex.Merge(span, means, CONCAT))
     refitted = [member.refitted for member in members if member.refitted]
-    model = Model(
+    untrained = Model(
         format_grammar(Grammar({START: start} | rules, lets, grammars[0].settings)),
-        weights := list[Weight](),
+        (),
         members[0].preparation,
         fmean(member.score or 0.0 for member in members),
         committee(refitted) if len(refitted) == len(members) else None,
     )
-    weights += _weights_for(model.graph, members)
-    return model
+    return replace(untrained, weights=_weights_for(untrained.graph, members))
 
 
 def _picked(body: ex.Expression, graph: Graph) -> list[ex.Expression]:

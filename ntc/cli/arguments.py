@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from ntc.data.options import flag_of
 from ntc.diagnostics import InputError
 from ntc.grammar import Grammar, shipped_grammars
 from ntc.run.grammar_files import load_grammar
@@ -70,7 +71,8 @@ def options_of(*groups: Any, **defaults: Any) -> Decorator:
     """An option for each field of these dataclasses, except those that only migrations set."""
     options = [
         click.option(
-            f"--{each.name.replace('_', '-')}",
+            flag_of(each.name),
+            each.name,
             type=_TYPES.get(each.type, str),
             default=defaults.get(each.name, each.default),
             show_default=True,

@@ -55,6 +55,7 @@ REUSED = (
     "window",
     "stride",
     "annotations",
+    "classes",
     "sheet",
     "decimal",
     "date_format",
@@ -83,7 +84,8 @@ def load_dataset(source: Source, options: DataOptions | None = None, seed: int =
     if options.labels and reading.cases.id_name == "case" and not options.old_rules:
         reused["own_labels"] = preparation.targets == ("label",)
     reading = reading._replace(preparation=replace(preparation, reading=reused))
-    dataset = divide(usable_cases(reading, notes), share or 0.0, seed, notes, options)
+    reading = usable_cases(reading, notes)  # under the same name, so that all cases are freed
+    dataset = divide(reading, share or 0.0, seed, notes, options)
     if options.test and options.test_share is None and len(dataset.test) == 0:
         if "own_labels" in reused:
             raise InputError(
@@ -104,7 +106,7 @@ def load_dataset(source: Source, options: DataOptions | None = None, seed: int =
 def load_cases(source: Source, options: DataOptions | None, preparation: Preparation) -> Cases:
     options = options or DataOptions()
     if preparation.forecast:
-        options.refuse("weights", "does not go with a forecast")
+        options.refuse("weights classes", "does not go with a forecast")
         refuse_other_lags(preparation.forecast, options.only(SeriesOptions))
     else:
         options.refuse(
@@ -195,7 +197,7 @@ def _cases(
         if not (labels and named) or {*named("categories")} - {*labels.targets, *named("inputs")}:
             options.refuse("categories", "is for tables, or for signals' target or --inputs")
         reading = signal_cases(content, labels, preparation, notes)
-        reading = with_covariates(reading, labels, bool(preparation))
+        reading = with_covariates(reading, labels, content.intervals, bool(preparation), notes)
         return with_subjects(reading, labels, bool(preparation), notes) if labels else reading
     options.refuse("labels channels window stride annotations", "is for signals, not a table")
     if preparation:
@@ -254,6 +256,7 @@ def _read(
 def _forecast_cases(roles: Roles, options: DataOptions, notes: list[str]) -> Reading:
     """Cases to train on. A test file whose dates follow on becomes the end of the series."""
     options.refuse("weights", "does not go with --lags: to favour recent rows, use --rows")
+    options.refuse("classes", "does not go with --lags, which forecasts numbers")
     if options.task == "classification":
         raise InputError("--lags forecasts numbers, so it does not go with --task classification")
     roles, series = with_counter(roles), options.only(SeriesOptions)

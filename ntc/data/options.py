@@ -3,7 +3,7 @@
 import csv
 import io
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, TypeVar
 
@@ -19,6 +19,7 @@ CHOICES = {
     "spikes": ("skip", "keep"),
     "decimal": (".", ","),
     "splitting": ("safe", "random"),
+    "intervals": ("use", "none"),
 }
 _CATEGORIES = "Columns whose numbers are names of categories, or a target whose `NA` is a class."
 
@@ -28,13 +29,18 @@ def described(metavar: str, help: str, default: Any = None) -> Any:
     return field(default=default, metadata={"help": help, "metavar": metavar})
 
 
+def flag_of(name: str) -> str:
+    """An option as the command line spells it. Python has no use of the word `class`."""
+    return "--class" if name == "classes" else f"--{name.replace('_', '-')}"
+
+
 @dataclass(frozen=True)
 class Options:
     def refuse(self, names: str, reason: str) -> None:
         """Stop at an option that would have no effect."""
         for name in names.split():
             if getattr(self, name) is not None:
-                raise InputError(f"--{name.replace('_', '-')} {reason}")
+                raise InputError(f"{flag_of(name)} {reason}")
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,14 @@ class ColumnOptions(StoredOptions):
     drop: str | None = described("LIST", "Columns to leave out.")
     categories: str | None = described("LIST", _CATEGORIES)
     task: str | None = described("regression|classification", "By default the target decides.")
+    classes: str | None = field(
+        default=None,
+        metadata={
+            "multiple": True,
+            "metavar": "NAME=LABELS",
+            "help": "Merge labels into a class, as in S=A,a,J. Repeat it for each class.",
+        },
+    )
     split: str | None = described("COLUMN", "A column that says train, valid or test for each row.")
     group: str | None = described(
         "COLUMN",
@@ -139,6 +153,9 @@ class SignalOptions(RowOptions, StoredOptions):
     annotations: str | None = described(
         "EXTENSION", "Cut a case around each annotation in these files (atr), labelled by it."
     )
+    intervals: str | None = described(
+        "use|none", "With none, the intervals between annotated beats are no covariates."
+    )
     layout: str | None = described("table|signals", "With signals, each row is one signal.")
 
     @property
@@ -175,6 +192,8 @@ class DataOptions(FileOptions, SignalOptions, SeriesOptions, ColumnOptions):
             if (value := getattr(self, option.name)) is None:
                 continue
             value = _as_text(value, option.name)
+            if option.name == "classes":
+                value = value or None
             if option.type == int | None:
                 if not value.isdecimal():
                     raise InputError(f"--{option.name} takes a whole number, not `{value}`")
@@ -208,9 +227,21 @@ def as_list(entries: Iterable[str]) -> str:
     return line.getvalue().rstrip()
 
 
+def entries(text: str) -> list[str]:
+    """The values of an option that is repeated. They are stored with semicolons between them."""
+    lines = csv.reader(io.StringIO(text, newline=""), delimiter=";")
+    return [entry for line in lines for entry in line if entry.strip()]
+
+
 def _as_text(value: Any, name: str) -> Any:
     if isinstance(value, str | os.PathLike):
         return os.fspath(value)
+    if name == "classes" and isinstance(value, Iterable):
+        if isinstance(value, Mapping):
+            listed = {key: [own] if isinstance(own, str) else own for key, own in value.items()}
+            value = [f"{key}={_as_text(own, 'labels')}" for key, own in listed.items()]
+        csv.writer(line := io.StringIO(), delimiter=";").writerow(value)
+        return line.getvalue().rstrip()
     if isinstance(value, slice) or (name in ("rows", "window") and isinstance(value, Iterable)):
         ends = (value.start, value.stop) if isinstance(value, slice | range) else value
         return ":".join("" if end is None else str(end) for end in ends)

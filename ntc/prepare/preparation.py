@@ -13,6 +13,7 @@ from ntc.prepare.steps import Arithmetic, Step, cleaning
 from ntc.prepare.steps.bounds import Bounds, Range
 from ntc.prepare.steps.covariates import NeedsCovariates, OneRowEach
 from ntc.prepare.steps.encoder import EncodeCells, EncodeFormat1
+from ntc.prepare.steps.intervals import INTERVALS, write_intervals
 from ntc.prepare.steps.phases import write_phases
 from ntc.prepare.steps.scaling import CaseScaling, Scaling
 
@@ -157,6 +158,13 @@ class Preparation:
         )
 
     @property
+    def intervals(self) -> list[str]:
+        """The covariates that are computed from the times of beats. They come last."""
+        if not (self.covariates and self.covariates.reading.get("intervals")):
+            return []
+        return [column.name for column in self.covariates.inputs if column.name in INTERVALS]
+
+    @property
     def arguments(self) -> str:
         """The parameters of `predict` in model.py."""
         return "x, covariates=None" if self.covariates else "x"
@@ -227,7 +235,8 @@ class Preparation:
         source = Source()
 
         def define(head: str, summary: str, chain: Iterable[Step]) -> None:
-            *body, last = [line for step in chain for line in step.numpy(source)] or ["x"]
+            body = [line for step in chain for line in step.numpy(source)]
+            last = body.pop() if body and body[-1].startswith("x = ") else "x"
             source.function(head, summary, [*body, f"return {last.removeprefix('x = ')}"])
 
         if table := self.covariates:
@@ -236,6 +245,8 @@ class Preparation:
             chain += table.arithmetic
             define("prepare_covariates(x, signals)", "Raw covariates as the second input.", chain)
             source.prefix = ""
+        if self.intervals:
+            write_intervals(source, self.intervals)
         if self.forecast and self.forecast.cycles:
             write_phases(source, self.forecast.cycles)
         scaling: list[Step] = [*self.arithmetic]

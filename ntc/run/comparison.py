@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ntc.data.options import flag_of
 from ntc.diagnostics import InputError
 from ntc.run.store import folder as files
 from ntc.run.store.folder import Folder
@@ -183,7 +184,7 @@ def _data_settings(results: list[Result]) -> list[tuple[str, int]]:
     for each in data:
         others = [other.options for other in data if other.source == each.source]
         options = [
-            f"--{name.replace('_', '-')} {value}"
+            f"{flag_of(name)} {value}"
             for name, value in each.options.items()
             if len(data) == 1 or any(other.get(name) != value for other in others)
         ]

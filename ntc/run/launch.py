@@ -24,7 +24,7 @@ from ntc.run.store.folder import GRAMMAR, WEIGHTS, Folder, grammar_digest
 from ntc.run.store.needed_plugins import needs_of, refuse_unmet
 from ntc.run.store.record import DataRecord, Record
 from ntc.space import Space
-from ntc.space.assumptions import cycles_used, features_named
+from ntc.space.assumptions import cycles_used, features_named, reads_covariates
 from ntc.space.survey import check_space
 from ntc.tasks.classification import Classification
 
@@ -49,6 +49,8 @@ def start(
         reading = replace(reading, cycles=",".join(cycles))
     if not reading.lags and (names := features_named(grammar)):
         reading = replace(reading, in_grammar=as_list(names))
+    if reading.annotations and not reads_covariates(grammar):
+        reading = replace(reading, intervals=reading.intervals or "none")
     dataset = data if isinstance(data, Dataset) else load_dataset(data, reading, training.seed)
     training.check_against(dataset.preparation.labels)
     dataset = _with_positive(dataset, training)

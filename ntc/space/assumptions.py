@@ -53,6 +53,10 @@ def cycles_used(grammar: Grammar) -> list[str]:
     return [cycle for cycle in CYCLES if cycle in named]
 
 
+def reads_covariates(grammar: Grammar) -> bool:
+    return any(isinstance(own, ex.DataBlock) and own.name == "covariates" for own in grammar.kinds)
+
+
 def features_named(grammar: Grammar) -> list[str]:
     """Those that a derivation may read by name, without a lag."""
     return [each.name for each in _named_columns(grammar)[0] if each.lag is None]

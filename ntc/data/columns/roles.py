@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ntc.data.columns.classes import read_classes
 from ntc.data.columns.dates import read_clock
 from ntc.data.columns.targets import are_classes, has_target, read_targets
 from ntc.data.options import ColumnOptions
@@ -72,6 +73,11 @@ class Roles(NamedTuple):
     ) -> tuple[np.ndarray | None, bool]:
         """The targets, and whether they are classes, which a file may declare in `classes`."""
         names, labels = list(self.targets), preparation.labels if preparation else ()
+        if self.options.classes and names:
+            if self.options.task == "regression" or (preparation and not labels):
+                raise InputError("--class makes classes, so it does not go with a regression")
+            spec = self.options.classes
+            return read_classes(self.table, names, spec, bool(preparation), notes), True
         worded = [] if preparation else self.table.named_by(self.options, "categories")
         declared = len(names) == 1 and names[0] in worded and not self.table.old_cells
         classes = True if declared else classes

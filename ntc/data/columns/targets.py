@@ -14,6 +14,7 @@ from ntc.prepare.steps.encoder import GAPS
 
 MOST_NUMBERED_CLASSES = 10
 LEAST_CASES_PER_CLASS = 5
+WHOLE_NUMBER = r"-?[1-9]\d{0,17}|0"
 ANSWERS = {"true", "false", "yes", "no"}
 
 
@@ -97,7 +98,7 @@ def _labels(
     words: list[str], codes: np.ndarray, known: tuple[ClassLabel, ...], notes: list[str]
 ) -> list[ClassLabel]:
     """Whole numbers stay numbers, and `True` and `TRUE` are one class."""
-    if not known and all(re.fullmatch(r"-?[1-9]\d{0,17}|0", word) for word in words):
+    if not known and all(re.fullmatch(WHOLE_NUMBER, word) for word in words):
         return [int(word) for word in words]
 
     def key(label: ClassLabel) -> str:

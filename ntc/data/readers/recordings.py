@@ -28,6 +28,19 @@ class Signals(NamedTuple):
     starts: np.ndarray | None = None
     channel_spec: str | None = None
     layouts: tuple[tuple[str, ...], ...] = ()
+    intervals: np.ndarray | None = None
+    """For beats, a row for each case with the columns of `INTERVALS`."""
+
+
+class Marks(NamedTuple):
+    """A recording's annotations."""
+
+    positions: np.ndarray
+    """In samples."""
+    symbols: np.ndarray
+    labels: np.ndarray
+    """A mark's text, such as a rhythm's name, or else its symbol."""
+    are_beats: bool = False
 
 
 def numbered_signals(
@@ -61,8 +74,8 @@ class Record(ABC):
         """Frames `first` up to `last` of these channels, each in its own unit and rate."""
 
     @abstractmethod
-    def annotations(self, extension: str, rate: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Their positions at `rate`, their symbols, and their labels, such as a rhythm's name."""
+    def annotations(self, extension: str, rate: float) -> Marks:
+        """With their positions at `rate`. Where beats are marked, other marks are left out."""
 
 
 class Records(NamedTuple):

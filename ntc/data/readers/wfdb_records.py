@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ntc.data.options import FileOptions
-from ntc.data.readers.recordings import Record, Records
+from ntc.data.readers.recordings import Marks, Record, Records
 from ntc.data.readers.table_files import reading
 from ntc.data.readers.units import factor
 from ntc.diagnostics import InputError
@@ -36,8 +36,7 @@ class WfdbRecord(Record):
             )
         return [data.signals.values[distinct.index(place)] for place in places]
 
-    def annotations(self, extension: str, rate: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Where beats are marked, other marks are no cases."""
+    def annotations(self, extension: str, rate: float) -> Marks:
         import wfdb
         from wfdb.io.annotation import ann_labels, is_qrs
 
@@ -50,9 +49,9 @@ class WfdbRecord(Record):
         )
         positions = np.round(found.sample * rate / (found.fs or self.frame_rate)).astype(int)
         if beats.any():
-            return positions[beats], symbols[beats], symbols[beats]
+            return Marks(positions[beats], symbols[beats], symbols[beats], are_beats=True)
         texts = np.array([(text or "").strip("\0 ") for text in found.aux_note], dtype=object)
-        return positions, symbols, np.where(texts == "", symbols, texts)
+        return Marks(positions, symbols, np.where(texts == "", symbols, texts))
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,8 +17,18 @@ from ntc.data.signals.samples import read_channels
 from ntc.diagnostics import InputError, counted
 from ntc.prepare.cases import check_size
 from ntc.prepare.preparation import Preparation
+from ntc.prepare.steps.intervals import INTERVALS, interval_function
 
 SECONDS = {"ms": 0.001, "s": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0}
+
+
+class Plan(NamedTuple):
+    """The cases of one record."""
+
+    starts: np.ndarray
+    length: int
+    labels: np.ndarray = np.array([], dtype=object)
+    intervals: np.ndarray | None = None
 
 
 def crop_signals(signals: Signals, options: SignalOptions) -> Signals:
@@ -66,21 +77,24 @@ def cut_records(
         notes.append(f"Resampled channels of {counted(changed, 'record')} to {rate:g} Hz.")
     around = bool(extension or (preparation and "annotations" in preparation.reading))
     plans = [_plan(record, rate, options, around) for record in records]
-    total = sum(len(starts) * length for starts, length, _ in plans) * len(channels)
+    total = sum(len(plan.starts) * plan.length for plan in plans) * len(channels)
     check_size(total, "give a shorter --window, a longer --stride or fewer --rows")
     if not total:
         raise InputError("no record is long enough for one case: give a shorter --window")
-    if short := sum(len(starts) == 0 for starts, _, _ in plans):
+    if short := sum(len(plan.starts) == 0 for plan in plans):
         notes.append(f"Skipped {counted(short, 'record')} too short for one case.")
-    cases, exact = [], not options.old_rules
-    for record, own, (starts, length, _) in zip(records, places, plans, strict=True):
-        if len(starts):
-            span = range(starts.min(), starts.max() + length)
-            values = read_channels(record, own, channels, rate, span, exact)
-            cases += [values[:, start : start + length] for start in starts - span.start]
+    owners = np.repeat(np.arange(len(records)), [len(plan.starts) for plan in plans])
+    cases: list[np.ndarray] | np.ndarray = [np.empty(0)] * len(owners)
+    if len({plan.length for plan in plans}) == 1:  # filled in place, so that nothing is held twice
+        cases = np.empty((len(owners), len(channels), plans[0].length))
+    for at, (record, own, plan) in enumerate(zip(records, places, plans, strict=True)):
+        if len(plan.starts):
+            span = range(plan.starts.min(), plan.starts.max() + plan.length)
+            values = read_channels(record, own, channels, rate, span, not options.old_rules)
+            for row, start in enumerate(plan.starts - span.start, int(owners.searchsorted(at))):
+                cases[row] = values[:, start : start + plan.length]
     if flat := sum(bool((np.ptp(case, axis=1) == 0).any()) for case in cases):
         notes.append(f"A channel is flat in {counted(flat, 'case')}.")
-    owners = np.repeat(np.arange(len(records)), [len(starts) for starts, _, _ in plans])
     names = np.array([record.name for record in records], dtype=object)[owners]
     table = None if table is None else table.take(owners)
     signals = Signals(
@@ -91,42 +105,53 @@ def cut_records(
     if extension:
         if table is None:
             table = Table("the annotations", pd.DataFrame(index=names), "record")
-        symbols = np.concatenate([symbols for *_, symbols in plans])
+        symbols = np.concatenate([plan.labels for plan in plans])
         # Categories are declared words, so the beat `?` is no gap.
         declared = symbols if options.old_rules else pd.Categorical(symbols)
         table = replace(table, frame=table.frame.assign(annotation=declared))
-    starts = np.concatenate([starts for starts, _, _ in plans])
+        if options.intervals != "none" and not options.old_rules:
+            signals = signals._replace(intervals=_joined_intervals(plans))
+    starts = np.concatenate([plan.starts for plan in plans])
     centre = -(_window_ends(options.window, rate)[0] or 0) if around else 0
     ids = np.array([f"{n}@{at + centre}" for n, at in zip(names, starts, strict=True)], object)
-    return signals._replace(ids=ids, labels=table, records=names, starts=starts / plans[0][1])
+    return signals._replace(ids=ids, labels=table, records=names, starts=starts / plans[0].length)
 
 
-def _plan(
-    record: Record, rate: float, options: SignalOptions, around: bool
-) -> tuple[np.ndarray, int, np.ndarray]:
-    """Where a record's cases start, their length, and the labels of annotated ones.
+def _joined_intervals(plans: list[Plan]) -> np.ndarray | None:
+    """Marks that are no beats have gaps."""
+    if all(plan.intervals is None for plan in plans):
+        return None
+    shapes = [(len(plan.starts), len(INTERVALS)) for plan in plans]
+    return np.concatenate(
+        [
+            np.full(shape, np.nan) if plan.intervals is None else plan.intervals
+            for plan, shape in zip(plans, shapes, strict=True)
+        ]
+    )
 
-    With `around`, the window is counted from a moment, such as a beat, and not from the start.
-    """
-    total, extension, no_symbols = record.length(rate), options.extension, np.array([])
+
+def _plan(record: Record, rate: float, options: SignalOptions, around: bool) -> Plan:
+    """With `around`, the window is counted from a moment, such as a beat, not from the start."""
+    total, extension = record.length(rate), options.extension
     if not extension and not options.stride:
         start, stop = _window_within(options.window, rate, total, f"record {record.name}")
-        return np.array([start]), stop - start, no_symbols
+        return Plan(np.array([start]), stop - start)
     first, last = _window_ends(options.window, rate)
     if extension:
         if first is None or last is None or first >= last:
             raise InputError("--annotations needs the --window around each, such as -0.25s:0.45s")
-        positions, symbols, labels = record.annotations(extension, rate)
+        positions, symbols, labels, are_beats = record.annotations(extension, rate)
         labels = symbols if options.old_rules else labels
         inside = (positions + first >= 0) & (positions + last <= total)
-        return positions[inside] + first, last - first, labels[inside]
+        intervals = interval_function()(positions / rate)[inside] if are_beats else None
+        return Plan(positions[inside] + first, last - first, labels[inside], intervals)
     stride = _samples(options.stride or "", rate, "stride")
     first = first or 0
     length = stride if last is None else last - first
     first = max(first, 0) if around else first
     if stride < 1 or length < 1 or first < 0:
         raise InputError("--stride is a positive step, and --window its first case, such as 0s:10s")
-    return np.arange(first, total - length + 1, stride), length, no_symbols
+    return Plan(np.arange(first, total - length + 1, stride), length)
 
 
 def _samples(text: str, rate: float | None, option: str) -> int:

@@ -13,6 +13,7 @@ from ntc.data.columns.targets import has_label
 from ntc.data.options import ColumnOptions, SignalOptions
 from ntc.data.readers.recordings import Record, Records
 from ntc.data.readers.table import Table
+from ntc.data.signals.covariates import table_covariates
 from ntc.diagnostics import InputError, counted, listed
 from ntc.prepare.preparation import Preparation
 
@@ -34,7 +35,7 @@ def label_records(
         names = _keep(names, marked, f"a .{extension} file", notes)
     if table is not None:
         rows = _rows_by_record(table, list(paths), notes)
-        if not preparation or preparation.covariates or columns.split:
+        if not preparation or table_covariates(preparation) or columns.split:
             names = _keep(names, [n for n in names if n in rows], f"a row in {table.name}", notes)
     records = [found.open(name, paths[name]) for name in names]
     records = [record for record in records if record.channels]
@@ -83,7 +84,7 @@ def _label_columns(
         return table.find_all(options.target, "target")
     if preparation and all(found := [table.match(name) or "" for name in preparation.targets]):
         return found
-    if preparation and preparation.covariates:
+    if table_covariates(preparation):
         return []  # the table may be there for the covariates alone
     aside = table.named_by(options, "split group weights inputs")
     spare = [name for name in table.names if name not in aside and not is_split_column(table, name)]

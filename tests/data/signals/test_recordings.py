@@ -165,7 +165,7 @@ def test_beats_do_not_drift_at_an_odd_rate(tmp_path, rate):
     for name, own in (("a", 250), ("b", 250), ("c", rate)):
         write(tmp_path, name, {"II 1000/mV": wave}, rate=own)
         wfdb.wrann(name, "atr", beats, ["N", "?"] * 5, write_dir=str(tmp_path))
-    dataset = load(tmp_path, annotations="atr", window="-100:100")
+    dataset = load(tmp_path, annotations="atr", window="-100:100", intervals="none")
     assert dataset.preparation.labels == ("?", "N")
     assert [x.argmax() for x in by_id(dataset).values()] == pytest.approx([100] * 30, abs=1)
     slid = load_cases(tmp_path / "a", DataOptions(stride="20000"), dataset.preparation)

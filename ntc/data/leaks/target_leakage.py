@@ -21,7 +21,10 @@ UNEXPLAINED = 0.002
 def note_giveaways(cases: Cases, preparation: Preparation, notes: list[str]) -> None:
     if preparation.covariates and cases.covariates is not None:
         table = replace(preparation.covariates, labels=preparation.labels)
-        note_giveaways(replace(cases.covariates, y=cases.y), table, notes)
+        # The intervals between beats, which come last, are computed without the labels.
+        if count := len(table.inputs) - len(preparation.intervals):
+            given = replace(cases.covariates.keep_positions(list(range(count))), y=cases.y)
+            note_giveaways(given, replace(table, inputs=table.inputs[:count]), notes)
     if not preparation.is_table or len(cases) < LEAST_ROWS:
         return
     if len(preparation.inputs) == 1 and not preparation.labels:

@@ -4,11 +4,11 @@ So neither the size of a batch nor the worker that runs it can change a result.
 """
 
 import gc
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from math import inf
 from random import Random
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias, cast
 
 from ntc.search.strategies import Proposer
 from ntc.search.trials import Bar, Evaluate, Trial
@@ -27,6 +27,30 @@ class Batch(NamedTuple):
     bar: Bar
     ends_generation: bool
     is_costly: bool
+    deadline: float = inf
+    """When a pool may cut it short, by the coordinator's `perf_counter`."""
+
+    @property
+    def is_bred(self) -> bool:
+        return isinstance(self.candidates, Proposer)
+
+    def cut_at(self, stop: int) -> "Batch":
+        return self._replace(stop=stop, ends_generation=False) if stop < self.stop else self
+
+
+class Result(NamedTuple):
+    """What became of one candidate."""
+
+    key: int | None
+    trial: Trial | None = None
+    has_diverged: bool = False
+    lacked: str | None = None
+
+
+Results: TypeAlias = dict[int, Result]
+"""By the candidates' numbers."""
+
+_FORGOTTEN = Result(None)
 
 
 class Outcome(NamedTuple):
@@ -57,47 +81,64 @@ def collection(is_on: bool) -> Iterator[None]:
 
 
 def run_batch(space: Space, evaluate: Evaluate, batch: Batch) -> Outcome:
-    with collection(False) if isinstance(batch.candidates, Proposer) else nullcontext():
-        return _run(space, evaluate, batch)
+    return outcome_of(batch, run_some(space, evaluate, batch, range(batch.first, batch.stop)))
 
 
-def _run(space: Space, evaluate: Evaluate, batch: Batch) -> Outcome:
-    trials, keys, failures = [], [], []
-    trained = diverged = 0
-    is_bred = isinstance(batch.candidates, Proposer)
-    for number, candidate, mother in _candidates(space, batch):
-        bar = batch.bar.height(candidate.graph, mother)
-        limit = bar if is_bred or batch.is_costly else inf
-        trained += 1
-        try:
-            score, weights = evaluate(
-                candidate, hash((batch.seed, number)) % 2**63, give_up_above=limit
-            )
-        except (MemoryError, TimeoutError) as failure:
-            failures.append((number, "memory" if isinstance(failure, MemoryError) else "time"))
-        else:
-            if not score < inf:
-                diverged += 1
-            elif score <= bar or (batch.is_costly and weights):
-                trials.append(Trial.of(candidate, score, weights, number))
-            elif is_bred and number % _NOVELTY_SAMPLE:
-                continue
-        keys.append(candidate.key)
-    return Outcome(batch.stop, batch.ends_generation, trials, keys, trained, diverged, failures)
+def run_some(space: Space, evaluate: Evaluate, batch: Batch, numbers: Iterable[int]) -> Results:
+    with collection(False) if batch.is_bred else nullcontext():
+        return {
+            number: _result(evaluate, batch, number, candidate, mother)
+            for number, candidate, mother in _candidates(space, batch, numbers)
+        }
+
+
+def _result(
+    evaluate: Evaluate, batch: Batch, number: int, candidate: Candidate, mother: float
+) -> Result:
+    bar = batch.bar.height(candidate.graph, mother)
+    limit = bar if batch.is_bred or batch.is_costly else inf
+    try:
+        score, weights = evaluate(
+            candidate, hash((batch.seed, number)) % 2**63, give_up_above=limit
+        )
+    except (MemoryError, TimeoutError) as failure:
+        return Result(
+            candidate.key, lacked="memory" if isinstance(failure, MemoryError) else "time"
+        )
+    if not score < inf:
+        return Result(candidate.key, has_diverged=True)
+    if score <= bar or (batch.is_costly and weights):
+        trial = Trial.of(candidate, score, weights, number)
+        return Result(trial.key, trial)
+    return _FORGOTTEN if batch.is_bred and number % _NOVELTY_SAMPLE else Result(candidate.key)
+
+
+def outcome_of(batch: Batch, results: Results) -> Outcome:
+    known = [(number, each) for number, each in sorted(results.items()) if each.key is not None]
+    return Outcome(
+        batch.stop,
+        batch.ends_generation,
+        trials=[each.trial for _, each in known if each.trial],
+        keys=[cast(int, each.key) for _, each in known],
+        trained=len(results),
+        diverged=sum(each.has_diverged for _, each in known),
+        failures=[(number, each.lacked) for number, each in known if each.lacked],
+    )
 
 
 def fatal_outcome(batch: Batch) -> Outcome:
     """For costly candidates that kill their worker, as the system does when memory runs out."""
     assert not isinstance(batch.candidates, Proposer)
-    keys = [candidate.key for _, candidate in batch.candidates]
-    failures = [(number, "memory") for number, _ in batch.candidates]
-    return Outcome(batch.stop, batch.ends_generation, [], keys, len(keys), 0, failures)
+    return outcome_of(batch, {n: Result(each.key, lacked="memory") for n, each in batch.candidates})
 
 
-def _candidates(space: Space, batch: Batch) -> Iterator[tuple[int, Candidate, float]]:
+def _candidates(
+    space: Space, batch: Batch, numbers: Iterable[int]
+) -> Iterator[tuple[int, Candidate, float]]:
     """Each with its number and its mother's score."""
     if not isinstance(batch.candidates, Proposer):
-        yield from ((number, candidate, inf) for number, candidate in batch.candidates)
+        given = dict(batch.candidates)
+        yield from ((number, given[number], inf) for number in numbers if number in given)
         return
-    for number in range(batch.first, batch.stop):
+    for number in numbers:
         yield number, *batch.candidates.breed(space, rng_for(batch.seed, number))

@@ -11,8 +11,9 @@ from typing import Any
 
 from ntc.diagnostics import InputError
 from ntc.ops import OPERATORS, Operator, added_operators
-from ntc.search.batches import Outcome, run_batch
+from ntc.search.batches import Outcome, Results, run_batch, run_some
 from ntc.search.trials import Evaluate
+from ntc.search.turns import Turns
 from ntc.space import Space
 
 # glibc would hand every large tensor back to the system, and fault it in again at each step.
@@ -50,6 +51,7 @@ def _operator(fields: dict[str, Any]) -> Operator:
 
 
 _loaded: dict[str, tuple[Space, Evaluate]] = {}
+_turns: dict[str, Turns] = {}
 _one_at_a_time = threading.Lock()  # torch's random state belongs to the whole process
 
 
@@ -70,6 +72,11 @@ def work(token: str, job: bytes, batch: bytes) -> Outcome:
         return run_batch(*_load(token, job), pickle.loads(batch))
 
 
+def take_turns(token: str, packed: bytes) -> Results:
+    batch = pickle.loads(packed)
+    return run_some(*_loaded[token], batch, _turns[token].take(batch.first, batch.stop))
+
+
 def work_on_cluster(token: str, job: bytes, batch: bytes) -> Outcome:
     """Dask starts its workers with a threshold of 64 kB, and only `mallopt` can change it now."""
     if token not in _loaded and platform.libc_ver()[0] == "glibc":
@@ -79,9 +86,11 @@ def work_on_cluster(token: str, job: bytes, batch: bytes) -> Outcome:
     return work(token, job, batch)
 
 
-def start_worker(parent: int, token: str, job: bytes) -> None:
+def start_worker(parent: int, token: str, job: bytes, turns: Turns | None) -> None:
     threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
     _load(token, job)
+    if turns:
+        _turns[token] = turns
 
 
 def _die_with(parent: int) -> None:

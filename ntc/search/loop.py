@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from math import ceil, inf
+from math import inf
 from statistics import median
 from typing import Any, Literal
 
@@ -24,7 +24,6 @@ MOST_REMEMBERED = 200_000
 DRAWS_PER_PLACE = 20
 """A generation ends with fewer distinct candidates after this many draws for each place in it."""
 BARREN_GENERATIONS = 3
-LOCAL_BATCH = 16
 
 Reason = Literal["evaluations", "generations", "time", "exhausted", "interrupted"]
 
@@ -84,8 +83,7 @@ class Search:
         is_bred = proposer.breeds and not self.is_costly
         strategy = self.strategy
         places = strategy.brood(self.counts.generation_start) if is_bred else strategy.population
-        # Every bred batch carries the population. Drawn ones go out while the rest are drawn.
-        size = LOCAL_BATCH if pool.is_local else ceil(places / pool.capacity / (2 - is_bred))
+        size = pool.batch_size(places, is_bred)
         bar = Bar.of(strategy.pace if self.is_costly else strategy.cutoff, self.front)
         first = self.counts.evaluations
         if is_bred:
@@ -95,7 +93,9 @@ class Search:
         for stop, candidates, ends_generation in plan:
             if first and time.perf_counter() >= deadline:
                 return
-            yield Batch(self.seed, first, stop, candidates, bar, ends_generation, self.is_costly)
+            yield Batch(
+                self.seed, first, stop, candidates, bar, ends_generation, self.is_costly, deadline
+            )
             first = stop
 
     def _bred(

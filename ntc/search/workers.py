@@ -4,20 +4,36 @@ import logging
 import os
 import pickle
 from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
+from collections.abc import Callable, Iterator
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    CancelledError,
+    Future,
+    wait,
+)
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
-from typing import Protocol
+from math import ceil
+from typing import Any, Protocol
 from uuid import uuid4
 
 from ntc.diagnostics import InputError
-from ntc.search.batches import Batch, Outcome, fatal_outcome, run_batch
+from ntc.search.batches import Batch, Outcome, fatal_outcome, outcome_of, run_batch, run_some
 from ntc.search.interrupts import deaf_children
-from ntc.search.jobs import WORKER_ENVIRONMENT, pack_job, start_worker, work, work_on_cluster
+from ntc.search.jobs import (
+    WORKER_ENVIRONMENT,
+    pack_job,
+    start_worker,
+    take_turns,
+    work,
+    work_on_cluster,
+)
 from ntc.search.trials import Evaluate
+from ntc.search.turns import Turns
 from ntc.space import Space
 
+LOCAL_BATCH = 16
 MOST_RESTARTS = 3
 CONNECT_SECONDS = 10
 
@@ -25,7 +41,10 @@ CONNECT_SECONDS = 10
 class Pool(Protocol):
     capacity: int = 1
     """How many batches can run at once."""
-    is_local: bool = False
+
+    def batch_size(self, places: int, is_bred: bool) -> int:
+        """Every bred batch carries the population. Drawn ones go out while the rest are drawn."""
+        return ceil(places / self.capacity / (2 - is_bred))
 
     def run(self, batches: Iterator[Batch]) -> Iterator[Outcome]:
         """The outcomes in the batches' order. A batch is taken only when it can start."""
@@ -35,7 +54,9 @@ class Pool(Protocol):
 class _InProcess(Pool):
     space: Space
     evaluate: Evaluate
-    is_local = True
+
+    def batch_size(self, places: int, is_bred: bool) -> int:
+        return LOCAL_BATCH
 
     def run(self, batches: Iterator[Batch]) -> Iterator[Outcome]:
         return (run_batch(self.space, self.evaluate, batch) for batch in batches)
@@ -49,16 +70,17 @@ def open_pool(
     begin_here: bool = False,
     isolated: bool = False,
 ) -> AbstractContextManager[Pool]:
-    """With `begin_here`, for quick batches, this process runs them while local workers start.
+    """With `begin_here`, for quick candidates, this process is one of the `jobs`.
 
     With `isolated`, even one job gets a worker, so that no candidate can kill this process.
     """
-    here = _InProcess(space, evaluate)
     if cluster:
         return closing(_Cluster(pack_job(space, evaluate), cluster))
     if jobs == 1 and not isolated:
-        return nullcontext(here)
-    return closing(_Processes(pack_job(space, evaluate), jobs, here if begin_here else None))
+        return nullcontext(_InProcess(space, evaluate))
+    if begin_here and not isolated:
+        return closing(_Team(space, evaluate, jobs - 1))
+    return closing(_Processes(pack_job(space, evaluate), jobs))
 
 
 class _Remote(Pool):
@@ -102,7 +124,7 @@ class _Remote(Pool):
                 self.restarts = 0 if outcome.trained > len(outcome.failures) else self.restarts
                 yield outcome
 
-    def _has_died(self, future: Future[Outcome]) -> bool:
+    def _has_died(self, future: Future[Any]) -> bool:
         return isinstance(future.exception(), self.death)
 
     def _again(self, batch: Batch) -> Future[Outcome]:
@@ -110,55 +132,112 @@ class _Remote(Pool):
         future = self.submit(batch)
         if batch.is_costly and self._has_died(future):
             self.restart()
-            future = Future()
-            future.set_result(fatal_outcome(batch))
+            return _done(fatal_outcome(batch))
         return future
 
 
+def _done(outcome: Outcome) -> Future[Outcome]:
+    future: Future[Outcome] = Future()
+    future.set_result(outcome)
+    return future
+
+
 class _Processes(_Remote):
-    def __init__(self, job: bytes, jobs: int, stand_in: Pool | None) -> None:
-        self.capacity = jobs
-        self.stand_in = stand_in
-        self.rehearsals: list[Future[Outcome]] = []
-        self.job = job
+    def __init__(self, job: bytes, workers: int, turns: Turns | None = None) -> None:
+        self.capacity = self.workers = workers
         self.token = uuid4().hex
+        self.arguments = os.getpid(), self.token, job, turns
         self._start()
 
     def _start(self) -> None:
         from loky import ProcessPoolExecutor
 
         self.executor = ProcessPoolExecutor(
-            self.capacity,
-            initializer=start_worker,
-            initargs=(os.getpid(), self.token, self.job),
-            env=WORKER_ENVIRONMENT,
+            self.workers, initializer=start_worker, initargs=self.arguments, env=WORKER_ENVIRONMENT
         )
 
-    def run(self, batches: Iterator[Batch]) -> Iterator[Outcome]:
-        while self.stand_in and not self.is_warm() and (batch := next(batches, None)):
-            # Workers load their libraries and kernels on a copy of the first batch.
-            self.rehearsals = self.rehearsals or [self.submit(batch) for _ in range(self.capacity)]
-            yield from self.stand_in.run(iter([batch]))
-        yield from super().run(batches)
+    def submit(self, batch: Batch) -> Future[Outcome]:
+        return self._call(work, b"", pickle.dumps(batch))
+
+    def _call(self, function: Callable[..., Any], *arguments: bytes) -> Future[Any]:
+        try:
+            with deaf_children():
+                return self.executor.submit(function, self.token, *arguments)
+        except BrokenExecutor as failure:
+            failed: Future[Any] = Future()
+            failed.set_exception(failure)
+            return failed
+
+    def restart(self) -> None:
+        self.executor.shutdown(kill_workers=True)
+        self._start()
+
+    def close(self) -> None:
+        self.executor.shutdown(kill_workers=True)
+
+
+class _Team(_Processes):
+    """This process trains too. It never waits for a worker to start, or for more than one child."""
+
+    deaths = 0
+
+    def __init__(self, space: Space, evaluate: Evaluate, workers: int) -> None:
+        self.job = space, evaluate
+        packed, self.turns = pack_job(*self.job), Turns()
+        super().__init__(packed, workers, self.turns)
+        self.capacity = 2 * workers + 1  # a worker has its next batch at hand
+        self.rehearsals: list[Future[Outcome]] = []
+        self.sent: list[Future[Outcome]] = []
+
+    def batch_size(self, places: int, is_bred: bool) -> int:
+        return places if is_bred else min(LOCAL_BATCH, super().batch_size(places, is_bred))
 
     def is_warm(self) -> bool:
         return any(each.done() for each in self.rehearsals)
 
     def submit(self, batch: Batch) -> Future[Outcome]:
-        try:
-            with deaf_children():
-                return self.executor.submit(work, self.token, b"", pickle.dumps(batch))
-        except BrokenExecutor as failure:
-            failed: Future[Outcome] = Future()
-            failed.set_exception(failure)
-            return failed
+        if not self.rehearsals:  # on which the workers load their libraries and kernels
+            rehearsal = batch.cut_at(batch.first + LOCAL_BATCH)
+            self.rehearsals = [*map(super().submit, [rehearsal] * self.workers)]
+        helpers = self.workers if self.is_warm() else 0
+        if batch.is_bred:
+            return _done(self._share(batch, helpers))
+        self.sent = [each for each in self.sent if not each.done()]
+        if len(self.sent) >= 2 * helpers:
+            return _done(run_batch(*self.job, batch))
+        self.sent.append(super().submit(batch))
+        return self.sent[-1]
+
+    def _share(self, batch: Batch, helpers: int) -> Outcome:
+        self.turns.next = batch.first
+        packed = pickle.dumps(batch) if helpers else b""
+        shares = [self._call(take_turns, packed) for _ in range(helpers)]
+        numbers = self.turns.take(batch.first, batch.stop, batch.deadline)
+        results = run_some(*self.job, batch, numbers)
+        taken, self.turns.next = self.turns.next, batch.stop
+        batch = batch.cut_at(max(taken, batch.first + 1))
+        wanted = range(batch.first, batch.stop)
+        for share in shares:
+            if len(results) == len(wanted) and not share.done():
+                continue
+            if self._has_died(share):
+                self.restart()
+                break
+            results |= share.result()
+        results |= run_some(*self.job, batch, [each for each in wanted if each not in results])
+        return outcome_of(batch, {number: results[number] for number in wanted})
 
     def restart(self) -> None:
-        self.close()
-        self._start()
+        super().restart()
+        self.rehearsals, self.deaths = [], self.deaths + 1
+        if self.deaths > MOST_RESTARTS:
+            self.workers = 0
+            message = "The workers keep dying, most likely for lack of memory. Going on without."
+            logging.getLogger("ntc").warning(message)
 
     def close(self) -> None:
-        self.executor.shutdown(kill_workers=True)
+        super().close()
+        self.turns.close()
 
 
 class _Cluster(_Remote):

@@ -42,7 +42,7 @@ def alone(table_file, tmp_path_factory):
 def test_workers_and_one_dying_change_nothing(table_file, tmp_path, alone, monkeypatch):
     killed, asked = [], itertools.count()
     # The first three batches run in this process, however soon or late the workers are ready.
-    monkeypatch.setattr("ntc.search.workers._Processes.is_warm", lambda _: next(asked) >= 3)
+    monkeypatch.setattr("ntc.search.workers._Team.is_warm", lambda _: next(asked) >= 3)
 
     def kill_a_worker(progress):
         if progress.counts.evaluations > 200 and not killed:

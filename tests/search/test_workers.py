@@ -102,3 +102,46 @@ def test_workers_get_a_plugins_operator_without_its_file(cluster, tmp_path, monk
 
     search = searched(widened, 2, None if is_local else cluster)
     assert {each.score for each in search.strategy.members} == {42}
+
+
+def bred(evaluate, budget, jobs):
+    space = ntc.bind("start = sum((w * x[0..9]){1..20})", 10, 1)
+    search = Search(Strategy("gp", space, 8))
+    with workers.open_pool(space, evaluate, jobs, begin_here=True) as pool:
+        list(search.run(pool, budget))
+    return search
+
+
+def test_a_shared_generation_ends_at_the_deadline_where_a_count_repeats_it(monkeypatch):
+    now = [0.0]
+
+    def takes_a_second(candidate, seed, give_up_above=inf):
+        now[0] += 1
+        return Fit(seed % 1000, ())
+
+    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
+    monkeypatch.setattr(workers._Team, "is_warm", lambda _: False)
+    timed = bred(takes_a_second, Budget(seconds=27), 2)
+    counted = bred(takes_a_second, Budget(timed.counts.evaluations), 1)
+    assert (timed.counts.trained, timed.counts.generations) == (27, 3)
+    assert timed.pending_keys == counted.pending_keys
+    assert [each[:4] for each in timed.front] == [each[:4] for each in counted.front]
+
+
+def test_a_search_of_trees_goes_on_without_workers_that_keep_dying(monkeypatch, caplog):
+    here = os.getpid()
+
+    def kills_workers(candidate, seed, give_up_above=inf):
+        time.sleep(0.005)
+        return Fit(seed % 1000, ()) if os.getpid() == here else os._exit(1)
+
+    monkeypatch.setattr(workers, "MOST_RESTARTS", 0)
+    space = ntc.bind("start = sum((w * x[0..9]){1..20})", 10, 1)
+    search = Search(Strategy("gp", space, 8))
+    with workers.open_pool(space, kills_workers, 2, begin_here=True) as pool:
+        for _ in search.run(pool, Budget(seconds=60)):
+            if caplog.text:
+                break
+        list(search.run(pool, Budget(goal := search.counts.evaluations + 20)))
+    assert "Going on without" in caplog.text
+    assert search.counts.evaluations == goal

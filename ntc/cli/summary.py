@@ -23,6 +23,7 @@ def run_lines(run: Run, options: Sequence[str] = ()) -> list[str]:
             f"The model has {counted(summary['params'], 'param')} and "
             f"{counted(summary['nodes'], 'node')}, "
             f"and was fitted on {cases['train'] + cases['valid']:,} cases.",
+            *([f"Its loss is `{summary['loss']}`."] if "loss" in summary else []),
             *([footprint_line(summary["ram"], summary["flash"])] if "ram" in summary else []),
         ],
         _constant_lines(summary.get("constants", [])),

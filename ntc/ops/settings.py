@@ -39,10 +39,11 @@ SETTINGS = {
         ("standard", "unit", "magnitude", "case", "none"),
     ),
     "loss": Setting(
-        "What is made small where the targets are numbers. Classes always use the log-loss",
+        "What is made small where the targets are numbers. `auto` is the likelier of `squared` "
+        "and `relative` for each tree. Classes always use the log-loss",
         "squared",
         "word",
-        ("squared", "absolute", "huber"),
+        ("squared", "absolute", "huber", "relative", "poisson", "auto"),
     ),
     "guards": Setting(
         "Whether `/`, `log`, `sqrt` and `exp` are guarded only where they would not be finite, "

@@ -26,6 +26,7 @@ from ntc.run.search_options import (
     parse_seconds,
 )
 from ntc.run.selection.linear_start import linear_candidate
+from ntc.run.selection.losses import check_targets
 from ntc.run.selection.selection import Selection
 from ntc.run.start import find_start
 from ntc.run.store import folder as files
@@ -97,6 +98,7 @@ class Runner:
         grammar = space.grammar
         self._unscreened = dataset
         dataset = screened(dataset, fixed(grammar, "outliers"), fixed(grammar, "extrapolation"))
+        check_targets(_words(grammar, "loss"), dataset)
         self.dataset = dataset
         self.record = record
         self.folder = folder
@@ -230,6 +232,8 @@ class Runner:
         if models:
             constants = models[0].graph.constants and self.selection.constants(models[0])
             self.record.summary = summarise(models, self.dataset, counts, reason, notes)
+            if "loss" in self.space.grammar.settings and not self.dataset.preparation.labels:
+                self.record.summary["loss"] = self.selection.loss(models[0])
             if constants:
                 self.record.summary["constants"] = constants
             run.test_cases = sample_test_cases(models[0], self.dataset)

@@ -1,6 +1,6 @@
 """The losses that models train on. Both trainers make their code from these records."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -12,6 +12,8 @@ LEAST_MEDIAN = 1e-5
 """As a share of the targets' standard deviation, so that an exact fit has a spread too."""
 PARABOLA = 0.01
 """For errors below this share of the spread, a parabola stands in for a loss in trees."""
+EXACT = 1e-10
+"""Of a constant's loss. It is well above float32's rounding, so the smallest exact tree wins."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +28,31 @@ class Loss:
     link: Literal["identity", "softmax"] = "identity"
     is_built_in: bool = False
     """Whether the trees' kernel has it written out. Its mean is then a score as it stands."""
+    deviation: str = ""
+    """How the noise grows with the true value `x`, if it does.
+
+    `expression` is then the deviance of a prediction `x` from a target `y`. All are measured in a
+    floor, which is a small size that `train/noise.py` takes from the targets.
+    """
+    needs_positive: bool = False
+    """Whether negative targets are refused, and predictions held at 0 or above."""
+    may_be_squared: bool = False
+    """Whether it gives way to the squared error where a tree's errors make that likelier."""
 
     @cached_property
     def operator(self) -> Operator:
         return Operator("loss", expression=self.expression)
 
+    @cached_property
+    def deviation_operator(self) -> Operator:
+        return Operator("deviation", expression=self.deviation)
+
+
+_SIZE = "(1 + x * sign(x))"  # unlike `abs`, it has a slope at 0
+_LOG_RATIO = f"(sign(y) * log(1 + abs(y)) - sign(x) * log({_SIZE}))"
+_RELATIVE = Loss(f"{_LOG_RATIO} * {_LOG_RATIO}", deviation=_SIZE)
+_RATIO = f"((1 + y) / {_SIZE})"  # written in it, the deviance of large counts keeps its digits
+_POISSON = f"2 * {_SIZE} * ({_RATIO} * log({_RATIO}) - ({_RATIO} - 1))"
 
 LOSSES = {
     "log": Loss(torch="cross_entropy", link="softmax", is_built_in=True),
@@ -38,4 +60,12 @@ LOSSES = {
     "absolute": Loss("abs(x)", "l1_loss"),
     # The square up to 1.345 spreads, and its tangent beyond: 95% as efficient on normal errors.
     "huber": Loss("min(abs(x), 1.345) * (2 * abs(x) - min(abs(x), 1.345))"),
+    "relative": _RELATIVE,
+    # The second term makes it go on rising as a prediction falls below zero.
+    "poisson": Loss(
+        f"{_POISSON} + 4 * (1 + y) * log(1 + relu(-x))",
+        deviation=f"sqrt({_SIZE})",
+        needs_positive=True,
+    ),
+    "auto": replace(_RELATIVE, may_be_squared=True),
 }

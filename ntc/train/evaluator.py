@@ -6,15 +6,17 @@ from typing import TYPE_CHECKING, Any, cast
 
 from ntc.diagnostics import InputError, listed
 from ntc.ir import Weights
-from ntc.ops.settings import scale_of
+from ntc.ops.settings import scale_of, setting
 from ntc.prepare.prepared import Prepared
 from ntc.space import Candidate
+from ntc.tasks.losses import LOSSES
 from ntc.train.trainer import Fit, Terms, Trainer
 
 if TYPE_CHECKING:
     import numpy as np
 
     from ntc.train.networks import NetworkTrainer
+    from ntc.train.trees import TreeTrainer
 
 
 class Evaluator:
@@ -28,7 +30,7 @@ class Evaluator:
         self.terms = terms
         self.inherits = inherits
         """Whether networks do. A committee's members have seen cases that a child holds out."""
-        self._trainers: dict[tuple[str, bool], tuple[Trainer, float]] = {}
+        self._trainers: dict[tuple[str, bool, bool], tuple[Trainer, float]] = {}
 
     def __call__(self, candidate: Candidate, seed: int, give_up_above: float = inf) -> Fit:
         trainer, variance = self.trainer(candidate)
@@ -48,6 +50,11 @@ class Evaluator:
     def finish(self, candidate: Candidate, weights: Weights, seed: int) -> Weights:
         return self.trainer(candidate)[0].finish(candidate.graph, candidate.settings, weights, seed)
 
+    def exact_score(self, tree: Candidate) -> float:
+        """What an exact fit scores, before the price of its terms."""
+        trainer, variance = self.trainer(tree)
+        return cast("TreeTrainer", trainer).exact_score(tree.settings) / variance
+
     def held_out(self, network: Candidate, weights: Weights) -> "tuple[np.ndarray, np.ndarray]":
         """The cases that these weights were not fitted on, and their probabilities."""
         trainer = cast("NetworkTrainer", self.trainer(network)[0])
@@ -55,17 +62,22 @@ class Evaluator:
 
     def trainer(self, candidate: Candidate) -> tuple[Trainer, float]:
         is_tree = candidate.graph.is_tree
-        scale, _ = key = scale_of(candidate.settings, is_tree), is_tree
+        scale = scale_of(candidate.settings, is_tree)
+        is_raw = is_tree and scale == "none"
+        key = scale, is_tree, is_raw and bool(LOSSES[setting(candidate.settings, "loss")].deviation)
         if key not in self._trainers:
             prepared = self.prepared[scale]
             self._trainers[key] = self._new_trainer(prepared, *key), prepared.variance
         return self._trainers[key]
 
-    def _new_trainer(self, prepared: Prepared, scale: str, is_tree: bool) -> Trainer:
+    def _new_trainer(
+        self, prepared: Prepared, scale: str, is_tree: bool, keeps_small_values: bool
+    ) -> Trainer:
         if is_tree:
             from ntc.train.trees import RawTreeTrainer, TreeTrainer
 
-            return (RawTreeTrainer if scale == "none" else TreeTrainer)(prepared)
+            is_raw = scale == "none"
+            return RawTreeTrainer(prepared, keeps_small_values) if is_raw else TreeTrainer(prepared)
         from ntc.train.networks import NetworkTrainer
 
         return NetworkTrainer(prepared, *self.terms)

@@ -10,13 +10,23 @@ from ntc.emit.evaluation import apply
 from ntc.tasks.losses import Loss
 
 _QUANTILES = 512
+CURVE_REACH, CURVE_STEP = 60.0, 0.125
 
 
 def as_variance(loss: Loss, mean: float, spread: float = 1.0) -> float:
     """The variance of the normal errors that would have this mean loss, at this spread."""
-    if loss.is_built_in or not 0 < mean < inf:
+    if loss.is_built_in or loss.deviation or not 0 < mean < inf:
         return mean
     return spread**2 * exp(np.interp(log(mean / spread**2), *_curve(loss)))
+
+
+@cache
+def mean_losses(loss: Loss) -> np.ndarray:
+    """The inverse, in logarithms, at a spread of 1 and for variances in steps from -CURVE_REACH."""
+    if loss.is_built_in or loss.deviation:
+        return np.empty(0)
+    losses, variances = _curve(loss)
+    return np.interp(np.arange(-CURVE_REACH, CURVE_REACH, CURVE_STEP), variances, losses)
 
 
 @cache

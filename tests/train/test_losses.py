@@ -19,8 +19,8 @@ from ntc.train.networks import NetworkTrainer
 from ntc.train.normal_errors import as_variance
 from ntc.train.trees import TreeTrainer
 
-WORDS = SETTINGS["loss"].words
-ROBUST = [word for word in WORDS if word != "squared"]
+ROBUST = ["absolute", "huber"]
+ADDITIVE = ["squared", *ROBUST, "auto"]
 ROWS = 2000
 X, NOISE = np.random.default_rng(0).standard_normal((2, ROWS, 1), np.float32)
 LINE = 2 * X + 1
@@ -46,11 +46,13 @@ both = pytest.mark.parametrize("trainer", [TreeTrainer, NetworkTrainer])
 
 
 def test_the_setting_names_every_loss_for_numbers():
-    assert set(WORDS) == {name for name, loss in LOSSES.items() if loss.link == "identity"}
+    assert set(SETTINGS["loss"].words) == {
+        name for name, loss in LOSSES.items() if loss.link == "identity"
+    }
 
 
 @both
-@pytest.mark.parametrize("loss", WORDS)
+@pytest.mark.parametrize("loss", ADDITIVE)
 def test_on_normal_errors_every_loss_scores_their_variance(trainer, loss):
     score, weights = fitted(trainer, loss, LINE + 0.3 * NOISE)
     assert score == pytest.approx(0.09, rel=0.08)
@@ -118,3 +120,16 @@ def test_on_classes_the_setting_is_noted_as_idle():
     )
     assert run.model.weights == plain.model.weights
     assert any("log-loss: `loss`" in note for note in run.summary["notes"])
+
+
+@pytest.mark.parametrize("loss", SETTINGS["loss"].words)
+def test_a_tree_is_given_up_only_if_it_cannot_reach_the_bar(loss):
+    y = np.abs(LINE + 20 + 0.3 * NOISE)
+    parts = Part(X, y), Part(X[:0], y[:0])
+    trainer = TreeTrainer(Prepared(Preparation((Column("x"),), ("y",)), *parts))
+
+    def score(bar):
+        return trainer.train(line(), {"loss": loss}, [1.5, 20], 0, bar).score
+
+    assert score(1.05 * score(np.inf)) == score(np.inf) < 0.2
+    assert score(0.9 * score(np.inf)) > 1e50

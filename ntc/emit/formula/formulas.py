@@ -21,7 +21,7 @@ from ntc.emit.formula.signs import Named, never_zero
 from ntc.emit.names import quoted, stem
 from ntc.ir import Feature, Graph
 from ntc.ops.elementwise import EXP
-from ntc.prepare.steps.bounds import Bounds
+from ntc.prepare.steps.bounds import NO_LIMIT, Bounds
 from ntc.prepare.steps.scaling import Scaling
 
 LARGEST_REPEATED = 400
@@ -232,6 +232,8 @@ class _Printer:
         return call.name.removeprefix("guarded_"), ", ".join(map(self._print, call.args))
 
     def bounded(self, value: str, bounds: Bounds, at: int) -> str:
+        if (bounds.low[at], bounds.high[at]) == (0, NO_LIMIT):
+            return self.floor.format(value)
         low, high = (self._print(Float(ends[at])) for ends in (bounds.low, bounds.high))
         return self._clipping.format(value, low, high)
 

@@ -7,6 +7,9 @@ import numpy as np
 
 from ntc.prepare.source import Source
 
+NO_LIMIT = 1e38
+"""An upper bound that stands for none. Unlike infinity, every format can hold it."""
+
 
 @dataclass(frozen=True)
 class Bounds:
@@ -17,6 +20,10 @@ class Bounds:
 
     def __bool__(self) -> bool:
         return bool(self.low)
+
+    def not_negative(self, columns: int) -> "Bounds":
+        low = tuple(max(each, 0.0) for each in self.low or (0.0,) * columns)
+        return Bounds(low, self.high or (NO_LIMIT,) * columns)
 
     def apply(self, raw: np.ndarray) -> np.ndarray:
         return np.clip(raw, self.low, self.high) if self else raw

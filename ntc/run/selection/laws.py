@@ -42,7 +42,8 @@ def as_law(candidate: Candidate, preparation: Preparation, dataset: Dataset) -> 
     task, prepare = task_of(preparation), preparation.source().load().prepare
     x = np.concatenate([prepare(batch) for part in parts for batch in part.batches()], dtype=float)
     y = preparation.target_scaling.apply(np.concatenate([task.actual(p)[:, 0] for p in parts]))
-    return Law(graph, x, y, joined_row_weights(parts), task.loss(candidate.settings))
+    zero = preparation.target_scaling.apply(np.zeros(preparation.outputs))
+    return Law(graph, x, y, joined_row_weights(parts), task.loss(candidate.settings), zero)
 
 
 def may_be_law(candidate: Candidate) -> bool:

@@ -21,12 +21,14 @@ from ntc.run.selection.committee import committee
 from ntc.run.selection.folds import Folds, mean_of_logits
 from ntc.run.selection.horizons import horizon_scores, is_sound_refit
 from ntc.run.selection.laws import as_law, fit_law, fitted_constants, may_be_law
+from ntc.run.selection.losses import loss_of, with_valid_predictions
 from ntc.run.store.record import FittedConstant
 from ntc.search.budget import Counts
 from ntc.search.loop import Search
 from ntc.search.trials import Trial, front, ranked
 from ntc.space import Candidate, Derivation, Space
 from ntc.tasks.classification import Classification
+from ntc.tasks.losses import LOSSES
 from ntc.tasks.metrics import METRICS
 from ntc.tasks.thresholds import class_weights_at_sensitivity, class_weights_for
 from ntc.train.evaluator import Evaluator
@@ -63,7 +65,8 @@ class Selection:
         graph = candidate.graph
         in_c = footprint(graph, prepared.preparation.signature)
         sizes = graph.params, graph.flops, *(in_c or ())
-        model = Model(architecture, _weights(trial), prepared.preparation, trial.score, sizes=sizes)
+        preparation = with_valid_predictions(prepared.preparation, candidate.settings)
+        model = Model(architecture, _weights(trial), preparation, trial.score, sizes=sizes)
         if graph.is_tree:
             return self._with_class_weights(
                 model, prepared, lambda: self._out_of_fold([trial], [model])
@@ -117,6 +120,13 @@ class Selection:
             law = as_law(space.derive(Random(0)), model.preparation, self.dataset)
         return fitted_constants(model, law)
 
+    def loss(self, model: Model) -> str:
+        """What a regression was fitted on."""
+        space = Space(parse_grammar(model.architecture), model.preparation.signature)
+        settings = space.derive(Random(0)).settings
+        prepared = self.evaluator.prepared[scale_of(settings, model.graph.is_tree)]
+        return loss_of(model, settings, prepared)
+
     def _second_chance(self) -> list[Trial]:
         """A tree without choices may have diverged only from its first start, or in float32."""
         if self.space.grammar.sites or not (only := self.space.derive(Random(0))).graph.is_tree:
@@ -133,11 +143,13 @@ class Selection:
             self.notes.append(f"Without effect, as the model is a {kind}: {listed(idle)}.")
         if "loss" in best.settings and self.dataset.preparation.labels:
             self.notes.append("Without effect, as classes train on the log-loss: `loss`.")
-        if is_tree and self.training.metric and not METRICS[self.training.metric].suits_trees:
+        metric, loss = self.training.metric, setting(best.settings, "loss")
+        is_other = LOSSES[loss].deviation and not self.dataset.preparation.labels
+        if is_tree and metric and (is_other or not METRICS[metric].suits_trees):
             self.notes.append(
                 "Trees are ranked by their leave-one-out log-loss or "
-                f"{setting(best.settings, 'loss')} error, "
-                f"which stands in for {self.training.metric}."
+                f"{'squared or relative' if LOSSES[loss].may_be_squared else loss} error, "
+                f"which stands in for {metric}."
             )
 
     def _note_far_inputs(self, best: Trial) -> None:

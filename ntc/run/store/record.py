@@ -48,6 +48,8 @@ class Summary(FrontRow, Assessment):
     front: list[FrontRow]
     notes: list[str]
     constants: NotRequired[list[FittedConstant]]
+    loss: NotRequired[str]
+    """What a regression was fitted on, where its grammar sets `loss`."""
 
 
 @dataclass

@@ -13,17 +13,18 @@ from torch import Tensor, nn
 
 from ntc.emit import bounded_constants, build_module, read_weights
 from ntc.ir import Graph, GraphBuilder, Weight, Weights
-from ntc.ops import BUILT_IN
+from ntc.ops import BUILT_IN, CONCAT, INDEX
 from ntc.ops.settings import Settings, setting
 from ntc.ops.tensors.convolution import Convolution
 from ntc.ops.tensors.filters import FIXED_FILTERS
 from ntc.prepare.prepared import Prepared
 from ntc.tasks.lookup import task_of
-from ntc.tasks.losses import LEAST_MEDIAN, NORMAL_MEDIAN, Loss
+from ntc.tasks.losses import LEAST_MEDIAN, LOSSES, NORMAL_MEDIAN, Loss
 from ntc.tasks.thresholds import boosts
 from ntc.train.networks.descent import Effort, descend
 from ntc.train.networks.fusion.depthwise import with_phases
 from ntc.train.networks.fusion.rewrites import Fusion, split_preamble
+from ntc.train.noise import Noise
 from ntc.train.normal_errors import as_variance
 
 SCORED_VALUES = 2**20
@@ -46,6 +47,16 @@ def _loss_module(loss: Loss, outputs: int) -> nn.Module:
     return build_module(builder.finish(builder.apply(loss.operator, 0)), [])
 
 
+@cache
+def _deviance_module(loss: Loss) -> nn.Module:
+    """Of rows that hold a prediction and its target."""
+    builder = GraphBuilder((2,))
+    pair = tuple(builder.apply(INDEX, 0, (at,)) for at in range(2))
+    return build_module(
+        builder.finish(builder.merge(CONCAT, (builder.merge(loss.operator, pair),))), []
+    )
+
+
 class Fitter:
     def __init__(self, prepared: Prepared, device: torch.device, metric: str | None) -> None:
         def on_device(array: np.ndarray) -> Tensor:
@@ -54,6 +65,9 @@ class Fitter:
         self.device, self.metric, self.task = device, metric, task_of(prepared.preparation)
         self.classes = prepared.preparation.outputs * (self.task.loss({}).link == "softmax")
         self.least_median = LEAST_MEDIAN * prepared.variance**0.5
+        self._noise = cache(
+            lambda loss: on_device(Noise.of(loss, prepared).table.T.astype(np.float32))
+        )
         self._preamble: tuple[Graph, Tensor] | None = None
         self.x = on_device(np.concatenate([prepared.train.x, prepared.valid.x]))
         beside = [
@@ -103,6 +117,11 @@ class Fitter:
         is_sound = all(each.isfinite().all() for each in module.state_dict().values())
         return outputs if is_sound else outputs * nan
 
+    def loss(self, settings: Settings) -> Loss:
+        """A network is trained once, so it cannot try both of the losses of `auto`."""
+        loss = self.task.loss(settings, self.metric)
+        return LOSSES["squared"] if loss.may_be_squared else loss
+
     def losses(
         self, loss: Loss, outputs: Tensor, cases: Tensor, targets: Tensor | None = None
     ) -> Tensor:
@@ -110,16 +129,20 @@ class Fitter:
         targets = (self.y if targets is None else targets)[cases]
         if loss.torch:
             losses = getattr(F, loss.torch)(outputs, targets, reduction="none")
+        elif loss.deviation:
+            zero, per_floor, factor = self._noise(loss)
+            pairs = torch.stack([(each - zero) * per_floor for each in (outputs, targets)], -1)
+            losses = _deviance_module(loss)(pairs.view(-1, 2)).view_as(outputs) * factor**2
         else:
             spread = self._spread(outputs, cases)
             losses = _loss_module(loss, outputs.shape[1])((targets - outputs) / spread) * spread**2
         losses = losses if self.classes else losses.mean(1)
         return losses if self.row_weights is None else losses * self.row_weights[cases]
 
-    def score(self, loss: Loss, outputs: Tensor, cases: Tensor) -> float:
-        """The mean loss, on the scale that all losses share."""
-        mean = self.losses(loss, outputs, cases).mean().item()
-        spread = 1.0 if loss.torch else self._spread(outputs, cases).item()
+    def score(self, loss: Loss, outputs: Tensor, cases: Tensor, less: float = 0.0) -> float:
+        """The mean loss, `less` some, on the scale that all losses share."""
+        mean = self.losses(loss, outputs, cases).mean().item() - less
+        spread = 1.0 if loss.torch or loss.deviation else self._spread(outputs, cases).item()
         return as_variance(loss, mean, spread) if mean < inf else inf
 
     def _beside(self, graph: Graph, cases: Tensor) -> list[Tensor]:
@@ -153,7 +176,7 @@ class Fitter:
         if self.boosts is not None and self.boosts.max() > 1:
             # Rare cases come round more often. The offsets keep that out of its probabilities.
             cases, offsets = cases.repeat_interleave(self.boosts[self.y[cases]]), self.boosts.log()
-        loss, targets = self.task.loss(settings, self.metric), self._targets(settings, cases)
+        loss, targets = self.loss(settings), self._targets(settings, cases)
         channels_last = inputs.ndim == 4 and graph.takes_any_layout
 
         def loss_of(batch: Tensor) -> Tensor:

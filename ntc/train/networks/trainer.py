@@ -60,8 +60,8 @@ class NetworkTrainer:
         """Fit each member, and calibrate and score them on the cases that they held out."""
         members = members_of(graph, self.prepared)
         effort = Effort(is_final=False, deadline=perf_counter() + self.timeout)
-        loss = self.fitter.task.loss({} if self.metric else settings, self.metric)  # that ranks
-        races = give_up_above < inf and loss.is_built_in and not self.counts
+        loss = self.fitter.loss({} if self.metric else settings)  # that ranks
+        races = give_up_above < inf and not self.counts
         folded = [member for member in members if not member.leaves_one_out]
         first = seed % max(1, len(folded))  # so that one hard fold does not end every race
         members = (
@@ -136,7 +136,7 @@ class NetworkTrainer:
             seen = self._picked(~member.held_out)
             factor = matching_factor(new[seen], old[seen], self.centre)
             refitted, new = rescaled(refitted, factor, self.centre), self.centre.lerp(new, factor)
-        loss = fitter.task.loss(settings, self.metric)
+        loss = fitter.loss(settings)
         is_better = fitter.score(loss, new, cases) < fitter.score(loss, old, cases)
         return refitted if is_better else weights
 
@@ -183,7 +183,8 @@ class NetworkTrainer:
         losses = self.fitter.losses(loss, outputs, cases)
         unseen = 1 - len(cases) / len(self.cases)
         error = losses.std(correction=0).item() * sqrt(unseen / len(cases))
-        return not losses.mean().item() - error <= bar
+        hoped = self.fitter.score(loss, outputs, cases, less=error)
+        return not hoped / (as_variance(loss, 1.0) if self.metric else 1.0) <= bar
 
     def _score(self, loss: Loss, outputs: Tensor, cases: Tensor) -> float:
         score = self.fitter.score(loss, outputs, cases)

@@ -90,6 +90,21 @@ def compile_loss(expression: str) -> Compiled:
     return _compile(body, (X_SLOPE,))
 
 
+@cache
+def compile_deviance(expression: str, deviation: str) -> Compiled:
+    """From a prediction `x` and a target `y`, to the loss, a root and a residual.
+
+    The root is one over the noise's deviation, and with the residual it gives the loss's slope.
+    """
+
+    def body(x: Vector, y: Vector) -> _Dual:
+        loss, slopes = _fold(expression, x, y)
+        size = _fold(deviation, x).value
+        return _Dual(loss, {X_SLOPE: 1 / size, Y_SLOPE: slopes[X_SLOPE] * size * -0.5})
+
+    return _compile(body, (X_SLOPE, Y_SLOPE))
+
+
 def _compile(body: Callable[[Vector, Vector], _Dual], slope_rows: tuple[int, ...]) -> Compiled:
     module = ir.Module()
     function = ir.Function(module, OPERATOR_TYPE, "operator")

@@ -12,10 +12,11 @@ from ntc.ops import CONCAT
 from ntc.ops.settings import Settings, setting
 from ntc.prepare.prepared import Prepared
 from ntc.tasks.lookup import task_of
-from ntc.tasks.losses import Loss
-from ntc.train.normal_errors import as_variance
+from ntc.tasks.losses import EXACT, Loss
+from ntc.train.noise import Noise
+from ntc.train.normal_errors import as_variance, mean_losses
 from ntc.train.simd.blocks import count_blocks, from_blocks, joined, to_blocks
-from ntc.train.simd.expressions import compile_loss
+from ntc.train.simd.expressions import compile_deviance, compile_loss
 from ntc.train.simd.jit import announcing
 from ntc.train.trainer import Fit
 from ntc.train.trees import many_classes
@@ -84,6 +85,7 @@ class TreeTrainer:
         first = whole._replace(x=x[: count_blocks(scored)], y=y[: count_blocks(scored)])
         self._sample = _Sample(first, min(scored, FITTED_ROWS), scored)
         self._plan = lru_cache(self._new_plan)
+        self._prepared, self._objective = prepared, lru_cache(self._new_objective)
         self._load_kernel()
 
     def _load_kernel(self) -> None:
@@ -125,6 +127,9 @@ class TreeTrainer:
             return self._anchored(graph, settings, best.weights)
         return best.weights
 
+    def exact_score(self, settings: Settings) -> float:
+        return EXACT * self._objective(self._task.loss(settings))[1] / self._shape[1]
+
     def _anchored(self, graph: Graph, settings: Settings, weights: Weights) -> Weights:
         """Pull the tree towards the linear model, by at most one standard error of its loss."""
         real, rows, _ = self._all
@@ -165,10 +170,9 @@ class TreeTrainer:
             raise ValueError("the graph does not match the data or the weights")
         encoded = encode(graph)
         effort = steps, tolerance, climbs, climbs and has_steps(graph)
-        plan, loss, function = self._plan(tuple(settings.items()), *sample[1:], *effort)
+        plan, loss, objective = self._plan(tuple(settings.items()), *sample[1:], *effort)
         count = sample.scored * (2 if self._has_classes else shape[1])
-        # How a score converts to a compiled loss hangs on a spread that is not known yet.
-        bar = inf if function else give_up_above * count
+        bar = give_up_above * count
         weights = np.array(inherited, np.float64)
         if graph.constants:
             start_constants(graph, weights, seed)
@@ -176,8 +180,9 @@ class TreeTrainer:
         is_large = len(weights) > many_classes.FEW_WEIGHTS
         total, penalty, spread = (
             is_large and many_classes.fit(encoded, weights, seed, sample.rows, plan, bar)
-        ) or self._kernel(*encoded, weights, seed, sample.rows, function, plan, bar)
-        score = as_variance(loss, total / count, spread) * penalty
+        ) or self._kernel(*encoded, weights, seed, sample.rows, objective, plan, bar)
+        mean = total / count
+        score = mean if total == kernel.HOPELESS else as_variance(loss, mean, spread) * penalty
         if graph.constants and (held := out_of_bounds(graph, weights)):
             rest = [weight for at, weight in enumerate(weights) if at not in held]
             fit = self._fit(holding(graph, held), settings, rest, seed, sample, steps, tolerance)
@@ -196,9 +201,10 @@ class TreeTrainer:
         tolerance: float,
         may_climb: bool,
         must_climb: bool,
-    ) -> tuple[Plan, Loss, int]:
-        """With the loss, and the address of its function."""
+    ) -> tuple[Plan, Loss, kernel.Objective]:
         settings = dict(items)
+        loss = self._task.loss(settings)
+        objective, variance = self._objective(loss)
         only_climbs = setting(settings, "fit") == "climb"
         unseen = setting(settings, "score") == "unseen"
         price = setting(settings, "parsimony")
@@ -210,7 +216,7 @@ class TreeTrainer:
         price, linear_price = (own + repeats * (max(own, 0) + 2) for own in (price, linear_price))
         plan = Plan(
             rows=fitted,
-            variance=self._variance,
+            variance=variance,
             shrinkage=_shrinkage(settings),
             climbs=int(setting(settings, "climbs")) * (must_climb or (may_climb and only_climbs)),
             steps=0 if only_climbs else int(steps),
@@ -219,8 +225,19 @@ class TreeTrainer:
             price=price * unseen / scored,
             linear_price=linear_price * unseen / scored,
         )
-        loss = self._task.loss(settings)
-        return plan, loss, 0 if loss.is_built_in else compile_loss(loss.expression).address
+        return plan, loss, objective
+
+    def _new_objective(self, loss: Loss) -> tuple[kernel.Objective, float]:
+        """With what a constant loses on a row."""
+        function, rows, variance = 0, np.empty((0, 3)), self._variance
+        if loss.deviation:
+            noise = Noise.of(loss, self._prepared)
+            function = compile_deviance(loss.expression, loss.deviation).address
+            rows = noise.table
+            variance = min(noise.variance * len(rows), variance if loss.may_be_squared else inf)
+        elif not loss.is_built_in:
+            function = compile_loss(loss.expression).address
+        return kernel.Objective(function, rows, mean_losses(loss), loss.may_be_squared), variance
 
 
 def _shrinkage(settings: Settings) -> float:

@@ -138,7 +138,8 @@ class Rescaled:
         for at, node in enumerate(raw.operands[-1]):
             if (bias := self._bias(node)) is not None and raw.uses[node] == 1:
                 self._offsets[bias] = self._y.mean[at]
-            units[node] = units[node] or (self._y.size if bias is None else self._y.deviation)[at]
+            size, deviation = self._y.size[at], self._y.deviation[at]
+            units[node] = units[node] or (size if bias is None else min(size, deviation))
         for node in range(len(sizes) - 1, 0, -1):
             operator, operands, _, _ = raw.rows[node]
             unit = units[node] = units[node] or 1.0

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ntc.tasks.losses import LEAST_MEDIAN, NORMAL_MEDIAN
-from ntc.train.simd.expressions import OPERATOR_ROWS, X_SLOPE
+from ntc.train.simd.expressions import OPERATOR_ROWS, X_SLOPE, Y_SLOPE
 from ntc.train.simd.jit import allocating, inlined, internal
 from ntc.train.simd.lanes import (
     LANES,
@@ -44,7 +44,9 @@ class Cases(NamedTuple):
     """
     has_classes: bool
     function: int
-    """The address of what `compile_loss` made, or 0 for a loss that is written out here."""
+    """The address of the compiled loss, or 0 for one that is written out here."""
+    noise: np.ndarray
+    """`Noise.table` for a deviance, and else empty."""
 
 
 class Work(NamedTuple):
@@ -93,6 +95,25 @@ def function_loss(cases: Cases, misses: np.ndarray, errors: Any) -> Any:
     return load(misses, row)
 
 
+@inlined
+def has_spread(cases: Cases) -> bool:
+    return cases.function != 0 and len(cases.noise) == 0
+
+
+@inlined
+def deviance(cases: Cases, misses: np.ndarray, block: int, output: int, predicted: Any) -> Any:
+    """Times the row weight. Fills the output's rows of `misses`."""
+    row, outputs = len(misses) - OPERATOR_ROWS, len(cases.noise)
+    zero, per_floor = cases.noise[output, 0], cases.noise[output, 1]
+    store(misses, row, (predicted - zero) * per_floor)
+    store(misses, row + Y_SLOPE, (target(cases, block, output) - zero) * per_floor)
+    call_operator(cases.function, misses, row, True)
+    root = presence(cases, block) * cases.noise[output, 2]
+    store(misses, output, load(misses, row + Y_SLOPE) * root)
+    store(misses, outputs + output, load(misses, row + X_SLOPE) * per_floor * root)
+    return load(misses, row) * root * root
+
+
 @allocating
 def find_spread(program: Program, work: Work, cases: Cases, variance: float) -> None:
     """Give the loss's function the spread of the errors, from their median by row weight."""
@@ -120,6 +141,10 @@ def block_loss(
 ) -> float:
     """The loss of the block that `values` were computed on. Fills `misses`."""
     outputs, present, loss = len(spans) - 1, presence(cases, block), spread(0.0)
+    if len(cases.noise):
+        for output in range(outputs):
+            loss += deviance(cases, misses, block, output, load(values, spans[output].result))
+        return total(loss)
     if not cases.has_classes:
         for output in range(outputs):
             error, root = target(cases, block, output) - load(values, spans[output].result), present
@@ -157,6 +182,19 @@ def measure(
         if not loss < limit:
             return np.inf
     return loss
+
+
+@internal
+def is_squared_likelier(
+    program: Program, work: Work, squared: Cases, cases: Cases, stride: int, exact: float
+) -> bool:
+    """Than the deviance of `cases`, on every so many blocks. `exact` is a row's loss in a tie."""
+    values, excess = work.registers.values, 0.0
+    for block in range(0, len(cases.x), stride):
+        forward(program.instructions, program.terms, values, cases.x, block, np.bool_(False))
+        excess += block_loss(program.spans, values, squared, block, work.misses)
+        excess -= block_loss(program.spans, values, cases, block, work.misses) + exact * LANES
+    return excess <= 0
 
 
 @inlined

@@ -10,6 +10,7 @@ from ntc.train.trees.fitting.gauss_newton import (
     Cases,
     Work,
     block_loss,
+    deviance,
     function_loss,
     presence,
     target,
@@ -46,8 +47,11 @@ def leave_one_out(program: Program, work: Work, cases: Cases) -> float:
                 store(seeds, output, load(misses, outputs + output))
                 leverage = _influence(program, work, cases, block, output)
                 freedom = maximum(1 - leverage, LEAST_FREEDOM)
-                if cases.function:
-                    fitted = load(values, program.spans[output].result)
+                fitted = load(values, program.spans[output].result)
+                if len(cases.noise):
+                    own = deviance(cases, misses, block, output, fitted)
+                    result += total(own / (freedom * freedom))
+                elif cases.function:
                     error = (target(cases, block, output) - fitted) / freedom
                     result += total(function_loss(cases, misses, error) * present * present)
                 else:

@@ -4,19 +4,26 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ntc.tasks.losses import EXACT
 from ntc.train.simd.jit import entry
 from ntc.train.simd.lanes import LANES
-from ntc.train.trees.fitting.gauss_newton import Cases, make_work, measure
+from ntc.train.trees.fitting.gauss_newton import (
+    Cases,
+    has_spread,
+    is_squared_likelier,
+    make_work,
+    measure,
+)
 from ntc.train.trees.fitting.generalisation import leave_one_out, linear_terms, overshoot
 from ntc.train.trees.fitting.initialisation import start_weights
-from ntc.train.trees.fitting.optimisers import GIVEN_UP, TRAINED, Plan, climb, descend
-from ntc.train.trees.interpreter.program import fuse
+from ntc.train.trees.fitting.optimisers import DIVERGED, GIVEN_UP, TRAINED, Plan, climb, descend
+from ntc.train.trees.interpreter.program import fuse, set_weights
 
 HOPELESS = 1e100
 """Finite, because such a tree has not diverged."""
 
-_EXACT = 1e-10  # of the variance: well above rounding, so the smallest exact tree wins
 MOST_PRICE = 100.0
+_GLANCE = 4  # blocks, which choose the loss that a tree starts on
 
 
 class Rows(NamedTuple):
@@ -30,6 +37,15 @@ class Rows(NamedTuple):
     has_classes: bool
 
 
+class Objective(NamedTuple):
+    """A loss. `function` and `noise` are those of `Cases`, and `curve` that of `descend`."""
+
+    function: int
+    noise: np.ndarray
+    curve: np.ndarray
+    may_be_squared: bool
+
+
 @entry
 def fit(
     encoded: np.ndarray,
@@ -37,7 +53,7 @@ def fit(
     inherited: np.ndarray,
     seed: int,
     rows: Rows,
-    loss_function: int,
+    objective: Objective,
     plan: Plan,
     bar: float,
 ) -> tuple[float, float, float]:
@@ -49,8 +65,9 @@ def fit(
     program = fuse(encoded, arguments)
     x, y, probes, bounds, has_classes = rows
     split = -(-plan.rows // LANES)
-    fitted = Cases(x[:split], y[:split], has_classes, loss_function)
-    others = Cases(x[split:], y[split:], has_classes, loss_function)
+    function, noise, curve, may_be_squared = objective
+    fitted = given = Cases(x[:split], y[:split], has_classes, function, noise)
+    squared = Cases(x[:split], y[:split], has_classes, np.int64(0), noise[:0])
     work = make_work(program, fitted)
     values = work.registers.values
     state = np.empty(1, np.uint64)
@@ -64,15 +81,26 @@ def fit(
     penalty = np.exp(min(cost, MOST_PRICE))
     # Leaving a row out costs about twice this share, unless weights are redundant.
     optimism = min(len(weights) / count, 0.5) * plan.unseen
-    outcome = descend(program, work, fitted, others, weights, plan, bar / penalty * (1 - optimism))
+    needed, exact = bar / penalty * (1 - optimism), EXACT * plan.variance
+    outcome, others, was_squared = DIVERGED, given, False
+    for turn in range(1 + may_be_squared):  # the fit may show that the other loss is likelier
+        if may_be_squared:
+            set_weights(program, weights)
+            stride = 1 if outcome == TRAINED else max(1, split // _GLANCE)
+            is_squared = is_squared_likelier(program, work, squared, given, stride, exact)
+            if turn and is_squared == was_squared:
+                break
+            fitted, was_squared = squared if is_squared else given, is_squared
+        others = Cases(x[split:], y[split:], has_classes, fitted.function, fitted.noise)
+        outcome = descend(program, work, fitted, others, weights, plan, needed, curve)
     for index in range(len(weights)):
         inherited[program.weights[index].owner] = weights[index]
     if outcome != TRAINED:
         return HOPELESS if outcome == GIVEN_UP else np.inf, 1.0, 1.0
     if plan.unseen:
-        loss = leave_one_out(program, work, fitted) + _EXACT * plan.variance * count
+        loss = leave_one_out(program, work, fitted) + exact * count
         penalty *= 1 + np.log1p(overshoot(program, values, probes, bounds))
     else:
-        loss, others = 0.0, Cases(x, y, has_classes, loss_function)
+        loss, others = 0.0, Cases(x, y, has_classes, fitted.function, fitted.noise)
     loss += measure(program, values, work.misses, others, np.inf)
-    return loss, penalty, np.float64(work.misses[-1, 0]) if loss_function else 1.0
+    return loss, penalty, np.float64(work.misses[-1, 0]) if has_spread(fitted) else 1.0

@@ -4,8 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ntc.train.normal_errors import CURVE_REACH, CURVE_STEP
 from ntc.train.simd.jit import allocating, inlined
-from ntc.train.trees.fitting.gauss_newton import Cases, Work, find_spread, linearise, measure
+from ntc.train.simd.lanes import LANES
+from ntc.train.trees.fitting.gauss_newton import (
+    Cases,
+    Work,
+    find_spread,
+    has_spread,
+    linearise,
+    measure,
+)
 from ntc.train.trees.fitting.linear_algebra import factorise, solve
 from ntc.train.trees.fitting.random_numbers import uniform
 from ntc.train.trees.interpreter.program import Program, set_weights
@@ -63,6 +72,17 @@ def _ridge(loss: float, weights: np.ndarray, cases: Cases, plan: Plan) -> float:
 
 
 @inlined
+def _as_loss(variance: float, count: int, spread: float, curve: np.ndarray) -> float:
+    """The loss of `count` normal errors whose squares add up to `variance`."""
+    unit = count * spread * spread
+    place = (np.log(variance / unit) + CURVE_REACH) / CURVE_STEP
+    if not 0 <= place < len(curve) - 1:
+        return np.inf
+    at = int(place)
+    return unit * np.exp(curve[at] + (place - at) * (curve[at + 1] - curve[at]))
+
+
+@inlined
 def _is_hopeless(
     program: Program, work: Work, others: Cases, loss: float, gained: float, needed: float
 ) -> bool:
@@ -81,20 +101,24 @@ def descend(
     others: Cases,
     weights: np.ndarray,
     plan: Plan,
-    needed: float,
+    bar: float,
+    curve: np.ndarray,
 ) -> int:
     """Take Levenberg-Marquardt steps on the loss plus a ridge. `others` are scored, not fitted.
 
-    It gives up once the loss on all rows is unlikely to get below `needed`.
+    It gives up once the loss on all rows is unlikely to get below `bar`, which is a sum of
+    squares. A loss with a spread has its `mean_losses` as `curve`.
     A tree that is `TRAINED` is left at its final weights, with their system in `work.factor`.
     """
     system, factor, size = work.system, work.factor, len(weights)
     added, trial = np.empty(size), np.empty(size)
-    damping, ridge, loss = FIRST_DAMPING, 0.0, 0.0
+    damping, ridge, loss, needed = FIRST_DAMPING, 0.0, 0.0, bar
     for step in range(plan.steps + 1):
         set_weights(program, weights)
-        if cases.function:
+        if has_spread(cases):
             find_spread(program, work, cases, plan.variance)
+            count = (len(cases.x) + len(others.x)) * LANES * (cases.y.shape[1] - 1)
+            needed = _as_loss(bar, count, np.float64(work.misses[-1, 0]), curve)
         loss = linearise(program, work, cases)
         if not loss < np.inf:
             return DIVERGED
@@ -158,7 +182,7 @@ def climb(
     """Each iteration moves one weight by equation 8, up or down, and keeps it if the loss falls."""
     values, misses = work.registers.values, work.misses
     set_weights(program, weights)
-    if cases.function:
+    if has_spread(cases):
         find_spread(program, work, cases, plan.variance)
     best = measure(program, values, misses, cases, np.inf)
     for _ in range(plan.climbs):

@@ -60,8 +60,8 @@ def _number(value: float) -> Dual:
     return np.float64(value), {}
 
 
-def slope_of(operator: Operator, x: np.ndarray) -> np.ndarray:
-    return apply(operator, [(x, {0: 1.0})], _DUALS, _number)[1][0]
+def slope_of(operator: Operator, x: np.ndarray, *others: np.ndarray) -> np.ndarray:
+    return apply(operator, [(x, {0: 1.0}), *((y, {}) for y in others)], _DUALS, _number)[1][0]
 
 
 def linearised(

@@ -1,14 +1,16 @@
 """Tree search beside Operon and the linear model: `python benchmarks/tree_search.py`.
 
-Each run has one core and its own seed. All sides get the same cases.
+Each run has one core and its own seed. All sides get the same cases. ntc's clock covers the whole
+call of `search_grammar`, with its final training and its scoring of the test. Operon's covers
+`fit`. Neither covers imports, loading the kernel or reading the data.
 """
 
 import argparse
 from collections.abc import Callable
 from functools import cache, partial
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -40,7 +42,7 @@ OPERON = {
 EQUAL_SIZE = {"symbolic, 50 nodes": "Operon A", "symbolic, 80 nodes": "Operon B"}
 """Operon's length and our `nodes` both count a weighted input as one."""
 METHODS = ["linear", *OPERON, "sigma-pi", *EQUAL_SIZE]
-WARMING_EVALUATIONS = 1000
+WARMING = "0.2s"
 
 
 class Job(NamedTuple):
@@ -48,6 +50,12 @@ class Job(NamedTuple):
     method: str
     budget: float
     seed: int
+
+
+class CoresJob(NamedTuple):
+    task: str
+    cores: int
+    evaluations: int | None
 
 
 class Fitted(NamedTuple):
@@ -98,26 +106,27 @@ def grammar_of(method: str) -> Any:
     )
 
 
-def search(job: Job, data: Dataset, **budget: Any) -> ntc.Run:
-    return ntc.search_grammar(grammar_of(job.method), data, jobs=1, seed=job.seed, **budget)
-
-
-def overhead(job: Job, data: Dataset) -> float:
+@cache
+def overhead(folder: Path, task: str, method: str) -> float:
     """The seconds that a warm call spends before and after its search. They count as ours."""
-    search(job, data, evaluations=100)
-    began = perf_counter()
-    run = search(job, data, evaluations=WARMING_EVALUATIONS)
-    return perf_counter() - began - run.summary["seconds"]
+    search = partial(ntc.search_grammar, grammar_of(method), load_task(folder, task), time=WARMING)
+    spent = []
+    for _ in range(3):  # the first also loads the kernel
+        began = perf_counter()
+        searching = search().summary["seconds"]
+        spent.append(perf_counter() - began - searching)
+    return median(spent)
 
 
 def fit_ntc(job: Job, data: Dataset, seconds: float) -> Fitted:
-    model = search(job, data, time=f"{max(seconds, 0.001):.3f}s").pick(0)
+    time = f"{max(seconds, 0.001):.3f}s"
+    model = ntc.search_grammar(grammar_of(job.method), data, seed=job.seed, time=time).pick(0)
     return Fitted(model.predict(data.test.x), model.n_params, model.graph.size)
 
 
 def run_job(folder: Path, job: Job) -> dict[str, Any]:
     data = load_task(folder, job.task)
-    kept_back = 0.0 if job.method in ("linear", *OPERON) else overhead(job, data)
+    kept_back = 0.0 if job.method in ("linear", *OPERON) else overhead(folder, job.task, job.method)
     began = perf_counter()
     if job.method == "linear":
         fitted = fit_standardised(data, fit_linear)
@@ -128,7 +137,46 @@ def run_job(folder: Path, job: Job) -> dict[str, Any]:
     seconds = perf_counter() - began
     y = np.ravel(data.test.y)
     nmse = float(np.mean((np.ravel(fitted.predictions) - y) ** 2) / y.var())
+    print(*job, f"NMSE {nmse:.3g} in {seconds:.2f} s", sep=", ", flush=True)
     return {"nmse": nmse, "weights": fitted.weights, "nodes": fitted.nodes, "seconds": seconds}
+
+
+def run_on_cores(folder: Path, job: CoresJob) -> dict[str, Any]:
+    """The whole call includes starting the worker. The second half of the search does not."""
+    overhead(folder, job.task, "sigma-pi")
+    began = perf_counter()
+    run = ntc.search_grammar(
+        "sigma-pi", load_task(folder, job.task), evaluations=job.evaluations, jobs=job.cores
+    )
+    seconds = perf_counter() - began
+    marks = [event["seconds"] for event in run.journal if event["event"] == "generation"]
+    counts = [event["evaluations"] for event in run.journal if event["event"] == "generation"]
+    print(*job, f"{seconds:.2f} s", sep=", ", flush=True)
+    half = np.searchsorted(counts, counts[-1] / 2, "right") - 1
+    return {"seconds": seconds, "second half": marks[-1] - marks[half]}
+
+
+def report_cores(results: list[dict[str, Any]]) -> None:
+    table = pd.DataFrame(results).groupby(["cores", "task"])[["seconds", "second half"]].median()
+    ratios = table.loc[1] / table.loc[2]
+    rows = [
+        [task, f"{table.seconds[1, task]:.1f}", *(f"{each:.2f}x" for each in ratios.loc[task])]
+        for task in ratios.index
+    ]
+    head = ["Task", "One core, s", "The whole call", "The second half of the search"]
+    ledger.print_table("The speed-up of the same search on two cores", head, rows)
+
+
+def report_budgets(table: pd.DataFrame) -> None:
+    """A longer search goes on from a shorter one of its seed, so only such pairs are compared."""
+    nmse = table[table.method == "sigma-pi"].set_index(["budget", "task", "seed"]).nmse.sort_index()
+    rows = []
+    for short, long in pairwise(nmse.index.unique("budget")):
+        ratios = (nmse[long] / nmse[short]).dropna().groupby("task").agg(geometric_mean)
+        wins = f"{(ratios < 1).sum()} of {len(ratios)}"
+        rows.append([f"{long:g} s over {short:g} s", f"{geometric_mean(ratios):.2f}", wins])
+    title = "Our NMSE over that of a shorter search with the same seed"
+    ledger.print_table(title, ["", "Geometric mean", "Tasks that gain"], rows)
 
 
 def report(results: list[dict[str, Any]]) -> None:
@@ -163,6 +211,7 @@ def report(results: list[dict[str, Any]]) -> None:
             )
     title = "Our NMSE over theirs: the geometric mean over the tasks (and the worst task)"
     ledger.print_table(title, ["", *(names[peer] for peer in peers)], rows)
+    report_budgets(table)
 
 
 def main() -> None:
@@ -170,26 +219,36 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=ledger.DATA)
     parser.add_argument("--tasks", nargs="+", default=TASKS, choices=TASKS)
     parser.add_argument("--methods", nargs="+", default=METHODS, choices=METHODS)
+    parser.add_argument("--budgets", nargs="*", type=float, default=[0.6, 6, 60], help="Seconds.")
     parser.add_argument(
-        "--budgets",
-        nargs="*",
-        type=float,
-        default=[1.5, 6, 60],
-        help="Seconds. Operon takes only whole ones. With none, just print the tables.",
+        "--seeds", nargs="+", type=int, default=[5], help="One count, or one for each budget."
     )
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument(
+        "--operon-budgets", nargs="*", type=int, default=[6], help="Those that Operon runs too."
+    )
+    parser.add_argument(
+        "--cores", nargs="*", default=[], choices=TASKS, help="Tasks to time on one and two cores."
+    )
+    parser.add_argument("--evaluations", type=int, help="For --cores; by default a search's own.")
     ledger.add_options(parser)
     options = parser.parse_args()
+    seeds = options.seeds * len(options.budgets) if len(options.seeds) == 1 else options.seeds
 
-    jobs = (
+    jobs = [
         Job(task, method, 0, 0) if method == "linear" else Job(task, method, budget, seed)
-        for budget, seed, task, method in product(
-            sorted(options.budgets), range(options.seeds), options.tasks, options.methods
-        )
-        if method not in OPERON or budget % 1 == 0
-    )
-    if results := ledger.run_jobs(partial(run_job, options.data), jobs, options):
-        report(results)
+        for budget, count in zip(options.budgets, seeds, strict=True)
+        for seed, task, method in product(range(count), options.tasks, options.methods)
+        if method not in OPERON or budget in options.operon_budgets
+    ]
+    jobs.sort(key=lambda job: -job.budget)  # so that no worker is left alone with a long one
+    ledger.run_jobs(partial(run_job, options.data), jobs, options)
+    options.workers = 1
+    timings = (CoresJob(*each, options.evaluations) for each in product(options.cores, (1, 2)))
+    results = ledger.run_jobs(partial(run_on_cores, options.data), timings, options)
+    if searches := [each for each in results if "method" in each]:
+        report(searches)
+    if timed := [each for each in results if "cores" in each]:
+        report_cores(timed)
 
 
 if __name__ == "__main__":

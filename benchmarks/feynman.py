@@ -43,6 +43,10 @@ def run(job):
     problem = problems().loc[job.name]
     inputs, targets = draw(problem, job.rows, job.noise, job.seed)
     result = recover(inputs, targets, problem.formula, time=job.seconds, seed=job.seed)
+    return shown(job, result)
+
+
+def shown(job, result):
     mark = "found " if result["solved"] else "missed"
     print(f"{mark} {job.name:10} {job.noise:<5} {result['searched']:5.1f} s", end="  ")
     print(result["found"][:150], flush=True)
@@ -56,8 +60,8 @@ def row(part, noise, results):
     return [part, f"{noise:.0%}", str(len(results)), *shares, f"{median(times or [np.nan]):.1f}"]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+def new_parser(description):
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--part", nargs="+", choices=["tune", "report"], default=["tune"])
     parser.add_argument("--names", nargs="+", help="Only these problems of the part.")
     parser.add_argument("--noise", nargs="+", type=float, default=[0.0])
@@ -65,8 +69,11 @@ def main():
     parser.add_argument("--rows", type=int, default=10_000, help="A quarter are for the test.")
     parser.add_argument("--seed", type=int, default=0)
     ledger.add_options(parser)
-    options = parser.parse_args()
-    parts = problems().part
+    return parser
+
+
+def measure(run, parts, options):
+    """`parts` is a series with the part of each problem."""
     names = [n for n in parts.index[parts.isin(options.part)] if n in (options.names or [n])]
     rest = options.seconds, options.rows, options.seed
     jobs = [Job(name, noise, *rest) for noise, name in product(options.noise, names)]
@@ -80,4 +87,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    measure(run, problems().part, new_parser(__doc__).parse_args())

@@ -1,7 +1,7 @@
 """Builds a graph node by node, inferring shapes, and leaves out the nodes that do nothing."""
 
 from collections.abc import Mapping, Sequence
-from itertools import accumulate, chain
+from itertools import accumulate
 from typing import Any
 
 from ntc.ir.annotations import Annotations
@@ -58,7 +58,7 @@ class GraphBuilder:
     def finish(self, output: int) -> Graph:
         """The graph of `output`, which is a vector, without the nodes that do not feed it."""
         graph = Graph(self.rows, self.owners, self.scopes, self.annotations)
-        used = set(chain.from_iterable(graph.operands))
+        used = set(graph.edges)
         used.add(0)
         if output == len(self.rows) - 1 and len(used) >= output:
             return graph

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import cached_property
-from itertools import chain
+from functools import cached_property, reduce
 from math import prod
+from operator import iadd
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from ntc.ir import hashing
@@ -68,6 +68,8 @@ class Graph:
         """The nodes that own weights, in order. A layer in `ties` owns none."""
         self.scope_rows = scope_rows
         self.operators, self.operands, self.arguments, self.shapes = zip(*rows, strict=True)
+        self.edges: list[int] = reduce(iadd, filter(None, self.operands), [])
+        """The operands of all nodes, one after another."""
         if annotations:
             self.annotations = annotations
             self.ties, self.constants, self.names = annotations
@@ -89,7 +91,7 @@ class Graph:
             and self.operators[-1] is CONCAT
             and inner.count(()) == len(inner)
             and 0 not in self.operands[-1]
-            and all(each.expression or each in STRUCTURE for each in set(self.operators))
+            and all(each.expression for each in set(self.operators) - STRUCTURE)
         )
 
     @cached_property
@@ -139,7 +141,7 @@ class Graph:
     @cached_property
     def uses(self) -> Counter[int]:
         """How often each node is an operand."""
-        return Counter(chain.from_iterable(self.operands))
+        return Counter(self.edges)
 
     @cached_property
     def last_user(self) -> dict[int, int]:

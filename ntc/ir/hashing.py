@@ -49,13 +49,17 @@ def _combined(rows: Rows, hashes: list[int]) -> int:
 def _node_hashes(rows: Rows, operators: Sequence[Operator]) -> list[int]:
     codes = {operator: crc32(operator.name.encode()) for operator in set(operators)}
     hashes: list[int] = []
-    hash_of = hashes.__getitem__
     for operator, operands, arguments, _ in rows:
-        if operator is SUM or operator is PRODUCT:
-            value = hash((codes[operator], sum(map(hash_of, operands))))
-        elif operands:
-            value = hash((codes[operator], arguments, *map(hash_of, operands)))
-        else:  # Python hashes -1 and -2 alike, so a constant goes in as text
+        if not operands:  # Python hashes -1 and -2 alike, so a constant goes in as text
             value = crc32(b"%r" % arguments) if arguments else codes[operator]
+        elif operator is SUM or operator is PRODUCT:
+            value = 0
+            for operand in operands:
+                value += hashes[operand]
+            value = hash((codes[operator], value))
+        elif len(operands) == 1:
+            value = hash((codes[operator], arguments, hashes[operands[0]]))
+        else:
+            value = hash((codes[operator], arguments, *map(hashes.__getitem__, operands)))
         hashes.append(value)
     return hashes

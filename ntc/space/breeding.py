@@ -12,6 +12,7 @@ from ntc.space.derive.walk import CachedSubgraph
 from ntc.space.genes import CAN_GROW, CAN_SHRINK, IS_STEPPED, Derivation, Gene, Other, Role
 
 _WEIGHT, _REUSE, _CALL = Role.WEIGHT, Role.REUSE, Role.CALL  # an enum is slow to look into
+_DECISION, _REPEAT = Role.DECISION, Role.REPEAT
 
 
 Point: TypeAlias = tuple[Gene, "Point | None", int]
@@ -105,15 +106,16 @@ class Moves:
         point = rng.choice(subtrees)
         if not (donors := self._points(father).by_kind[point[0][0]]):
             return None
+        donor = rng.choice(donors)[0]
+        if not (whole_rules or self._decides(point[0])):
+            return None
         his_tags: dict[int, int] = {}
         first_tag = mother.root[1]
-        kind, _, inside = replaced(
-            point, self._retagged(rng.choice(donors)[0], first_tag, his_tags)
-        )
+        kind, _, inside = replaced(point, self._retagged(donor, first_tag, his_tags))
         return (kind, first_tag + len(his_tags), inside), his_tags
 
     def redraw(self, point: Point, rng: Random) -> Gene | None:
-        return replaced(point, (point[0][0], None, ()))
+        return replaced(point, (point[0][0], None, ())) if self._decides(point[0]) else None
 
     def change(self, point: Point, rng: Random) -> Gene | None:
         """Change one decision and keep what is below it."""
@@ -148,6 +150,14 @@ class Moves:
         if derivation.points is None:
             derivation.points = Points(derivation.root, self.kinds.roles, self.recursive)
         return derivation.points
+
+    def _decides(self, gene: Gene) -> bool:
+        """If not, any gene of its kind in its place would give the same graph."""
+        kind, value, inside = gene
+        role = self.kinds.roles[kind]
+        return (
+            role is _DECISION or (role is _REPEAT and value != 0) or any(map(self._decides, inside))
+        )
 
     def _retagged(self, gene: Gene, first_tag: int, his_tags: dict[int, int]) -> Gene:
         kind, value, inside = gene

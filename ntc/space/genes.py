@@ -106,6 +106,7 @@ class Derivation:
     """What this process lowered it to, if it has."""
     points: Any = None
     """Breeding keeps its index of the genes here."""
+    _tagged: tuple[Any, dict[int, Any]] = None, {}
 
     def __init__(self, root: Gene, tags: Sequence[int]) -> None:
         self._content = root, tags
@@ -116,7 +117,10 @@ class Derivation:
         return self._content[0]
 
     def by_tag(self, weights: Sequence[Any]) -> dict[int, Any]:
-        return dict(zip(self._content[1], weights, strict=True))
+        """Not to be changed: a mother's is kept for her next child."""
+        if self._tagged[0] is not weights:
+            self._tagged = weights, dict(zip(self._content[1], weights, strict=True))
+        return self._tagged[1]
 
     def adopt(self, other: "Derivation") -> None:
         """Take over what lowering left in an equal derivation."""

@@ -51,9 +51,11 @@ def incoming_size(size: ex.Size) -> Run:
 
 
 def computed(expression: ex.Expression, operands: Sequence[Run]) -> Run:
-    return lambda walk, x, env, old, new: constraints.computed(
-        expression, [operand(walk, x, env, old, new) for operand in operands]
-    )
+    @lru_cache(maxsize=1024, typed=True)
+    def value_of(*numbers: Number) -> Number:
+        return constraints.computed(expression, numbers)
+
+    return lambda walk, x, env, old, new: value_of(*[o(walk, x, env, old, new) for o in operands])
 
 
 def range_distribution(expression: ex.Range, ends: Sequence[Run]) -> Run:

@@ -10,6 +10,7 @@ from ntc.grammar.definitions import Site
 from ntc.grammar.expressions import Expression
 from ntc.grammar.limits import MAX_TERMS
 from ntc.ir import GraphBuilder
+from ntc.ir.graph import NodeRow
 from ntc.ops import Shape
 from ntc.space.derive.context import Decision, Frame, Probabilities
 from ntc.space.derive.distributions import Depth, Distribution
@@ -24,7 +25,11 @@ Run: TypeAlias = Callable[["Walk", int, Env, Genes, Genes], Any]
 replay from `old`, adds those that it ends up with to `new`, and returns a node or a value.
 """
 
+_Placed: TypeAlias = tuple[list[NodeRow], list[int], list[int], int]
+"""Rows, owners, tags and the result."""
+
 _NO_OPERANDS = ((), (0,))
+_MOST_PLACES = 32
 
 
 class Walk(GraphBuilder):
@@ -178,7 +183,7 @@ class CachedSubgraph:
     A child copies those that it shares with its parent. Replaying the genes gives the same graph.
     """
 
-    __slots__ = ("depth", "lets", "owners", "result", "rows", "spans", "tags", "terms")
+    __slots__ = ("depth", "lets", "owners", "placed", "result", "rows", "spans", "tags", "terms")
 
     def __init__(
         self, walk: Walk, first_row: int, first_owner: int, result: int, terms: int
@@ -188,22 +193,32 @@ class CachedSubgraph:
         self.depth, self.lets = walk.depth, walk.lets
         self.result = result
         self.terms = terms
+        self.placed: dict[int, _Placed] = {}
+        """By their first row. Most edits move them by the same few steps, or not at all."""
 
     def copy_into(self, walk: Walk) -> int:
+        start = len(walk.rows)
+        rows, owners, tags, result = self.placed.get(start) or self._place(start)
+        walk.rows += rows
+        walk.owners += owners
+        walk.tags += tags
+        walk.terms_left -= self.terms
+        return result
+
+    def _place(self, start: int) -> _Placed:
         first_row, stop_row, first_owner, stop_owner = self.spans
         rows = self.rows[first_row:stop_row]
         owners = self.owners[first_owner:stop_owner]
-        if shift := len(walk.rows) - first_row:
+        if shift := start - first_row:
             owners = [owner + shift for owner in owners]
             for place, (operator, operands, arguments, shape) in enumerate(rows):
                 if operands not in _NO_OPERANDS:
                     moved = tuple([operand and operand + shift for operand in operands])
                     rows[place] = operator, moved, arguments, shape
-        walk.rows += rows
-        walk.owners += owners
-        walk.tags += self.tags[first_owner:stop_owner]
-        walk.terms_left -= self.terms
-        return self.result + shift
+        if len(self.placed) >= _MOST_PLACES:
+            self.placed.clear()
+        self.placed[start] = rows, owners, self.tags[first_owner:stop_owner], self.result + shift
+        return self.placed[start]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(None), ()

@@ -49,8 +49,7 @@ _code_of = _Codes(
 def encode(graph: Graph) -> tuple[np.ndarray, np.ndarray]:
     """The nodes (their count, codes, numbers of operands, and operands), and their arguments."""
     operands = graph.operands
-    head = [len(operands), *map(_code_of, graph.operators), *map(len, operands)]
-    nodes = reduce(iadd, filter(None, operands), head)
+    nodes = [len(operands), *map(_code_of, graph.operators), *map(len, operands), *graph.edges]
     arguments: list[float] = reduce(iadd, filter(None, graph.arguments), [])
     # An unsigned `array` reads a list of integers faster than numpy does.
     return np.frombuffer(array("Q", nodes), np.int64), np.array(arguments, np.float64)

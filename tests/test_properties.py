@@ -15,10 +15,11 @@ from ntc.grammar import format_grammar, load_grammar, parse_grammar, shipped_gra
 from ntc.grammar.numbers import COMPARISONS
 from ntc.ir import Signature
 from ntc.space import MUTATIONS, Parent, Space
+from ntc.space.assumptions import with_phases
 from ntc.space.match.matching import match_graph
 from ntc.train.trees.evaluate import jacobian, outputs
 
-TREES = ["sigma-pi", "neural-tree", "symbolic", "formula"]
+TREES = ["sigma-pi", "neural-tree", "symbolic", "formula", "forecast"]
 NETWORKS = ["lfe", "signal", "resnet", "unet", "densenet", "image"]
 NETWORKS += ["cell", "tcn", "eegnet", "mobilenet", "transformer", "rocket", "quant", "lite"]
 SHARING = {
@@ -55,7 +56,7 @@ def family(name):
     """Derivations, and children two generations down by every move."""
     shape = (4,) if name in TREES else (1, 9, 11) if name == "image" else (2, 131)
     grammar = parse_grammar(SHARING[name]) if name in SHARING else load_grammar(name)
-    space = Space(grammar, Signature(shape, 2))
+    space = Space(grammar, with_phases(Signature(shape, 2), grammar))
     rng = Random(1)
     parents = candidates = [
         space.derive(rng) for _ in range(12 if name in TREES else 4 if name == "rocket" else 2)
@@ -127,8 +128,8 @@ def record_layer_shapes(module):
 
 @pytest.mark.parametrize("name", TREES)
 def test_the_kernel_and_its_jacobian_agree_with_autograd(name):
-    agreeing = 0
-    for seed, candidate in enumerate(family(name)[1]):
+    agreeing, weighted = 0, [each for each in family(name)[1] if each.graph.params]
+    for seed, candidate in enumerate(weighted):
         graph = candidate.graph
         weights = np.random.default_rng(seed).uniform(-1, 1, graph.params).tolist()
         module = build_module(graph, weights)
@@ -141,7 +142,7 @@ def test_the_kernel_and_its_jacobian_agree_with_autograd(name):
         # The kernel works in float32, so it may differ at an ill-conditioned point, and only there.
         nearby, nearby_slopes = values_and_slopes(graph, module, x * (1 + 1e-6))
         assert not (np.allclose(slopes, nearby_slopes, 3e-4, 3e-4) and np.allclose(y, nearby, 3e-4))
-    assert agreeing > 0.8 * len(family(name)[1])
+    assert agreeing > 0.8 * len(weighted)
 
 
 def values_and_slopes(graph, module, x):

@@ -17,7 +17,8 @@ from ntc.prepare.design_effect import design_effect
 from ntc.prepare.preparation import Preparation
 from ntc.prepare.prepared import Part, Prepared
 from ntc.tasks.assessment import Assessment, assess, unassessed
-from ntc.tasks.forecasting import fit_forecast
+from ntc.tasks.direct import DirectForecasting
+from ntc.tasks.forecasting import Forecasting
 from ntc.tasks.lookup import task_of
 from ntc.tasks.task import Task
 
@@ -102,6 +103,8 @@ class Dataset:
         if scale not in (words := SETTINGS["scale"].words):
             raise InputError(f"`scale` is one of {', '.join(words)}, not `{scale}`")
         preparation = self.task.fit_scaling(self.fitted, scale)
+        if preparation.direct:
+            return DirectForecasting(preparation).training_data(self.fitted)
         train, valid = (_prepared(part, preparation) for part in self.fitted)
         train, valid = _weighted(train, valid, joined_row_weights(self.fitted))
         prepared = Prepared(preparation, train, valid, self.ordered, self.units)
@@ -112,20 +115,26 @@ class Dataset:
 
     def assess(self, model: Any, preparation: Preparation) -> Assessment:
         """Score a model on the test cases, beside the baselines."""
-        if not len(self.test):
-            return unassessed()
-        task = task_of(preparation)
-        return assess(task, task.predict(model, self.test), self.test, self.fitted, self.ordered)
+        task, found = task_of(preparation), unassessed()
+        if len(test := self.test):
+            found = assess(task, task.predict(model, test), test, self.fitted, self.ordered)
+        if isinstance(task, DirectForecasting):
+            found["bands"] = task.calibrate(model, self.fitted, test)
+        return found
 
     def with_test_rows(self, preparation: Preparation) -> Prepared:
         """For a last refit after scoring, so that forecasts past the end use the newest rows."""
         parts = [self.train, self.valid]
         if len(self.test):
             parts.append(self.test.take(has_target(task_of(preparation).actual(self.test)[:, 0])))
+        if preparation.direct:
+            return DirectForecasting(DirectForecasting(preparation).refitted(parts)).training_data(
+                parts
+            )
         *earlier, last = (_prepared(part, preparation) for part in parts)
         train = Part(np.concatenate([p.x for p in earlier]), np.concatenate([p.y for p in earlier]))
         train, last = _weighted(train, last, joined_row_weights(parts))
-        return Prepared(fit_forecast(preparation, parts), train, last, self.ordered)
+        return Prepared(Forecasting(preparation).refitted(parts), train, last, self.ordered)
 
 
 def _weighted(train: Part, valid: Part, row_weights: np.ndarray | None) -> tuple[Part, Part]:

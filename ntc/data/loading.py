@@ -106,7 +106,7 @@ def load_dataset(source: Source, options: DataOptions | None = None, seed: int =
 def load_cases(source: Source, options: DataOptions | None, preparation: Preparation) -> Cases:
     options = options or DataOptions()
     if preparation.forecast:
-        options.refuse("weights classes", "does not go with a forecast")
+        options.refuse("classes", "does not go with a forecast")
         refuse_other_lags(preparation.forecast, options.only(SeriesOptions))
     else:
         options.refuse(
@@ -208,11 +208,11 @@ def _cases(
             panel = read_panel(roles, series, preparation.forecast.group, notes)
             return prediction_cases(panel, preparation, series, notes)
     else:
-        roles = assign_roles(content, columns, bool(options.lags), notes)
-        if options.lags is not None:
+        roles = assign_roles(content, columns, options.forecasts, notes)
+        if options.forecasts:
             refuse_falling_years(source, roles)
             return _forecast_cases(roles, options, notes)
-        options.refuse("horizon known floor", "is for forecasts: give --lags too")
+        options.refuse("known floor", "is for forecasts: give --horizon or --lags too")
         options.refuse("spikes", "is for forecasts: for a table, give --set outliers=keep")
     return row_cases(roles, options.row_range(len(content)), preparation, notes)
 
@@ -233,14 +233,14 @@ def _read(
             records, labels = label_records(content, labels, cutting, columns, preparation, notes)
             return cut_records(records, labels, cutting, preparation, notes)
         signals = bool(signal) or options.layout == "signals"
-        needs_y = not (preparation or options.labels or options.lags)
+        needs_y = not (preparation or options.labels or options.forecasts)
         content = from_arrays(content, columns, labels, signals, needs_y)
     if isinstance(content, Table):
         content = content.read_with(file)
         if len(content) == 0:
             raise InputError(f"{content.name} has no rows of data")
         own = columns if labels is None else ColumnOptions()
-        guess = not (preparation or options.layout or options.lags) and is_ucr(content, own)
+        guess = not (preparation or options.layout or options.forecasts) and is_ucr(content, own)
         if not (signal if preparation else guess or options.layout == "signals"):
             return content
         length = signal.size[-1] if signal and not (signal.any_length or options.window) else None
@@ -255,7 +255,6 @@ def _read(
 
 def _forecast_cases(roles: Roles, options: DataOptions, notes: list[str]) -> Reading:
     """Cases to train on. A test file whose dates follow on becomes the end of the series."""
-    options.refuse("weights", "does not go with --lags: to favour recent rows, use --rows")
     options.refuse("classes", "does not go with --lags, which forecasts numbers")
     if options.task == "classification":
         raise InputError("--lags forecasts numbers, so it does not go with --task classification")

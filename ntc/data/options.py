@@ -83,7 +83,7 @@ class ColumnOptions(StoredOptions):
     split: str | None = described("COLUMN", "A column that says train, valid or test for each row.")
     group: str | None = described(
         "COLUMN",
-        "Keep rows that agree here on one side of every split. With --lags, they are one series.",
+        "Keep rows that agree here on one side of every split. In a forecast, they are one series.",
     )
     weights: str | None = described(
         "COLUMN", "How much each row counts, in training and in scores."
@@ -127,7 +127,9 @@ class RowOptions(Options):
 @dataclass(frozen=True)
 class SeriesOptions(RowOptions, StoredOptions):
     lags: str | None = described("N|LIST", "Forecast from the last N values, or from lags 1,2,12.")
-    horizon: int | None = described("H", "Forecast H steps ahead. By default 1.")
+    horizon: int | None = described(
+        "H", "Forecast H steps ahead. Without --lags, ntc chooses them."
+    )
     floor: str | None = described(
         "0|none", "With none, a series that was never negative may be forecast below 0."
     )
@@ -136,6 +138,12 @@ class SeriesOptions(RowOptions, StoredOptions):
     )
     cycles: str | None = field(default=None, metadata={"hidden": True})
     """Those whose `phase` the grammar reads."""
+    summaries: str | None = field(default=None, metadata={"hidden": True})
+    """For a direct forecast, those that the grammar reads."""
+
+    @property
+    def forecasts(self) -> bool:
+        return (self.lags, self.horizon, self.summaries) != (None, None, None)
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,7 @@ def divide(
     cases, preparation = reading.cases, reading.preparation
     least = 2 if not strict else LEAST_SIGNALS if preparation.signal else LEAST_ROWS
     least = LEAST_FOR_A_LAW if options and options.in_grammar else least
+    least = 2 if preparation.direct else least  # Its grammar can forecast without a weight.
     spare = len(cases) if reading.parts is None else int((reading.parts != "test").sum())
     if (spare := spare - round(share * spare)) < least:
         raise InputError(

@@ -25,6 +25,7 @@ _NUMBER_KINDS: dict[str, tuple[str, Callable[[Number], bool]]] = {
     "whole": ("a whole number from 0", lambda value: type(value) is int and value >= 0),
     "share": ("at least 0 and below 1", lambda value: 0 <= value < 1),
     "gain": ("above 0 and at most 1", lambda value: 0 < value <= 1),
+    "order": ("a whole number from 1 to 50", lambda value: value in range(1, 51)),
     "flag": ("0 or 1", lambda value: value in (0, 1)),
     "positive": ("above 0", lambda value: value > 0),
     "amount": ("at least 0", lambda value: value >= 0),
@@ -114,7 +115,7 @@ def incoming_size(size: ex.Size, shape: Shape) -> int:
 def checked_number(kind: str, role: str, span: Span, value: Number) -> int | float:
     """A number that is of a parameter's kind, as a float unless the kind is whole."""
     wanted, holds = _NUMBER_KINDS[kind]
-    is_whole = kind in ("count", "whole")
+    is_whole = kind in ("count", "whole", "order")
     if holds(value):
         return int(value) if is_whole or kind == "flag" else float(value)
     message = f"{role} must be {wanted}, not {format_number(value)}"

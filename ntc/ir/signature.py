@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from ntc.diagnostics import InputError
 from ntc.ops import Shape
-from ntc.ops.data_blocks import PHASES
+from ntc.ops.data_blocks import PHASES, is_summary
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,9 @@ class Signature:
 
     @property
     def inputs(self) -> int:
-        """The features or channels, without the phases that follow them in a forecast."""
-        phases = (each for each in self.features if each.lag == 0 and each.name in PHASES.values())
-        return self.input[0] - len(list(phases))
+        """The features or channels, without a forecast's phases and summaries after them."""
+        names = [each.name for each in self.features if each.lag == 0]
+        return self.input[0] - sum(name in PHASES.values() or is_summary(name) for name in names)
 
 
 def parse_shape(text: str) -> Shape:

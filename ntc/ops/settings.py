@@ -64,6 +64,13 @@ SETTINGS = {
         "word",
         ("free", "bounded"),
     ),
+    "forecast": Setting(
+        "Whether the graph forecasts one step from lags and is rolled forward, or gives every "
+        "step from summaries of the past, on each series' own scale",
+        "recursive",
+        "word",
+        ("recursive", "direct"),
+    ),
     "epochs": _of_networks(
         "Passes over the training cases. Where it is not set, as many as make "
         "`updates`, and up to 10 where that takes more",

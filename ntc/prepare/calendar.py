@@ -8,6 +8,7 @@ from ntc.diagnostics import counted
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 UNITS = {"week": 604_800, "day": 86_400, "hour": 3600, "minute": 60}
 MONTH = 2_629_800
+LONGEST_WEEK = 672  # steps: those of a quarter of an hour
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,17 @@ class Calendar:
             return 12 // round(self.step) if self.step in (1, 2, 3, 4, 6) else None
         day, step = UNITS["day"] * 10**6, round(self.step * 10**6)
         return {day: 7, 7 * day: 52}.get(step, day // step if step and day % step == 0 else None)
+
+    @property
+    def periods(self) -> tuple[int, ...]:
+        """The season, and then the week of hourly rows or the year of daily ones."""
+        if not (season := self.season) or season < 2:
+            return ()
+        days = len(self.weekdays) or 7
+        if self.length == UNITS["day"]:
+            return season, round(365.25 * days / 7)
+        has_week = self.length < UNITS["day"] and season * days <= LONGEST_WEEK
+        return (season, season * days) if has_week and days > 1 else (season,)
 
     def __str__(self) -> str:
         text = f"{self.step:.4g}" + (" second" + "s" * (self.step != 1)) * (self.unit == "second")

@@ -10,6 +10,11 @@ from ntc.diagnostics import InputError
 
 BATCH_VALUES = 1 << 18
 MOST_VALUES = 1_000_000_000
+BY_CASE = (
+    *("values", "y", "ids", "groups", "row_weights", "places", "series", "time_ranks"),
+    *("spreads", "naive_errors", "origins"),
+)
+"""The arrays that have a row for each case."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,15 @@ class Cases:
     """For signals, the table that goes beside them."""
     time_ranks: np.ndarray | None = None
     """For later rows of a table that was split in time, each one's place in time."""
+
+    spreads: np.ndarray | None = None
+    """For several series that are rolled forward, how far each case's series usually steps."""
+    naive_errors: np.ndarray | None = None
+    """For a forecast, by case and target: the mean seasonal change before it, for MASE."""
+    past: np.ndarray | None = None
+    """For a forecast, the targets of all series one after another, each after a row of NaN."""
+    origins: np.ndarray | None = None
+    """The row of `past` that each case forecasts first."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -75,15 +89,8 @@ class Cases:
     def take(self, rows: np.ndarray | slice) -> "Cases":
         return replace(
             self,
-            values=self.values[rows],
-            y=None if self.y is None else self.y[rows],
-            ids=self.ids[rows],
-            groups=None if self.groups is None else self.groups[rows],
-            row_weights=None if self.row_weights is None else self.row_weights[rows],
-            places=None if self.places is None else self.places[rows],
-            series=None if self.series is None else self.series[rows],
+            **{name: own[rows] for name in BY_CASE if (own := getattr(self, name)) is not None},
             covariates=None if self.covariates is None else self.covariates.take(rows),
-            time_ranks=None if self.time_ranks is None else self.time_ranks[rows],
             naive={name: forecast[rows] for name, forecast in self.naive.items()},
         )
 

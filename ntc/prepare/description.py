@@ -36,6 +36,12 @@ def describe_inputs(preparation: Preparation) -> list[str]:
             ", and the local dates (without a time zone) of the steps from t on in `dates`, "
             f"of shape (cases, {preparation.horizon}), x is np.hstack([values, phases(dates)])."
         )
+    if preparation.direct:
+        return [
+            *lines,
+            "t is the first step to forecast. Give NaN for the values before a series begins. Any "
+            "other gap in the target takes the last value before it.",
+        ]
     return [
         *lines,
         "t is the first step to forecast. Fill a gap with the last value before it. A gap (NaN) "

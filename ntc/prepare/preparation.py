@@ -52,8 +52,20 @@ class Signal:
 
 
 @dataclass(frozen=True)
+class Direct:
+    """Of a forecast whose graph gives every step from the same past."""
+
+    summaries: tuple[str, ...]
+    """The features that follow the phases."""
+    history: int = 0
+    """How many values a case holds of each column."""
+    floor: bool = False
+    """Whether the target is not forecast below 0."""
+
+
+@dataclass(frozen=True)
 class Forecast:
-    """The graph makes one step. `autoregressions`, `reach` and `peak` roll it forward."""
+    """Unless it is `direct`, `autoregressions`, `reach` and `peak` roll one step forward."""
 
     lags: tuple[int, ...]
     horizon: int = 1
@@ -74,10 +86,15 @@ class Forecast:
     """Of each column of a single series in training, to judge the values of a short file by."""
     cycles: tuple[str, ...] = ()
     """Those of the calendar whose phase at each step follows the other columns."""
+    periods: tuple[int, ...] = ()
+    """The steps in each season, the shortest first."""
+    direct: Direct | None = None
 
     @property
     def window(self) -> tuple[int, ...]:
         """The lags that a raw case holds: rolling forward needs those between the chosen ones."""
+        if self.direct:
+            return tuple(range(1, self.direct.history + 1))
         return self.lags if self.horizon == 1 else tuple(range(1, max(self.lags) + 1))
 
 
@@ -130,6 +147,10 @@ class Preparation:
         return not (self.signal or self.forecast)
 
     @property
+    def direct(self) -> Direct | None:
+        return self.forecast.direct if self.forecast else None
+
+    @property
     def lagged(self) -> tuple[Column, ...]:
         return tuple(column for column in self.inputs if not column.categories)
 
@@ -150,6 +171,8 @@ class Preparation:
     def signature(self) -> Signature:
         used = {None, 0, *(self.forecast.lags if self.forecast else ())}
         features = tuple(feature for feature in self.encoded if feature.lag in used)
+        if self.direct:
+            features += tuple(Feature(name, 0) for name in self.direct.summaries)
         shape = (len(features), *(self.signal.size if self.signal else ()))
         rate = self.signal.rate if self.signal else None
         covariates = self.covariates.encoded if self.covariates else ()
@@ -191,6 +214,11 @@ class Preparation:
         return self.forecast.horizon if self.forecast else 1
 
     @property
+    def rolls(self) -> bool:
+        """Whether the graph's results are fed back in."""
+        return self.horizon > 1 and not self.direct
+
+    @property
     def had_header(self) -> bool:
         return any(name != f"x{at}" for at, name in enumerate(self.file_columns))
 
@@ -215,6 +243,8 @@ class Preparation:
             units, gaps = self.reading.get("percents", {}), self.reading.get("gaps", "")
             fractions = tuple(at for at, own in enumerate(columns) if units.get(own.name, 1) != 1)
             chain.append(EncodeCells(words, lost, self.decimal, gaps, fractions))
+        if self.direct:  # Its gaps tell where a series begins.
+            return chain
         if len(size) == 1:
             chain.append(cleaning.CarrySamples())
         if self.forecast and len(self.forecast.window) > 1:
@@ -231,7 +261,7 @@ class Preparation:
         return [by_case, self.input_scaling] if self.signal.levels else [by_case]
 
     def source(self) -> Source:
-        """It defines `prepare`, and for a horizon the two halves of that too."""
+        """It defines `prepare`, and for a horizon its two halves. For a direct one, `clean`."""
         source = Source()
 
         def define(head: str, summary: str, chain: Iterable[Step]) -> None:
@@ -249,6 +279,9 @@ class Preparation:
             write_intervals(source, self.intervals)
         if self.forecast and self.forecast.cycles:
             write_phases(source, self.forecast.cycles)
+        if self.direct:
+            define("clean(x)", "Raw values as numbers.", self.cleaning)
+            return source
         scaling: list[Step] = [*self.arithmetic]
         if (features := self.signature.features) != self.encoded:
             places = {feature: at for at, feature in enumerate(self.encoded)}

@@ -54,8 +54,8 @@ def _over_time(run: Run, cases: TestCases, target: int, step: int) -> Chart:
         Series("forecast", times, predicted),
     ]
     forecast = run.model.preparation.forecast
-    # Each of several series has a width of its own.
-    bands = None if forecast and forecast.group else run.summary["bands"]
+    # Each of several series has a width of its own, as has each origin of a direct forecast.
+    bands = None if forecast and (forecast.group or forecast.direct) else run.summary["bands"]
     if bands and (width := bands["half_widths"][step][target]):
         level = f"{percent(bands['level'])} interval"
         series.insert(

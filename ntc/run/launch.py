@@ -24,7 +24,7 @@ from ntc.run.store.folder import GRAMMAR, WEIGHTS, Folder, grammar_digest
 from ntc.run.store.needed_plugins import needs_of, refuse_unmet
 from ntc.run.store.record import DataRecord, Record
 from ntc.space import Space
-from ntc.space.assumptions import cycles_used, features_named, reads_covariates
+from ntc.space.assumptions import cycles_used, features_named, reads_covariates, summaries_used
 from ntc.space.survey import check_space
 from ntc.tasks.classification import Classification
 
@@ -43,11 +43,17 @@ def start(
     )
     if folder:
         folder.refuse_if_taken()
-    if reading.lags and "outliers" in grammar.settings and fixed(grammar, "outliers") == "keep":
+    if fixed(grammar, "forecast") == "direct":
+        reading = replace(reading, summaries=as_list(summaries_used(grammar)))
+    if (
+        reading.forecasts
+        and "outliers" in grammar.settings
+        and fixed(grammar, "outliers") == "keep"
+    ):
         reading = replace(reading, spikes=reading.spikes or "keep")
-    if reading.lags and (cycles := cycles_used(grammar)):
+    if reading.forecasts and (cycles := cycles_used(grammar)):
         reading = replace(reading, cycles=",".join(cycles))
-    if not reading.lags and (names := features_named(grammar)):
+    if not reading.forecasts and (names := features_named(grammar)):
         reading = replace(reading, in_grammar=as_list(names))
     if reading.annotations and not reads_covariates(grammar):
         reading = replace(reading, intervals=reading.intervals or "none")

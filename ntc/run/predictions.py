@@ -68,6 +68,10 @@ def _unseen(run: Run, cases: Cases, notes: list[str]) -> np.ndarray | None:
     if preparation.forecast:  # Where a first step is a gap, the next known one tells of the rest.
         is_gap = np.isnan(cases.y.reshape(len(cases), -1)[:, : preparation.outputs]).any(axis=1)
         unseen &= pd.Series(seen, dtype=float).mask(is_gap).bfill().to_numpy() != 1
+    if preparation.direct:  # It was fitted on a sample of the origins up to the last seen one.
+        series = np.zeros(len(cases)) if cases.series is None else cases.series
+        seen = pd.Series(seen[::-1]).groupby(series[::-1]).cummax().to_numpy()[::-1]
+        unseen &= ~seen
     ending = "only the others are scored" if unseen.any() else "none is left to score"
     notes.append(f"The model was fitted on {seen.sum():,} of these cases, and {ending}.")
     return unseen

@@ -46,6 +46,8 @@ from ntc.train.trainer import Terms
 
 SAVING_SHARE = 0.03
 """The largest share of the time that goes into checkpoints."""
+DIRECT_EVALUATIONS = 1000
+"""A direct forecast's summaries do most of the work, and leave little to search for."""
 FEW_OUTPUTS, LEAST_TREES = 10, 200
 
 _LIBRARIES = ("neural-tree-compiler", "numpy", "numba", "torch", "pgmpy", "pandas", "lark")
@@ -113,6 +115,7 @@ class Runner:
         search = record.search = record.search.completed(is_tree, bool(space.grammar.sites))
         if not any(record.budget):
             trees = _tree_evaluations(space.signature.outputs)
+            trees = DIRECT_EVALUATIONS if dataset.preparation.direct else trees
             record.budget = Budget(trees if is_tree else NETWORK_EVALUATIONS)
         prepared = {scale: dataset.prepare(scale) for scale in _scales(space, is_tree)}
         timeout = parse_seconds(search.timeout) if search.timeout else inf

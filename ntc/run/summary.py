@@ -20,10 +20,12 @@ def summarise(
     best = models[0]
     sound = note_sound_score(dataset, best.standalone, best.preparation)
     # The data's range is the same for the whole front.
-    fits_floats = not why_beyond_floats(best.preparation, best.standalone.predict)
+    has_c = not (
+        best.task.refusal("c") or why_beyond_floats(best.preparation, best.standalone.predict)
+    )
 
     def in_c(model: Model) -> dict[str, int]:
-        return model.footprint._asdict() if fits_floats and model.footprint else {}
+        return model.footprint._asdict() if has_c and model.footprint else {}
 
     summary = {
         "params": best.n_params,

@@ -15,7 +15,7 @@ from ntc.grammar.constraints import data_arguments
 from ntc.grammar.resolve.kinds import feeding
 from ntc.ir import Feature, Signature
 from ntc.ops import Shape, ShapeError
-from ntc.ops.data_blocks import CYCLES, PHASES
+from ntc.ops.data_blocks import CYCLES, PHASES, STEPS_AHEAD, SUMMARIES, summary_name
 from ntc.ops.lag_filters import LAG_FILTERS, lags_needed
 from ntc.ops.shapes import describe
 
@@ -57,18 +57,38 @@ def reads_covariates(grammar: Grammar) -> bool:
     return any(isinstance(own, ex.DataBlock) and own.name == "covariates" for own in grammar.kinds)
 
 
+def summaries_used(grammar: Grammar) -> list[str]:
+    """The features that a direct forecast's derivations may read. None for another grammar."""
+    setting = grammar.settings.get("forecast")
+    sources = feeding(grammar, [setting.body]) if setting else ()
+    if not any(isinstance(each, ex.Literal) and each.value == "direct" for each in sources):
+        return []
+    found = {STEPS_AHEAD}
+
+    def note(block: ex.DataBlock, values: Sequence[Any]) -> Shape:
+        if block.name in SUMMARIES:
+            found.add(summary_name(block.name, data_arguments(block, values)))
+        return ()
+
+    check_numbers(nestings_without_data(Uses(grammar), ()), Known({}, data_block=note))
+    return sorted(found)
+
+
 def features_named(grammar: Grammar) -> list[str]:
     """Those that a derivation may read by name, without a lag."""
     return [each.name for each in _named_columns(grammar)[0] if each.lag is None]
 
 
 def with_phases(signature: Signature, grammar: Grammar) -> Signature:
-    """Without data, a vector is taken to have the dates that the grammar asks for."""
-    cycles = cycles_used(grammar)
-    if len(signature.input) > 1 or not cycles:
+    """Without data, a vector is taken to have the dates and summaries that the grammar reads."""
+    added = [*(PHASES[cycle] for cycle in cycles_used(grammar)), *summaries_used(grammar)]
+    if len(signature.input) > 1 or not added:
         return signature
-    own = signature.features or tuple(Feature(f"x{at}") for at in range(signature.input[0]))
-    phases = [Feature(PHASES[cycle], 0) for cycle in cycles]
+    own = signature.features or tuple(
+        Feature("y", at + 1) if STEPS_AHEAD in added else Feature(f"x{at}")
+        for at in range(signature.input[0])
+    )
+    phases = [Feature(name, 0) for name in added]
     features = (*own, *(each for each in phases if each not in own))
     return replace(signature, input=(len(features),), features=features)
 
@@ -116,7 +136,7 @@ def _named_columns(grammar: Grammar) -> tuple[list[Feature], tuple[Feature, ...]
             lags = range(1, lags_needed(block.name, *arguments) + 1)
             names = [column] if isinstance(column, str) else [f"<{at}>" for at in {0, column}]
             columns.update({Feature(name, lag): None for name in names for lag in lags})
-        elif not values:
+        elif block.name == "covariates":
             unnamed[:] = [Feature(f"<{at}>") for at in range(COVARIATES)]
         return ()
 

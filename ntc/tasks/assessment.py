@@ -1,6 +1,7 @@
 """Score a finished model, as it is exported, beside the baselines."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypedDict
 
 import numpy as np
@@ -70,25 +71,16 @@ def assess(
         cases, predicted = cases.take(order), predicted[order]
     scored = _scored(cases, task.preparation.horizon)
     cases, predicted = cases.take(scored), predicted[scored]
-    actual, row_weights, others = (
-        task.actual(cases),
-        cases.row_weights,
-        task.baselines(fitted, cases),
-    )
-
-    def score(rows: Any) -> Metrics:
-        own = None if row_weights is None else row_weights[rows]
-        return task.score(actual[rows], predicted[rows], own)
-
+    score, others = partial(task.scorer(cases), predicted), task.baselines(fitted, cases)
     ordered = ordered or bool(task.preparation.forecast)
     block = max(task.preparation.horizon, round(len(cases) ** (1 / 3))) if ordered else 1
-    plain = task.for_baselines()
+    plain = task.for_baselines().scorer(cases)
     details: Any = task.details(cases, {"model": predicted, **others})
     return {
         **unassessed(),
         "cases": len(cases),
         "test": score(slice(None)),
-        "baselines": {name: plain.score(actual, own, row_weights) for name, own in others.items()},
+        "baselines": {name: plain(own, slice(None)) for name, own in others.items()},
         "intervals": _bootstrap(score, cases, block, predicted.size),
         **details,
     }

@@ -1,5 +1,6 @@
 """Predicting a series: the graph makes one step, which is rolled forward over the horizon."""
 
+import csv
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,7 +16,9 @@ from ntc.prepare.source import Source
 from ntc.tasks.intervals import bands
 from ntc.tasks.metrics import Metrics
 from ntc.tasks.regression import Regression
-from ntc.tasks.task import Columns
+from ntc.tasks.scoring import Errors
+from ntc.tasks.task import Columns, Scorer
+from ntc.tasks.theta import theta
 
 DRIVER_LAGS = 12
 REACH_MARGIN = 2.0
@@ -26,7 +29,11 @@ class Forecasting(Regression):
     activity = "Forecasting"
 
     def fit(self, cases: Cases, rows: np.ndarray, strict: bool) -> Preparation:
-        return fit_forecast(super().fit(cases, rows, strict), [cases.take(rows)])
+        return _fit_forecast(super().fit(cases, rows, strict), [cases.take(rows)])
+
+    def refitted(self, parts: Sequence[Cases]) -> Preparation:
+        """The preparation for a model that learns from all these parts."""
+        return _fit_forecast(self.preparation, parts)
 
     @property
     def _forecast(self) -> Forecast:
@@ -34,11 +41,11 @@ class Forecasting(Regression):
         return self.preparation.forecast
 
     @property
-    def _rolls(self) -> bool:
+    def _has_steps(self) -> bool:
         return self.preparation.horizon > 1
 
     def write_predict(self, source: Source) -> None:
-        if self._rolls:
+        if self._has_steps:
             return _write_rolling(source, self.preparation, self._forecast)
         super().write_predict(source)
 
@@ -54,15 +61,26 @@ class Forecasting(Regression):
     def formula_remarks(self) -> list[str]:
         remark = "This is one step. The model repeats it, and bounds how far each step may move."
         lifted = "The model lifts the floor of 0 where one of the target's lags is negative."
-        remarks = [remark] * self._rolls + [lifted] * bool(self._forecast.non_negative)
+        remarks = [remark] * self._has_steps + [lifted] * bool(self._forecast.non_negative)
         return remarks + [PHASE_REMARK] * bool(self._forecast.cycles)
 
     def decision_rule(self) -> list[str]:
         return [
             f"`{name}` was never negative in training, so a forecast below 0 becomes 0, unless one "
             "of its lags is negative. --floor none trains without this."
-            for name in self._forecast.non_negative
+            for name in self._floored()
         ]
+
+    def _floored(self) -> tuple[str, ...]:
+        return self._forecast.non_negative
+
+    def _floors(self, cases: Cases) -> np.ndarray:
+        return floors.of_cases(self.preparation, cases.values)
+
+    def _spreads(self, cases: Cases) -> np.ndarray:
+        """The unit of an interval's width, by case and step: for several series, their step."""
+        spreads = np.ones(len(cases)) if cases.spreads is None else cases.spreads
+        return np.broadcast_to(spreads[:, None, None], (len(cases), self.preparation.horizon, 1))
 
     def columns(self, predicted: np.ndarray, cases: Cases, **forecast: Any) -> Columns:
         """A row for each date, with every step past the end of each series.
@@ -70,7 +88,7 @@ class Forecasting(Regression):
         It takes an assessment's `half_widths`, and a `refitted` model for the steps past the end.
         """
         ends, counts = cases.ends(), np.ones(len(cases), dtype=int)
-        floor = floors.of_cases(self.preparation, cases.values)
+        floor = self._floors(cases)
         if ends and (refitted := forecast.get("refitted")):
             predicted = predicted.copy()
             predicted[list(ends)] = self.predict(refitted, cases.take(np.array(list(ends))))
@@ -82,40 +100,65 @@ class Forecasting(Regression):
             ids[np.isin(rows, list(ends))] = np.concatenate(list(ends.values())).tolist()
         values, bounds = predicted[rows, steps], {}
         if half_widths := forecast.get("half_widths"):
-            half = np.array(half_widths, dtype=float)[steps] * _spreads(cases)[rows, None]
+            half = np.array(half_widths, dtype=float)[steps] * self._spreads(cases)[rows, steps]
             lowest = np.where(values < 0, -np.inf, floor[rows])  # A refit may have lost its floor.
             bounds = {"lower": np.maximum(values - half, lowest), "upper": values + half}
-        head: Columns = [(cases.id_name, ids), *[("step", steps + 1)] * self._rolls]
+        head: Columns = [(cases.id_name, ids), *[("step", steps + 1)] * self._has_steps]
         if cases.series is not None and cases.series[0]:
-            head.insert(0, (str(self._forecast.group), cases.series[rows]))
+            head[:0] = self._keys(cases.series[rows])
         return head + self._by_target(prediction=values, **bounds)
 
-    def score(
-        self, actual: np.ndarray, predicted: np.ndarray, row_weights: np.ndarray | None
-    ) -> Metrics:
-        """Row weights even out several series in training. Scores stay in the data's units."""
-        return super().score(actual, predicted, None)
+    def _keys(self, series: np.ndarray) -> Columns:
+        """Where several columns tell the series apart, each name lists their values as CSV."""
+        group = str(self._forecast.group)
+        if group not in self.preparation.file_columns:
+            names, *rows = csv.reader([group, *series])
+            if all(len(row) == len(names) for row in rows):
+                return list(zip(names, np.array(rows, dtype=object).T, strict=True))
+        return [(group, series)]
+
+    def scorer(self, cases: Cases) -> Scorer:
+        actual, row_weights, units = self.actual(cases), _given_weights(cases), cases.naive_errors
+        assert units is not None
+
+        def score(predicted: np.ndarray, rows: Any) -> Metrics:
+            own = None if row_weights is None else row_weights[rows]
+            scaled = Errors(
+                actual[rows] / units[rows, None], predicted[rows] / units[rows, None], own
+            )
+            return self.score(actual[rows], predicted[rows], own) | scaled.metrics("scaled")
+
+        return score
 
     def _naive(self, fitted: Sequence[Cases], cases: Cases) -> dict[str, np.ndarray]:
         """Those that reach back far enough for every case."""
-        return {name: values for name, values in cases.naive.items() if not np.isnan(values).any()}
+        naive = {name: own for name, own in cases.naive.items() if not np.isnan(own).any()}
+        return naive | {
+            "theta": np.maximum(theta(cases, self._forecast), self._floors(cases)[:, None])
+        }
 
     def details(self, cases: Cases, predictions: dict[str, np.ndarray]) -> dict[str, Any]:
         actual, steps = self.actual(cases), range(self.preparation.horizon)
+        row_weights = _given_weights(cases)
         by_step = {
-            name: [self.score(actual[:, at], values[:, at], None)["rmse"] for at in steps]
-            for name, values in (predictions if self._rolls else {}).items()
+            name: [self.score(actual[:, at], values[:, at], row_weights)["rmse"] for at in steps]
+            for name, values in (predictions if self._has_steps else {}).items()
         }
-        errors = np.abs(predictions["model"] - actual) / _spreads(cases)[:, None, None]
-        return super().details(cases, predictions) | {"steps": by_step, "bands": bands(errors)}
+        by_target = super().details(replace(cases, row_weights=row_weights), predictions)
+        return by_target | {"steps": by_step, "bands": self._bands(cases, predictions["model"])}
+
+    def _bands(self, cases: Cases, predicted: np.ndarray) -> dict[str, Any]:
+        return bands(np.abs(predicted - self.actual(cases)) / self._spreads(cases))
 
 
-def _spreads(cases: Cases) -> np.ndarray:
-    """The unit of an interval's width: for one of several series its usual step, and else 1."""
-    return np.ones(len(cases)) if cases.row_weights is None else cases.row_weights**-0.5
+def _given_weights(cases: Cases) -> np.ndarray | None:
+    """Without the factor that evens out several series: scores keep the data's units."""
+    if cases.spreads is None or cases.row_weights is None:
+        return cases.row_weights
+    return cases.row_weights * cases.spreads**2
 
 
-def fit_forecast(preparation: Preparation, parts: Sequence[Cases]) -> Preparation:
+def _fit_forecast(preparation: Preparation, parts: Sequence[Cases]) -> Preparation:
     """Fit the floor, and what rolls a one-step model forward. The parts follow one another."""
     forecast = preparation.forecast
     assert forecast is not None

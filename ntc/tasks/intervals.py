@@ -8,6 +8,8 @@ from ntc.tasks.scoring import finite
 
 BAND_LEVEL = 0.9
 BAND_UPDATES = 200
+USUAL_WIDTH, USUAL_ORIGINS = 2.7, 15
+"""In spreads: the half-width before any error is seen, and how many origins that counts as."""
 
 
 def bands(errors: np.ndarray) -> dict[str, Any]:
@@ -28,6 +30,20 @@ def bands(errors: np.ndarray) -> dict[str, Any]:
         return {}
     coverage = covered / checked if checked else None
     return {"level": BAND_LEVEL, "half_widths": widths, "coverage": coverage, "checked": checked}
+
+
+def shrunken_widths(errors: np.ndarray) -> np.ndarray:
+    """For each step, from absolute errors in spreads by origin and step, however few there are.
+
+    Origins less than h steps apart share their errors at step h, and so count for less.
+    """
+    widths = np.full(errors.shape[1], USUAL_WIDTH)
+    for step, own in enumerate(errors.T):
+        if len(own := own[~np.isnan(own)]):
+            count = len(own) / (1 + step / 2)
+            seen = np.clip(np.quantile(own, BAND_LEVEL), 1e-9, 1e3)
+            widths[step] *= (seen / USUAL_WIDTH) ** (count / (count + USUAL_ORIGINS))
+    return widths
 
 
 def _half_width(errors: np.ndarray) -> float | None:

@@ -12,7 +12,8 @@ Metrics = dict[str, float | None]
 class Metric:
     compute: Callable[[Any], float | None]
     """From `scoring.Errors` for numbers, or `scoring.Decisions` for classes."""
-    targets: Literal["numbers", "classes", "two classes"]
+    targets: Literal["numbers", "scaled", "classes", "two classes"]
+    """`scaled` is a forecast's numbers, over the mean seasonal change before each origin."""
     spoken: str = ""
     """Where that is not just its name."""
     rises: bool = False
@@ -42,6 +43,7 @@ METRICS = {
     "mae": Metric(
         lambda e: e.mean(abs(e.errors)), "numbers", "MAE", loss="absolute", suits_trees=False
     ),
+    "mase": Metric(lambda e: e.mean(abs(e.errors)), "scaled", "MASE", choosable=False),
     "r2": Metric(lambda e: 1 - e.nmse, "numbers", "R²", rises=True, shown=False, choosable=False),
     "accuracy": Metric(
         lambda d: d.mean(d.correct), "classes", rises=True, bootstrapped=True, compared=True
@@ -76,7 +78,7 @@ METRICS = {
 def metrics_for(classes: int) -> dict[str, Metric]:
     """Those that suit so many classes, where 0 stands for numbers as targets."""
     suits = {"numbers": not classes, "classes": classes > 0, "two classes": classes == 2}
-    return {name: metric for name, metric in METRICS.items() if suits[metric.targets]}
+    return {name: metric for name, metric in METRICS.items() if suits.get(metric.targets)}
 
 
 def choices(metrics: dict[str, Metric] = METRICS) -> list[str]:

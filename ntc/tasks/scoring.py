@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ntc.tasks.metrics import Metrics, metrics_for
+from ntc.tasks.metrics import METRICS, Metrics, metrics_for
 
 SMALLEST_PROBABILITY = 1e-15
 
@@ -36,8 +36,9 @@ class Errors:
         return (self.counts * values).sum() / self.counts.sum()
 
     @np.errstate(all="ignore")
-    def metrics(self) -> Metrics:
-        return {name: finite(each.compute(self)) for name, each in metrics_for(0).items()}
+    def metrics(self, targets: str = "numbers") -> Metrics:
+        suited = {name: each for name, each in METRICS.items() if each.targets == targets}
+        return {name: finite(each.compute(self)) for name, each in suited.items()}
 
 
 class Decisions:

@@ -2,7 +2,7 @@
 
 import textwrap
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, ClassVar, TypeAlias
@@ -20,6 +20,8 @@ from ntc.tasks.losses import Loss
 from ntc.tasks.metrics import Metrics
 
 Columns: TypeAlias = list[tuple[str, Any]]
+Scorer: TypeAlias = Callable[[np.ndarray, Any], Metrics]
+"""From the predictions for all cases, and the rows to score."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,10 @@ class Task(ABC):
         """How a prediction is chosen, where that is not plain from the outputs."""
         return []
 
+    def refusal(self, backend: str) -> str | None:
+        """Why a back end cannot write what lies around the graph."""
+        return None
+
     def source(self) -> Source:
         self.write_predict(source := self.preparation.source())
         return source
@@ -128,6 +134,12 @@ class Task(ABC):
     def score(
         self, actual: np.ndarray, predicted: np.ndarray, row_weights: np.ndarray | None
     ) -> Metrics: ...
+
+    def scorer(self, cases: Cases) -> Scorer:
+        actual, row_weights = self.actual(cases), cases.row_weights
+        return lambda predicted, rows: self.score(
+            actual[rows], predicted[rows], None if row_weights is None else row_weights[rows]
+        )
 
     def for_baselines(self) -> "Task":
         """As the baselines are scored."""

@@ -93,7 +93,7 @@ def test_the_preparation_survives_json(frame):
         ({}, {"rows": "0:6"}, "too few rows"),
         ({}, {"rows": "500:600"}, "selects none of the 120"),
         ({}, {"test": 1.5}, "share from 0"),
-        ({}, {"horizon": 3}, "give --lags"),
+        ({}, {"floor": "none"}, "give --horizon or --lags"),
         ({}, {"channels": 0}, "is for signals"),
         ({"y": 4.5}, {"target": "y"}, "is constant"),
         ({"y": "ill"}, {"target": "y"}, "one class only"),

@@ -13,6 +13,7 @@ from ntc.search.strategies import STRATEGIES, Strategy
 from ntc.search.trials import Trial, front
 from ntc.search.workers import open_pool
 from ntc.space import Space
+from ntc.space.assumptions import with_phases
 from ntc.train.trainer import Fit
 
 SUMS = "start = sum((x[0] | x[1] | x[2] | w){1..12})"
@@ -44,8 +45,9 @@ def test_strategies_beat_random_draws(name):
 @pytest.mark.parametrize("name", STRATEGIES)
 @pytest.mark.parametrize("grammar", sorted(set(shipped_grammars()) - {"blocks"}))
 def test_every_strategy_works_with_every_grammar(grammar, name):
-    is_tree = grammar in ("sigma-pi", "neural-tree", "symbolic", "formula")
-    bound = Space(load_grammar(grammar), Signature((3,) if is_tree else (2, 64), 2))
+    is_tree = grammar in ("sigma-pi", "neural-tree", "symbolic", "formula", "forecast")
+    loaded = load_grammar(grammar)
+    bound = Space(loaded, with_phases(Signature((3,) if is_tree else (2, 64), 2), loaded))
     done = search(
         bound,
         name,

@@ -9,32 +9,31 @@ from ntc.data.columns.roles import Roles
 from ntc.data.columns.zones import clock_of
 from ntc.data.dataset import Reading
 from ntc.data.options import SeriesOptions, items
+from ntc.data.series.lags_and_seasons import with_lags_and_seasons
 from ntc.data.series.reading import Panel
 from ntc.data.series.shared_cuts import with_shared_cuts
 from ntc.data.series.timeline import find_timeline, follow_calendar, format_1_timeline
 from ntc.data.series.windows import Repairs, TooShort, Windows
 from ntc.data.splits import VALID_SHARE
 from ntc.diagnostics import InputError, counted, listed
-from ntc.prepare.calendar import Calendar
-from ntc.prepare.cases import Cases, check_size
-from ntc.prepare.preparation import Forecast, Preparation
+from ntc.prepare.calendar import MONTH, UNITS, Calendar
+from ntc.prepare.cases import BY_CASE, Cases, check_size
+from ntc.prepare.preparation import Direct, Forecast, Preparation
 
 LONGEST_LAG = 10_000
 LONGEST_HORIZON = 10_000
 MOST_NAMED = 5
+MOST_ORIGINS, MOST_VALUES, LEAST_ORIGINS = 12_000, 3_000_000, 4
+"""A direct forecast trains on so many origins, with so many values, or the least of each series."""
+MORE_PREDICTED = 5
+CYCLE_LENGTHS = {"day": UNITS["day"], "week": UNITS["week"], "month": MONTH, "year": 12 * MONTH}
 
 Cut = Callable[[Windows, Repairs], tuple[Cases, np.ndarray]]
 
 
 def forecast_preparation(roles: Roles, options: SeriesOptions) -> Preparation:
-    entries = items(options.lags)
-    if not entries or not all(e.isdecimal() and 1 <= int(e) <= LONGEST_LAG for e in entries):
-        raise InputError(
-            f"--lags takes a count or a list such as 1,2,12, each from 1 to {LONGEST_LAG:,}, "
-            f"not `{options.lags}`"
-        )
-    chosen = sorted(set(map(int, entries)))
-    lags = chosen if "," in str(options.lags) else range(1, chosen[0] + 1)
+    """Without --lags it has none yet: they follow from the calendar and the rows."""
+    lags = () if options.lags is None else _given_lags(options.lags)
     horizon = 1 if options.horizon is None else options.horizon
     if not 1 <= horizon <= LONGEST_HORIZON:
         raise InputError(f"--horizon is from 1 to {LONGEST_HORIZON:,}, not {horizon}")
@@ -44,10 +43,27 @@ def forecast_preparation(roles: Roles, options: SeriesOptions) -> Preparation:
         if column.categories and column.name not in roles.known:
             raise InputError(f"`{column.name}` is text, which a forecast takes only with --known")
     non_negative = () if options.floor == "none" or options.old_rules else tuple(roles.targets)
-    forecast = Forecast(
-        tuple(lags), horizon, tuple(roles.known), roles.date, non_negative=non_negative
-    )
-    return roles.preparation(forecast)
+    forecast = Forecast(lags, horizon, tuple(roles.known), roles.date)
+    if options.summaries is None:
+        return roles.preparation(replace(forecast, non_negative=non_negative))
+    if len(roles.targets) > 1:
+        raise InputError(
+            f"a direct forecast has one target, not {listed(roles.targets)}: make them the series "
+            "of one long table, or use a grammar such as `sigma-pi`"
+        )
+    direct = Direct(tuple(items(options.summaries)), floor=bool(non_negative))
+    return roles.preparation(replace(forecast, direct=direct))
+
+
+def _given_lags(text: str) -> tuple[int, ...]:
+    entries = items(text)
+    if not entries or not all(e.isdecimal() and 1 <= int(e) <= LONGEST_LAG for e in entries):
+        raise InputError(
+            f"--lags takes a count or a list such as 1,2,12, each from 1 to {LONGEST_LAG:,}, "
+            f"not `{text}`"
+        )
+    chosen = sorted(set(map(int, entries)))
+    return tuple(chosen if "," in text else range(1, chosen[0] + 1))
 
 
 def refuse_other_lags(forecast: Forecast, options: SeriesOptions) -> None:
@@ -73,7 +89,14 @@ def training_cases(
         notes.append(f"The time step of `{panel.date}` is {calendar}.")
     forecast = replace(preparation.forecast, date=panel.date, group=panel.group, calendar=calendar)
     if calendar and calendar.unit != "number":
-        forecast = replace(forecast, cycles=tuple(items(options.cycles)))
+        cycles = items(options.cycles)
+        if forecast.direct:  # With fewer steps to a cycle, its phase tells next to nothing.
+            cycles = [each for each in cycles if CYCLE_LENGTHS[each] > 3.5 * calendar.length]
+        forecast = replace(forecast, cycles=tuple(cycles))
+    forecast = with_lags_and_seasons(panel, replace(preparation, forecast=forecast), share)
+    preparation = replace(preparation, forecast=forecast)
+    if forecast.direct or options.lags is None:
+        notes.append(_describe_choices(forecast))
     if panel.unused:
         notes.append(f"Left unused: {listed(panel.unused)}; --inputs and --known add columns.")
     shared = with_shared_cuts(panel, preparation, share) if panel.group and calendar else None
@@ -92,9 +115,15 @@ def training_cases(
         return cases, parts
 
     whose = f"the series `{longest.name}`"
-    return _cut(
-        shared or panel, replace(preparation, forecast=forecast), options, cut, whose, notes
-    )
+    return _cut(shared or panel, preparation, options, cut, whose, notes)
+
+
+def _describe_choices(forecast: Forecast) -> str:
+    periods = " and ".join(map(str, forecast.periods))
+    seasons = f"A season has {periods} steps" if periods else "No season is known"
+    if forecast.direct:
+        return f"{seasons}. Each forecast looks back on up to {forecast.direct.history:,} values."
+    return f"{seasons}. The lags are {', '.join(map(str, forecast.lags))}; --lags names others."
 
 
 def _shared_calendar(panel: Panel, longest: Calendar) -> Calendar:
@@ -125,7 +154,8 @@ def prediction_cases(
             "the model reads the calendar, so it needs dates, as training had in "
             f"`{preparation.forecast.date}`: add them, or name their column with --date"
         )
-    reading = _cut(panel, preparation, options, Windows.for_prediction, "the model", notes)
+    cut = Windows.for_prediction
+    reading = _cut(panel, preparation, options, cut, "the model", notes, MORE_PREDICTED)
     return reading._replace(parts=None) if panel.series[0].parts is None else reading
 
 
@@ -136,14 +166,18 @@ def _cut(
     cut: Cut,
     whose: str,
     notes: list[str],
+    more: int = 1,
 ) -> Reading:
-    """`whose` says where the preparation's calendar is from."""
+    """`whose` says where the preparation's calendar is from, and `more` multiplies the origins."""
     assert preparation.forecast is not None
     calendar = preparation.forecast.calendar if panel.date else None
     screened = options.spikes != "keep" and not options.old_rules
     repairs, pieces, short, size = Repairs(), [], {}, 0
+    direct, width = preparation.forecast.direct, len(preparation.slots) + 3 * preparation.horizon
+    most = more * min(MOST_ORIGINS, MOST_VALUES // width) // len(panel.series)
+    most = max(most, LEAST_ORIGINS, preparation.horizon + 1 if more > 1 else 0)
     for series in panel.series:
-        if panel.group and len(series.rows) < max(preparation.forecast.lags):
+        if panel.group and not direct and len(series.rows) < max(preparation.forecast.lags):
             short[series.name] = TooShort("too few rows: every series is shorter than the lags")
             continue
         if options.old_rules:
@@ -154,10 +188,10 @@ def _cut(
         else:
             timeline = find_timeline(series.clock)
         repairs.counts["irregular"] += not timeline.calendar.regular
-        size += (timeline.ticks[-1] + 1) * (len(preparation.slots) + 3 * preparation.horizon)
+        size += (min(timeline.ticks[-1], 2 * most) if direct else timeline.ticks[-1] + 1) * width
         check_size(size, "give fewer --lags or --rows")
         try:
-            windows = Windows(panel, series, timeline, preparation, screened)
+            windows = Windows(panel, series, timeline, preparation, screened, most)
             pieces.append(cut(windows, repairs))
         except TooShort as problem:
             short[series.name] = problem
@@ -165,7 +199,7 @@ def _cut(
         raise next(iter(short.values()))
     if short:
         notes.append(f"Left out {len(short):,} series with too few values: {listed(list(short))}.")
-    notes += _describe(repairs, preparation.horizon)
+    notes += _describe(repairs, preparation.horizon, most)
     cases, parts = zip(*pieces, strict=True)
     joined = _joined(cases) if preparation.forecast.group else cases[0]
     return Reading(joined, preparation, parts=np.concatenate(parts), ordered=True)
@@ -174,10 +208,15 @@ def _cut(
 def _joined(parts: tuple[Cases, ...]) -> Cases:
     arrays = {
         name: np.concatenate([getattr(part, name) for part in parts])
-        for name in ("values", "y", "ids", "series", "row_weights")
+        for name in (*BY_CASE, "past")
+        if getattr(parts[0], name) is not None
     }
-    unknown = np.isnan(row_weights := arrays["row_weights"])  # Of series that were always 0.
-    row_weights[unknown] = 1.0 if unknown.all() else np.median(row_weights[~unknown])
+    starts = np.cumsum([0, *(len(np.asarray(part.past)) for part in parts[:-1])])
+    arrays["origins"] += np.repeat(starts, list(map(len, parts)))
+    if (spreads := arrays.get("spreads")) is not None:
+        unknown = np.isnan(spreads)  # Of series that were always 0.
+        spreads[unknown] = 1.0 if unknown.all() else np.median(spreads[~unknown])
+        arrays["row_weights"] = arrays.get("row_weights", 1.0) / spreads**2
     shared = [name for name in parts[0].naive if all(name in part.naive for part in parts)]
     return replace(
         parts[0],
@@ -187,7 +226,7 @@ def _joined(parts: tuple[Cases, ...]) -> Cases:
     )
 
 
-def _describe(repairs: Repairs, horizon: int) -> list[str]:
+def _describe(repairs: Repairs, horizon: int, most: int) -> list[str]:
     counts, wild = repairs.counts, repairs.wild
     more = f"; and {len(wild) - MOST_NAMED:,} more" * (len(wild) > MOST_NAMED)
     notes = {
@@ -197,6 +236,7 @@ def _describe(repairs: Repairs, horizon: int) -> list[str]:
         "no filled value serves as a target.",
         "wild": f"Took {counted(len(wild), 'gross outlier')} as missing, in training, scores and "
         f"forecasts: {'; '.join(wild[:MOST_NAMED])}{more}. For a real spike, give --spikes keep.",
+        "latest": f"To bound time and memory, a series' latest {most:,} dates are predicted only.",
         "unknown": f"To forecast {counted(horizon, 'step')} past the end, add rows with the "
         "known columns filled in and the target empty.",
     }

@@ -9,7 +9,7 @@ import pandas as pd
 from ntc.data.columns.dates import CLOCK_NAME, clock_columns, hour_columns, read_local_clock
 from ntc.data.columns.roles import Roles, is_split_column
 from ntc.data.columns.zones import Clock, clock_of, with_autumn_hours
-from ntc.data.options import SeriesOptions
+from ntc.data.options import SeriesOptions, as_list, items
 from ntc.data.readers.table import Table
 from ntc.diagnostics import InputError, listed
 
@@ -29,6 +29,7 @@ class Series(NamedTuple):
     parts: np.ndarray | None
     rows: np.ndarray
     """Where each is in the panel's tables, counted through all of them."""
+    row_weights: np.ndarray | None = None
 
 
 class Panel(NamedTuple):
@@ -49,9 +50,10 @@ class Panel(NamedTuple):
 def read_panel(roles: Roles, options: SeriesOptions, group: str | None, notes: list[str]) -> Panel:
     """`group` is the column that told the series apart in training, if one did."""
     table, given = roles.table, roles.options.group
-    group = table.find(given, "group") if given else table.match(group or "")
+    keys = table.find_all(given, "group") if given else _trained_keys(table, group)
+    group = as_list(keys) if len(keys) > 1 else next(iter(keys), None)
     inputs = [column.name for column in roles.inputs]
-    aside = [group, *table.named_by(roles.options, "split drop")]
+    aside = [*keys, *table.named_by(roles.options, "split drop weights")]
     spare = [name for name in table.names if name not in aside + inputs]
     clock = clock_of(pd.Index(np.arange(len(table))))
     if roles.date:
@@ -67,8 +69,7 @@ def read_panel(roles: Roles, options: SeriesOptions, group: str | None, notes: l
             group = _find_group(table, clock.instants, spare)
     members = {"": np.arange(len(table))}
     if group:
-        names = table.words(group)
-        table.refuse(names == "", group, "the group is missing")
+        names = _series_names(table, keys or [group])
         members = pd.Series(names).groupby(names, sort=False).indices
     clocks, moved = {}, False
     for name, rows in members.items():
@@ -83,16 +84,38 @@ def read_panel(roles: Roles, options: SeriesOptions, group: str | None, notes: l
         notes.append(f"Put the rows in order of `{roles.date}`.")
     roles = roles.take(np.concatenate(list(members.values())))
     (values, words), parts = roles.read_inputs(), roles.read_parts()
+    targets = [inputs.index(name) for name in roles.targets]
+    row_weights = roles.read_row_weights(np.fmax.reduce(values[:, targets], axis=1))
     series, start = [], 0
     for name, own in clocks.items():
         rows = np.arange(start, start := start + len(own.local))
-        series.append(Series(name, values[rows], own, None if parts is None else parts[rows], rows))
-    return Panel(series, words, roles.date, group, (roles.table,), [n for n in spare if n != group])
+        its_parts, its_weights = (None if a is None else a[rows] for a in (parts, row_weights))
+        series.append(Series(name, values[rows], own, its_parts, rows, its_weights))
+    unused = [name for name in spare if name != group]
+    return Panel(series, words, roles.date, group, (roles.table,), unused)
+
+
+def _trained_keys(table: Table, group: str | None) -> list[str]:
+    """None where the table lacks one, as a single series may."""
+    names = [group] if group and table.match(group) else items(group)
+    found = [own for name in names if (own := table.match(name))]
+    return found if len(found) == len(names) else []
+
+
+def _series_names(table: Table, keys: list[str]) -> np.ndarray:
+    """For each row. Under several keys, its values as a list that `items` reads."""
+    columns = [table.words(key) for key in keys]
+    for key, words in zip(keys, columns, strict=True):
+        table.refuse(words == "", key, "the group is missing")
+    if len(keys) == 1:
+        return columns[0]
+    codes, combinations = pd.MultiIndex.from_arrays(columns).factorize()
+    return np.array(list(map(as_list, combinations)), dtype=object)[codes]
 
 
 _REPEATED = (
     "an earlier row has this date, and a series has one row per date. If the table holds several "
-    "series, name the one column that tells them apart with --group. Else remove the repeats, or "
+    "series, name the columns that tell them apart with --group. Else remove the repeats, or "
     "--drop the column"
 )
 
@@ -116,7 +139,8 @@ def with_counter(roles: Roles) -> Roles:
     if roles.date or options.old_rules:
         return roles
     groups = table.named_by(options, "group")
-    aside = [*groups, *table.named_by(options, "split drop"), *(own.name for own in roles.inputs)]
+    aside = [*groups, *table.named_by(options, "split drop weights")]
+    aside += [own.name for own in roles.inputs]
     spare = [name for name in table.names if name not in aside]
     keys = [name for name in spare if not (CLOCK_NAME.fullmatch(name) or CYCLE.fullmatch(name))]
     for name in spare:
@@ -188,6 +212,7 @@ def follow_with_test(panel: Panel, test: Panel) -> Panel | None:
                 Clock(*(a.append(b) for a, b in zip(series.clock, own.clock, strict=True))),
                 np.append(parts, np.full(len(own.rows), "test")),
                 np.append(series.rows, own.rows + len(panel.tables[0])),
+                None if series.row_weights is None else np.r_[series.row_weights, own.row_weights],
             )
         )
     words = {at: np.concatenate([own, test.words[at]]) for at, own in panel.words.items()}

@@ -42,7 +42,8 @@ def with_shared_cuts(panel: Panel, preparation: Preparation, share: float) -> Pa
         return None
     if share and not given and not hold_out("test", training_times(), share):
         return None
-    origins = [own[max(preparation.forecast.lags) :] for own in training_times()]
+    first = 0 if preparation.forecast.direct else max(preparation.forecast.lags)
+    origins = [own[first:] for own in training_times()]
     if not hold_out("valid", origins, VALID_SHARE):
         return None
     marked = [series._replace(parts=own) for series, own in zip(panel.series, parts, strict=True)]

@@ -15,6 +15,10 @@ from ntc.prepare.preparation import Preparation
 from ntc.prepare.steps.phases import phases_of
 
 PARTS = ("train", "valid", "test")
+LEAST_PAST = 3
+"""The values before a direct forecast's first origin."""
+LEAST_TRAINING = 8
+"""A series that is shorter without its test is not tested in a direct forecast."""
 
 
 class TooShort(InputError):
@@ -39,7 +43,9 @@ class Windows:
         timeline: Timeline,
         preparation: Preparation,
         screened: bool,
+        most: int,
     ) -> None:
+        """`most` bounds the origins of a direct forecast: those to train on, test or predict."""
         forecast, ticks = preparation.forecast, timeline.ticks
         assert forecast is not None
         self.panel, self.series, self.timeline = panel, series, timeline
@@ -60,13 +66,14 @@ class Windows:
                 raise TooShort(f"the column `{name}` has no values")
         self.end = int(np.flatnonzero(present[:, self.targets].any(axis=1))[-1]) + 1
         self.known_end = int(np.flatnonzero(present[:, known].all(axis=1)).max(initial=-1)) + 1
-        self.first = int(present.argmax(axis=0).max()) + max(forecast.lags)
+        self.begin, self.most = int(present.argmax(axis=0).max()), most
+        self.first = self.begin + (LEAST_PAST if forecast.direct else max(forecast.lags))
 
     def for_training(self, share: float, repairs: Repairs) -> tuple[Cases, np.ndarray]:
         """A case is in the part of its first step. The last `share` of the rows is the test."""
         origins, horizon = np.arange(self.first, self.end), self.forecast.horizon
         if self.series.parts is None:
-            start = self.end - round(share * self.end)
+            start = self._test_start(share)
             parts = np.where(origins < start, "train", "test")
         else:
             ranks = [PARTS.index(part) for part in self.series.parts if part]
@@ -76,12 +83,15 @@ class Windows:
                 )
             parts = self.parts[origins]
             start = int(origins[parts == "test"].min(initial=self.end))
-        if 0 < self.end - start < horizon and not self.panel.group:
+        if self.forecast.direct:
+            kept = self._sampled(origins, start)
+            origins, parts = origins[kept], parts[kept]
+        elif 0 < self.end - start < horizon and not self.panel.group:
             raise InputError(
                 f"the test part has {counted(self.end - start, 'row')}, fewer than --horizon "
                 f"{horizon}: give a larger --test, or --test 0"
             )
-        if start - self.first <= horizon:
+        elif start - self.first <= horizon:
             raise TooShort(
                 f"too few rows: {counted(start, 'row')} for training, of which the lags take "
                 f"{self.first} and the horizon {horizon}. Give more rows, or fewer --lags"
@@ -93,6 +103,36 @@ class Windows:
         steps[(origins < start)[:, None] & in_test] = np.nan  # No training case sees a test target.
         return cases, parts
 
+    def _test_start(self, share: float) -> int:
+        """A direct forecast tests a whole horizon, where that leaves it enough to train on."""
+        rows = round(share * self.end)
+        if not (self.forecast.direct and share):
+            return self.end - rows
+        spare = self.end - self.begin - LEAST_TRAINING
+        whole = self.forecast.horizon <= min(spare, self.end // 2)
+        return self.end - max(min(rows, spare), self.forecast.horizon * whole)
+
+    def _sampled(self, origins: np.ndarray, start: int) -> np.ndarray:
+        """Which origins a direct forecast takes: always those on either side of the test's start.
+
+        It leaves out those too early to know the seasons that later ones will know.
+        """
+        if start - self.first < 2:
+            raise TooShort(
+                f"too few rows: {counted(start - self.begin, 'row')} for training, and a forecast "
+                f"needs {LEAST_PAST + 2}"
+            )
+        rows = start - self.begin
+        warm = max((2 * each for each in self.forecast.periods if 3 * each <= rows), default=0)
+        first = self.begin + max(warm, min(rows // 3, 2 * LEAST_TRAINING))
+        turns = np.random.default_rng(self.end).random(len(origins))
+        turns[(origins == start - 1) | (origins == start)] = -1
+        sides = (
+            np.flatnonzero((first <= origins) & (origins < start)),
+            np.flatnonzero(origins >= start),
+        )
+        return np.sort(np.concatenate([own[turns[own].argsort()[: self.most]] for own in sides]))
+
     def for_prediction(self, repairs: Repairs) -> tuple[Cases, np.ndarray]:
         """A case for every origin, the end of the known targets included."""
         steps = self.forecast.horizon
@@ -100,9 +140,15 @@ class Windows:
             steps = min(steps, self.known_end - self.end)
             repairs.counts["unknown"] += steps < self.forecast.horizon
         origins = np.arange(self.first, self.end + (steps > 0))
+        if self.forecast.direct:
+            origins = np.arange(
+                max(min(self.first, self.end), self.begin + 1), self.end + (steps > 0)
+            )
+            repairs.counts["latest"] += len(origins) > self.most
+            origins = origins[-self.most :]
         if len(origins) == 0:
             raise TooShort(
-                f"too few rows: the model needs the {max(self.forecast.lags)} before a forecast, "
+                f"too few rows: the model needs the {self.first - self.begin} before a forecast, "
                 f"and the data has {self.end}"
             )
         ahead = tuple(map(str, self.ids[self.end : self.end + max(steps, 0)]))
@@ -151,8 +197,9 @@ class Windows:
         cycles, values = self.forecast.cycles, np.empty((len(origins), len(preparation.slots)))
         slots = preparation.slots[: values.shape[1] - len(cycles) * len(steps)]
         columns = np.array([self.places[column.name] for column, _ in slots])
-        for at, (_, lag) in enumerate(slots):
-            values[:, at] = filled[origins - (lag or 0), columns[at]]
+        rows = origins[:, None] - np.array([lag for _, lag in slots])
+        padded = np.vstack([np.full_like(filled[:1], np.nan), filled])  # for before the first row
+        values[:, : len(slots)] = padded[np.maximum(rows + 1, 0, out=rows), columns]
         if cycles:
             values[:, len(slots) :] = phases_of(cycles)(self._local_times(origins[:, None] + steps))
         shape = (len(origins), *(size for size in (len(steps), preparation.outputs) if size > 1))
@@ -162,18 +209,37 @@ class Windows:
             return np.where(rows[..., None] < 0, np.nan, table[np.maximum(rows, 0)]).reshape(shape)
 
         naive = {"persistence": gather(carried, np.full(len(steps), -1))}
-        if season := self.timeline.calendar.season:
+        if season := self.timeline.calendar.season or next(iter(self.forecast.periods), 0):
             naive["seasonal-naive"] = gather(carried, steps % season - season)
         words = {at: self.panel.words[c] for at, c in enumerate(columns) if c in self.panel.words}
+        row_weights = None
+        if self.series.row_weights is not None:
+            every = np.zeros(len(actual))
+            every[self.timeline.ticks] = self.series.row_weights
+            actual[every == 0] = np.nan  # Such a row is a lag, and never a target.
+            row_weights = np.where(every > 0, every, self.series.row_weights.mean())[origins]
         y, id_name = gather(actual, steps), self.panel.date or "row"
-        cases = Cases(values, y, self.ids[origins], id_name, None, words, naive)
+        cases = replace(
+            Cases(values, y, self.ids[origins], id_name, None, words, naive),
+            row_weights=row_weights,
+            naive_errors=_naive_errors(carried, season or 1)[origins - 1],
+            past=padded[:, self.targets],
+            origins=origins + 1,
+        )
         if not self.forecast.group:
             return cases
-        return replace(
-            cases,
-            series=np.full(len(cases), self.series.name, dtype=object),
-            row_weights=np.full(len(cases), _spread(carried[:start]) ** -2.0),
-        )
+        cases = replace(cases, series=np.full(len(cases), self.series.name, dtype=object))
+        if self.forecast.direct:
+            return cases
+        return replace(cases, spreads=np.full(len(cases), _spread(carried[:start])))
+
+
+def _naive_errors(values: np.ndarray, season: int) -> np.ndarray:
+    """The unit of MASE after each row: the mean change over a season so far. NaN if it is 0."""
+    changes = np.full_like(values, np.nan)
+    changes[season:] = np.abs(values[season:] - values[:-season])
+    totals, counts = np.nancumsum(changes, axis=0), np.cumsum(~np.isnan(changes), axis=0)
+    return totals / np.where(totals > 0, counts, np.nan)
 
 
 def _spread(values: np.ndarray) -> float:

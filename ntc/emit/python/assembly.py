@@ -39,7 +39,7 @@ class PythonBackend(Backend):
         # The cases are numbers for one step, which is all that `predict` takes from most models.
         table = task and (task.preparation.covariates or task.preparation)
         has_words = table and any(column.categories for column in table.inputs)
-        if not task or has_words or task.preparation.horizon > 1:
+        if not task or has_words or task.preparation.horizon > 1 or task.preparation.direct:
             return Results(outputs)
         predicted = getattr(source, task.output_function)(raw, *beside[:1])
         return Results(outputs, predicted=predicted.reshape(len(raw), -1))

@@ -91,7 +91,7 @@ class Exploration(AbstractEvaluator):
         constraints.data_arguments(block, values)
         if self.known.data_block and all(is_number(v) or isinstance(v, str) for v in values):
             self.known.data_block(block, values)
-        return self.scalar if block.items else SECOND_INPUT
+        return SECOND_INPUT if block.name == "covariates" else self.scalar
 
     def _pick(self, pick: ex.Pick, incoming: Any, values: tuple[Any, ...]) -> Shape | None:
         position: Any = values[0]

@@ -275,7 +275,7 @@ class Resolver:
         operator = OPERATORS.get(name)
         if operator and not operator.parameters and not operator.merges:
             return ex.Apply(span, (), name, (), operator)
-        if not operator and name == "covariates":
+        if not operator and name in DATA_BLOCKS and not DATA_BLOCKS[name].kinds:
             return ex.DataBlock(span, (), name, ())
         unknown = not operator and name not in FUNCTIONS and name != "seq"
         return ex.Invalid(span) if unknown and name in self.unread_names else None
@@ -289,7 +289,7 @@ class Resolver:
         if isinstance(block, ex.Incoming | ex.Weight):
             help = "pick a feature with `x[0]`" if name == "x" else "multiply with `w * (...)`"
             raise reject("argument", f"`{name}` takes no arguments", span, help)
-        if isinstance(block, ex.DataBlock):
+        if isinstance(block, ex.DataBlock) and name == "covariates":
             raise reject("argument", f"`{name}` takes no arguments", span, f'write `{name}["age"]`')
         if len(arguments) > 1 or arguments[0].data in ("keyword", "repeat"):
             help = f"`{name}(e)` only means `e -> {name}`"

@@ -35,7 +35,7 @@ def fit_length(case):
     case = case[:, :{1}]
     return np.pad(case, [(0, 0), (0, {1} - case.shape[1])], constant_values=np.nan)'''
 
-_CARRY = '''\
+CARRY = '''\
 def carry_forward(x):
     """Give each gap the last value before it along the last axis."""
     last = np.where(np.isnan(x), 0, np.arange(x.shape[-1]))
@@ -88,7 +88,7 @@ class FitLength(NamedTuple):
 
 class CarrySamples:
     def numpy(self, source: Source) -> list[str]:
-        source.functions.append(_CARRY)
+        source.functions.append(CARRY)
         return ["if np.isnan(x).any():", "    x = carry_forward(x)"]
 
 
@@ -97,7 +97,7 @@ class CarryLags(NamedTuple):
     lags: int
 
     def numpy(self, source: Source) -> list[str]:
-        source.functions.append(_CARRY)
+        source.functions.append(CARRY)
         end = self.columns * self.lags
         return [
             "if np.isnan(x).any():",

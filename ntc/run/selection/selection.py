@@ -87,7 +87,7 @@ class Selection:
         if size > 1:
             trials += ranked([*search.strategy.members, *search.pending])[: 2 * size]
         trials = ranked(trials)
-        if self.dataset.preparation.horizon > 1 and self.space.grammar.sites:
+        if self.dataset.preparation.rolls and self.space.grammar.sites:
             trials = ranked(self._over_horizon(trials))
         smaller = front(trials)[:-1]
         scale = self._scale(trials[0])  # a committee has one scaling, which is that of the best
@@ -260,7 +260,7 @@ class Selection:
             built = self.space.restore(trial.parent)
             self._candidates[derivation] = built._replace(inherited=[None] * len(built.inherited))
         candidate = self._candidates[derivation]
-        if self.dataset.preparation.horizon > 1 and self.linear and trial.key == self.linear.key:
+        if self.dataset.preparation.rolls and self.linear and trial.key == self.linear.key:
             # A ridge pulls a trend towards the mean, a little more with every step.
             return candidate._replace(settings={"shrinkage": 0, **candidate.settings})
         return candidate

@@ -12,7 +12,7 @@ from ntc.grammar.constraints import RejectionError, data_arguments, reject
 from ntc.grammar.syntax.printer import abridged
 from ntc.ir import Feature, Graph, GraphBuilder, Signature
 from ntc.ops import COVARIATES, INDEX, PRODUCT, SUM, Shape
-from ntc.ops.data_blocks import PHASES
+from ntc.ops.data_blocks import PHASES, STEPS_AHEAD, SUMMARIES, summary_name
 from ntc.ops.lag_filters import Terms, filter_terms, lags_needed
 from ntc.space.derive.walk import Env, Genes, Run, Walk
 
@@ -94,10 +94,18 @@ def find_covariate(covariates: Sequence[Feature], name: str, lag: Any, span: Spa
 
 def feature_terms(signature: Signature, block: ex.DataBlock, values: Sequence[Any]) -> Terms:
     """Each factor, with the positions of the features that it multiplies."""
-    subject, *arguments = data_arguments(block, values)
     places = {feature: at for at, feature in enumerate(signature.features)}
+    if block.name in SUMMARIES:
+        name = summary_name(block.name, data_arguments(block, values))
+        if (at := places.get(Feature(name, 0))) is None:
+            help = "write `train forecast = direct`, and its arguments as plain numbers or choices"
+            raise reject("forecast", f"`{name}` needs a direct forecast", block.span, help)
+        return ((1.0, (at,)),)
+    subject, *arguments = data_arguments(block, values)
     if block.name == "phase":
         if (at := places.get(Feature(PHASES[subject], 0))) is None:
+            if Feature(STEPS_AHEAD, 0) in places:  # One grammar serves all time steps.
+                return ()
             help = "it is for forecasts (--lags) of data that has dates; --date names their column"
             raise reject(
                 "dates", "`phase` needs the date of the step to forecast", block.span, help

@@ -7,7 +7,7 @@ from ntc.grammar import load_grammar, parse_grammar, shipped_grammars
 from ntc.ir import Feature, Signature
 from ntc.ops.settings import SETTINGS
 from ntc.space import Space
-from ntc.space.assumptions import assumed_signatures
+from ntc.space.assumptions import assumed_signatures, with_phases
 from ntc.space.match.matching import find_derivation, match_graph
 
 TABLE = Signature((3,), 1, (Feature("a"), Feature("y", 1), Feature("y", 2)))
@@ -28,6 +28,7 @@ def find(grammar, architecture, signature=TABLE):
 @pytest.mark.parametrize("name", SPACES)
 def test_derivations_of_shipped_grammars_are_found_again(name):
     signature = Signature(next(assumed_signatures(load_grammar(name))).input, 2)
+    signature = with_phases(signature, load_grammar(name))
     space = space_of(name, signature)
     for seed in range(8):
         candidate = space.derive(Random(seed))

@@ -1,0 +1,72 @@
+"""Writes the source that turns a window of raw values into a graph's input for every step."""
+
+import inspect
+
+import numpy as np
+
+from ntc.ir import Feature
+from ntc.ops.data_blocks import PHASES, is_summary
+from ntc.prepare.preparation import Preparation
+from ntc.prepare.source import Source
+from ntc.prepare.steps import history
+from ntc.prepare.steps.cleaning import CARRY
+
+_PARTS = history.mean_known, history.seasonal_pattern, history.smooth, history.History
+
+
+def write_inputs(source: Source, preparation: Preparation) -> None:
+    """Given `clean`, define `history_of(x)` and `step_inputs(x, past)`."""
+    forecast = preparation.forecast
+    assert forecast is not None
+    places = {feature: at for at, feature in enumerate(preparation.encoded)}
+    target, features = preparation.targets[0], preparation.signature.features
+    start = places[Feature(target, 1)]
+    source.functions += [CARRY, *(inspect.getsource(each).rstrip() for each in _PARTS)]
+    fill = next(column.fill for column in preparation.inputs if column.name == target)
+    body = [
+        f"values = carry_forward(x[:, {start}:{start + len(forecast.window)}][:, ::-1])",
+        f"values[np.isnan(values[:, -1]), -1] = {fill!r}",
+        f"return History(values, {list(forecast.periods)}, {forecast.horizon})",
+    ]
+    source.function("history_of(x)", "The target's past in each case.", body)
+
+    def value(feature: Feature) -> str:
+        name, lag = feature.name, feature.lag
+        if name == target:
+            return f"past.lag({lag})"
+        if lag == 0 and is_summary(name):
+            return f"past.{name}"
+        at = places[feature]
+        own = f"x[:, {at}:{at + (1 if lag else forecast.horizon)}]"
+        if lag == 0 and (stride := _stride(places, name)) > 1:
+            own = f"x[:, {at}:{at + stride * forecast.horizon}:{stride}]"
+        if (newest := places.get(Feature(name, 1))) is None:  # a phase or a category
+            return own
+        return f"{own} - mean_known(x[:, {newest}:{newest + max(forecast.lags)}])"
+
+    body = [
+        "inputs = [",
+        *(f"    {value(feature)}," for feature in features),
+        "]",
+        "x = np.stack(np.broadcast_arrays(past.factor, *inputs)[1:], axis=-1)",
+        f"x = np.where(np.isnan(x), 0.0, x).reshape(-1, {len(features)})",
+        *preparation.input_scaling.numpy(source),
+        "return x",
+    ]
+    source.function(
+        "step_inputs(x, past)", "The graph's input: a row for each case and step.", body
+    )
+
+
+def _stride(places: dict[Feature, int], name: str) -> int:
+    """From one step of a known column to the next, with the column's other categories between."""
+    return places.get(Feature(name, -1), places[Feature(name, 0)] + 1) - places[Feature(name, 0)]
+
+
+def other_columns(preparation: Preparation) -> np.ndarray:
+    """Which features are numbers from other columns than the target, and so need a scale."""
+    names = {column.name for column in preparation.lagged} - {
+        *preparation.targets,
+        *PHASES.values(),
+    }
+    return np.array([feature.name in names for feature in preparation.signature.features])

@@ -5,8 +5,6 @@ from functools import cache, partial, reduce
 from operator import or_
 from typing import Any, NamedTuple, TypeAlias
 
-import networkx as nx
-
 from ntc.grammar.analysis.evaluator import NOTHING, Assumptions, Closure
 from ntc.ir import Graph
 from ntc.space.match.solving import Genes, Solutions, Solver
@@ -104,6 +102,8 @@ def _assignment(
     reading: Callable[[Closure, int], Reading | None],
 ) -> list[int] | None:
     """For each block a node of its own that it can yield."""
+    import networkx as nx
+
     size = len(blocks)
     fits = nx.empty_graph(2 * size)
     fits.add_edges_from(

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import event
+from numba.core import caching, event
+from numba.core.runtime import rtsys
 
 _jit: Callable[..., Any] = partial(numba.njit, error_model="numpy", no_cfunc_wrapper=True)
 
@@ -54,13 +55,23 @@ class _Announcer(event.Listener):
         pass
 
 
+class _Cache(caching.FunctionCache):
+    """numba's own first imports all that compiling needs, which is a third of a worker's start."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+        return None
+
+
 def entry(function: Any, **options: Any) -> Any:
     """For a function that Python calls. It is cached on disk together with all that it calls."""
     # numba watches only the function's own file, but names the cache after the function.
     function.__qualname__ += f"_{_source_digest(function.__module__)}"
     dispatcher = _jit(function, nogil=True, **options)
     with suppress(RuntimeError):  # no folder is writable: compile in every process
-        dispatcher.enable_caching()
+        dispatcher._cache = _Cache(function)
     return dispatcher
 
 

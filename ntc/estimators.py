@@ -56,6 +56,11 @@ class _GrammarEstimator(BaseEstimator):
         check_is_fitted(self)
         return self.model_.source(target)
 
+    def sympy(self) -> Any:
+        """A tree's formula in the data's names and units. Several outputs give a dict by name."""
+        check_is_fitted(self)
+        return self.model_.sympy()
+
     def _search(self, given: Any, x: Any, y: Any) -> None:
         """`x` is `given` as validated, which has lost the types of its columns."""
         state = self.random_state

@@ -12,6 +12,7 @@ from ntc.tasks.metrics import METRICS
 
 MOST_FRONT_ROWS = 8
 MOST_STEP_ROWS = 8
+LONGEST_FORMULA, LONGEST_IN_FRONT = 400, 60  # characters
 
 
 def run_lines(run: Run, options: Sequence[str] = ()) -> list[str]:
@@ -26,6 +27,7 @@ def run_lines(run: Run, options: Sequence[str] = ()) -> list[str]:
             *([f"Its loss is `{summary['loss']}`."] if "loss" in summary else []),
             *([footprint_line(summary["ram"], summary["flash"])] if "ram" in summary else []),
         ],
+        _formula_lines(summary),
         _constant_lines(summary.get("constants", [])),
         score_lines(summary, f"On {cases['test']:,} test cases", run.record.training.metric)
         or ["No cases were held out, so there is no test score."],
@@ -71,6 +73,13 @@ def score_lines(scores: dict[str, Any], heading: str, chosen: str | None = None)
     return lines
 
 
+def _formula_lines(summary: dict[str, Any]) -> list[str]:
+    """Constants have a table of their own."""
+    lines = summary.get("formula", "").splitlines()[len(summary.get("constants", [])) :]
+    is_short = 0 < sum(map(len, lines)) <= LONGEST_FORMULA
+    return ["Formula, rounded:", *(f"  {line}" for line in lines)] if is_short else []
+
+
 def _constant_lines(constants: list[dict[str, Any]]) -> list[str]:
     rows = [
         [
@@ -108,13 +117,19 @@ def _front_lines(front: list[dict[str, Any]]) -> list[str]:
     measures = "params", "flops", "ram", "flash"
     sizes = [name for name in measures if any(name in m for m in front)]
     rows = [["--pick", *sizes, "score"]]
-    for place in _spread(len(front), MOST_FRONT_ROWS):
+    places = _spread(len(front), MOST_FRONT_ROWS)
+    for place in places:
         model = front[place]
         cells = (f"{model[name]:,}" if name in model else "-" for name in sizes)
         rows.append([str(place), *cells, number(model["score"])])
+    formulas = [front[place].get("formula", "").replace("\n", "; ") for place in places]
+    last = [
+        each if len(each) <= LONGEST_IN_FRONT else f"{each[: LONGEST_IN_FRONT - 3]}..."
+        for each in ["formula" * any(formulas), *formulas]
+    ]
     return [
         "Smaller or cheaper models, by the score that ranked them (lower is better):",
-        *table(rows),
+        *(f"{line}  {formula}".rstrip() for line, formula in zip(table(rows), last, strict=True)),
     ]
 
 

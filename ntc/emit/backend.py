@@ -82,6 +82,8 @@ class Backend(ABC):
 
     name: str
     is_text = True
+    is_exact = True
+    """Whether what it writes is run, and compared with the model to the last digits."""
     network_dtype: type = np.float64
 
     def dtype(self, graph: Graph) -> type:

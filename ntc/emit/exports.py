@@ -55,7 +55,9 @@ def export(
     if target == CBackend.name:
         return export_c(graph, weights, preparation)
     backend, model = find_backend(target), ModelSpec(graph, weights, preparation)
-    verify(backend, model, written := _written(backend, model))
+    written = _written(backend, model)
+    if backend.is_exact:
+        verify(backend, model, written)
     return written
 
 

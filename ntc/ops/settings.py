@@ -108,6 +108,13 @@ SETTINGS = {
         "word",
         ("unseen", "training"),
     ),
+    "simplify": _of_trees(
+        "Whether the last trees of a regression are [simplified](laws.md#simplifying), "
+        "and the one with the shortest description is the model",
+        "off",
+        "word",
+        ("off", "on"),
+    ),
     "shrinkage": _of_trees("The pull of the weights towards zero", 1, "amount"),
     "parsimony": _of_trees(
         "Each term must lower the loss by this many rows' share of it", 2.5, "amount"

@@ -9,12 +9,11 @@ from ntc.run.model import Model
 
 MOST_NODES = 600
 """Past this a picture or a formula is unreadable, and slow to make."""
-SHOWN_DIGITS = 4
 
 # Quoted names and comments come first, so that the digits inside them are left alone.
 _TOKEN = re.compile(
     r"""(?P<name>"(?:\\.|[^"\\])*"|\[[^]"]*])|(?P<comment>^#.*)|(?P<function>\w+(?=\())"""
-    r"|(?P<number>\d+\.\d+(?:e[-+]?\d+)?)|(?P<plain>\w+|.)"
+    r"|(?P<number>\d+(?:\.\d+)?(?:e[-+]?\d+)?)|(?P<plain>\w+|.)"
 )
 
 
@@ -23,7 +22,7 @@ class Views(NamedTuple):
     """SVG, whose text is escaped already."""
     formula: str
     rounded: list[list[tuple[str, str]]]
-    """The formula's lines, as pieces of text with their kinds."""
+    """The readable formula's lines, as pieces of text with their kinds."""
     source: str
     omissions: list[str]
 
@@ -44,19 +43,17 @@ def views(model: Model) -> Views:
     picture, formula = attempt("picture", model.draw, "ntc draw"), ""
     if model.graph.is_tree:
         formula = attempt("formula", lambda: model.source("formula"), "ntc compile --to formula")
-    lines = [_rounded(line) for line in formula.splitlines()]
+    short = attempt("short formula", lambda: _short(model), "") if formula else ""
+    lines = [_tokens(line) for line in short.splitlines()]
     return Views(picture, formula, lines, _source(model), omissions)
 
 
-def _rounded(line: str) -> list[tuple[str, str]]:
-    pieces = ((str(token.lastgroup), token[0]) for token in _TOKEN.finditer(line))
-    return [(kind, _short(text) if kind == "number" else text) for kind, text in pieces]
+def _short(model: Model) -> str:
+    return "".join(f"# {remark}\n" for remark in model.formula.remarks()) + str(model.formula)
 
 
-def _short(digits: str) -> str:
-    """Never drops a digit before the point, where an offset such as a year needs them all."""
-    value = float(digits)
-    return f"{value:.1f}" if 1000 <= value < 1e16 else f"{value:.{SHOWN_DIGITS}g}"
+def _tokens(line: str) -> list[tuple[str, str]]:
+    return [(str(token.lastgroup), token[0]) for token in _TOKEN.finditer(line)]
 
 
 def _source(model: Model) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ntc import emit
 from ntc.diagnostics import InputError
+from ntc.emit.backend import ModelSpec
 from ntc.grammar import parse_grammar
 from ntc.ir import Graph, Weights
 from ntc.ir.footprint import Footprint, footprint
@@ -21,7 +22,11 @@ from ntc.tasks.task import Task
 
 if TYPE_CHECKING:
     import numpy as np
+    import sympy
     import torch
+
+    from ntc.emit.algebra.terms import TermRow
+    from ntc.emit.formula.spelling import Formula
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +40,14 @@ class Model:
     """For a forecast: the same architecture, fitted on the test rows too. It has no test score."""
     sizes: tuple[int, ...] | None = field(default=None, repr=False)
     """Its parameters, flops and footprint, where known without reading the architecture again."""
+    terms: "list[TermRow] | None" = field(default=None, repr=False)
+    """Of its readable formula, as that was rounded and checked on the fitted cases."""
+
+    def changed(self, **fields: Any) -> "Model":
+        """A copy that need not read its architecture again."""
+        copy = replace(self, **fields)
+        vars(copy).update({"graph": self.graph} if "graph" in vars(self) else {})
+        return copy
 
     @cached_property
     def graph(self) -> Graph:
@@ -109,9 +122,27 @@ class Model:
             raise InputError("this model was trained without covariates, so it takes none")
         return [] if covariates is None else [covariates]
 
+    @cached_property
+    def formula(self) -> "Formula":
+        """Of a tree: short and rounded, for a reader. `source("formula")` is the exact one."""
+        from ntc.emit.algebra.terms import from_rows
+        from ntc.emit.formula.spelling import Formula
+
+        if not (terms := self.terms):
+            return Formula.of(ModelSpec(self.graph, self.weights, self.preparation))
+        named = self.graph.named_weights if any(row[0] == "constant" for row in terms) else {}
+        features = self.preparation.signature.features
+        return Formula(from_rows(terms), self.preparation, features, named)
+
+    def sympy(self) -> "sympy.Expr | dict[Any, sympy.Expr]":
+        """That formula, in the data's names and units. Several outputs give a dict by name."""
+        return self.formula.sympy()
+
     def export(self, target: str | None = None) -> Any:
         """As numpy, torch, onnx, formula, latex or c, checked against this model."""
         target = target or emit.default_target(self.graph)
+        if target == "latex":
+            return self.formula.latex()
         return emit.export(self.graph, self.weights, self.needs, target)
 
     def export_c(self, name: str = "model", int8: bool = False) -> emit.CFiles:
@@ -122,7 +153,8 @@ class Model:
         """The model that `export_c(int8=True)` writes."""
         from ntc.emit.c.networks.parameters import rounded
 
-        return replace(self, weights=rounded(self.graph, self.weights), score=None, refitted=None)
+        weights = rounded(self.graph, self.weights)
+        return replace(self, weights=weights, score=None, refitted=None, terms=None)
 
     def source(self, target: str | None = None) -> str:
         """As `export`, for the targets that are text."""
@@ -140,7 +172,8 @@ class Model:
     _repr_svg_ = draw
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.architecture, self.weights, self.preparation, self.score, self.refitted)
+        own = self.architecture, self.weights, self.preparation, self.score, self.refitted
+        return Model, (*own, None, self.terms)
 
 
 def _called(predict: Callable[..., "np.ndarray"], *arguments: Any) -> "np.ndarray":

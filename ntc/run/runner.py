@@ -231,6 +231,7 @@ class Runner:
             stop["learned_from"] = [self.space.to_json(derivation) for derivation in top_ranked]
         self.record.status = "interrupted" if reason == "interrupted" else "finished"
         journal = [*(entry for entry in search.journal if entry != stop), stop]
+        models = self.selection.with_formulas(models)
         run = Run(self.record, format_grammar(self.space.grammar), models, journal)
         if models:
             constants = models[0].graph.constants and self.selection.constants(models[0])

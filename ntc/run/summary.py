@@ -27,12 +27,16 @@ def summarise(
     def in_c(model: Model) -> dict[str, int]:
         return model.footprint._asdict() if has_c and model.footprint else {}
 
+    def formula(model: Model) -> dict[str, str]:
+        return {"formula": str(model.formula)} if model.terms else {}
+
     summary = {
         "params": best.n_params,
         "nodes": best.graph.size,
         "flops": best.flops,
         **in_c(best),
         "score": best.score,
+        **formula(best),
         "evaluations": counts.evaluations,
         "trained": counts.trained,
         "diverged": counts.diverged,
@@ -44,7 +48,8 @@ def summarise(
         "parts": {part: len(getattr(dataset, part)) for part in ("train", "valid", "test")},
         "refitted": best.refitted is not None,
         "front": [
-            {"params": m.n_params, "flops": m.flops, **in_c(m), "score": m.score} for m in models
+            {"params": m.n_params, "flops": m.flops, **in_c(m), "score": m.score, **formula(m)}
+            for m in models
         ],
         "notes": [*dataset.notes, *sound, *notes, *best.task.decision_rule()],
     }

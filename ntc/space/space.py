@@ -243,6 +243,15 @@ class Space:
             return None
         return None if unlike and child.derivation.lowered == unlike.derivation.lowered else child
 
+    def is_small_enough(self, graph: Graph) -> bool:
+        """Whether a graph from elsewhere keeps the upper bounds on size."""
+        in_c = footprint(graph, self.signature)
+        return all(
+            holds(getattr(graph, measure) if measure else getattr(in_c, bound.measure, inf), limit)
+            for bound, measure, holds, limit in self._bounds
+            if bound.comparison.startswith("<")
+        )
+
     def _check_size(self, graph: Graph, derivation: Derivation) -> None:
         if not graph.is_tree and max(graph.params, *map(prod, graph.shapes)) > MAX_VALUES:
             message = f"this model has more than {MAX_VALUES:,} weights, or values in one layer"

@@ -191,10 +191,11 @@ def test_a_path_that_is_no_unicode_is_spelled_out(runs, tmp_path):
     assert r"caf\udce9.csv" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
-def test_rounding_a_formula_spares_names_and_whole_digits():
-    line = r'y = 0.123456*x["pH \" 7.123456"] + a1[t-12] - 2019.54321 + 1.234567e-07'
-    rounded = "".join(text for _, text in model_views._rounded(line))
-    assert rounded == r'y = 0.1235*x["pH \" 7.123456"] + a1[t-12] - 2019.5 + 1.235e-07'
+def test_digits_in_a_formulas_names_are_no_numbers():
+    line = r'y = 0.125*x["pH \" 7.123456"] + a1[t-12] - 2019 + 1.25e-7'
+    pieces = model_views._tokens(line)
+    assert "".join(text for _, text in pieces) == line
+    assert [text for kind, text in pieces if kind == "number"] == ["0.125", "2019", "1.25e-7"]
 
 
 @pytest.mark.parametrize(

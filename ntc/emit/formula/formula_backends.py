@@ -7,30 +7,21 @@ import numpy as np
 
 from ntc.emit.backend import Backend, ModelSpec, Results
 from ntc.emit.evaluation import NUMBERS, apply
-from ntc.emit.formula.notation import FUNCTIONS, is_bare
+from ntc.emit.formula.notation import FUNCTIONS, is_bare, why_no_formula
 from ntc.ir import Graph
-from ntc.ops import CONCAT, STRUCTURE
 from ntc.ops.elementwise import EXP
 
 
 class FormulaBackend(Backend):
-    name, as_latex = "formula", False
+    name = "formula"
 
     def refusal(self, graph: Graph) -> str | None:
-        if graph.is_tree:
-            return None
-        reasons = (
-            f"uses `{operator.name}`, which is no elementwise expression"
-            for operator in graph.operators[1:-1]
-            if operator is CONCAT or not (operator in STRUCTURE or operator.expression)
-        )
-        reason = next(reasons, "is a network, not a tree of scalars")
-        return f"this model {reason}, so it has no formula: compile it to numpy, torch or onnx"
+        return why_no_formula(graph)
 
     def write(self, model: ModelSpec) -> str:
         from ntc.emit.formula.formulas import formulas
 
-        return formulas(model, self.as_latex)
+        return formulas(model)
 
     def run(self, written: str, model: ModelSpec, raw: np.ndarray, *_: np.ndarray) -> Results:
         """The last lines give the outputs, and those before them bounded inputs and parts."""
@@ -60,8 +51,11 @@ class FormulaBackend(Backend):
 
 
 class LatexBackend(FormulaBackend):
-    name, as_latex = "latex", True
+    """The readable formula, which is checked as it is made."""
 
-    def run(self, written: str, model: ModelSpec, raw: np.ndarray, *_: np.ndarray) -> Results:
-        """LaTeX cannot be run, but it prints the same expression as the formula."""
-        return super().run(FormulaBackend().write(model), model, raw)
+    name, is_exact = "latex", False
+
+    def write(self, model: ModelSpec) -> str:
+        from ntc.emit.formula.spelling import Formula
+
+        return Formula.of(model).latex()

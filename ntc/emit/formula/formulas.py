@@ -1,24 +1,19 @@
-"""A trained tree as a formula for each output, in the user's names and units."""
+"""A trained tree as an exact formula for each output, in the user's names and units."""
 
 import re
-from collections.abc import Sequence
 from functools import partial
-from itertools import chain, count
 from math import isfinite
-from typing import Any
 
 import sympy
 from sympy import Expr, Float, Function, Integer, Symbol
-from sympy.printing.latex import LatexPrinter
 from sympy.printing.str import StrPrinter
 
 from ntc.diagnostics import InputError
 from ntc.emit.backend import ModelSpec
 from ntc.emit.evaluation import NUMBERS, Primitives, apply, walk_tree
 from ntc.emit.formula.intervals import Interval, interval
-from ntc.emit.formula.notation import FUNCTIONS, is_bare, latex_name, latex_text, plain_name
-from ntc.emit.formula.signs import Named, never_zero
-from ntc.emit.names import quoted, stem
+from ntc.emit.formula.notation import FUNCTIONS, constant_names, plain_name, plain_output
+from ntc.emit.formula.signs import Named, function_name, never_zero
 from ntc.ir import Feature, Graph
 from ntc.ops.elementwise import EXP
 from ntc.prepare.steps.bounds import NO_LIMIT, Bounds
@@ -30,13 +25,14 @@ FARTHEST_FOLDED = 1e4  # an offset of more scales than this would cancel away to
 LARGEST_UNGUARDED = 350  # of an exponential's argument in training: half way to its guard
 
 
-def formulas(model: ModelSpec, as_latex: bool) -> str:
+def formulas(model: ModelSpec) -> str:
     preparation, task = model.preparation, model.task
     if model.weights is None:
         raise InputError("a formula needs trained weights: train the architecture first")
     algebra = _Algebra(model.graph, preparation.input_scaling if preparation else Scaling())
     names = task.formula_outputs() if task else ()
-    symbols = _constant_symbols(model.graph, [*model.features, *names])
+    constants = constant_names(model.graph.constants, [*model.features, *names])
+    symbols = {node: Named(name) for node, name in constants.items()}
     values = model.graph.by_owner(model.weights)
     algebra.constants = {name: _number(values[node]) for node, name in symbols.items()}
     algebra.signs = {name: int(sympy.sign(value)) for name, value in algebra.constants.items()}
@@ -53,10 +49,10 @@ def formulas(model: ModelSpec, as_latex: bool) -> str:
     for at, result in enumerate(results):
         offset, scale = map(_number, targets.at(at))
         outputs.append(algebra.folded(result * scale + offset))
-    printer = (_Latex if as_latex else _Plain)(algebra, model.features)
+    printer = _Printer(algebra, model.features)
     sides = [(printer.doprint(name), value) for name, value in algebra.constants.items()]
     sides += [(printer.doprint(name), part) for part, name in algebra.parts.items()]
-    sides += [(printer.output(at, names), output) for at, output in enumerate(outputs)]
+    sides += [(plain_output(at, names), output) for at, output in enumerate(outputs)]
     equations = [(left, printer.doprint(right)) for left, right in sides]
     if preparation and (bounds := preparation.target_bounds):
         first = len(algebra.parts)
@@ -65,7 +61,7 @@ def formulas(model: ModelSpec, as_latex: bool) -> str:
     if preparation and preparation.forecast:
         for at, name in enumerate(preparation.targets, len(algebra.parts)):
             if name in preparation.forecast.non_negative:
-                equations[at] = equations[at][0], printer.floor.format(equations[at][1])
+                equations[at] = equations[at][0], f"max({equations[at][1]}, 0)"
     if preparation and (bounds := preparation.input_bounds):
         read = {
             algebra.leaves.get(leaf, (-1,))[0] for _, side in sides for leaf in side.free_symbols
@@ -75,19 +71,8 @@ def formulas(model: ModelSpec, as_latex: bool) -> str:
             for at, feature in enumerate(model.features)
             if at in read and feature.name in preparation.ranges
         ]
-    return printer.document(task.formula_remarks() if task else [], equations)
-
-
-def _constant_symbols(graph: Graph, others: Sequence[object]) -> dict[int, Symbol]:
-    """Under their own names, unless an input, a target or the notation has taken one."""
-    taken = {each.name for each in others if isinstance(each, Feature)}
-    symbols: dict[int, Symbol] = {}
-    for node, constant in graph.constants.items():
-        numbered = (f"{stem(constant.name)}_{number}" for number in count(1))
-        free = (name for name in chain([constant.name], numbered) if name not in taken)
-        symbols[node] = Named(next(filter(is_bare, free)))
-        taken.add(symbols[node].name)
-    return symbols
+    lines = [f"# {remark}" for remark in (task.formula_remarks() if task else [])]
+    return "\n".join(lines + [" = ".join(each) for each in equations]) + "\n"
 
 
 def _number(value: float) -> Expr:
@@ -204,22 +189,16 @@ class _Algebra:
         return Function(f"guarded_{name}")(*map(self.folded, operands))
 
 
-class _Printer:
-    """What the two notations share. SymPy calls the methods named after its classes."""
-
-    _print: Any
-    _clipping = "min(max({}, {}), {})"
-    floor = "max({}, 0)"
+class _Printer(StrPrinter):
+    """SymPy calls the methods named after its classes."""
 
     def __init__(self, algebra: _Algebra, features: tuple[Feature, ...]) -> None:
         super().__init__()
         self.leaves, self.features = algebra.leaves, features
 
     def _print_Symbol(self, symbol: Symbol) -> str:
-        if isinstance(symbol, Named):
-            return self.constant(symbol.name)
         if symbol not in self.leaves:
-            return self.part(symbol.name)
+            return symbol.name
         at, offset = self.leaves[symbol]
         if not offset:
             return self.input(at)
@@ -228,89 +207,17 @@ class _Printer:
     def _print_Float(self, number: Float) -> str:
         return repr(float(number)).removesuffix(".0")
 
-    def _call(self, call: Function) -> tuple[str, str]:
-        return call.name.removeprefix("guarded_"), ", ".join(map(self._print, call.args))
+    def _print_Function(self, call: Function) -> str:
+        name, operands = function_name(call), list(map(self._print, call.args))
+        if name == "nonzero":
+            return f"({operands[0]} + {operands[1]}*({operands[0]} == 0))"
+        return f"({operands[0]} >= 0)" if name == "step" else f"{name}({', '.join(operands)})"
 
     def bounded(self, value: str, bounds: Bounds, at: int) -> str:
         if (bounds.low[at], bounds.high[at]) == (0, NO_LIMIT):
-            return self.floor.format(value)
+            return f"max({value}, 0)"
         low, high = (self._print(Float(ends[at])) for ends in (bounds.low, bounds.high))
-        return self._clipping.format(value, low, high)
-
-    def part(self, name: str) -> str:
-        return name
-
-    constant = part
-
-    def input(self, at: int) -> str:
-        raise NotImplementedError
-
-
-class _Plain(_Printer, StrPrinter):
-    def _print_Function(self, call: Function) -> str:
-        if call.name == "guarded_nonzero":
-            value, other = map(self._print, call.args)
-            return f"({value} + {other}*({value} == 0))"
-        name, inside = self._call(call)
-        return f"({inside} >= 0)" if name == "step" else f"{name}({inside})"
+        return f"min(max({value}, {low}), {high})"
 
     def input(self, at: int) -> str:
         return plain_name(self.features[at], "x") if self.features else f"x[{at}]"
-
-    def output(self, at: int, names: Sequence[object]) -> str:
-        if not names:
-            return f"y[{at}]"
-        if isinstance(name := names[at], Feature):
-            # `y` is otherwise the table of the targets whose names cannot stand bare.
-            return str(name) if name.name == "y" and len(names) == 1 else plain_name(name, "y")
-        return f"logit[{quoted(name) if isinstance(name, str) else name}]"
-
-    def document(self, remarks: list[str], equations: list[tuple[str, str]]) -> str:
-        lines = [f"# {remark}" for remark in remarks] + [" = ".join(each) for each in equations]
-        return "\n".join(lines) + "\n"
-
-
-class _Latex(_Printer, LatexPrinter):
-    _default_settings = LatexPrinter._default_settings | {"mul_symbol": "dot"}
-    _clipping = r"\min\left(\max\left({}, {}\right), {}\right)"
-    floor = r"\max\left({}, 0\right)"
-
-    def _print_Float(self, number: Float) -> str:
-        return re.sub(r"e\+?(-?)0*(\d+)", r" \\cdot 10^{\1\2}", super()._print_Float(number))
-
-    def _print_Function(self, call: Function, exp: str | None = None) -> str:
-        name, inside = self._call(call)
-        text = {
-            "step": rf"\left[{inside} \geq 0\right]",
-            "abs": rf"\left|{inside}\right|",
-            "sqrt": rf"\sqrt{{{inside}}}",
-        }.get(name, rf"\{name}\left({inside}\right)")
-        if name == "nonzero":
-            value, other = map(self._print, call.args)
-            text = rf"\left({value} + {other} \cdot \left[{value} = 0\right]\right)"
-        return f"{{{text}}}^{{{exp}}}" if exp else text
-
-    def part(self, name: str) -> str:
-        return f"u_{{{name[1:]}}}"
-
-    def constant(self, name: str) -> str:
-        return name if len(name) == 1 and name.isascii() else latex_name(Feature(name))
-
-    def input(self, at: int) -> str:
-        return latex_name(self.features[at]) if self.features else f"x_{{{at}}}"
-
-    def output(self, at: int, names: Sequence[object]) -> str:
-        if not names:
-            return f"y_{{{at}}}"
-        if isinstance(name := names[at], Feature):
-            return latex_name(name)
-        return rf"\text{{logit}}_{{\text{{{latex_text(str(name))}}}}}"
-
-    def document(self, remarks: list[str], equations: list[tuple[str, str]]) -> str:
-        lines = [f"% {remark}" for remark in remarks]
-        if len(equations) == 1:
-            lines.append(" = ".join(equations[0]))
-        else:
-            rows = " \\\\\n".join(" &= ".join(each) for each in equations)
-            lines += [r"\begin{aligned}", rows, r"\end{aligned}"]
-        return "\n".join(lines) + "\n"

@@ -3,15 +3,36 @@
 import keyword
 import re
 import unicodedata
+from collections.abc import Mapping, Sequence
+from itertools import chain, count
 
-from ntc.emit.names import printable, quoted
-from ntc.ir import Feature
+from ntc.emit.names import printable, quoted, stem
+from ntc.ir import Feature, Graph
+from ntc.ir.annotations import Constant
+from ntc.ops import CONCAT, STRUCTURE
 from ntc.ops.primitives import LIBRARY_FUNCTIONS
 
 FUNCTIONS = ("max", "min", *LIBRARY_FUNCTIONS)
 
 _RESERVED = re.compile("|".join([*FUNCTIONS, "x", "y", "t", "logit", r"u\d+", "_.*"]))
+_GREEK = (
+    "alpha|beta|gamma|delta|epsilon|zeta|eta|theta|kappa|lambda|mu|nu|xi|rho|sigma|tau|phi|chi|psi"
+    "|omega|Gamma|Delta|Theta|Lambda|Sigma|Phi|Psi|Omega"
+)
+_SYMBOL = re.compile(rf"({_GREEK}|[A-Za-z])(?:([0-9]+)|_([A-Za-z][A-Za-z0-9]*))?")
 _LATEX_WORDS = {"\\": "textbackslash", "^": "textasciicircum", "~": "textasciitilde"}
+
+
+def why_no_formula(graph: Graph) -> str | None:
+    if graph.is_tree:
+        return None
+    reasons = (
+        f"uses `{operator.name}`, which is no elementwise expression"
+        for operator in graph.operators[1:-1]
+        if operator is CONCAT or not (operator in STRUCTURE or operator.expression)
+    )
+    reason = next(reasons, "is a network, not a tree of scalars")
+    return f"this model {reason}, so it has no formula: compile it to numpy, torch or onnx"
 
 
 def plain_name(feature: Feature, table: str) -> str:
@@ -20,9 +41,37 @@ def plain_name(feature: Feature, table: str) -> str:
     return str(Feature(name, feature.lag))
 
 
+def plain_output(at: int, names: Sequence[object]) -> str:
+    if not names:
+        return f"y[{at}]"
+    if isinstance(name := names[at], Feature):
+        # `y` is otherwise the table of the targets whose names cannot stand bare.
+        return str(name) if name.name == "y" and len(names) == 1 else plain_name(name, "y")
+    return f"logit[{quoted(name) if isinstance(name, str) else name}]"
+
+
+def constant_names(constants: Mapping[int, Constant], others: Sequence[object]) -> dict[int, str]:
+    """Their own, unless an input, a target or the notation has taken one."""
+    taken = {each.name for each in others if isinstance(each, Feature)}
+    names: dict[int, str] = {}
+    for node, constant in constants.items():
+        numbered = (f"{stem(constant.name)}_{number}" for number in count(1))
+        free = (name for name in chain([constant.name], numbered) if name not in taken)
+        names[node] = next(filter(is_bare, free))
+        taken.add(names[node])
+    return names
+
+
 def latex_name(feature: Feature) -> str:
+    """A letter or a Greek letter, maybe with an index, is set as in a paper. All else is text."""
     when = str(Feature("", feature.lag))[1:-1]
-    return rf"\text{{{latex_text(feature.name)}}}" + (f"_{{{when}}}" if when else "")
+    name, indices = rf"\text{{{latex_text(feature.name)}}}", []
+    if match := _SYMBOL.fullmatch(feature.name):
+        name = match[1] if len(match[1]) == 1 else "\\" + match[1]
+        if index := match[2] or match[3]:
+            indices.append(index if len(index) == 1 or match[2] else rf"\text{{{index}}}")
+    indices += [when] * bool(when)
+    return name + (f"_{{{','.join(indices)}}}" if indices else "")
 
 
 def latex_text(text: str) -> str:

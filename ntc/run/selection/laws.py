@@ -1,5 +1,6 @@
 """The last fit of a tree that is meant as a law, and its constants' standard errors."""
 
+from dataclasses import replace
 from math import inf, isnan
 from typing import TYPE_CHECKING, cast
 
@@ -8,8 +9,9 @@ import numpy as np
 from ntc.data.dataset import Dataset
 from ntc.ir import Weights
 from ntc.ops.settings import Settings, scale_of, setting
-from ntc.prepare.cases import joined_row_weights
+from ntc.prepare.cases import Cases, joined_row_weights
 from ntc.prepare.preparation import Preparation
+from ntc.prepare.steps.scaling import Scaling
 from ntc.run.model import Model
 from ntc.run.store.record import FittedConstant
 from ntc.space import Candidate
@@ -39,11 +41,22 @@ def as_law(candidate: Candidate, preparation: Preparation, dataset: Dataset) -> 
         return None
     from ntc.train.trees.laws.law import Law  # which loads numba, as networks need not
 
+    x, y = fitted_arrays(preparation, parts)
+    zero = preparation.target_scaling.apply(np.zeros(preparation.outputs))
+    loss = task_of(preparation).loss(candidate.settings)
+    return Law(graph, x, y, joined_row_weights(parts), loss, zero)
+
+
+def unscaled(preparation: Preparation) -> Preparation:
+    return replace(preparation, input_scaling=Scaling(), target_scaling=Scaling())
+
+
+def fitted_arrays(preparation: Preparation, parts: list[Cases]) -> tuple[np.ndarray, np.ndarray]:
+    """The prepared inputs in float64, and the targets, which are scaled if they are numbers."""
     task, prepare = task_of(preparation), preparation.source().load().prepare
     x = np.concatenate([prepare(batch) for part in parts for batch in part.batches()], dtype=float)
-    y = preparation.target_scaling.apply(np.concatenate([task.actual(p)[:, 0] for p in parts]))
-    zero = preparation.target_scaling.apply(np.zeros(preparation.outputs))
-    return Law(graph, x, y, joined_row_weights(parts), task.loss(candidate.settings), zero)
+    y = np.concatenate([task.actual(part) for part in parts])
+    return x, y if preparation.labels else preparation.target_scaling.apply(y[:, 0])
 
 
 def may_be_law(candidate: Candidate) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from ntc.data.dataset import Dataset
 from ntc.diagnostics import InputError, counted, listed
 from ntc.grammar import parse_grammar
-from ntc.ir import Weights
+from ntc.ir import Graph, Weights
 from ntc.ir.footprint import footprint
 from ntc.ops.settings import idle_settings, scale_of, setting
 from ntc.prepare.prepared import Prepared
@@ -19,9 +19,11 @@ from ntc.run.model import Model
 from ntc.run.search_options import TrainingOptions
 from ntc.run.selection.committee import committee
 from ntc.run.selection.folds import Folds, mean_of_logits
+from ntc.run.selection.formulas import with_formulas
 from ntc.run.selection.horizons import horizon_scores, is_sound_refit
 from ntc.run.selection.laws import as_law, fit_law, fitted_constants, may_be_law
 from ntc.run.selection.losses import loss_of, with_valid_predictions
+from ntc.run.selection.simplified import simplified_forecast, simplified_front
 from ntc.run.store.record import FittedConstant
 from ntc.search.budget import Counts
 from ntc.search.loop import Search
@@ -55,6 +57,8 @@ class Selection:
     notes: list[str] = field(default_factory=list)
     _done: set[int] = field(default_factory=set)
     _candidates: dict[Derivation, Candidate] = field(default_factory=dict)
+    _graphs: dict[str, Graph] = field(default_factory=dict)
+    """By architecture, which takes longer to read again than its formula takes to write."""
     _folds: dict[str, Folds] = field(default_factory=dict)
 
     def model(self, trial: Trial, searched: Trial | None = None) -> Model:
@@ -62,7 +66,7 @@ class Selection:
         candidate = self._candidate(trial)
         prepared = self.evaluator.prepared[self._scale(trial)]
         architecture = self.space.architecture(trial.derivation)
-        graph = candidate.graph
+        graph = self._graphs[architecture] = candidate.graph
         in_c = footprint(graph, prepared.preparation.signature)
         sizes = graph.params, graph.flops, *(in_c or ())
         preparation = with_valid_predictions(prepared.preparation, candidate.settings)
@@ -90,6 +94,8 @@ class Selection:
         if self.dataset.preparation.rolls and self.space.grammar.sites:
             trials = ranked(self._over_horizon(trials))
         smaller = front(trials)[:-1]
+        if size == 1 and (simplified := self._simplified([trials[0], *reversed(smaller)])):
+            return simplified
         scale = self._scale(trials[0])  # a committee has one scaling, which is that of the best
         alike = [trial for trial in trials if self._scale(trial) == scale]
         if size > 1:  # a grammar that seemed to have only trees may yet have given a network
@@ -111,21 +117,39 @@ class Selection:
         )
         return [mean, *models]
 
+    def with_formulas(self, models: list[Model]) -> list[Model]:
+        graphs = [self._graphs.get(model.architecture) or model.graph for model in models]
+        return with_formulas(models, graphs, self.dataset)
+
     def constants(self, model: Model) -> list[FittedConstant]:
         law = None
         if model.is_scaled:
             self._note("The constants act on scaled values, as `scale` is not `none`.")
         if model.graph.is_tree:
-            space = Space(parse_grammar(model.architecture), model.preparation.signature)
-            law = as_law(space.derive(Random(0)), model.preparation, self.dataset)
+            law = as_law(_candidate_of(model), model.preparation, self.dataset)
         return fitted_constants(model, law)
 
     def loss(self, model: Model) -> str:
         """What a regression was fitted on."""
-        space = Space(parse_grammar(model.architecture), model.preparation.signature)
-        settings = space.derive(Random(0)).settings
-        prepared = self.evaluator.prepared[scale_of(settings, model.graph.is_tree)]
+        settings = _candidate_of(model).settings
+        scale = scale_of(settings, model.graph.is_tree)  # a simplified tree has left its scaling
+        prepared = self.evaluator.prepared.get(scale) or self.dataset.prepare(scale)
         return loss_of(model, settings, prepared)
+
+    def _simplified(self, trials: list[Trial]) -> list[Model]:
+        """The front, where the grammar asks for that and the best is a tree that allows it."""
+        candidates = [self._candidate(trial) for trial in trials]
+        if setting(candidates[0].settings, "simplify") == "off" or self.dataset.preparation.labels:
+            return []
+        is_forecast = bool(self.dataset.preparation.forecast)
+        if is_forecast or not self.space.grammar.sites:
+            trials = [self._finished(trials[0]), *trials[1:]]
+            self._done.discard(trials[0].key)  # if it stays as it is, it is finished anew
+        simplify = simplified_forecast if is_forecast else simplified_front
+        models = simplify([*map(self.model, trials)], candidates, self.space, self.dataset)
+        if models and is_forecast:
+            models[0] = self._with_refit(models[0], _candidate_of(models[0]))
+        return models
 
     def _second_chance(self) -> list[Trial]:
         """A tree without choices may have diverged only from its first start, or in float32."""
@@ -238,13 +262,16 @@ class Selection:
 
     def _final_model(self, searched: Trial) -> Model:
         trial = self._finished(searched)
-        model = self.model(trial, searched)
+        return self._with_refit(self.model(trial, searched), self._candidate(trial))
+
+    def _with_refit(self, model: Model, candidate: Candidate) -> Model:
         if not (self.dataset.preparation.forecast and len(self.dataset.test)):
             return model
         everything = self.dataset.with_test_rows(model.preparation)
-        evaluator = Evaluator({self._scale(trial): everything}, self.evaluator.terms)
+        scale = scale_of(candidate.settings, candidate.graph.is_tree)
+        evaluator = Evaluator({scale: everything}, self.evaluator.terms)
         try:
-            weights = evaluator.finish(self._candidate(trial), model.weights, self.training.seed)
+            weights = evaluator.finish(candidate, model.weights, self.training.seed)
         except MemoryError:
             self._note("The refit on all rows ran out of memory, so there is no refitted model.")
             return model
@@ -268,6 +295,10 @@ class Selection:
     def _scale(self, trial: Trial) -> str:
         candidate = self._candidate(trial)
         return scale_of(candidate.settings, candidate.graph.is_tree)
+
+
+def _candidate_of(model: Model) -> Candidate:
+    return Space(parse_grammar(model.architecture), model.preparation.signature).derive(Random(0))
 
 
 def _why_none(counts: Counts) -> str:

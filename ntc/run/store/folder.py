@@ -14,6 +14,7 @@ from typing import Any
 import msgspec
 
 from ntc.diagnostics import InputError
+from ntc.emit.algebra.terms import TermRow
 from ntc.prepare.preparation import Preparation
 from ntc.run.migrations.old_model import old_model
 from ntc.run.migrations.upgrading import upgrade
@@ -228,17 +229,22 @@ class _StoredModel:
     preparation: Preparation
     layout: Layout
     refitted: "_StoredModel | None" = None
+    terms: list[TermRow] | None = None
 
     @classmethod
     def of(cls, model: Model, name: str, archive: Archive) -> "_StoredModel":
         layout = archive.put_weights(name, model.weights)
         refitted = cls.of(model.refitted, f"{name}/refitted", archive) if model.refitted else None
-        return cls(model.architecture, model.score, model.preparation, layout, refitted)
+        return cls(
+            model.architecture, model.score, model.preparation, layout, refitted, model.terms
+        )
 
     def load(self, name: str, archive: Archive) -> Model:
         weights = archive.get_weights(name, self.layout)
         refitted = self.refitted.load(f"{name}/refitted", archive) if self.refitted else None
-        return Model(self.architecture, weights, self.preparation, self.score, refitted)
+        return Model(
+            self.architecture, weights, self.preparation, self.score, refitted, terms=self.terms
+        )
 
 
 def _digest_line(name: str, content: bytes) -> bytes:

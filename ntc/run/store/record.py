@@ -21,6 +21,8 @@ class FrontRow(TypedDict):
     flash: NotRequired[int]
     """In bytes, as the C export needs them. Absent where it refuses, and in format 1."""
     score: float
+    formula: NotRequired[str]
+    """Of a tree that is not too large to read, rounded."""
 
 
 class FittedConstant(TypedDict):

@@ -35,8 +35,8 @@ def test_scaling_is_folded_and_like_terms_are_collected(derive):
         "co2[t] = 0.75*co2[t-1] + 6*tanh(0.125*co2[t-52] - 37) + 77\n"
     )
     assert export(graph, weights, CO2, "latex") == (
-        r"\text{co2}_{t} = 0.75 \cdot \text{co2}_{t-1} + 6 \cdot "
-        r"\tanh\left(0.125 \cdot \text{co2}_{t-52} - 37\right) + 77" + "\n"
+        r"\text{co2}_{t} = 0.75 \, \text{co2}_{t-1} + 6 \, "
+        r"\tanh\left(0.125 \, \text{co2}_{t-52} - 37\right) + 77" + "\n"
     )
 
 

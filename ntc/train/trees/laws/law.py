@@ -53,8 +53,14 @@ class Law:
         """Under `auto`, the law with the loss that is likelier for these weights' errors."""
         if not self.loss.may_be_squared:
             return self
-        predicted = self._predicted(np.array(weights, float))
-        return self._either[self._noise.is_likelier(predicted, self._y, self.shares)]
+        return self.settled(evaluate_tree(self.graph, weights, self.x))
+
+    def settled(self, predicted: np.ndarray) -> "Law":
+        """The same, for these predictions."""
+        if not self.loss.may_be_squared:
+            return self
+        own = predicted / self.deviations
+        return self._either[self._noise.is_likelier(own, self._y, self.shares)]
 
     @cached_property
     def _either(self) -> list["Law"]:
@@ -137,6 +143,38 @@ class Law:
         share = np.mean(self.deviations**2) / (self.y.var(axis=0).mean() or 1.0)
         return Uncertainty(result, float(as_variance(self.loss, mean, spread) * share))
 
+    def weighed(self, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Aims and factors, so that the squared error has the loss's slope at these predictions."""
+        if self.loss.is_built_in:
+            return self.y, self._problem.roots
+        if self.loss.deviation:
+            noise, predicted = self._noise, predicted / self.deviations
+            x, roots = noise.in_floors(predicted), noise.roots(predicted)
+            slopes = slope_of(self.loss.operator, x, noise.in_floors(self._y))
+            aims = predicted - slopes / 2 * noise.floor * (noise.factor / noise.floor / roots) ** 2
+            return aims * self.deviations, roots * np.sqrt(self.shares) / self.deviations
+        misses = (self.y - predicted) / self.deviations
+        away = np.maximum(abs(misses) / self._spread(misses), PARABOLA)
+        factors = np.nan_to_num(slope_of(self.loss.operator, away) / (2 * away))
+        return self.y, self._problem.roots * np.sqrt(factors)
+
+    def variance(self, predicted: np.ndarray) -> float:
+        """That of normal errors as likely as these predictions', in the targets' deviations."""
+        if self.loss.deviation:
+            mean = np.mean(self.shares * self._noise.losses(predicted / self.deviations, self._y))
+        elif self.loss.is_built_in:
+            errors = ((self.y - predicted) * self._problem.roots).ravel()
+            mean = errors @ errors / errors.size
+        else:
+            spread = self._spread(misses := (self.y - predicted) / self.deviations)
+            mean = np.mean(self.shares * apply(self.loss.operator, [misses / spread])) * spread**2
+            mean = as_variance(self.loss, mean, spread)
+        return float(mean) if mean < inf else inf
+
+    def take(self, cases: np.ndarray) -> "Law":
+        own = self.x[cases], self.y[cases], self.shares[cases, 0]
+        return Law(self.graph, *own, self.loss, self.zero)
+
     def _misses(self, weights: np.ndarray) -> np.ndarray:
         return (self.y - evaluate_tree(self.graph, weights.tolist(), self.x)) / self.deviations
 
@@ -167,20 +205,10 @@ class Law:
         return max(float(median), LEAST_MEDIAN**2) / NORMAL_MEDIAN
 
     def _reweighted(self, weights: np.ndarray) -> Problem:
-        """So that the squared error has the loss's slope at these weights."""
         if self.loss.is_built_in:
             return self._problem
-        if self.loss.deviation:
-            noise, predicted = self._noise, self._predicted(weights)
-            x, roots = noise.in_floors(predicted), noise.roots(predicted)
-            slopes = slope_of(self.loss.operator, x, noise.in_floors(self._y))
-            aims = predicted - slopes / 2 * noise.floor * (noise.factor / noise.floor / roots) ** 2
-            roots = roots * np.sqrt(self.shares) / self.deviations
-            return replace(self._problem, y=aims * self.deviations, roots=roots)
-        misses = self._misses(weights)
-        away = np.maximum(abs(misses) / self._spread(misses), PARABOLA)
-        factors = np.nan_to_num(slope_of(self.loss.operator, away) / (2 * away))
-        return replace(self._problem, roots=self._problem.roots * np.sqrt(factors))
+        aims, roots = self.weighed(evaluate_tree(self.graph, weights.tolist(), self.x))
+        return replace(self._problem, y=aims, roots=roots)
 
     def _variance(self, misses: np.ndarray) -> float:
         """Huber's variance of an M-estimate, which for the squared error is the errors' own."""

@@ -1,0 +1,217 @@
+"""A readable formula as text, as LaTeX and for SymPy."""
+
+import re
+from collections.abc import Mapping, Sequence
+from math import pi
+from typing import TYPE_CHECKING, Any
+
+from ntc.diagnostics import InputError
+from ntc.emit.algebra.numbers import as_simple
+from ntc.emit.algebra.printing import ATOM, POWER, PRODUCT, SUM, Piece, Printer, digits
+from ntc.emit.algebra.terms import Term, fold, in_order
+from ntc.emit.backend import ModelSpec
+from ntc.emit.formula.notation import (
+    constant_names,
+    latex_name,
+    latex_text,
+    plain_name,
+    plain_output,
+    why_no_formula,
+)
+from ntc.emit.formula.readable import readable_terms
+from ntc.ir import Feature
+from ntc.ir.annotations import Constant
+from ntc.prepare.preparation import Preparation
+from ntc.tasks.lookup import task_of
+
+if TYPE_CHECKING:
+    import sympy
+
+_LARGEST_EVALUATED = 40  # SymPy asks of a larger term's signs for longer than anyone would wait
+
+
+class Formula:
+    """`str` gives a Python assignment for each output. `constants` are by their weights' places."""
+
+    def __init__(
+        self,
+        terms: Sequence[Term],
+        preparation: Preparation | None,
+        features: Sequence[Feature],
+        constants: Mapping[int, Constant],
+    ) -> None:
+        self._terms, self._preparation, self._features = terms, preparation, features
+        self._outputs = task_of(preparation).formula_outputs() if preparation else ()
+        self._constants = constant_names(constants, [*features, *self._outputs])
+
+    @classmethod
+    def of(cls, model: ModelSpec) -> "Formula":
+        """Without the data."""
+        if reason := why_no_formula(model.graph):
+            raise InputError(reason)
+        terms = readable_terms(model)
+        return cls(terms, model.preparation, model.features, model.graph.named_weights)
+
+    def __str__(self) -> str:
+        return "\n".join(" = ".join(each) for each in self._equations(_Text))
+
+    __repr__ = __str__
+
+    def remarks(self) -> list[str]:
+        """On how predictions follow from it."""
+        if not (preparation := self._preparation):
+            return []
+        remarks = task_of(preparation).formula_remarks()
+        if preparation.input_bounds or preparation.target_bounds:
+            remarks.append("The model also holds values within bounds, as the exact formula shows.")
+        if preparation.forecast and preparation.forecast.non_negative:
+            remarks.insert(0, "The model raises a forecast below 0 to a floor of 0.")
+        return remarks
+
+    def latex(self) -> str:
+        lines, equations = [f"% {remark}" for remark in self.remarks()], self._equations(_Latex)
+        if len(equations) == 1:
+            lines.append(" = ".join(equations[0]))
+        else:
+            rows = " \\\\\n".join(" &= ".join(each) for each in equations)
+            lines += [r"\begin{aligned}", rows, r"\end{aligned}"]
+        return "\n".join(lines) + "\n"
+
+    def sympy(self) -> "sympy.Expr | dict[Any, sympy.Expr]":
+        """With several outputs, by target or by label."""
+        found = fold(self._terms, lambda each, own: _in_sympy(each, own, self._features))
+        names = [each.name if isinstance(each, Feature) else each for each in self._outputs]
+        return dict(zip(names or range(len(found)), found, strict=True)) if found[1:] else found[0]
+
+    def _equations(self, notation: type["_Text"]) -> list[tuple[str, str]]:
+        terms = in_order(self._terms)
+        constants = {t: self._constants[t.key] for t in terms if t.kind == "constant"}
+        printer = notation(self._features, constants)
+        sides = printer.write(self._terms)
+        values = [
+            (
+                printer.leaf(each).text,
+                "-" * (each.value < 0) + printer.decimal(abs(each.value)).text,
+            )
+            for each in sorted(constants, key=lambda each: each.key)
+        ]
+        outputs = [(printer.output(at, self._outputs), side) for at, side in enumerate(sides)]
+        return [*values, *printer.parts, *outputs]
+
+
+class _Text(Printer):
+    def __init__(self, features: Sequence[Feature], constants: dict[Term, str]) -> None:
+        super().__init__()
+        self.features, self.constants = features, constants
+        if self.pi in (*constants.values(), *(each.name for each in features)):
+            self.pi = digits(pi)
+
+    def leaf(self, each: Term) -> Piece:
+        if each.kind == "constant":
+            return Piece(self.constants[each])
+        return Piece(
+            plain_name(self.features[each.key], "x") if self.features else f"x[{each.key}]"
+        )
+
+    def decimal(self, value: float) -> Piece:
+        return Piece(digits(value))
+
+    def number(self, value: Term) -> Piece:
+        return self.decimal(value.value)
+
+    def call(self, name: str, operands: list[Piece]) -> Piece:
+        first = operands[0].signed
+        if name == "nonzero":
+            return Piece(f"({first} + {operands[1].signed}*({first} == 0))")
+        if name == "sign":
+            return Piece(f"(2*({first} >= 0) - 1)")
+        if name == "sigmoid":
+            return Piece(f"1/(1 + exp({self._opposite(operands[0])}))", PRODUCT)
+        return Piece(f"max({first}, 0)") if name == "relu" else super().call(name, operands)
+
+    def _opposite(self, piece: Piece) -> str:
+        return piece.text if piece.is_negative else f"-{self.within(piece, PRODUCT)}"
+
+    def output(self, at: int, names: Sequence[object]) -> str:
+        return plain_output(at, names)
+
+
+class _Latex(_Text):
+    brackets, pi = r"\left({}\right)", r"\pi"
+
+    def leaf(self, each: Term) -> Piece:
+        if each.kind == "constant":
+            return Piece(latex_name(Feature(self.constants[each])))
+        return Piece(latex_name(self.features[each.key]) if self.features else f"x_{{{each.key}}}")
+
+    def decimal(self, value: float) -> Piece:
+        mantissa, _, exponent = digits(value).partition("e")
+        if not exponent:
+            return Piece(mantissa)
+        return Piece(rf"{mantissa} \times " * (mantissa != "1") + f"10^{{{exponent}}}", PRODUCT)
+
+    def fraction(self, above: list[Piece], below: list[Piece]) -> Piece:
+        if below:
+            top, bottom = (self.fraction(each, []).signed for each in (above, below))
+            return Piece(rf"\frac{{{top}}}{{{bottom}}}", POWER)
+        text = r" \, ".join(self.within(each, PRODUCT) for each in above)
+        return Piece(re.sub(r"\\, (?=\d)", r"\\cdot ", text), PRODUCT) if above[1:] else above[0]
+
+    def power(self, base: Piece, exponent: Piece) -> Piece:
+        return Piece(f"{self.within(base, ATOM)}^{{{exponent.signed}}}", POWER)
+
+    def call(self, name: str, operands: list[Piece]) -> Piece:
+        inner = ", ".join(each.signed for each in operands)
+        if name == "nonzero":
+            value, other = (each.signed for each in operands)
+            return Piece(rf"{value} + {other} \, \left[{value} = 0\right]", SUM)
+        if name == "sign":
+            return Piece(rf"2 \left[{inner} \geq 0\right] - 1", SUM)
+        if name == "sigmoid":
+            below = rf"1 + \exp\left({self._opposite(operands[0])}\right)"
+            return Piece(rf"\frac{{1}}{{{below}}}", POWER)
+        texts = {
+            "abs": rf"\left|{inner}\right|",
+            "sqrt": rf"\sqrt{{{inner}}}",
+            "relu": rf"\max\left({inner}, 0\right)",
+        }
+        return Piece(texts.get(name, rf"\{name}\left({inner}\right)"))
+
+    def part(self, count: int) -> str:
+        return f"u_{{{count}}}"
+
+    def output(self, at: int, names: Sequence[object]) -> str:
+        if not names:
+            return f"y_{{{at}}}"
+        if isinstance(name := names[at], Feature):
+            return latex_name(name)
+        return rf"\text{{logit}}_{{\text{{{latex_text(str(name))}}}}}"
+
+
+def _in_sympy(each: Term, operands: list[Any], features: Sequence[Feature]) -> Any:
+    """Names become symbols as they are: nothing is parsed."""
+    import sympy
+
+    if each.kind == "input":
+        return sympy.Symbol(str(features[each.key]) if features else f"x{each.key}")
+    if not operands:
+        if each.is_number and (simple := as_simple(each)):
+            size = sympy.Rational(simple.top, simple.bottom) * sympy.pi**simple.pis
+            return (sympy.sqrt(size) if simple.is_root else size) * (1 if each.value > 0 else -1)
+        is_whole = each.value.is_integer() and abs(each.value) < 1e6
+        return sympy.Integer(int(each.value)) if is_whole else sympy.Float(each.value)
+    first, is_small = operands[0], each.size <= _LARGEST_EVALUATED
+    if each.kind in ("sum", "product", "power"):
+        kind = {"sum": sympy.Add, "product": sympy.Mul, "power": sympy.Pow}[each.kind]
+        return kind(*operands, evaluate=is_small)
+    if each.kind in ("sin", "cos", "tanh", "exp", "log"):
+        return getattr(sympy, each.kind)(first, evaluate=is_small)
+    with sympy.evaluate(False):
+        if each.kind == "sigmoid":
+            return sympy.Pow(1 + sympy.exp(sympy.Mul(-1, first, evaluate=is_small)), -1)
+        if each.kind == "sign":
+            return 2 * sympy.Heaviside(first, 1) - 1
+        if each.kind == "nonzero":
+            return sympy.Piecewise((operands[1], sympy.Eq(first, 0)), (first, True))
+        kind = {"abs": sympy.Abs, "min": sympy.Min}.get(each.kind, sympy.Max)
+        return kind(*operands, *[0] * (each.kind == "relu"))

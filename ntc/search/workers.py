@@ -12,7 +12,7 @@ from concurrent.futures import (
     Future,
     wait,
 )
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from math import ceil
 from typing import Any, Protocol
@@ -62,6 +62,7 @@ class _InProcess(Pool):
         return (run_batch(self.space, self.evaluate, batch) for batch in batches)
 
 
+@contextmanager
 def open_pool(
     space: Space,
     evaluate: Evaluate,
@@ -69,18 +70,25 @@ def open_pool(
     cluster: str | None = None,
     begin_here: bool = False,
     isolated: bool = False,
-) -> AbstractContextManager[Pool]:
+) -> Iterator[Pool]:
     """With `begin_here`, for quick candidates, this process is one of the `jobs`.
 
     With `isolated`, even one job gets a worker, so that no candidate can kill this process.
     """
+    from threadpoolctl import threadpool_limits
+
+    pool: AbstractContextManager[Pool]
     if cluster:
-        return closing(_Cluster(pack_job(space, evaluate), cluster))
-    if jobs == 1 and not isolated:
-        return nullcontext(_InProcess(space, evaluate))
-    if begin_here and not isolated:
-        return closing(_Team(space, evaluate, jobs - 1))
-    return closing(_Processes(pack_job(space, evaluate), jobs))
+        pool = closing(_Cluster(pack_job(space, evaluate), cluster))
+    elif jobs == 1 and not isolated:
+        pool = nullcontext(_InProcess(space, evaluate))
+    elif begin_here and not isolated:
+        pool = closing(_Team(space, evaluate, jobs - 1))
+    else:
+        pool = closing(_Processes(pack_job(space, evaluate), jobs))
+    # As in a worker: more threads would round differently, and take the workers' cores.
+    with pool as opened, threadpool_limits(1, "blas") if begin_here else nullcontext():
+        yield opened
 
 
 class _Remote(Pool):

@@ -6,6 +6,7 @@ from math import inf
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import ntc
 from ntc.search import jobs, workers
@@ -145,3 +146,12 @@ def test_a_search_of_trees_goes_on_without_workers_that_keep_dying(monkeypatch, 
         list(search.run(pool, Budget(goal := search.counts.evaluations + 20)))
     assert "Going on without" in caplog.text
     assert search.counts.evaluations == goal
+
+
+def test_numpy_has_one_thread_here_as_in_a_worker_and_gets_its_own_back():
+    def threads():
+        return max(each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas")
+
+    with threadpool_limits(2, "blas"):
+        search = bred(lambda *_, **__: Fit(threads(), ()), Budget(1), 1)
+        assert (search.leader().score, threads()) == (1, 2)

@@ -52,7 +52,7 @@ def search(
     """Search a grammar for the best model of the data.
 
     GRAMMAR is a .ntc file or a shipped grammar: sigma-pi or symbolic for tables and series, signal
-    for signals, and more. DATA is a file, a folder of WFDB records, `sunspots` or `pulses`.
+    for signals, and more. DATA is a file, a folder of recordings, `sunspots` or `pulses`.
 
     \b
     Example:

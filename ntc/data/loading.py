@@ -28,7 +28,7 @@ from ntc.data.layouts import (
 from ntc.data.leaks.subjects import with_subjects
 from ntc.data.options import ColumnOptions, DataOptions, FileOptions, SeriesOptions, SignalOptions
 from ntc.data.readers.for_model import read_for_model
-from ntc.data.readers.formats import Source, read_labels
+from ntc.data.readers.formats import Source, TableFiles, read_labels
 from ntc.data.readers.recordings import Records, Signals
 from ntc.data.readers.signal_files import Arrays
 from ntc.data.readers.table import Table, table_from_frame
@@ -44,6 +44,7 @@ from ntc.data.signals.covariates import refuse_without_table, with_covariates
 from ntc.data.signals.cutting import crop_signals, cut_records
 from ntc.data.signals.labels import label_records, label_roles
 from ntc.data.signals.stacking import signal_cases
+from ntc.data.signals.table_records import is_recording, table_records
 from ntc.data.splits import divide, refuse_overlap, usable_cases
 from ntc.diagnostics import InputError, listed
 from ntc.prepare.cases import Cases
@@ -55,6 +56,9 @@ REUSED = (
     "window",
     "stride",
     "annotations",
+    "record",
+    "clock",
+    "rate",
     "classes",
     "sheet",
     "decimal",
@@ -173,7 +177,6 @@ def _cases(
     source: Source, options: DataOptions, preparation: Preparation | None, notes: list[str]
 ) -> Reading:
     """Every stage but the split."""
-    refuse_without_table(preparation, options.labels)
     content = _read(source, options, preparation, notes)
     if preparation and isinstance(content, Signals) != bool(preparation.signal):
         kinds = ("signals", "a table") if preparation.signal else ("a table", "signals")
@@ -190,7 +193,9 @@ def _cases(
         columns = replace(columns, target=target, split=columns.split or own_split)
     if isinstance(content, Signals):
         options.refuse("lags horizon known floor spikes date", "is for tables, not signals")
-        if not (options.labels or preparation):
+        if not options.labels:
+            refuse_without_table(preparation, table)
+        if not (options.labels or preparation or (table and table.place == "case")):
             options.refuse("inputs", "names columns of the signals' table: give --labels too")
         labels = label_roles(table, columns, preparation)
         named = partial(labels.table.named_by, columns) if labels else None
@@ -199,7 +204,9 @@ def _cases(
         reading = signal_cases(content, labels, preparation, notes)
         reading = with_covariates(reading, labels, content.intervals, bool(preparation), notes)
         return with_subjects(reading, labels, bool(preparation), notes) if labels else reading
-    options.refuse("labels channels window stride annotations", "is for signals, not a table")
+    options.refuse(
+        "labels channels window stride annotations record clock rate", "is for signals, not a table"
+    )
     if preparation:
         roles = match_roles(content, columns, preparation)
         if preparation.forecast:
@@ -226,6 +233,11 @@ def _read(
     content = read_for_model(source, file, preparation, notes)
     labels = read_labels(options.labels, file, notes)
     labels = labels and labels.read_with(file)
+    is_long = isinstance(content, Table) and is_recording(content, options, preparation)
+    if isinstance(content, TableFiles) or (isinstance(content, Table) and is_long):
+        content = table_records(content, labels, options, preparation, notes)
+    elif not preparation:
+        options.refuse("record clock", "is for recordings in tables, with a row for each sample")
     if isinstance(content, Signals) and labels is not None:
         content = with_labels(content, labels)
     if isinstance(content, Records | Arrays):

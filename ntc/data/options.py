@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, TypeVar
@@ -159,8 +160,13 @@ class SignalOptions(RowOptions, StoredOptions):
         "STEP", "Cut long records into cases, one every STEP, as in 10s."
     )
     annotations: str | None = described(
-        "EXTENSION", "Cut a case around each annotation in these files (atr), labelled by it."
+        "EXTENSION", "Cut cases at the annotations in these files (atr, edf), labelled by them."
     )
+    record: str | None = described(
+        "COLUMN", "In a long table with a row for each sample, what names the recording."
+    )
+    clock: str | None = described("COLUMN", "The samples' times, if its name does not say so.")
+    rate: str | None = described("HZ", "Samples per second, where the data does not state them.")
     intervals: str | None = described(
         "use|none", "With none, the intervals between annotated beats are no covariates."
     )
@@ -169,6 +175,15 @@ class SignalOptions(RowOptions, StoredOptions):
     @property
     def extension(self) -> str:
         return (self.annotations or "").lstrip(".")
+
+    @property
+    def hertz(self) -> float | None:
+        if self.rate is None:
+            return None
+        found = re.fullmatch(r"(\d+\.?\d*|\.\d+) ?(?:hz)?", self.rate.strip().lower())
+        if not found or not float(found[1]):
+            raise InputError(f"--rate takes the samples per second, such as 50, not `{self.rate}`")
+        return float(found[1])
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,9 @@ def with_subjects(reading: Reading, roles: Roles, is_trained: bool, notes: list[
         return reading._replace(cases=replace(cases, groups=_read_subjects(table, name)))
     taken = [*roles.targets, *table.named_by(options, "inputs categories weights split date")]
     names = [name for name in table.names if name not in taken and not options.grammar_names(name)]
-    found = _find_subjects(table, names, cases.y, reading.classes)
+    # The first windows may all be of one recording.
+    spread = slice(None, None, len(table) // SAMPLE + 1 if preparation.signal else 1)
+    found = _find_subjects(table.take(spread), names, cases.y[spread], reading.classes)
     inputs = tuple(own for own in preparation.inputs if preparation.signal or own.name not in found)
     if found and not inputs and SUBJECT.fullmatch(found[0]):
         raise InputError(

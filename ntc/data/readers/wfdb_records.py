@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ntc.data.options import FileOptions
-from ntc.data.readers.recordings import Marks, Record, Records
+from ntc.data.readers.recordings import Marks, Record, Records, files_in, named_paths
 from ntc.data.readers.table_files import reading
 from ntc.data.readers.units import factor
 from ntc.diagnostics import InputError
@@ -36,22 +36,29 @@ class WfdbRecord(Record):
             )
         return [data.signals.values[distinct.index(place)] for place in places]
 
-    def annotations(self, extension: str, rate: float) -> Marks:
-        import wfdb
-        from wfdb.io.annotation import ann_labels, is_qrs
+    def annotations(self, rate: float) -> Marks:
+        assert self.annotation_path
+        return read_wfdb_marks(self.annotation_path, self.frame_rate, rate)
 
-        path = self.path.with_suffix(f".{extension}")
-        with reading(path, "WFDB annotations"):
-            found = wfdb.read_annotations(path)
-        symbols = np.array(found.symbol, dtype=object)
-        beats = np.isin(
-            symbols, [label.symbol for label in ann_labels if is_qrs[label.label_store]]
-        )
-        positions = np.round(found.sample * rate / (found.fs or self.frame_rate)).astype(int)
-        if beats.any():
-            return Marks(positions[beats], symbols[beats], symbols[beats], are_beats=True)
-        texts = np.array([(text or "").strip("\0 ") for text in found.aux_note], dtype=object)
-        return Marks(positions, symbols, np.where(texts == "", symbols, texts))
+
+def read_wfdb_marks(path: Path, own_rate: float, rate: float) -> Marks:
+    """The file counts samples at `own_rate`, unless it states another."""
+    import wfdb
+
+    with reading(path, "WFDB annotations"):
+        found = wfdb.read_annotations(path)
+    symbols = np.array(found.symbol, dtype=object)
+    positions = np.round(found.sample * rate / (found.fs or own_rate)).astype(int)
+    if (beats := np.isin(symbols, beat_symbols())).any():
+        return Marks(positions[beats], symbols[beats], symbols[beats], are_beats=True)
+    texts = np.array([(text or "").strip("\0 ") for text in found.aux_note], dtype=object)
+    return Marks(positions, symbols, np.where(texts == "", symbols, texts))
+
+
+def beat_symbols() -> list[str]:
+    from wfdb.io.annotation import ann_labels, is_qrs
+
+    return [label.symbol for label in ann_labels if is_qrs[label.label_store]]
 
 
 @dataclass(frozen=True)
@@ -100,21 +107,22 @@ def read_wfdb(source: Path, options: FileOptions, notes: list[str]) -> Records:
     """One header, or all in a folder. The segments of a record are no records of their own."""
     opener = partial(_open, by_segment=not options.old_rules)
     if not source.is_dir():
-        return Records({source.stem: source.with_suffix(".hea").absolute()}, opener)
-    paths = [path for path in source.rglob("*.hea") if not path.name.startswith(".")]
-    if not paths:
-        raise InputError(f"{source} is a folder without WFDB records (.hea): name a file in it")
-    segments = set()
+        return Records(
+            {source.stem: source.with_suffix(".hea").absolute()}, opener, _annotation_file
+        )
+    paths, segments = files_in(source, [".hea"]), set()
     for path in paths:
         # Only a multi-segment header is worth parsing here; it starts with `name/count`.
         lines = path.read_bytes().splitlines()
         if any(b"/" in line.split()[0] for line in lines if line.strip() and line[:1] != b"#"):
             parts = getattr(_header(path.absolute()), "segments", ())
             segments |= {path.with_name(f"{part.name}.hea") for part in parts}
-    names = {
-        p.relative_to(source).with_suffix("").as_posix(): p for p in paths if p not in segments
-    }
-    return Records({name: names[name].absolute() for name in sorted(names)}, opener)
+    names = named_paths(source, [path for path in paths if path not in segments])
+    return Records(names, opener, _annotation_file)
+
+
+def _annotation_file(path: Path, extension: str) -> Path | None:
+    return own if (own := path.with_suffix(f".{extension}")).is_file() else None
 
 
 def _open(name: str, path: Path, by_segment: bool = False) -> Record:

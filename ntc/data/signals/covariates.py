@@ -8,6 +8,7 @@ from ntc.data.columns.assignment import assign_roles
 from ntc.data.columns.roles import Roles
 from ntc.data.dataset import Reading
 from ntc.data.options import as_list
+from ntc.data.readers.table import Table
 from ntc.diagnostics import InputError, listed
 from ntc.prepare.cases import Cases
 from ntc.prepare.preparation import Column, Preparation
@@ -61,8 +62,9 @@ def table_covariates(preparation: Preparation | None) -> list[str]:
     return [c.name for c in preparation.covariates.inputs if c.name not in preparation.intervals]
 
 
-def refuse_without_table(preparation: Preparation | None, labels: str | None) -> None:
-    if (names := table_covariates(preparation)) and not labels:
+def refuse_without_table(preparation: Preparation | None, own: Table | None) -> None:
+    """Without --labels, the recordings' `own` columns must hold the covariates."""
+    if names := [name for name in table_covariates(preparation) if not (own and own.match(name))]:
         raise InputError(
             f"the model also takes {listed(names, 20)}: give --labels with a table of them"
         )

@@ -1,9 +1,7 @@
 """Cut signals into cases: by --window, every --stride, or around annotations."""
 
-import re
 from collections import Counter
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,26 +12,19 @@ from ntc.data.readers.table import Table
 from ntc.data.signals.channels import default_channels, describe_channels, find_channels
 from ntc.data.signals.matching import as_trained
 from ntc.data.signals.samples import read_channels
-from ntc.diagnostics import InputError, counted
+from ntc.data.signals.windows import Plan, plan_cases, window_ends, window_within
+from ntc.diagnostics import InputError, counted, listed
 from ntc.prepare.cases import check_size
-from ntc.prepare.preparation import Preparation
-from ntc.prepare.steps.intervals import INTERVALS, interval_function
+from ntc.prepare.preparation import Column, Preparation
+from ntc.prepare.steps.intervals import INTERVALS
 
-SECONDS = {"ms": 0.001, "s": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0}
-
-
-class Plan(NamedTuple):
-    """The cases of one record."""
-
-    starts: np.ndarray
-    length: int
-    labels: np.ndarray = np.array([], dtype=object)
-    intervals: np.ndarray | None = None
+LEAST_PATIENTS = 3
 
 
 def crop_signals(signals: Signals, options: SignalOptions) -> Signals:
     """Apply --rows, --channels and --window to signals that are cut into cases already."""
-    options.refuse("stride annotations", "cuts WFDB records, and this data is cut into cases")
+    options.refuse("stride annotations", "cuts recordings, and this data is cut into cases")
+    signals = signals._replace(rate=signals.rate or options.hertz)
     rows = options.row_range(len(signals.cases))
     cases, channels = signals.cases[rows], signals.channels
     if options.channels:
@@ -46,7 +37,7 @@ def crop_signals(signals: Signals, options: SignalOptions) -> Signals:
     if options.window:
         window, rate = options.window, signals.rate
         cases = [
-            case[..., slice(*_window_within(window, rate, case.shape[-1], f"case {at}"))]
+            case[..., slice(*window_within(window, rate, case.shape[-1], f"case {at}"))]
             for at, case in enumerate(cases, rows.start)
         ]
     labels = signals.labels.take(rows) if signals.labels is not None else None
@@ -69,39 +60,43 @@ def cut_records(
         channels, layouts = preparation.inputs, preparation.signal.layouts
     else:
         channels, layouts = describe_channels(records, places, spec, options, notes)
-    rates = [[record.rates[at] for at in own] for record, own in zip(records, places, strict=True)]
-    rate = Counter(map(max, rates)).most_common(1)[0][0]
-    if preparation and preparation.signal:
-        rate = preparation.signal.rate or rate
-    if changed := sum(set(own) != {rate} for own in rates):
-        notes.append(f"Resampled channels of {counted(changed, 'record')} to {rate:g} Hz.")
+    rate = _common_rate(records, places, preparation, notes)
+    stated = rate if records[0].has_rate else None
     around = bool(extension or (preparation and "annotations" in preparation.reading))
-    plans = [_plan(record, rate, options, around) for record in records]
+    plans = [plan_cases(record, rate, options, around) for record in records]
     total = sum(len(plan.starts) * plan.length for plan in plans) * len(channels)
     check_size(total, "give a shorter --window, a longer --stride or fewer --rows")
+    if not total and extension:
+        raise InputError(
+            f"no record has an annotation with room for --window {options.window} around it"
+            + ". --stride cuts records without annotations" * bool(preparation)
+        )
     if not total:
         raise InputError("no record is long enough for one case: give a shorter --window")
     if short := sum(len(plan.starts) == 0 for plan in plans):
-        notes.append(f"Skipped {counted(short, 'record')} too short for one case.")
-    owners = np.repeat(np.arange(len(records)), [len(plan.starts) for plan in plans])
-    cases: list[np.ndarray] | np.ndarray = [np.empty(0)] * len(owners)
-    if len({plan.length for plan in plans}) == 1:  # filled in place, so that nothing is held twice
-        cases = np.empty((len(owners), len(channels), plans[0].length))
-    for at, (record, own, plan) in enumerate(zip(records, places, plans, strict=True)):
-        if len(plan.starts):
-            span = range(plan.starts.min(), plan.starts.max() + plan.length)
-            values = read_channels(record, own, channels, rate, span, not options.old_rules)
-            for row, start in enumerate(plan.starts - span.start, int(owners.searchsorted(at))):
-                cases[row] = values[:, start : start + plan.length]
+        why = (
+            "without an annotation that has room for its window"
+            if extension
+            else "too short for one case"
+        )
+        notes.append(f"Skipped {counted(short, 'record')} {why}.")
+    if pauses := sum(len(record.breaks) for record in records):
+        notes.append(f"The recordings have {counted(pauses, 'pause')}, which no case spans.")
+    cases = _read_cases(records, places, plans, channels, rate, not options.old_rules)
     if flat := sum(bool((np.ptp(case, axis=1) == 0).any()) for case in cases):
         notes.append(f"A channel is flat in {counted(flat, 'case')}.")
-    names = np.array([record.name for record in records], dtype=object)[owners]
-    table = None if table is None else table.take(owners)
-    signals = Signals(
-        cases, channels, names, "record", table, rate, channel_spec=spec, layouts=layouts
+    owners = np.repeat(np.arange(len(records)), [len(plan.starts) for plan in plans])
+    ids = names = np.array([record.name for record in records], dtype=object)[owners]
+    starts = np.concatenate([plan.starts for plan in plans])
+    if is_cut := bool(extension or options.stride):
+        centre = -(window_ends(options.window, stated)[0] or 0) if around else 0
+        ids = np.array([f"{n}@{at + centre}" for n, at in zip(names, starts, strict=True)], object)
+    table = _with_own_columns(table and table.take(owners), records, plans, rate, ids)
+    signals = Signals(cases, channels, ids, "record", table, stated, channel_spec=spec)
+    patients = _patients(records, [] if preparation else notes)
+    signals = signals._replace(
+        layouts=layouts, patients=None if patients is None else patients[owners]
     )
-    if not extension and not options.stride:
-        return signals
     if extension:
         if table is None:
             table = Table("the annotations", pd.DataFrame(index=names), "record")
@@ -111,10 +106,83 @@ def cut_records(
         table = replace(table, frame=table.frame.assign(annotation=declared))
         if options.intervals != "none" and not options.old_rules:
             signals = signals._replace(intervals=_joined_intervals(plans))
-    starts = np.concatenate([plan.starts for plan in plans])
-    centre = -(_window_ends(options.window, rate)[0] or 0) if around else 0
-    ids = np.array([f"{n}@{at + centre}" for n, at in zip(names, starts, strict=True)], object)
-    return signals._replace(ids=ids, labels=table, records=names, starts=starts / plans[0].length)
+    if not is_cut:
+        return signals
+    return signals._replace(labels=table, records=names, starts=starts / plans[0].length)
+
+
+def _common_rate(
+    records: list[Record],
+    places: list[list[int]],
+    preparation: Preparation | None,
+    notes: list[str],
+) -> float:
+    """A model's, or else that of the fastest chosen channel in most records."""
+    trained = preparation.signal.rate if preparation and preparation.signal else None
+    unstated = [record.name for record in records if not record.has_rate]
+    if unstated and (trained or len(unstated) < len(records)):
+        other = f"the model takes {trained:g} Hz" if trained else "other recordings do"
+        raise InputError(f"{listed(unstated[:1])} has no times, and {other}: give its --rate")
+    rates = [[record.rates[at] for at in own] for record, own in zip(records, places, strict=True)]
+    rate = trained or Counter(map(max, rates)).most_common(1)[0][0]
+    if changed := sum(set(own) != {rate} for own in rates):
+        notes.append(f"Resampled channels of {counted(changed, 'record')} to {rate:g} Hz.")
+    return rate
+
+
+def _read_cases(
+    records: list[Record],
+    places: list[list[int]],
+    plans: list[Plan],
+    channels: tuple[Column, ...],
+    rate: float,
+    exact: bool,
+) -> list[np.ndarray] | np.ndarray:
+    count, done = sum(len(plan.starts) for plan in plans), 0
+    cases: list[np.ndarray] | np.ndarray = [np.empty(0)] * count
+    if len({plan.length for plan in plans}) == 1:  # filled in place, so that nothing is held twice
+        cases = np.empty((count, len(channels), plans[0].length))
+    for record, own, (starts, length, *_) in zip(records, places, plans, strict=True):
+        stretches = record.edges(rate).searchsorted(starts, "right")
+        for stretch in np.unique(stretches):  # each by itself, as resampling would blur a pause
+            rows = np.flatnonzero(stretches == stretch)
+            span = range(starts[rows].min(), starts[rows].max() + length)
+            values = read_channels(record, own, channels, rate, span, exact)
+            for row, start in zip(rows + done, starts[rows] - span.start, strict=True):
+                cases[row] = values[:, start : start + length]
+        done += len(starts)
+    return cases
+
+
+def _with_own_columns(
+    table: Table | None, records: list[Record], plans: list[Plan], rate: float, ids: np.ndarray
+) -> Table | None:
+    """Where samples have labels, a case has those of its middle sample."""
+    parts = []
+    for record, plan in zip(records, plans, strict=True):
+        frames = (plan.starts + plan.length // 2) * (record.frame_rate / rate)
+        if (own := record.columns_at(np.minimum(frames.astype(int), record.frames - 1))) is None:
+            return table
+        parts.append(own)
+    frame = pd.concat([own.frame for own in parts if len(own)]).set_axis(ids)
+    if table is None:
+        return replace(parts[0], name="the recordings", frame=frame, place="case")
+    columns = {name: own.array for name, own in frame.items() if not table.match(str(name))}
+    return replace(table, frame=table.frame.assign(**columns))
+
+
+def _patients(records: list[Record], notes: list[str]) -> np.ndarray | None:
+    """Where some records share one. A code that all files have may be a mere `anonymous`."""
+    patients = [record.patient or f"of {record.name}" for record in records]
+    if (count := len(set(patients))) in (1, len(records)):
+        return None
+    if count < LEAST_PATIENTS:
+        notes.append(
+            "The recordings name two patients, too few to hold one out, so scores on a drawn "
+            "split say nothing about new patients."
+        )
+        return None
+    return np.array(patients, dtype=object)
 
 
 def _joined_intervals(plans: list[Plan]) -> np.ndarray | None:
@@ -128,63 +196,3 @@ def _joined_intervals(plans: list[Plan]) -> np.ndarray | None:
             for plan, shape in zip(plans, shapes, strict=True)
         ]
     )
-
-
-def _plan(record: Record, rate: float, options: SignalOptions, around: bool) -> Plan:
-    """With `around`, the window is counted from a moment, such as a beat, not from the start."""
-    total, extension = record.length(rate), options.extension
-    if not extension and not options.stride:
-        start, stop = _window_within(options.window, rate, total, f"record {record.name}")
-        return Plan(np.array([start]), stop - start)
-    first, last = _window_ends(options.window, rate)
-    if extension:
-        if first is None or last is None or first >= last:
-            raise InputError("--annotations needs the --window around each, such as -0.25s:0.45s")
-        positions, symbols, labels, are_beats = record.annotations(extension, rate)
-        labels = symbols if options.old_rules else labels
-        inside = (positions + first >= 0) & (positions + last <= total)
-        intervals = interval_function()(positions / rate)[inside] if are_beats else None
-        return Plan(positions[inside] + first, last - first, labels[inside], intervals)
-    stride = _samples(options.stride or "", rate, "stride")
-    first = first or 0
-    length = stride if last is None else last - first
-    first = max(first, 0) if around else first
-    if stride < 1 or length < 1 or first < 0:
-        raise InputError("--stride is a positive step, and --window its first case, such as 0s:10s")
-    return Plan(np.arange(first, total - length + 1, stride), length)
-
-
-def _samples(text: str, rate: float | None, option: str) -> int:
-    """A position such as 500, 2.5s or 250ms, in samples."""
-    found = re.fullmatch(r"([+-]?\d+)|([+-]?(?:\d+\.?\d*|\.\d+)) ?(ms|s|min|m|h)", text.strip())
-    if not found:
-        raise InputError(f"--{option}: write samples (500) or a time (2.5s, 250ms), not `{text}`")
-    if found[1]:
-        return int(found[1])
-    if rate is None:
-        raise InputError(f"--{option}: this data states no rate, so give samples, not `{text}`")
-    return round(float(found[2]) * SECONDS[found[3]] * rate)
-
-
-def _window_ends(window: str | None, rate: float | None) -> tuple[int | None, int | None]:
-    if window is None:
-        return None, None
-    if window.count(":") != 1:
-        raise InputError(f"--window takes a range such as 280s:300s or 0:500, not `{window}`")
-    start, stop = (_samples(e, rate, "window") if e.strip() else None for e in window.split(":"))
-    return start, stop
-
-
-def _window_within(
-    window: str | None, rate: float | None, length: int, name: str
-) -> tuple[int, int]:
-    """A negative end counts from the end of the signal."""
-    first, last = _window_ends(window, rate)
-    start = 0 if first is None else first + length * (first < 0)
-    stop = length if last is None else last + length * (last < 0)
-    if not 0 <= start < stop <= length:
-        lasts = f"{length / rate:g} s" if rate else counted(length, "sample")
-        raise InputError(
-            f"--window {window} does not fit {name}, which lasts {lasts}: give another"
-        )
-    return start, stop

@@ -4,18 +4,21 @@ import re
 from collections import Counter
 from dataclasses import replace
 from itertools import compress
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
+import numpy as np
 import pandas as pd
 
 from ntc.data.columns.roles import Roles, is_split_column
 from ntc.data.columns.targets import has_label
-from ntc.data.options import ColumnOptions, SignalOptions
+from ntc.data.options import ColumnOptions, SignalOptions, items
 from ntc.data.readers.recordings import Record, Records
 from ntc.data.readers.table import Table
 from ntc.data.signals.covariates import table_covariates
 from ntc.diagnostics import InputError, counted, listed
 from ntc.prepare.preparation import Preparation
+
+SUFFIX = re.compile(r"\.(hea|dat|mat|[eb]df|[ct]sv|txt|parquet|xlsx)$", re.IGNORECASE)
 
 
 def label_records(
@@ -29,15 +32,19 @@ def label_records(
     """The usable records, with a row for each from `table`, or else from their comments."""
     paths, extension = found.paths, options.extension
     names, rows = list(paths)[options.row_range(len(paths))], {}
-    if extension:
-        options.refuse("stride", "does not go with --annotations: cut in one way")
-        marked = [name for name in names if paths[name].with_suffix(f".{extension}").is_file()]
-        names = _keep(names, marked, f"a .{extension} file", notes)
+    marks: dict[str, Path | None] = {}
+    if found.annotation_file is None:
+        options.refuse("annotations", "is for WFDB and EDF: cut a table with --stride")
+    elif extension:
+        marks = {name: found.annotation_file(paths[name], extension) for name in names}
+        names = _keep(
+            names, list(filter(marks.get, names)), f"a .{extension} file of annotations", notes
+        )
     if table is not None:
         rows = _rows_by_record(table, list(paths), notes)
         if not preparation or table_covariates(preparation) or columns.split:
             names = _keep(names, [n for n in names if n in rows], f"a row in {table.name}", notes)
-    records = [found.open(name, paths[name]) for name in names]
+    records = [replace(found.open(n, paths[n]), annotation_path=marks.get(n)) for n in names]
     records = [record for record in records if record.channels]
     names = _keep(names, [record.name for record in records], "signals", notes)
     trained = preparation.reading if preparation else {}
@@ -46,14 +53,20 @@ def label_records(
         frame = table.frame.reset_index(drop=True).reindex([rows.get(name, -1) for name in names])
         frame.index = table.frame.index[[rows.get(name, 0) for name in names]]
         table = replace(table, frame=frame)
-    elif not extension and has_comments:
+    elif not extension and has_comments and found.annotation_file:
         key = preparation.reading["comment"] if preparation else columns.target
         table = _comment_labels(records, key)
-    if table is None or preparation or extension:
+    own = records[0].columns_at(np.zeros(1, int))
+    has_own_target = own is not None and any(map(own.match, items(columns.target)))
+    if table is None or preparation or extension or has_own_target:
         return records, table
-    target = _label_columns(table, columns, None, by_record=True)[0]
-    if not columns.target and len(table.names) > 2 + len(
-        table.named_by(columns, "split group weights inputs")
+    whole = table
+    if own is not None:  # options may name the recordings' columns too
+        absent = dict.fromkeys((name for name in own.names if not table.match(name)), np.nan)
+        whole = replace(table, frame=table.frame.assign(**absent))
+    target = _label_columns(whole, columns, None, by_record=True)[0]
+    if not columns.target and len(whole.names) > 2 + len(
+        whole.named_by(columns, "split group weights inputs")
     ):
         notes.append(f"Took `{target}` of {table.name} as the target; --target picks another.")
     labelled = has_label(table, target)
@@ -118,7 +131,7 @@ def _rows_by_record(table: Table, names: list[str], notes: list[str]) -> dict[st
     by_short = {short(name): name for name in names if counts[short(name)] == 1}
 
     def records_in(column: str) -> list[str | None]:
-        cells = (re.sub(r"\.(hea|dat|mat)$", "", c.replace("\\", "/")) for c in table.words(column))
+        cells = (SUFFIX.sub("", cell.replace("\\", "/")) for cell in table.words(column))
         return [
             cell if cell in exact else by_short.get(short(cell)) if cell else None for cell in cells
         ]

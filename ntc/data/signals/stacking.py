@@ -1,9 +1,12 @@
 """Signals as cases: one array, and the targets from their labels."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ntc.data.columns.roles import Roles
 from ntc.data.dataset import Reading
+from ntc.data.leaks.subjects import crossing_groups
 from ntc.data.readers.recordings import Signals
 from ntc.diagnostics import InputError, counted
 from ntc.prepare.cases import Cases, check_size
@@ -30,12 +33,30 @@ def signal_cases(
         y, classes = roles.read_targets(preparation, notes, signals.classes)
         row_weights, parts = roles.read_row_weights(y), roles.read_parts()
         groups = roles.read_groups() if roles.options.group else groups
+    is_new = preparation is None
     preparation = preparation or Preparation(
         signals.channels,
         tuple(roles.targets if roles else ()),
         signal=Signal(values.shape[2:], signals.rate, uneven, signals.layouts),
         reading={"channels": signals.channel_spec} if signals.channel_spec else {},
     )
+    is_free = roles is None or (roles.options.avoids_leaks and not roles.options.group)
+    if signals.patients is not None and is_free:
+        if parts is not None and len(crossing_groups(parts, signals.patients)):
+            notes.append(
+                "The split column puts one patient's recordings on more than one side, so the "
+                "scores say nothing about new patients."
+            )
+        else:
+            groups = signals.patients
+            if is_new:
+                notes.append(
+                    "Recordings that name the same patient stay on one side of every split. "
+                    "--splitting random undoes that."
+                )
+                preparation = replace(
+                    preparation, reading=preparation.reading | {"subject": "patient"}
+                )
     cases = Cases(values, y, signals.ids, signals.id_name, groups, row_weights=row_weights)
     return Reading(cases, preparation, classes, parts, starts=signals.starts)
 

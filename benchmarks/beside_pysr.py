@@ -1,6 +1,7 @@
 """`symbolic` beside PySR at ten times its time, on every fourth Feynman law of the part `report`.
 
-    micromamba create -p ENV -c conda-forge pysr=0.16.8 julia=1.9 "numpy<2"
+    micromamba create -p ENV -c conda-forge pysr=0.16.8 julia=1.9 \\
+        "numpy<2" "scikit-learn<1.6" "pandas<3" "sympy<1.13"
     python benchmarks/beside_pysr.py --environment ENV --workers 2
 
 PySR has found a law if any formula on its front is it. ntc is judged by its one model.

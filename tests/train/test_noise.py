@@ -1,5 +1,7 @@
 """The losses whose noise grows with the value, and the choice that `auto` makes."""
 
+from random import Random
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,11 @@ from sklearn.linear_model import PoissonRegressor
 import ntc
 from ntc.diagnostics import InputError
 from ntc.grammar import parse_grammar
+from ntc.prepare.preparation import Column, Preparation
+from ntc.prepare.prepared import Part, Prepared
+from ntc.space import Space
+from ntc.train.evaluator import Evaluator
+from ntc.train.trainer import Terms
 
 POWER = "let a = constant\nlet n = constant\nstart = a * x[0] ^ n"
 GROWTH = "let a = constant\nlet b = constant\nstart = exp(a + b * x[0])"
@@ -33,9 +40,22 @@ def constants(run, key="value"):
 def test_the_relative_error_finds_a_law_over_twenty_four_decades(sign):
     x = 10 ** (4 * UNIFORM)
     run = trained(POWER, "relative", x, sign * 7e-9 * x**3 * (1 + 0.1 * NORMAL))
-    assert constants(run) == pytest.approx([sign * 7e-9, 3], rel=0.012)
+    assert constants(run) == pytest.approx([sign * 7e-9, 3], rel=0.012, abs=0)
     expected = np.array([7e-9, 1 / np.log(x).std()]) * 0.1 / ROWS**0.5
-    assert constants(run, "error") == pytest.approx(expected, rel=0.1)
+    assert constants(run, "error") == pytest.approx(expected, rel=0.1, abs=0)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_kernel_alone_fits_thirty_decades_from_a_random_start(seed):
+    x = 10 ** np.random.default_rng(0).uniform(-5, 5, (300, 2)).astype(np.float32)
+    y = 9e-9 * x[:, :1] / x[:, 1:] ** 2
+    preparation = Preparation((Column("a"), Column("b")), ("y",))
+    evaluator = Evaluator({"none": Prepared(preparation, Part(x, y), Part(x[:0], y[:0]))}, Terms())
+    grammar = parse_grammar("start = w * x[0]^w * x[1]^w\ntrain loss = auto\ntrain shrinkage = 0")
+    tree = Space(grammar, preparation.signature).derive(Random(0))
+    score, weights = evaluator(tree, seed)
+    assert weights == pytest.approx([9e-9, 1, -2], rel=1e-4, abs=0)
+    assert score == pytest.approx(evaluator.exact_score(tree), rel=0.3, abs=0)
 
 
 def test_the_relative_error_takes_both_signs_and_zeros():

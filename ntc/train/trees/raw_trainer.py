@@ -38,6 +38,7 @@ class RawTreeTrainer:
             x = _uncentred(raw, x)
             x = x._replace(deviation=np.where(x.mean == 0, x.size, x.deviation))
             y = _uncentred(prepared.targets, y)
+        self._average: Any = _middle if keeps_small_values else np.mean
         self._variance = float(np.mean(y.deviation**2))
         self._moments = [Moments(*(each.tolist() for each in own)) for own in (x, y)]
 
@@ -77,7 +78,12 @@ class RawTreeTrainer:
 
     def rescaled(self, graph: Graph, weights: Sequence[Any]) -> Rescaled:
         x, y = self._moments
-        return Rescaled(graph, weights, x, y, self._sample)
+        return Rescaled(graph, weights, x, y, self._sample, self._average)
+
+
+def _middle(values: np.ndarray) -> float:
+    """A median, without the overhead of numpy's."""
+    return np.sort(values, axis=None)[values.size // 2]
 
 
 def _uncentred(columns: np.ndarray, plain: Moments) -> Moments:

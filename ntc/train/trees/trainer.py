@@ -40,6 +40,7 @@ _FINISHING_STEPS = 8
 _PRICE_IN_SERIES = 3.0  # neighbouring rows repeat each other's evidence
 _LINEAR_SHARE = 0.1  # of the price: there are few such terms to choose among, so little luck
 _LINEAR_PRICE_IN_SERIES = -1.9  # nearly cancels leave-one-out's 2: anchoring needs these terms
+_SKEWED = 0.5  # a constant's loss, over its squared error
 _ANCHORED_STEPS = 16
 _ANCHORING_TRIES = 4  # each with a quarter of the weight
 
@@ -237,7 +238,10 @@ class TreeTrainer:
             variance = min(noise.variance * len(rows), variance if loss.may_be_squared else inf)
         elif not loss.is_built_in:
             function = compile_loss(loss.expression).address
-        return kernel.Objective(function, rows, mean_losses(loss), loss.may_be_squared), variance
+        # On targets that span decades, the true law leaves their range by far on the probes.
+        is_probed = variance > _SKEWED * self._variance
+        curve = mean_losses(loss)
+        return kernel.Objective(function, rows, curve, loss.may_be_squared, is_probed), variance
 
 
 def _shrinkage(settings: Settings) -> float:

@@ -4,7 +4,7 @@ Each node gets a unit, and the new tree computes the node's value over its unit.
 whatever unit brings its branch to the size of its neighbours, or to 1 under a function.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import inf, isnan, nan, prod
 from typing import Any, NamedTuple
 
@@ -58,10 +58,16 @@ class Rescaled:
     """
 
     def __init__(
-        self, raw: Graph, weights: Sequence[Any], x: Moments, y: Moments, sample: np.ndarray
+        self,
+        raw: Graph,
+        weights: Sequence[Any],
+        x: Moments,
+        y: Moments,
+        sample: np.ndarray,
+        average: Callable[[np.ndarray], Any] = np.mean,
     ) -> None:
         """`sample` holds some raw cases, and `weights` those that are known."""
-        self._raw, self._x, self._y = raw, x, y
+        self._raw, self._x, self._y, self._average = raw, x, y, average
         self._known = raw.by_owner(weights)
         self._places = {node: at for at, node in enumerate(raw.owners)}
         self._centred: dict[int, tuple[int, int, int]] = {}
@@ -120,7 +126,7 @@ class Rescaled:
                 size, values[node] = abs(arguments[0]) or 1.0, arguments[0]
             elif all(each in values for each in operands):
                 values[node] = apply(operator, [values[each] for each in operands])
-                size = _sane(float(np.mean(np.abs(values[node]))))
+                size = _sane(float(self._average(np.abs(values[node]))))
             elif operator is SUM or operator is SUBTRACT:
                 size = max(own)
             elif operator is PRODUCT or operator is DIVIDE:

@@ -44,6 +44,7 @@ class Objective(NamedTuple):
     noise: np.ndarray
     curve: np.ndarray
     may_be_squared: bool
+    is_probed: bool
 
 
 @entry
@@ -65,7 +66,7 @@ def fit(
     program = fuse(encoded, arguments)
     x, y, probes, bounds, has_classes = rows
     split = -(-plan.rows // LANES)
-    function, noise, curve, may_be_squared = objective
+    function, noise, curve, may_be_squared, is_probed = objective
     fitted = given = Cases(x[:split], y[:split], has_classes, function, noise)
     squared = Cases(x[:split], y[:split], has_classes, np.int64(0), noise[:0])
     work = make_work(program, fitted)
@@ -99,7 +100,8 @@ def fit(
         return HOPELESS if outcome == GIVEN_UP else np.inf, 1.0, 1.0
     if plan.unseen:
         loss = leave_one_out(program, work, fitted) + exact * count
-        penalty *= 1 + np.log1p(overshoot(program, values, probes, bounds))
+        if is_probed:
+            penalty *= 1 + np.log1p(overshoot(program, values, probes, bounds))
     else:
         loss, others = 0.0, Cases(x, y, has_classes, fitted.function, fitted.noise)
     loss += measure(program, values, work.misses, others, np.inf)

@@ -30,6 +30,8 @@ FIRST_DAMPING = 1e-3
 LEAST_DAMPING = 1e-9
 TRIES = 6  # at one step, each with ten times the damping
 _ROUNDING = 1e-6  # of the diagonal: what float32 sums may be wrong by
+_FACTOR_LIKE = 0.25, 1.5  # the mean square of d log(output) / d log(weight)
+_MOST_GROWTH = 30.0  # of a factor's logarithm in one step
 PRIOR_WEIGHTS = 4.0  # the belief that weights are of size 1 counts as this many weights
 
 
@@ -93,6 +95,26 @@ def _is_hopeless(
     return room < 0 or measure(program, work.registers.values, work.misses, others, room) > room
 
 
+@inlined
+def _bend(
+    work: Work, cases: Cases, rows: int, weights: np.ndarray, trial: np.ndarray, bent: np.ndarray
+) -> bool:
+    """The step to `trial`, in the logarithms of weights that act as factors, if there are any.
+
+    A relative error is linear in those, and they may be wrong by many decades.
+    """
+    whole, is_bent = 0.0, False
+    for output in range(len(cases.noise)):
+        whole = max(whole, rows * cases.noise[output, 2] ** 2)
+    for index in range(len(weights)):
+        weight, bent[index] = weights[index], trial[index]
+        if _FACTOR_LIKE[0] < work.system[index, index] * weight * weight / whole < _FACTOR_LIKE[1]:
+            growth = min(max(trial[index] / weight - 1, -_MOST_GROWTH), _MOST_GROWTH)
+            bent[index] = weight * np.exp(growth)
+            is_bent |= abs(growth) > 0.1
+    return is_bent
+
+
 @allocating
 def descend(
     program: Program,
@@ -111,7 +133,7 @@ def descend(
     A tree that is `TRAINED` is left at its final weights, with their system in `work.factor`.
     """
     system, factor, size = work.system, work.factor, len(weights)
-    added, trial = np.empty(size), np.empty(size)
+    added, trial, bent = np.empty(size), np.empty(size), np.empty(size)
     damping, ridge, loss, needed = FIRST_DAMPING, 0.0, 0.0, bar
     for step in range(plan.steps + 1):
         set_weights(program, weights)
@@ -132,7 +154,8 @@ def descend(
             system[index, size] -= ridge * weights[index]
         for _ in range(TRIES):
             for index in range(size):
-                added[index] = ridge + damping * (system[index, index] + floor)
+                reach = max(weights[index] ** 2, 1.0) if len(cases.noise) else 1.0
+                added[index] = ridge + damping * (system[index, index] + floor / reach)
             if factorise(system, size, added, factor):
                 promised = solve(factor, trial)
                 if not promised > plan.tolerance * objective:
@@ -142,6 +165,13 @@ def descend(
                 set_weights(program, trial)
                 limit = objective - ridge * _squares(trial)
                 gained = limit - measure(program, work.registers.values, work.misses, cases, limit)
+                if len(cases.noise) and _bend(work, cases, plan.rows, weights, trial, bent):
+                    set_weights(program, bent)
+                    own = objective - ridge * _squares(bent)
+                    more = own - measure(program, work.registers.values, work.misses, cases, own)
+                    if more > gained:
+                        trial, bent, limit, gained = bent, trial, own, more
+                    set_weights(program, trial)
                 if gained > 0:
                     for index in range(size):
                         weights[index] = trial[index]

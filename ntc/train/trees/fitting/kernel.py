@@ -68,7 +68,7 @@ def fit(
     split = -(-plan.rows // LANES)
     function, noise, curve, may_be_squared, is_probed = objective
     fitted = given = Cases(x[:split], y[:split], has_classes, function, noise)
-    squared = Cases(x[:split], y[:split], has_classes, np.int64(0), noise[:0])
+    squared = Cases(x[:split], y[:split], has_classes, np.int64(0), noise[:0])  # type: ignore[arg-type]
     work = make_work(program, fitted)
     values = work.registers.values
     state = np.empty(1, np.uint64)

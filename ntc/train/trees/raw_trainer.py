@@ -13,10 +13,10 @@ from ntc.prepare.prepared import Part, Prepared
 from ntc.prepare.steps.scaling import Scaling
 from ntc.train.noise import NEAR_ZERO
 from ntc.train.trainer import Fit
+from ntc.train.trees.sample import Sample
 from ntc.train.trees.trainer import TreeTrainer
 from ntc.train.trees.units import Moments, Rescaled, moments
 
-_SAMPLE = 64
 _WIDE = 30.0  # a column's root mean square over its smallest values
 
 
@@ -26,7 +26,6 @@ class RawTreeTrainer:
     def __init__(self, prepared: Prepared, keeps_small_values: bool = False) -> None:
         """Centring would round off the small values, which a relative error needs."""
         raw = np.concatenate([prepared.train.x, prepared.valid.x])
-        self._sample = raw[:: -(-len(raw) // _SAMPLE)].astype(float)
         x, ones = moments(raw), np.ones(prepared.preparation.outputs)
         has_classes = bool(prepared.preparation.labels)
         y = (
@@ -38,7 +37,7 @@ class RawTreeTrainer:
             x = _uncentred(raw, x)
             x = x._replace(deviation=np.where(x.mean == 0, x.size, x.deviation))
             y = _uncentred(prepared.targets, y)
-        self._average: Any = _middle if keeps_small_values else np.mean
+        self._sample = Sample(raw, _middle if keeps_small_values else np.mean)
         self._variance = float(np.mean(y.deviation**2))
         self._moments = [Moments(*(each.tolist() for each in own)) for own in (x, y)]
 
@@ -78,7 +77,7 @@ class RawTreeTrainer:
 
     def rescaled(self, graph: Graph, weights: Sequence[Any]) -> Rescaled:
         x, y = self._moments
-        return Rescaled(graph, weights, x, y, self._sample, self._average)
+        return Rescaled(graph, weights, x, y, self._sample)
 
 
 def _middle(values: np.ndarray) -> float:

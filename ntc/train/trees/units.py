@@ -4,13 +4,12 @@ Each node gets a unit, and the new tree computes the node's value over its unit.
 whatever unit brings its branch to the size of its neighbours, or to 1 under a function.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from math import inf, isnan, nan, prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ntc.emit.evaluation import apply
 from ntc.ir import Graph, GraphBuilder
 from ntc.ir.annotations import Constant
 from ntc.ops import (
@@ -25,6 +24,7 @@ from ntc.ops import (
     WEIGHT,
     WHOLE_POWER,
 )
+from ntc.train.trees.sample import FixedPart, Sample
 
 DEGREES = {"negate": 1.0, "abs": 1.0, "relu": 1.0, "leaky_relu": 1.0, "square": 2.0, "sqrt": 0.5}
 """The operators for which f(k * x) is k ** degree * f(x), if k is positive."""
@@ -58,16 +58,10 @@ class Rescaled:
     """
 
     def __init__(
-        self,
-        raw: Graph,
-        weights: Sequence[Any],
-        x: Moments,
-        y: Moments,
-        sample: np.ndarray,
-        average: Callable[[np.ndarray], Any] = np.mean,
+        self, raw: Graph, weights: Sequence[Any], x: Moments, y: Moments, sample: Sample
     ) -> None:
-        """`sample` holds some raw cases, and `weights` those that are known."""
-        self._raw, self._x, self._y, self._average = raw, x, y, average
+        """`weights` has those that are known."""
+        self._raw, self._x, self._y = raw, x, y
         self._known = raw.by_owner(weights)
         self._places = {node: at for at, node in enumerate(raw.owners)}
         self._centred: dict[int, tuple[int, int, int]] = {}
@@ -113,28 +107,30 @@ class Rescaled:
         kind, _, arguments, _ = self._raw.rows[operands[1]]
         return arguments[0] if kind is CONSTANT else self._known.get(operands[1]) or 1.0
 
-    def _find_sizes(self, sample: np.ndarray) -> list[float]:
+    def _find_sizes(self, sample: Sample) -> list[float]:
         sizes = [1.0]
-        values: dict[int, Any] = {}  # on the sample, of the nodes without weights
+        parts: list[FixedPart | None] = [None]
         for node, (operator, operands, arguments, _) in enumerate(self._raw.rows[1:-1], 1):
-            own = [sizes[each] for each in operands]
+            part = None
             if operator is WEIGHT:
                 size = _FREE
             elif operator is INDEX:
-                size, values[node] = self._x.size[arguments[0]], sample[:, arguments[0]]
+                size, part = self._x.size[arguments[0]], sample.part(INDEX, *arguments)
             elif operator is CONSTANT:
-                size, values[node] = abs(arguments[0]) or 1.0, arguments[0]
-            elif all(each in values for each in operands):
-                values[node] = apply(operator, [values[each] for each in operands])
-                size = _sane(float(self._average(np.abs(values[node]))))
+                size, part = abs(arguments[0]) or 1.0, sample.part(CONSTANT, *arguments)
+            elif all(map(parts.__getitem__, operands)):
+                part = sample.part(operator, *map(parts.__getitem__, operands))
+                size = _sane(part.size)
             elif operator is SUM or operator is SUBTRACT:
-                size = max(own)
+                size = max(map(sizes.__getitem__, operands))
             elif operator is PRODUCT or operator is DIVIDE:
+                own = [sizes[each] for each in operands]
                 size = all(own) and _sane(prod(own) if operator is PRODUCT else own[0] / own[1])
             else:
-                degree = self._degree(node)
-                size = 1.0 if degree is None else own[0] and _raised(own[0], degree)
+                degree, base = self._degree(node), sizes[operands[0]]
+                size = 1.0 if degree is None else base and _raised(base, degree)
             sizes.append(float(size))
+            parts.append(part)
         return sizes
 
     def _hand_down(self) -> list[float]:

@@ -17,6 +17,7 @@ NEAR_ZERO = 0.02
 _FLOOR = 0.01  # of the smallest target
 _ZERO_COUNT = 1 / 6  # of the smallest target: a Poisson zero then has about its own probability
 _ROUNDING = 1e-6  # of the offset of centred targets in float32
+_AS_ZERO = 1e-3  # floors
 _RANGE = 1e-30  # of the largest target
 
 
@@ -27,7 +28,7 @@ class Noise(NamedTuple):
     zero: np.ndarray
     """What a raw 0 is scaled to."""
     floor: np.ndarray
-    least: np.ndarray
+    zero_size: np.ndarray
     """In floors, the size that a target of 0 is taken to have."""
     factor: np.ndarray
     """Its square makes the mean loss the variance of normal errors that are as likely."""
@@ -41,10 +42,10 @@ class Noise(NamedTuple):
         """Row weights count as precisions, so they leave the likelihood's Jacobian as it is."""
         shares = np.ones(len(y)) if row_weights is None else row_weights.astype(float)
         y, shares = y[shares > 0].astype(float), shares[shares > 0]
-        floor, least = np.transpose(
+        floor, zero_size = np.transpose(
             [_floor(loss, *each) for each in zip((y - zero).T, zero, strict=True)]
         )
-        noise = cls(loss, zero, floor, least / floor, np.ones(len(zero)), 1.0)
+        noise = cls(loss, zero, floor, zero_size / floor, np.ones(len(zero)), 1.0)
         constants = np.average(y, 0, shares), np.median(y, 0)
         plain = np.min([np.average(noise.losses(each, y), 0, shares) for each in constants], 0)
         plain = np.where(plain > 0, plain, 1.0)
@@ -76,7 +77,8 @@ class Noise(NamedTuple):
 
     def target_roots(self, y: np.ndarray) -> np.ndarray:
         """The same, while there is no prediction to go by."""
-        return self._roots(np.maximum(abs(self.in_floors(y)), self.least))
+        sizes = abs(self.in_floors(y))
+        return self._roots(np.where(sizes > _AS_ZERO, sizes, self.zero_size))
 
     def is_likelier(self, predicted: np.ndarray, y: np.ndarray, shares: Any) -> bool:
         """Than normal errors of one size, which win where the fit is exact."""
@@ -96,5 +98,6 @@ def _floor(loss: Loss, values: np.ndarray, zero: float) -> tuple[float, float]:
         return 1.0, 1.0
     reaches_zero = len(sizes) < len(values) or values.min() < 0 < values.max()
     if reaches_zero and not loss.needs_positive:
-        return float(np.quantile(sizes, NEAR_ZERO)), 0.0
+        # A density that is high at 0 would win on any pile of zeros, so they count as typical.
+        return float(np.quantile(sizes, NEAR_ZERO)), exp(np.log(sizes).mean())
     return max(_FLOOR * sizes.min(), rounding), _ZERO_COUNT * sizes.min()

@@ -126,3 +126,8 @@ def test_auto_does_not_repeat_row_weights_that_allow_for_the_noise():
     y = x**2 * (1 + 0.01 * NORMAL)
     assert trained(POWER, "auto", x, y, wt=y**-2).summary["loss"] == "squared"
     assert trained(POWER, "auto", x, y, wt=1 + np.arange(ROWS) % 3).summary["loss"] == "relative"
+
+
+def test_a_pile_of_zeros_is_no_reason_for_the_relative_error():
+    y = np.maximum(UNIFORM + 0.1 * NORMAL, 0)
+    assert trained("start = relu(w * x[0] + w)", "auto", UNIFORM, y).summary["loss"] == "squared"

@@ -1,6 +1,7 @@
 """Writes the source that turns a window of raw values into a graph's input for every step."""
 
 import inspect
+from functools import cache
 
 import numpy as np
 
@@ -11,7 +12,11 @@ from ntc.prepare.source import Source
 from ntc.prepare.steps import history
 from ntc.prepare.steps.cleaning import CARRY
 
-_PARTS = history.mean_known, history.seasonal_pattern, history.smooth, history.History
+
+@cache
+def _history_source() -> list[str]:
+    parts = history.mean_known, history.seasonal_pattern, history.smooth, history.History
+    return [CARRY, *(inspect.getsource(each).rstrip() for each in parts)]
 
 
 def write_inputs(source: Source, preparation: Preparation) -> None:
@@ -21,7 +26,7 @@ def write_inputs(source: Source, preparation: Preparation) -> None:
     places = {feature: at for at, feature in enumerate(preparation.encoded)}
     target, features = preparation.targets[0], preparation.signature.features
     start = places[Feature(target, 1)]
-    source.functions += [CARRY, *(inspect.getsource(each).rstrip() for each in _PARTS)]
+    source.functions += _history_source()
     fill = next(column.fill for column in preparation.inputs if column.name == target)
     body = [
         f"values = carry_forward(x[:, {start}:{start + len(forecast.window)}][:, ::-1])",

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,11 @@ from ntc.tasks.forecasting import Forecasting
 from ntc.tasks.intervals import BAND_LEVEL, shrunken_widths
 from ntc.tasks.regression import Regression
 
-STEPS_TRAINED = 4
+STEPS_TRAINED = 3
 """Of each origin. Its other steps would tell little more."""
-SAMPLED_ORIGINS = 4000
+SAMPLED_ORIGINS = 2500
+"""More would not help a few weights, whose errors come from the times and not from the sample."""
+LONGEST_OVERLAP = 24
 WILDEST = 200.0
 """In units. A window that is nearly constant makes any later change look enormous."""
 
@@ -54,7 +57,7 @@ class DirectForecasting(Forecasting):
         if not (others := direct.other_columns(self.preparation)).any():
             return self.preparation
         module = self.source().load()
-        batches = (x for part in parts for x in part.thinned(SAMPLED_ORIGINS).batches())
+        batches = (x for part in _sampled(parts) for x in part.batches())
         scale = Scaling.fit(map(module.prepare, batches), "magnitude").scale
         scaling = Scaling((0.0,) * len(others), tuple(np.where(others, scale, 1.0).tolist()))
         return replace(self.preparation, input_scaling=scaling)
@@ -64,7 +67,7 @@ class DirectForecasting(Forecasting):
         module, horizon = self.source().load(), self.preparation.horizon
         chance, count = np.random.default_rng(0), min(horizon, STEPS_TRAINED)
         columns: list[list[np.ndarray]] = []
-        for number, part in enumerate(parts):
+        for number, part in enumerate(_sampled(parts)):
             for cases in part.chunks():
                 past = module.history_of(x := module.clean(cases.x))
                 y = (self.actual(cases)[..., 0] - past.newest) / past.unit
@@ -86,7 +89,7 @@ class DirectForecasting(Forecasting):
             for rows in (numbers < len(parts) - 1, numbers == len(parts) - 1)
         )
         # The steps of an origin err together, and so do origins less than a horizon apart.
-        effect = count * (1 + horizon / 3)
+        effect = count * (1 + min(horizon, LONGEST_OVERLAP) / 3)
         return Prepared(self.preparation, train, valid, valid_is_given=True, design_effect=effect)
 
     def source(self) -> Source:
@@ -150,7 +153,7 @@ class DirectForecasting(Forecasting):
         """
 
         def errors_of(parts: Sequence[Cases]) -> np.ndarray:
-            samples = [part.thinned(SAMPLED_ORIGINS) for part in parts if len(part)]
+            samples = [part for part in _sampled(parts) if len(part)]
             errors = [
                 np.abs(self.predict(model, own) - self.actual(own)) / self._spreads(own)
                 for own in samples
@@ -168,3 +171,10 @@ class DirectForecasting(Forecasting):
             else None,
             "checked": checked,
         }
+
+
+def _sampled(parts: Sequence[Cases]) -> list[Cases]:
+    """At random, since every nth origin could fall on the same day of each week."""
+    share, chance = SAMPLED_ORIGINS / max(sum(map(len, parts)), 1), np.random.default_rng(0)
+    kept = (chance.permutation(len(part))[: ceil(share * len(part))] for part in parts)
+    return [part.take(np.sort(rows)) for part, rows in zip(parts, kept, strict=True)]

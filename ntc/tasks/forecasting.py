@@ -118,24 +118,23 @@ class Forecasting(Regression):
         return [(group, series)]
 
     def scorer(self, cases: Cases) -> Scorer:
-        actual, row_weights, units = self.actual(cases), _given_weights(cases), cases.naive_errors
-        assert units is not None
+        actual, row_weights = self.actual(cases), _given_weights(cases)
+        units = np.asarray(cases.naive_errors)[:, None]
 
         def score(predicted: np.ndarray, rows: Any) -> Metrics:
             own = None if row_weights is None else row_weights[rows]
-            scaled = Errors(
-                actual[rows] / units[rows, None], predicted[rows] / units[rows, None], own
-            )
-            return self.score(actual[rows], predicted[rows], own) | scaled.metrics("scaled")
+            metrics = self.score(actual[rows], predicted[rows], own)
+            if isinstance(rows, slice):  # else they are a resample, and MASE has no interval
+                metrics |= Errors(actual / units, predicted / units, own).metrics("scaled")
+            return metrics
 
         return score
 
     def _naive(self, fitted: Sequence[Cases], cases: Cases) -> dict[str, np.ndarray]:
         """Those that reach back far enough for every case."""
         naive = {name: own for name, own in cases.naive.items() if not np.isnan(own).any()}
-        return naive | {
-            "theta": np.maximum(theta(cases, self._forecast), self._floors(cases)[:, None])
-        }
+        lowest = self._floors(cases)[:, None]
+        return naive | {"theta": np.maximum(theta(cases, self._forecast), lowest)}
 
     def details(self, cases: Cases, predictions: dict[str, np.ndarray]) -> dict[str, Any]:
         actual, steps = self.actual(cases), range(self.preparation.horizon)

@@ -8,8 +8,10 @@ from ntc.tasks.scoring import finite
 
 BAND_LEVEL = 0.9
 BAND_UPDATES = 200
-USUAL_WIDTH, USUAL_ORIGINS = 2.7, 15
+USUAL_WIDTH, USUAL_ORIGINS = 2.6, 15
 """In spreads: the half-width before any error is seen, and how many origins that counts as."""
+WILD_ERROR = 1e4
+"""In spreads. It follows a constant past, which has no spread to be a multiple of."""
 
 
 def bands(errors: np.ndarray) -> dict[str, Any]:
@@ -39,9 +41,9 @@ def shrunken_widths(errors: np.ndarray) -> np.ndarray:
     """
     widths = np.full(errors.shape[1], USUAL_WIDTH)
     for step, own in enumerate(errors.T):
-        if len(own := own[~np.isnan(own)]):
+        if len(own := own[own < WILD_ERROR]):
             count = len(own) / (1 + step / 2)
-            seen = np.clip(np.quantile(own, BAND_LEVEL), 1e-9, 1e3)
+            seen = max(np.quantile(own, BAND_LEVEL), 1e-9)
             widths[step] *= (seen / USUAL_WIDTH) ** (count / (count + USUAL_ORIGINS))
     return widths
 

@@ -10,9 +10,9 @@ from ntc.data.columns.zones import clock_of
 from ntc.data.dataset import Reading
 from ntc.data.options import SeriesOptions, items
 from ntc.data.series.lags_and_seasons import with_lags_and_seasons
-from ntc.data.series.reading import Panel
+from ntc.data.series.reading import Panel, Series
 from ntc.data.series.shared_cuts import with_shared_cuts
-from ntc.data.series.timeline import find_timeline, follow_calendar, format_1_timeline
+from ntc.data.series.timeline import Timeline, find_timeline, follow_calendar, format_1_timeline
 from ntc.data.series.windows import Repairs, TooShort, Windows
 from ntc.data.splits import VALID_SHARE
 from ntc.diagnostics import InputError, counted, listed
@@ -23,9 +23,9 @@ from ntc.prepare.preparation import Direct, Forecast, Preparation
 LONGEST_LAG = 10_000
 LONGEST_HORIZON = 10_000
 MOST_NAMED = 5
-MOST_ORIGINS, MOST_VALUES, LEAST_ORIGINS = 12_000, 3_000_000, 4
+MOST_ORIGINS, MOST_VALUES, LEAST_ORIGINS = 4000, 3_000_000, 4
 """A direct forecast trains on so many origins, with so many values, or the least of each series."""
-MORE_PREDICTED = 5
+MORE_PREDICTED = 10
 CYCLE_LENGTHS = {"day": UNITS["day"], "week": UNITS["week"], "month": MONTH, "year": 12 * MONTH}
 
 Cut = Callable[[Windows, Repairs], tuple[Cases, np.ndarray]]
@@ -176,22 +176,21 @@ def _cut(
     direct, width = preparation.forecast.direct, len(preparation.slots) + 3 * preparation.horizon
     most = more * min(MOST_ORIGINS, MOST_VALUES // width) // len(panel.series)
     most = max(most, LEAST_ORIGINS, preparation.horizon + 1 if more > 1 else 0)
+    placed: dict[bytes, tuple[Timeline, np.ndarray]] = {}
     for series in panel.series:
         if panel.group and not direct and len(series.rows) < max(preparation.forecast.lags):
             short[series.name] = TooShort("too few rows: every series is shorter than the lags")
             continue
-        if options.old_rules:
-            timeline = format_1_timeline(series.clock)
-        elif calendar:
-            this = f"the series `{series.name}`" if series.name else "this data"
-            timeline = follow_calendar(series.clock, calendar, whose, this)
-        else:
-            timeline = find_timeline(series.clock)
+        dates = b"".join(np.asarray(own.values).tobytes() for own in series.clock)
+        if dates not in placed:  # Many series have the same.
+            timeline = _timeline(series, calendar, whose, bool(options.old_rules))
+            placed[dates] = timeline, timeline.labels(timeline.ticks[-1] + 1 + preparation.horizon)
+        timeline, ids = placed[dates]
         repairs.counts["irregular"] += not timeline.calendar.regular
         size += (min(timeline.ticks[-1], 2 * most) if direct else timeline.ticks[-1] + 1) * width
         check_size(size, "give fewer --lags or --rows")
         try:
-            windows = Windows(panel, series, timeline, preparation, screened, most)
+            windows = Windows(panel, series, timeline, ids, preparation, screened, most)
             pieces.append(cut(windows, repairs))
         except TooShort as problem:
             short[series.name] = problem
@@ -203,6 +202,15 @@ def _cut(
     cases, parts = zip(*pieces, strict=True)
     joined = _joined(cases) if preparation.forecast.group else cases[0]
     return Reading(joined, preparation, parts=np.concatenate(parts), ordered=True)
+
+
+def _timeline(series: Series, calendar: Calendar | None, whose: str, old_rules: bool) -> Timeline:
+    if old_rules:
+        return format_1_timeline(series.clock)
+    if calendar is None:
+        return find_timeline(series.clock)
+    this = f"the series `{series.name}`" if series.name else "this data"
+    return follow_calendar(series.clock, calendar, whose, this)
 
 
 def _joined(parts: tuple[Cases, ...]) -> Cases:

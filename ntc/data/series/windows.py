@@ -41,17 +41,19 @@ class Windows:
         panel: Panel,
         series: Series,
         timeline: Timeline,
+        ids: np.ndarray,
         preparation: Preparation,
         screened: bool,
         most: int,
     ) -> None:
-        """`most` bounds the origins of a direct forecast: those to train on, test or predict."""
+        """`ids` name every tick and the steps past the end. `most` bounds a direct forecast's
+        origins: those to train on, those to test, and those to predict.
+        """
         forecast, ticks = preparation.forecast, timeline.ticks
         assert forecast is not None
         self.panel, self.series, self.timeline = panel, series, timeline
         self.preparation, self.forecast, self.screened = preparation, forecast, screened
-        size = ticks[-1] + 1 + forecast.horizon  # Every tick, and the steps past the end.
-        self.ids = timeline.labels(size)
+        self.ids, size = ids, len(ids)
         self.values = np.full((size, len(preparation.inputs)), np.nan)
         self.values[ticks] = series.values
         self.parts = np.full(size, "", dtype="U5")

@@ -86,14 +86,19 @@ class History:
         self.unit = np.maximum(change, np.maximum(0.1 * step, 1e-9 * size + 1e-100))
         self.seasons: list[tuple[np.ndarray, np.ndarray]] = []
         for period in periods:
-            values = self.adjusted(values, period, 0.8 if period == periods[-1] else 0.95)
+            values = self.adjusted(values, period, 0.75 if period == periods[-1] else 0.95)
         self.newest = values[:, -1:]
         self.factor = np.ones((len(values), horizon))
         for factor, _ in self.seasons:
             self.factor *= factor
         self.past = (values - self.newest) / self.unit
         self.recent = self.past[:, -150:]
-        self.theta = smooth(self.recent, self.steps, 0, 0.5)
+        self.known: dict[tuple[float, float], tuple] = {}
+
+    def smoothed(self, damping: float, drift: float) -> tuple:
+        if (damping, drift) not in self.known:
+            self.known[damping, drift] = smooth(self.recent, self.steps, damping, drift)
+        return self.known[damping, drift]
 
     def adjusted(self, values: np.ndarray, period: int, memory: float) -> np.ndarray:
         """Without one season: a factor, a sum or a blend, by which leaves the smaller changes."""
@@ -137,9 +142,7 @@ class History:
         return (np.take_along_axis(self.values, place, axis=1) - self.newest) / self.unit
 
     def smoothed_forecast(self, damping: float, drift: float) -> np.ndarray:
-        if (damping, drift) == (0, 0.5):
-            return self.factor * self.theta[0]
-        return self.factor * smooth(self.recent, self.steps, damping, drift)[0]
+        return self.factor * self.smoothed(damping, drift)[0]
 
     def log_forecast(self, damping: float, drift: float) -> np.ndarray:
         values = self.newest + self.unit * self.recent
@@ -176,15 +179,15 @@ class History:
         return self.factor * size * np.stack(path, axis=1)
 
     def fitted_gain(self) -> np.ndarray:
-        return self.theta[1] + 0 * self.steps
+        return self.smoothed(0, 0.5)[1] + 0 * self.steps
 
     def steps_ahead(self) -> np.ndarray:
         return self.steps + 0 * self.unit
 
     def spread(self) -> np.ndarray:
         """In the data's units, about how far a forecast errs. Intervals are multiples of it."""
-        forecast, gain, error = self.theta
-        walk = (gain**2 + 0.05) * (self.steps - 1) * (1 + self.steps / np.minimum(self.count, 40))
-        drifted = 0.6 * (forecast - forecast[:, :1])
-        noise = (error + 1 / self.count) * np.sqrt(1 + walk)
-        return self.unit * self.factor * np.hypot(noise, drifted)
+        (theta, gain, error), damped = self.smoothed(0, 0.5), self.smoothed(0.9, 0.5)[0]
+        walk = 0.4 * gain**2 * (self.steps - 1) * (1 + 3 * self.steps / self.count)
+        noise = (error**2 + 1e-4) * (1 + 20 / self.count) * (1 + walk)
+        trends = (theta - theta[:, :1]) ** 2 + (damped - theta) ** 2
+        return self.unit * self.factor * np.sqrt(noise + trends)

@@ -15,6 +15,7 @@ from ntc.prepare.steps.scaling import Scaling
 from ntc.run.model import Model
 from ntc.run.store.record import FittedConstant
 from ntc.space import Candidate
+from ntc.tasks.direct import DirectForecasting
 from ntc.tasks.lookup import task_of
 from ntc.train.trainer import Fit
 
@@ -37,7 +38,7 @@ def as_law(candidate: Candidate, preparation: Preparation, dataset: Dataset) -> 
     """With the fitted cases in float64, or None if it is no tree for a regression."""
     parts, graph = [part for part in dataset.fitted if len(part)], candidate.graph
     size = sum(map(len, parts)) * preparation.outputs * len(graph.owners)
-    if not graph.is_tree or preparation.labels or size > MOST_VALUES:
+    if not graph.is_tree or preparation.labels or preparation.direct or size > MOST_VALUES:
         return None
     from ntc.train.trees.laws.law import Law  # which loads numba, as networks need not
 
@@ -53,7 +54,10 @@ def unscaled(preparation: Preparation) -> Preparation:
 
 def fitted_arrays(preparation: Preparation, parts: list[Cases]) -> tuple[np.ndarray, np.ndarray]:
     """The prepared inputs in float64, and the targets, which are scaled if they are numbers."""
-    task, prepare = task_of(preparation), preparation.source().load().prepare
+    if isinstance(task := task_of(preparation), DirectForecasting):
+        rows = task.training_data(parts)
+        return np.vstack([rows.train.x, rows.valid.x], dtype=float), rows.targets.astype(float)
+    prepare = preparation.source().load().prepare
     x = np.concatenate([prepare(batch) for part in parts for batch in part.batches()], dtype=float)
     y = np.concatenate([task.actual(part) for part in parts])
     return x, y if preparation.labels else preparation.target_scaling.apply(y[:, 0])

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ntc.api.architectures import GrammarLike
 from ntc.api.runs import search_grammar
 from ntc.data.loading import dataset_from_arrays
+from ntc.tasks.multi_label import THRESHOLD
 
 TABLE_GRAMMAR, SIGNAL_GRAMMAR, IMAGE_GRAMMAR = "sigma-pi", "signal", "image"
 
@@ -136,21 +137,39 @@ class GrammarClassifier(ClassifierMixin, _GrammarEstimator):
     __doc__ = _GrammarEstimator.__doc__
 
     def fit(self, X: Any, y: Any) -> Self:
-        x, labels = self._validated(X, y, ensure_min_samples=2)
+        is_multi_label = is_multilabel(y)
+        x, labels = self._validated(X, y, multi_output=is_multi_label, ensure_min_samples=2)
         check_classification_targets(labels)
+        if is_multi_label:
+            self.classes_, self._answer_type = np.arange(labels.shape[1]), labels.dtype
+            self._search(
+                X,
+                x,
+                pd.DataFrame(labels, columns=y.columns) if isinstance(y, pd.DataFrame) else labels,
+            )
+            return self
         self.classes_ = np.unique(labels)
         self._search(X, x, pd.Series(_plain_labels(labels), name=getattr(y, "name", None)))
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         x = self._inputs(X)
+        if self.model_.preparation.multi_label:
+            return self.model_.predict_proba(x)
         own = self.model_.preparation.labels
         order = [own.index(each) for each in _plain_labels(self.classes_).tolist()]
         return self.model_.predict_proba(x)[:, order]
 
     def predict(self, X: Any) -> np.ndarray:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        probabilities = self.predict_proba(X)
+        if self.model_.preparation.multi_label:
+            return (probabilities > THRESHOLD).astype(self._answer_type)
+        return self.classes_[probabilities.argmax(axis=1)]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
 
 
 def _has_text(x: Any) -> bool:

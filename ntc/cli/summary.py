@@ -61,6 +61,10 @@ def score_lines(scores: dict[str, Any], heading: str, chosen: str | None = None)
             ends = ("..".join(f"{end:.3g}" for end in intervals.get(m, ())) for m in metrics)
             rows.append(["  95% interval", *ends])
     lines = [f"{heading}:", *table(rows)]
+    if "exact_match" in scores["test"]:
+        shown, own = [name for name in metrics if name != "exact_match"], scores["targets"].items()
+        rows = [[name, *(number(values[each]) for each in shown)] for name, values in own]
+        lines += ["All but exact_match are means over the labels:", *table([["", *shown], *rows])]
     if scores["positive"] is not None:
         lines.append(f"  Sensitivity is that to the label {scores['positive']!r}.")
     if steps := scores["steps"]:

@@ -88,6 +88,8 @@ class Dataset:
 
         take([(each.name, each.lag) for each in self.signature.features], self.preparation.targets)
         parts = [self.train, self.valid, self.test]
+        if self.preparation.multi_label:
+            take("multi-label")
         if covariates := self.signature.covariates:
             take([each.name for each in covariates])
         for part in (*parts, *(each.covariates for each in parts if each.covariates is not None)):

@@ -147,8 +147,10 @@ def dataset_from_arrays(
     if x.ndim < 2 or y.ndim not in (1, 2) or len(x) != len(y) or 0 in x.shape:
         raise InputError(f"x and y need a row for each case, not shapes {x.shape} and {y.shape}")
     y = y[:, 0] if y.shape[1:] == (1,) else y
-    if classification and y.ndim > 1:
-        raise InputError("a classifier takes one label for each case")
+    if multi_label := classification and y.ndim > 1:
+        if y.dtype.kind not in "biuf" or not np.isin(y, (0, 1)).all():
+            raise InputError("a classifier takes one label for each case, or columns of 0 and 1")
+        classification = False
     try:
         y = np.array(y.tolist(), dtype=object) if classification else y.astype(float)
     except ValueError:
@@ -169,6 +171,7 @@ def dataset_from_arrays(
         roles = Roles(table, ColumnOptions(), targets, inputs)
         values, words = roles.read_inputs()
         cases, preparation = Cases(values, y, np.arange(len(y)), words=words), roles.preparation()
+    preparation = replace(preparation, multi_label=multi_label)
     reading = usable_cases(Reading(cases, preparation, classification), notes)
     return divide(reading, DataOptions(test=str(test)).test_share or 0.0, seed, notes, None)
 

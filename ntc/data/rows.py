@@ -26,7 +26,7 @@ def row_cases(
     groups, row_weights = roles.read_groups(), roles.read_row_weights(y)
     cases = Cases(np.empty((len(ids), 0)), y, ids, record or "row", groups, row_weights=row_weights)
     cases = replace(cases, places=roles.table.frame.index.to_numpy(), place_name=roles.table.place)
-    own = preparation or roles.preparation()
+    own = preparation or replace(roles.preparation(), multi_label=roles.is_multi_label)
     reading = Reading(cases, own, classes, roles.read_parts())
     reading = with_subjects(reading, roles, bool(preparation), notes)
     values, words = roles._replace(inputs=reading.preparation.inputs).read_inputs()

@@ -37,7 +37,7 @@ def note_sound_score(dataset: Dataset, model: Any, preparation: Preparation) -> 
     if not (dataset.wild_test_rows and len(sound)):
         return []
     task, cases = task_of(preparation), dataset.test.take(sound)
-    name = "accuracy" if preparation.labels else "nmse"
+    name = "accuracy" if preparation.classifies else "nmse"
     predictions = {"model": task.predict(model, cases), **task.baselines(dataset.fitted, cases)}
     figures = []
     for who, predicted in predictions.items():
@@ -84,7 +84,7 @@ def _without_outliers(dataset: Dataset) -> Dataset:
 def _note_codes(cases: Cases, preparation: Preparation) -> list[str]:
     inputs = zip(preparation.inputs, cases.values.T, strict=True)
     columns = {own.name: values for own, values in inputs if not own.categories}
-    if cases.y is not None and not preparation.labels:
+    if cases.y is not None and not preparation.classifies:
         columns |= zip(preparation.targets, cases.y.reshape(len(cases), -1).T, strict=True)
     codes = [
         f"{code:g} in `{name}`"
@@ -102,10 +102,12 @@ def _can_spare(dataset: Dataset, kept: np.ndarray) -> bool:
     parts = np.split(kept, [len(dataset.train)])
     if kept.mean() < 1 - MOST_SKIPPED_SHARE or any(len(own) and not own.any() for own in parts):
         return False
-    if not (labels := dataset.preparation.labels):
+    if not dataset.preparation.classifies:
         return True
     classes = np.concatenate([dataset.task.actual(part) for part in dataset.fitted])
-    return len(np.unique(classes[kept])) == len(labels)
+    if dataset.preparation.multi_label:
+        return bool(np.ptp(classes[kept], axis=0).all())
+    return len(np.unique(classes[kept])) == len(dataset.preparation.labels)
 
 
 def _wild_rows(preparation: Preparation, parts: list[Cases]) -> dict[int, str]:
@@ -120,13 +122,14 @@ def _wild_rows(preparation: Preparation, parts: list[Cases]) -> dict[int, str]:
         columns.append(np.concatenate([_coded(part, at, column.categories) for part in parts]))
     targets = np.concatenate([task.actual(part) for part in parts if len(part)]).astype(float)
     for at, values in enumerate(targets.reshape(len(targets), -1).T):
-        if not preparation.labels:
+        if not preparation.classifies:
             names[len(columns)] = preparation.targets[at]
         columns.append(values)
     words = [own for at, own in enumerate(columns) if at not in names]
     numbers = [columns[at] for at in names]
     cells: dict[int, list[str]] = {}
-    for row, at in _wild_cells(numbers, words, 0 if preparation.labels else preparation.outputs):
+    quantities = 0 if preparation.classifies else preparation.outputs
+    for row, at in _wild_cells(numbers, words, quantities):
         name = list(names.values())[at]
         cells.setdefault(row, []).append(f"column `{name}` ({numbers[at][row]:.10g})")
     return {row: f"{_place(parts, row)}, {' and '.join(own)}" for row, own in cells.items()}

@@ -16,7 +16,7 @@ from ntc.diagnostics import InputError, counted, listed
 from ntc.prepare.cases import Cases
 from ntc.prepare.fitting import fit_columns, note_gaps
 from ntc.prepare.preparation import Preparation
-from ntc.prepare.prepared import group_strata
+from ntc.prepare.prepared import group_strata, rarest_labels
 from ntc.tasks.lookup import task_of
 
 VALID_SHARE = 0.2
@@ -246,6 +246,8 @@ def _hold_out(
     strata = np.zeros(len(rows), dtype=int)
     if reading.classes and cases.y is not None:
         strata = pd.factorize(cases.y[rows])[0]
+    elif reading.preparation.multi_label and cases.y is not None:
+        strata = rarest_labels(cases.y[rows])
     held = _draw(units, strata, share, random)
     if not held.any():
         held = _draw(units, np.zeros_like(strata), max(share, 1 / (units.max() + 1)), random, 1)

@@ -95,6 +95,8 @@ class _Probe:
 
     def predicted(self, y: np.ndarray) -> np.ndarray:
         """Outputs in the targets' units, or as probabilities."""
+        if self.preparation and self.preparation.multi_label:
+            return np.exp(-np.logaddexp(0, -y))
         if self.preparation and self.preparation.labels:
             return np.exp(y - np.logaddexp.reduce(y, axis=-1, keepdims=True))
         return self._floored(y, self.raw)

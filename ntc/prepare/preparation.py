@@ -129,6 +129,8 @@ class Preparation:
     """Inputs that a trained graph never reads, and that a table may therefore lack."""
     covariates: "Preparation | None" = None
     """Of the columns that go beside a signal, which are prepared as a table is."""
+    multi_label: bool = False
+    """Whether each of several targets is yes or no. It then has no `labels`."""
 
     @cached_property
     def slots(self) -> tuple[tuple[Column, int | None], ...]:
@@ -140,6 +142,11 @@ class Preparation:
         known += [Column(PHASES[cycle]) for cycle in self.forecast.cycles]
         past = [(column, lag) for column in self.lagged for lag in window]
         return (*past, *((column, -step) for column in known for step in ahead))
+
+    @property
+    def classifies(self) -> bool:
+        """Whether the graph's outputs are logits."""
+        return bool(self.labels) or self.multi_label
 
     @property
     def is_table(self) -> bool:
@@ -201,7 +208,7 @@ class Preparation:
     def _reserved(self) -> tuple[int, int]:
         """A class has its class weight, a target its bounds and scaling, a forecast its lags."""
         if not (forecast := self.forecast):
-            return 0, self.outputs * (1 if self.labels else 4)
+            return 0, self.outputs * (0 if self.multi_label else 1 if self.labels else 4)
         rolling = sum(map(len, (forecast.peak, *forecast.reach, *forecast.autoregressions)))
         return len(self.slots) + 2 * len(forecast.peak), 4 * self.outputs + rolling
 

@@ -14,7 +14,10 @@ class Part:
     x: np.ndarray
     """float32, (cases, *signature.input), in C order."""
     y: np.ndarray
-    """Scaled targets as float32 (cases, outputs), or class indices as int64 (cases,)."""
+    """Scaled targets, or 0 and 1 for several labels, as float32 (cases, outputs).
+
+    Or else class indices as int64 (cases,).
+    """
     row_weights: np.ndarray | None = None
     """float32 (cases,), with a mean of 1 over both parts. None where all cases count alike."""
     covariates: np.ndarray | None = None
@@ -52,7 +55,7 @@ class Prepared:
     @property
     def variance(self) -> float:
         """Of the targets, so that losses under any two scalings compare. 1 for classes."""
-        if self.preparation.labels:
+        if self.preparation.classifies:
             return 1.0
         return float(self.targets.var(axis=0, dtype=np.float64).mean()) or 1.0
 
@@ -62,6 +65,7 @@ class Prepared:
         if self.ordered or self.valid_is_given:
             return None
         strata = self.targets if self.preparation.labels else np.zeros(len(self.targets), int)
+        strata = rarest_labels(self.targets) if self.preparation.multi_label else strata
         groups = np.arange(len(strata)) if self.groups is None else self.groups
         shuffled = np.random.default_rng(0).permutation(groups.max() + 1)
         return np.argsort(np.lexsort((shuffled, group_strata(groups, strata))))[groups]
@@ -70,6 +74,12 @@ class Prepared:
     def class_shares(self) -> np.ndarray:
         totals = np.bincount(self.targets, self.row_weights, self.preparation.outputs)
         return totals / totals.sum()
+
+
+def rarest_labels(answers: np.ndarray) -> np.ndarray:
+    """Of several labels that are 0 or 1, a number for the rarest that each case has, or 0."""
+    ranks = np.argsort(np.argsort(-answers.sum(axis=0), kind="stable")) + 1
+    return (answers * ranks).max(axis=1).astype(int)
 
 
 def group_strata(groups: np.ndarray, strata: np.ndarray) -> np.ndarray:

@@ -37,6 +37,8 @@ def charts(run: Run) -> list[Chart]:
         return []
     if isinstance(run.model.task, Classification):
         return _roc(run, cases)
+    if preparation.multi_label:
+        return _roc_of_labels(preparation.targets, cases)
     drawn = []
     for target, name in enumerate(preparation.targets[:MOST_TARGETS]):
         if preparation.forecast:
@@ -121,6 +123,19 @@ def _roc(run: Run, cases: TestCases) -> list[Chart]:
         for at, colour in zip(shown, COLOURS, strict=False)
         if 0 < counts[at] < len(cases.actual)
     ]
+    return _roc_chart(curves, note)
+
+
+def _roc_of_labels(names: tuple[str, ...], cases: TestCases) -> list[Chart]:
+    varied = np.flatnonzero(np.ptp(cases.actual, axis=0) > 0)
+    curves = [
+        Series(names[at], *roc_curve(cases.actual[:, at] == 1, cases.predicted[:, at]), colour)
+        for at, colour in zip(varied, COLOURS, strict=False)
+    ]
+    return _roc_chart(curves, f"{len(curves)} of the labels." * (len(curves) < len(names)))
+
+
+def _roc_chart(curves: list[Series], note: str) -> list[Chart]:
     series = [Series("chance", [0, 1], [0, 1], "grey", "dashes"), *curves]
     chart = Chart("ROC curve", "false positive rate", "true positive rate", series, note=note)
     return [chart] if curves else []

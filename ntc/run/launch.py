@@ -58,7 +58,7 @@ def start(
     if reading.annotations and not reads_covariates(grammar):
         reading = replace(reading, intervals=reading.intervals or "none")
     dataset = data if isinstance(data, Dataset) else load_dataset(data, reading, training.seed)
-    training.check_against(dataset.preparation.labels)
+    training.check_against(dataset.preparation.labels, dataset.preparation.multi_label)
     dataset = _with_positive(dataset, training)
     space = Space(grammar, dataset.signature)
     for diagnostic in check_space(space):

@@ -16,7 +16,6 @@ from ntc.ir.footprint import Footprint, footprint
 from ntc.ops import INDEX
 from ntc.prepare.preparation import Preparation
 from ntc.space import Space
-from ntc.tasks.classification import Classification
 from ntc.tasks.lookup import task_of
 from ntc.tasks.task import Task
 
@@ -113,7 +112,7 @@ class Model:
         return _called(self.standalone.predict, x, *self._beside(covariates))
 
     def predict_proba(self, x: Any, covariates: Any = None) -> "np.ndarray":
-        if not isinstance(self.task, Classification):
+        if not self.preparation.classifies:
             raise InputError("this model predicts numbers, so it has no probabilities")
         return _called(self.standalone.predict_proba, x, *self._beside(covariates))
 

@@ -236,7 +236,7 @@ class Runner:
         if models:
             constants = models[0].graph.constants and self.selection.constants(models[0])
             self.record.summary = summarise(models, self.dataset, counts, reason, notes)
-            if "loss" in self.space.grammar.settings and not self.dataset.preparation.labels:
+            if "loss" in self.space.grammar.settings and not self.dataset.preparation.classifies:
                 self.record.summary["loss"] = self.selection.loss(models[0])
             if constants:
                 self.record.summary["constants"] = constants

@@ -104,10 +104,13 @@ class TrainingOptions:
         if self.sensitivity == 0:
             raise InputError("a `sensitivity` of 0 asks for no positive case to be found")
 
-    def check_against(self, labels: Sequence[object]) -> None:
-        """`labels` are the data's classes, and empty where it has numbers as targets."""
+    def check_against(self, labels: Sequence[object], multi_label: bool = False) -> None:
+        """`labels` are the data's classes, and empty where it has numbers or several labels."""
         has = f"{len(labels)} classes" if labels else "numbers as targets"
-        if self.metric not in (None, *(metrics := choices(metrics_for(len(labels))))):
+        metrics = choices(metrics_for(len(labels)))
+        if multi_label:
+            has, metrics = "several labels for each case", ["log_loss"]
+        if self.metric not in (None, *metrics):
             raise InputError(f"the data has {has}, so the metric is one of {', '.join(metrics)}")
         if self.sensitivity and len(labels) != 2:
             raise InputError(f"--sensitivity needs two classes, and the data has {has}")

@@ -25,7 +25,7 @@ class Loss:
     """
     torch: str = ""
     """The same in `torch.nn.functional`, which is faster, for a loss that needs no spread."""
-    link: Literal["identity", "softmax"] = "identity"
+    link: Literal["identity", "softmax", "sigmoid"] = "identity"
     is_built_in: bool = False
     """Whether the trees' kernel has it written out. Its mean is then a score as it stands."""
     deviation: str = ""
@@ -56,6 +56,13 @@ _POISSON = f"2 * {_SIZE} * ({_RATIO} * log({_RATIO}) - ({_RATIO} - 1))"
 
 LOSSES = {
     "log": Loss(torch="cross_entropy", link="softmax", is_built_in=True),
+    # Of a logit, as a deviance: twice the log-loss, and noise of 1 / sqrt(p * (1 - p)).
+    "binary": Loss(
+        "abs(x) + x * (1 - 2 * y) + 2 * log(1 + exp(-abs(x)))",
+        "binary_cross_entropy_with_logits",
+        "sigmoid",
+        deviation="exp(min(abs(x), 30) / 2) + exp(-abs(x) / 2)",
+    ),
     "squared": Loss("x * x", "mse_loss", is_built_in=True),
     "absolute": Loss("abs(x)", "l1_loss"),
     # The square up to 1.345 spreads, and its tangent beyond: 95% as efficient on normal errors.

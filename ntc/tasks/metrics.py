@@ -11,8 +11,8 @@ Metrics = dict[str, float | None]
 @dataclass(frozen=True)
 class Metric:
     compute: Callable[[Any], float | None]
-    """From `scoring.Errors` for numbers, or `scoring.Decisions` for classes."""
-    targets: Literal["numbers", "scaled", "classes", "two classes"]
+    """From `scoring.Errors` for numbers, `scoring.Decisions` for classes, or `scoring.Answers`."""
+    targets: Literal["numbers", "scaled", "classes", "two classes", "several labels"]
     """`scaled` is a forecast's numbers, over the mean seasonal change before each origin."""
     spoken: str = ""
     """Where that is not just its name."""
@@ -72,6 +72,8 @@ METRICS = {
     "specificity": Metric(
         lambda d: d.recalls.get(1 - d.positive), "two classes", rises=True, choosable=False
     ),
+    "f1": Metric(lambda a: a.mean("f1"), "several labels", "F1", rises=True, choosable=False),
+    "exact_match": Metric(lambda a: a.exact_match, "several labels", rises=True, choosable=False),
 }
 
 

@@ -76,6 +76,36 @@ class Decisions:
         return {name: finite(each.compute(self)) for name, each in suited.items()}
 
 
+class Answers:
+    """Several labels that are each 0 or 1. Unknown (NaN) ones are not scored."""
+
+    def __init__(
+        self, actual: np.ndarray, probabilities: np.ndarray, row_weights: np.ndarray | None = None
+    ) -> None:
+        counts, known = _relative(row_weights, len(actual)), ~np.isnan(actual)
+        self.by_label: dict[int, Metrics] = {}
+        wrong = np.zeros(len(actual), bool)
+        for at in np.flatnonzero(known.any(axis=0)):
+            rows = known[:, at]
+            yes, chances = actual[rows, at].astype(int), probabilities[rows, at]
+            own = Decisions(yes, np.column_stack([1 - chances, chances]), 1, counts[rows])
+            found, missed = 2 * own.mean(own.correct * yes), own.mean(~own.correct)
+            f1 = found / (found + missed) if found + missed else None
+            self.by_label[int(at)] = own.metrics() | {"f1": f1}
+            wrong[rows] |= ~own.correct
+        self.exact_match = float(np.average(~wrong, weights=counts))
+
+    def mean(self, metric: str) -> float | None:
+        """Over the labels for which it is defined."""
+        values = [value for own in self.by_label.values() if (value := own[metric]) is not None]
+        return float(np.mean(values)) if values else None
+
+    def metrics(self) -> Metrics:
+        own = {name: each for name, each in METRICS.items() if each.targets == "several labels"}
+        means = {name: self.mean(name) for name in metrics_for(2)}
+        return means | {name: each.compute(self) for name, each in own.items()}
+
+
 def _auc(is_positive: np.ndarray, scores: np.ndarray, row_weights: np.ndarray) -> float | None:
     """The chance that a positive case outscores a negative one, with ties as half."""
     if is_positive.all() or not is_positive.any() or np.isnan(scores).any():

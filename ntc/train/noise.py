@@ -56,6 +56,9 @@ class Noise(NamedTuple):
     @classmethod
     def of(cls, loss: Loss, prepared: Prepared) -> "Noise":
         preparation = prepared.preparation
+        if loss.link == "sigmoid":  # logits need no floor, and half the deviance is the log-loss
+            ones = np.ones(preparation.outputs)
+            return cls(loss, 0 * ones, ones, ones, ones / np.sqrt(2), 0.5)
         zero = preparation.target_scaling.apply(np.zeros(preparation.outputs))
         return cls.fit(loss, prepared.targets, zero, prepared.row_weights)
 

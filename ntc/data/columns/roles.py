@@ -8,7 +8,13 @@ import pandas as pd
 
 from ntc.data.columns.classes import read_classes
 from ntc.data.columns.dates import read_clock
-from ntc.data.columns.targets import are_classes, has_target, read_targets
+from ntc.data.columns.targets import (
+    are_answers,
+    are_classes,
+    has_target,
+    read_answers,
+    read_targets,
+)
 from ntc.data.options import ColumnOptions
 from ntc.data.readers.table import Table
 from ntc.diagnostics import InputError
@@ -35,6 +41,11 @@ class Roles(NamedTuple):
 
     def take(self, rows: np.ndarray | slice) -> "Roles":
         return self._replace(table=self.table.take(rows))
+
+    @property
+    def is_multi_label(self) -> bool:
+        is_free = self.options.task != "regression" and not self.options.old_rules
+        return is_free and are_answers(self.table, list(self.targets))
 
     def preparation(self, forecast: Forecast | None = None) -> Preparation:
         names, targets = tuple(self.table.names), tuple(self.targets)
@@ -78,6 +89,13 @@ class Roles(NamedTuple):
                 raise InputError("--class makes classes, so it does not go with a regression")
             spec = self.options.classes
             return read_classes(self.table, names, spec, bool(preparation), notes), True
+        if names and (preparation.multi_label if preparation else self.is_multi_label):
+            if not preparation:
+                notes.append(
+                    f"Each of the {len(names)} targets is yes or no, so each gets a probability; "
+                    "--task regression takes 0 and 1 as quantities."
+                )
+            return read_answers(self.table, names), False
         worded = [] if preparation else self.table.named_by(self.options, "categories")
         declared = len(names) == 1 and names[0] in worded and not self.table.old_cells
         classes = True if declared else classes

@@ -14,8 +14,12 @@ from ntc.prepare.steps.encoder import GAPS
 
 MOST_NUMBERED_CLASSES = 10
 LEAST_CASES_PER_CLASS = 5
+SAMPLE = 1000
 WHOLE_NUMBER = r"-?[1-9]\d{0,17}|0"
 ANSWERS = {"true", "false", "yes", "no"}
+YES_OR_NO = dict.fromkeys(("1", "true", "yes", "y"), 1.0) | dict.fromkeys(
+    ("0", "false", "no", "n"), 0.0
+)
 
 
 def are_classes(table: Table, names: list[str], task: str | None, notes: list[str]) -> bool:
@@ -26,7 +30,10 @@ def are_classes(table: Table, names: list[str], task: str | None, notes: list[st
     words = any(table.kind(name) == "text" for name in names)
     if len(names) > 1:
         if task == "classification" or words:
-            raise InputError("several targets must all be numbers: classify one column at a time")
+            raise InputError(
+                "several targets must all be numbers, or all be yes or no: "
+                "classify any other column by itself"
+            )
         return False
     if task or words:
         return task != "regression"
@@ -42,6 +49,29 @@ def are_classes(table: Table, names: list[str], task: str | None, notes: list[st
         )
         return True
     return len(distinct) == 2
+
+
+def are_answers(table: Table, names: list[str]) -> bool:
+    """Whether there are several targets, and each is yes or no."""
+
+    def is_answer(name: str) -> bool:
+        if table.frame[name].iloc[:SAMPLE].nunique() > SAMPLE // 50:
+            return False  # without spelling out every number of a quantity
+        words = table.coded(name)[0]
+        return len(words) > 0 and all(word.lower() in YES_OR_NO for word in words)
+
+    return len(names) > 1 and all(map(is_answer, names))
+
+
+def read_answers(table: Table, names: list[str]) -> np.ndarray:
+    """1 for yes, 0 for no and NaN for a gap, by row and target."""
+    columns = []
+    for name in names:
+        words, codes = table.coded(name)
+        answers = np.array([*(YES_OR_NO.get(word.lower(), -1) for word in words), np.nan])[codes]
+        table.refuse(answers < 0, name, "a label is yes or no, true or false, or 1 or 0")
+        columns.append(answers)
+    return np.column_stack(columns)
 
 
 def read_targets(

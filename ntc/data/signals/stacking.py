@@ -39,6 +39,7 @@ def signal_cases(
         tuple(roles.targets if roles else ()),
         signal=Signal(values.shape[2:], signals.rate, uneven, signals.layouts),
         reading={"channels": signals.channel_spec} if signals.channel_spec else {},
+        multi_label=bool(roles and roles.is_multi_label),
     )
     is_free = roles is None or (roles.options.avoids_leaks and not roles.options.group)
     if signals.patients is not None and is_free:

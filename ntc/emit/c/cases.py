@@ -65,7 +65,7 @@ def why_beyond_floats(preparation: Preparation, predict: Callable[..., Any]) -> 
     usual = [pair for table in tables for pair in _usual(table).values()]
     if _is_beyond(np.abs(usual).sum(axis=1)):
         return cause.format("inputs")
-    if preparation.labels:
+    if preparation.classifies:
         return None
     with np.errstate(all="ignore"):
         within = [each[::2] for each in draw_cases(preparation, 16).arguments]

@@ -63,7 +63,7 @@ def compare(model: ModelSpec, forward: Forward, cases: DrawnCases, found: np.nda
     nudged = [predicted(each) for each in [_nudged(model, forward)] * NUDGES]
     stepped = [predicted(_stepped(model, forward, sign)) for sign in (-1, 1)]
     allowed = 30 * np.abs(nudged - expected).max(axis=0) + np.abs(stepped - expected).max(axis=0)
-    allowed += NUDGE * (np.abs(expected) + 1e-3 * bool(task.preparation.labels))
+    allowed += NUDGE * (np.abs(expected) + 1e-3 * task.preparation.classifies)
     judged = np.isfinite(allowed) & (np.abs(expected) < LARGEST_FLOAT)
     if not judged.any():
         raise ExportError("the model gives no finite prediction to check an export against")

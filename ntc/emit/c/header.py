@@ -129,6 +129,8 @@ def _outputs(task: Task) -> list[str]:
     if preparation.labels:
         return [f"`output` gets the probability of each label of {preparation.targets[0]}:", *names]
     head = "`output` gets, in the data's own units:"
+    if preparation.multi_label:
+        head = "`output` gets the probability that each label holds:"
     if preparation.horizon > 1:
         head = f"`output` gets {preparation.horizon} steps from t on. Each has, in its units:"
     return [head, *names, *task.decision_rule()]

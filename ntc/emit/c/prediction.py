@@ -52,7 +52,9 @@ class PredictionWriter:
             body.add(f"{forward}(input);")
             if preparation.labels:
                 body.add(f"softmax(y, {preparation.outputs});")
-            value = "y[i]" if preparation.labels else f"in_units(y[i], &{self._targets()}[i])"
+            value = "sigmoid(y[i])" if preparation.multi_label else "y[i]"
+            if not preparation.classifies:
+                value = f"in_units(y[i], &{self._targets()}[i])"
             body.add(f"for (int i = 0; i < {preparation.outputs}; i++) output[i] = (float){value};")
         head = f"void {unit.name}_predict(const float *input, float *output)"
         unit.definitions.append(body.function(head))

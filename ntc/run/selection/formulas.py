@@ -28,6 +28,6 @@ def with_formulas(
     for at in wanted:
         spec = ModelSpec(graphs[at], models[at].weights, models[at].preparation)
         with suppress(ExportError):
-            terms = readable_terms(spec, x, None if preparation.labels else y)
+            terms = readable_terms(spec, x, None if preparation.classifies else y)
             models[at] = models[at].changed(terms=to_rows(terms))
     return models

@@ -38,7 +38,7 @@ def as_law(candidate: Candidate, preparation: Preparation, dataset: Dataset) -> 
     """With the fitted cases in float64, or None if it is no tree for a regression."""
     parts, graph = [part for part in dataset.fitted if len(part)], candidate.graph
     size = sum(map(len, parts)) * preparation.outputs * len(graph.owners)
-    if not graph.is_tree or preparation.labels or preparation.direct or size > MOST_VALUES:
+    if not graph.is_tree or preparation.classifies or preparation.direct or size > MOST_VALUES:
         return None
     from ntc.train.trees.laws.law import Law  # which loads numba, as networks need not
 
@@ -60,7 +60,7 @@ def fitted_arrays(preparation: Preparation, parts: list[Cases]) -> tuple[np.ndar
     prepare = preparation.source().load().prepare
     x = np.concatenate([prepare(batch) for part in parts for batch in part.batches()], dtype=float)
     y = np.concatenate([task.actual(part) for part in parts])
-    return x, y if preparation.labels else preparation.target_scaling.apply(y[:, 0])
+    return x, y if preparation.classifies else preparation.target_scaling.apply(y[:, 0])
 
 
 def may_be_law(candidate: Candidate) -> bool:

@@ -21,7 +21,7 @@ JUDGED_ROWS = 32768
 def check_targets(losses: Iterable[str], dataset: Dataset) -> None:
     """For the losses that a grammar may choose."""
     strict = [name for name in losses if LOSSES[name].needs_positive]
-    if not strict or dataset.preparation.labels:
+    if not strict or dataset.preparation.classifies:
         return
     values = np.concatenate([dataset.task.actual(part)[:, 0] for part in dataset.fitted])
     for name, least in zip(dataset.preparation.targets, values.min(axis=0), strict=True):
@@ -34,7 +34,7 @@ def check_targets(losses: Iterable[str], dataset: Dataset) -> None:
 
 def with_valid_predictions(preparation: Preparation, settings: Settings) -> Preparation:
     """A forecast has a floor of its own."""
-    is_regression = not (preparation.labels or preparation.forecast)
+    is_regression = not (preparation.classifies or preparation.forecast)
     if not (is_regression and LOSSES[setting(settings, "loss")].needs_positive):
         return preparation
     bounds = preparation.target_bounds.not_negative(preparation.outputs)

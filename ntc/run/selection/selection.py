@@ -139,7 +139,8 @@ class Selection:
     def _simplified(self, trials: list[Trial]) -> list[Model]:
         """The front, where the grammar asks for that and the best is a tree that allows it."""
         candidates = [self._candidate(trial) for trial in trials]
-        if setting(candidates[0].settings, "simplify") == "off" or self.dataset.preparation.labels:
+        is_off = setting(candidates[0].settings, "simplify") == "off"
+        if is_off or self.dataset.preparation.classifies:
             return []
         is_forecast = bool(self.dataset.preparation.forecast)
         if is_forecast or not self.space.grammar.sites:
@@ -165,10 +166,10 @@ class Selection:
         if idle := idle_settings(best.settings, is_tree):
             kind = "tree" if is_tree else "network"
             self.notes.append(f"Without effect, as the model is a {kind}: {listed(idle)}.")
-        if "loss" in best.settings and self.dataset.preparation.labels:
+        if "loss" in best.settings and self.dataset.preparation.classifies:
             self.notes.append("Without effect, as classes train on the log-loss: `loss`.")
         metric, loss = self.training.metric, setting(best.settings, "loss")
-        is_other = LOSSES[loss].deviation and not self.dataset.preparation.labels
+        is_other = LOSSES[loss].deviation and not self.dataset.preparation.classifies
         if is_tree and metric and (is_other or not METRICS[metric].suits_trees):
             self.notes.append(
                 "Trees are ranked by their leave-one-out log-loss or "

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import cast
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from ntc.ir import Graph, Weights
@@ -14,6 +15,8 @@ from ntc.ops import BUILT_IN
 
 FACTORS = np.geomspace(1 / 8, 8, 85).tolist()
 HEAD_FACTORS = np.geomspace(1 / 4, 256, 61).tolist()
+NEWTON_STEPS = 25
+"""Each moves the logits by at most 1 in the root mean square."""
 SPREAD = 0.5
 """Of the normal prior on a factor's logarithm. A few cases, all right, then earn no certainty."""
 
@@ -34,6 +37,29 @@ def head_factor(outputs: Tensor, labels: Tensor, row_weights: Tensor) -> float:
         HEAD_FACTORS,
         key=lambda factor: (shares @ ((factor * outputs).logsumexp(1) - factor * aimed)).item(),
     )
+
+
+def label_logits(outputs: Tensor, answers: Tensor, row_weights: Tensor) -> tuple[Tensor, Tensor]:
+    """For labels that are 0 or 1, the factors and shifts from a regression's outputs to logits.
+
+    It is a logistic regression for each, with one more case imagined that is half yes.
+    """
+    shares, count = row_weights.double() / row_weights.sum(), row_weights.count_nonzero().item()
+    aimed = (answers.double() * count + 0.5) / (count + 1)
+    middle, usual = shares @ outputs.double(), (shares @ aimed).logit()
+    x = torch.stack([outputs - middle, torch.ones_like(aimed)], -1)
+    line = torch.stack([torch.zeros_like(usual), usual], -1)
+    for _ in range(NEWTON_STEPS):
+        chances = (x * line).sum(-1).sigmoid()
+        slope = torch.einsum("r,rl,rli->li", shares, aimed - chances, x)
+        bend = torch.einsum(
+            "rli,rlj->lij", x * (shares[:, None] * chances * (1 - chances))[..., None], x
+        )
+        step = torch.linalg.solve(bend + 1e-9 * torch.eye(2, device=x.device), slope)
+        line += step / ((x * step).sum(-1).square().T @ shares).sqrt().clamp(min=1)[:, None]
+    # Left-out outputs that tell nothing fall where the label is yes, which is no use on new cases.
+    factors, shifts = line.where(line[:, :1] > 0, torch.stack([0 * usual, usual], -1)).T
+    return factors, shifts - factors * middle
 
 
 def best_factor(loss: Callable[[float], float]) -> float:

@@ -13,7 +13,7 @@ from ntc.emit import build_module, read_weights
 from ntc.ir import Graph, Weights
 from ntc.ir.builder import live_nodes
 from ntc.ops.settings import Settings
-from ntc.train.networks.calibration import head_factor
+from ntc.train.networks.calibration import head_factor, label_logits
 from ntc.train.networks.descent import Effort
 from ntc.train.networks.fitting import Fitter, Start
 from ntc.train.networks.members import descended, has_head, part_of
@@ -28,7 +28,9 @@ class Tuning(NamedTuple):
     """What a head chose by cases that it had not seen."""
 
     penalty: float
-    factor: float
+    factor: float | Tensor
+    """From its outputs to logits. Several labels each have their own, and a shift."""
+    shift: float | Tensor = 0.0
 
 
 class Solved(NamedTuple):
@@ -115,11 +117,14 @@ def solve_head(
         arrays = {name: np.full(tensor.shape, nan, np.float32) for name, tensor in tensors}
         return Solved([*weights[:-1], arrays], torch.full_like(y, nan))
     found = ridge(x, y, fitted, judged, [tuning.penalty] if tuning else PENALTIES)
-    if tuning is None:
+    if tuning is None and fitter.task.preparation.multi_label:
+        tuning = Tuning(found.penalty, *label_logits(found.unseen, fitter.y, judged))
+    elif tuning is None:
         factor = head_factor(found.unseen, fitter.y, judged) if fitter.classes else 1.0
         tuning = Tuning(found.penalty, factor)
-    weight, bias, unseen = (
-        (tuning.factor * each).float() for each in (found.weight, found.bias, found.unseen)
+    weight = (tuning.factor * found.weight.T).T.float().contiguous()
+    bias, unseen = (
+        (tuning.factor * own + tuning.shift).float() for own in (found.bias, found.unseen)
     )
     arrays = {"weight": weight.cpu().numpy(), "bias": bias.cpu().numpy()}
     return Solved([*weights[:-1], arrays], unseen, tuning)

@@ -191,9 +191,10 @@ class Fitter:
 
     def _targets(self, settings: Settings, cases: Tensor) -> Tensor:
         """Labels are smoothed towards the classes' shares, so that a rare class stays rare."""
-        if not (self.classes and (smoothing := float(setting(settings, "smoothing")))):
+        smoothing = float(setting(settings, "smoothing"))
+        if not (self.task.preparation.classifies and smoothing):
             return self.y
-        targets = F.one_hot(self.y, self.classes).float()
+        targets = F.one_hot(self.y, self.classes).float() if self.classes else self.y
         return targets.lerp(targets[cases].mean(0), smoothing)
 
     def _module(self, graph: Graph, weights: Start) -> nn.Module:

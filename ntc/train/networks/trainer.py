@@ -47,6 +47,8 @@ class NetworkTrainer:
             shares = prepared.class_shares if self.fitter.classes else [1.0]
             logits = torch.tensor(shares, dtype=torch.float32, device=self.device).log()
             self.centre = logits - logits.mean()
+            if prepared.preparation.multi_label:
+                self.centre = self.fitter.y.mean(0).logit(eps=1e-6)
             self.fitter.load_kernels()
 
     def train(
@@ -165,7 +167,8 @@ class NetworkTrainer:
         return cases, means
 
     def _calibrates(self, member: Member) -> bool:
-        return bool(self.fitter.classes and member.held_out.any()) and can_rescale(member.graph)
+        is_judged = self.prepared.preparation.classifies and member.held_out.any()
+        return bool(is_judged) and can_rescale(member.graph)
 
     def _factor(self, members: list[Member], outputs: Tensor, cases: Tensor) -> float:
         if not all(map(self._calibrates, members)):

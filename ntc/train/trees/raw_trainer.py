@@ -27,7 +27,7 @@ class RawTreeTrainer:
         """Centring would round off the small values, which a relative error needs."""
         raw = np.concatenate([prepared.train.x, prepared.valid.x])
         x, ones = moments(raw), np.ones(prepared.preparation.outputs)
-        has_classes = bool(prepared.preparation.labels)
+        has_classes = prepared.preparation.classifies
         y = (
             Moments(0 * ones, ones, ones)
             if has_classes

@@ -70,6 +70,7 @@ class TreeTrainer:
         x = to_blocks(*(part.x for part in parts), order=order)
         if self._has_classes:
             targets = targets[:, None] == np.arange(outputs)
+        if prepared.preparation.classifies:
             self._variance = 1.0
             bounds = np.tile([-1e30, 1e30], (outputs, 1))  # a logit need only be finite
         else:
@@ -124,7 +125,8 @@ class TreeTrainer:
                 break
             best = fit
         is_short_series = self._is_series and self._all.scored <= SCORED_ROWS
-        if is_short_series and not self._has_classes and _shrinkage(settings):
+        is_regression = not self._prepared.preparation.classifies
+        if is_short_series and is_regression and _shrinkage(settings):
             return self._anchored(graph, settings, best.weights)
         return best.weights
 

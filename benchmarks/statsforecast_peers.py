@@ -18,7 +18,9 @@ def main() -> None:
         began, forecasts = time.process_time(), {}
         for name, values in job["series"].items():
             found = peer(job["season"]).forecast(np.array(values), job["horizon"], level=[90])
-            forecasts[name] = [np.asarray(found[key]).tolist() for key in ("mean", "lo-90", "hi-90")]
+            forecasts[name] = [
+                np.asarray(found[key]).tolist() for key in ("mean", "lo-90", "hi-90")
+            ]
         results[peer.__name__] = {"seconds": time.process_time() - began, "forecasts": forecasts}
     json.dump(results, sys.stdout)
 

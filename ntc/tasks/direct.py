@@ -89,7 +89,7 @@ class DirectForecasting(Forecasting):
             for rows in (numbers < len(parts) - 1, numbers == len(parts) - 1)
         )
         # The steps of an origin err together, and so do origins less than a horizon apart.
-        effect = count * (1 + min(horizon, LONGEST_OVERLAP) / 3)
+        effect = max(1.0, count * (3 + min(horizon, LONGEST_OVERLAP)) / 7)
         return Prepared(self.preparation, train, valid, valid_is_given=True, design_effect=effect)
 
     def source(self) -> Source:

@@ -6,12 +6,13 @@ case and step. Changes are measured from the newest value without its season, in
 
 import numpy as np
 
-LEAST_HISTORY = 40
+LEAST_HISTORY, PLAIN_HISTORY = 40, 150
 
 
 def history_for(periods: tuple[int, ...]) -> int:
     """The values to look back on: twelve of the longest season, or down to four of a long one."""
-    period = max(periods, default=1)
+    if not (period := max(periods, default=0)):
+        return PLAIN_HISTORY
     return max(LEAST_HISTORY, min(12 * period, max(4 * period, 320)))
 
 

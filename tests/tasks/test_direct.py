@@ -1,0 +1,176 @@
+"""Direct forecasts and the grammar `forecast`, as a user meets them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ntc
+from ntc.data.loading import load_dataset
+from ntc.data.options import DataOptions
+from ntc.diagnostics import InputError
+from ntc.prepare.source import load_source
+from ntc.prepare.steps.history import History
+
+QUICK = {"evaluations": 20, "jobs": 1}
+
+
+def dated(values, step="MS", **columns):
+    dates = pd.date_range("2010-01-01", periods=len(values), freq=step)
+    return pd.DataFrame({"date": dates, **columns, "sales": values})
+
+
+def monthly(count, seed=0):
+    """A season that grows with the trend, and 2% of noise."""
+    months, noise = np.arange(count), np.random.default_rng(seed).normal(1, 0.02, count)
+    return (100 + months) * (1 + 0.3 * np.sin(2 * np.pi * months / 12 + seed)) * noise
+
+
+def architecture(start):
+    return ntc.parse_grammar(f"start = {start}\ntrain forecast = direct\ntrain scale = standard")
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("direct") / "run"
+    ntc.search_grammar("forecast", dated(monthly(108)[:96]), folder, horizon=12, **QUICK)
+    return ntc.open_run(folder)
+
+
+def test_the_horizon_is_the_only_option_needed(run):
+    ahead, actual = ntc.predict_data(run, dated(monthly(108)[:96])).table[-12:], monthly(108)[96:]
+    assert ahead.date.tolist() == [f"2018-{month:02}-01" for month in range(1, 13)]
+    assert np.abs(ahead.prediction / actual - 1).mean() < 0.035
+    assert ((ahead.lower < actual) & (actual < ahead.upper)).sum() >= 10
+    baselines = {name: scores["mase"] for name, scores in run.summary["baselines"].items()}
+    assert run.summary["test"]["mase"] < 0.6 * baselines["seasonal-naive"]
+    assert baselines["theta"] < 0.7 * baselines["seasonal-naive"]
+    assert "MASE" in (run.path / "report.html").read_text()
+
+
+def test_model_py_holds_it_all_and_follows_any_scale(run):
+    model, values = load_source((run.path / "model.py").read_text()), monthly(108)[:96][::-1]
+    assert "ntc." not in (run.path / "model.py").read_text().split('"""', 2)[2]
+    small, large = model.predict([values, 1e6 * values])
+    assert small == pytest.approx(run.model.predict([values])[0])
+    assert large == pytest.approx(1e6 * small)
+    short = np.r_[values[:30], np.full(66, np.nan)]
+    assert model.predict([short, values])[0] == pytest.approx(model.predict([short])[0])
+
+
+def test_exports_work_or_refuse_by_name(run):
+    assert "smoothed_forecast" in run.model.export("formula")
+    assert "class History" in run.model.export("torch")
+    for target in ("c", "onnx"):
+        with pytest.raises(InputError, match="smoothed_forecast"):
+            run.model.export(target)
+    assert "ram" not in run.summary
+
+
+def test_nothing_of_the_test_rows_reaches_training():
+    options, values = DataOptions(horizon=6, summaries="steps_ahead(),season(1)"), monthly(80)
+    first, second = (
+        load_dataset(dated(own), options).prepare()
+        for own in (values, np.r_[values[:60], 3 * values[60:]])
+    )
+    assert np.array_equal(first.targets, second.targets)
+    assert np.array_equal(first.valid.x, second.valid.x)
+
+
+def test_mase_is_over_the_seasonal_change_before_the_origin():
+    values = monthly(60)
+    table = dated(values, part=["train"] * 54 + ["test"] * 6)
+    summary = ntc.train_architecture(architecture("0 * w"), table, horizon=6, split="part").summary
+    error, unit = np.abs(values[54:] - values[42:48]), np.abs(values[12:54] - values[:42])
+    assert summary["baselines"]["seasonal-naive"]["mase"] == pytest.approx(
+        error.mean() / unit.mean()
+    )
+
+
+@pytest.mark.parametrize("count", [5, 9, 14])
+def test_a_short_series_goes_on_along_its_trend(count):
+    table = dated(10 + 2.0 * np.arange(count), "YS")
+    found = ntc.predict_data(ntc.search_grammar("forecast", table, horizon=6, **QUICK), table).table
+    assert found.prediction.iloc[-1] - table.sales.iloc[-1] == pytest.approx(12, abs=4)
+    assert (found.lower < found.upper).all()
+
+
+def test_series_of_any_size_share_a_model_and_keep_their_keys():
+    keys = [(store, item) for store in ("north", "a, b") for item in ("tea", "jam")]
+    table = pd.concat(
+        dated(100.0**at * monthly(66, at), store=store, item=item)
+        for at, (store, item) in enumerate(keys)
+    )
+    past = table[table.date < "2015"]
+    run = ntc.search_grammar("forecast", past, horizon=6, group=["store", "item"], **QUICK)
+    ahead = ntc.predict_data(run, past).table.query("date >= '2015'")
+    assert list(ahead.columns[:3]) == ["store", "item", "date"]
+    assert list(zip(ahead.store[::6], ahead.item[::6], strict=True)) == keys
+    assert ahead.prediction.tolist() == pytest.approx(
+        table.sales[table.date >= "2015"].tolist(), 0.12
+    )
+
+
+@pytest.mark.parametrize("words", [False, True])
+def test_a_known_column_acts_on_its_own_step(words):
+    chance = np.random.default_rng(0)
+    offers = chance.random(203) < 0.2
+    offers[-3:] = False, True, False
+    sales = np.r_[(50 + 20 * offers + chance.normal(size=203))[:200], [np.nan] * 3]
+    table = dated(sales, "YS", offer=np.where(offers, "on", "off") if words else 1.0 * offers)
+    picked = 'x["offer=on", lag=0]' if words else 'x["offer", lag=0]'
+    grammar = architecture(f"smoothed_forecast(0, 0) + w * {picked} + w")
+    run = ntc.train_architecture(grammar, table, horizon=3, known="offer")
+    assert ntc.predict_data(run, table).table.prediction[-3:].tolist() == pytest.approx(
+        [50, 70, 50], 0.1
+    )
+
+
+@pytest.mark.parametrize("options", [{"lags": 2}, {"summaries": "steps_ahead()"}])
+def test_row_weights_count_in_training_and_in_scores(options):
+    values, weights = monthly(60), np.r_[np.full(30, 1.0), np.full(29, 3.0), 0]
+    table = dated(values, worth=weights)
+    dataset = load_dataset(table, DataOptions(weights="worth", **options))
+    row_weights = dataset.prepare().row_weights
+    assert row_weights[-1] == pytest.approx(3 * row_weights[0])
+    assert dataset.test.ids[-1] == "2014-11-01"  # The last row has no weight.
+    dataset.test.row_weights[1:] = 1e-12
+    scores = dataset.task.scorer(dataset.test)(np.zeros((14, 1, 1)), slice(None))
+    assert scores["mae"] == pytest.approx(values[45])
+
+
+def test_daily_values_have_a_weekly_and_a_yearly_season():
+    days, noise = np.arange(1200), np.random.default_rng(0).normal(size=1200)
+    weekly, yearly = 10.0 * (days % 7 == 2), 30 * np.sin(2 * np.pi * days / 365)
+    values = 100 + weekly + yearly + noise
+    periods = load_dataset(dated(values, "D"), DataOptions(horizon=1)).preparation.forecast.periods
+    past = History(values[None, :1100], list(periods), 100)
+    assert (past.unit * past.season(2))[0] == pytest.approx(yearly[1100:], abs=3)
+    assert (past.unit * past.season(1))[0] == pytest.approx(weekly[1100:] - 10 / 7, abs=1.5)
+
+
+def test_noise_gets_under_half_the_season_that_plain_means_find():
+    past = History(np.random.default_rng(0).normal(size=(50, 96)), [12], 12)
+    assert (past.unit * past.season(1)).std() < 0.5 * 8**-0.5
+
+
+@pytest.mark.parametrize(
+    ("table", "lags"),
+    [
+        (dated(monthly(100)), (1, 2, 3, 12, 13)),
+        (dated(monthly(30)), (1,)),
+        (pd.DataFrame({"y": np.tile([1, 5, 2, 9, 4], 30) + monthly(150) / 200}), (1, 2, 3, 5, 6)),
+        (pd.DataFrame({"y": np.random.default_rng(0).normal(size=200)}), tuple(range(1, 13))),
+    ],
+)
+def test_lags_follow_from_the_dates_or_the_values(table, lags):
+    assert load_dataset(table, DataOptions(horizon=3)).preparation.forecast.lags == lags
+
+
+def test_what_a_direct_forecast_cannot_do_is_named():
+    table = dated(monthly(40), other=monthly(40, 1))
+    with pytest.raises(InputError, match="one target"):
+        ntc.search_grammar("forecast", table, target="other,sales")
+    with pytest.raises(InputError, match="needs 5"):
+        ntc.search_grammar("forecast", table[:4])
+    with pytest.raises(ntc.GrammarError, match="train forecast = direct"):
+        ntc.search_grammar(ntc.parse_grammar("start = w * season(1)"), table, lags=2)

@@ -13,6 +13,8 @@ from ntc.run.selection.laws import fitted_arrays, unscaled
 
 MOST_NODES = 600
 """A larger tree's formula is for no reader, and is made only when it is asked for."""
+MOST_WEIGHTS_IN_FRONT = 16
+"""Likewise for the models after the best: a whole front would take longer than a short search."""
 MOST_CASES = 1 << 16
 
 
@@ -20,6 +22,7 @@ def with_formulas(
     models: Sequence[Model], graphs: Sequence[Graph], dataset: Dataset
 ) -> list[Model]:
     wanted = [at for at, graph in enumerate(graphs) if graph.is_tree and graph.size <= MOST_NODES]
+    wanted = [at for at in wanted if not at or graphs[at].params <= MOST_WEIGHTS_IN_FRONT]
     if not wanted:
         return list(models)
     parts = [part.thinned(MOST_CASES) for part in dataset.fitted if len(part)]

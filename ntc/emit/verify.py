@@ -8,6 +8,7 @@ import numpy as np
 
 from ntc.emit.backend import Backend, ExportError, ModelSpec
 from ntc.emit.evaluation import evaluate_tree
+from ntc.emit.python.assembly import most_scratch
 from ntc.emit.pytorch.torch_modules import seeded_module
 from ntc.ir import Weights
 from ntc.prepare import floors
@@ -43,7 +44,8 @@ class _Probe:
         self.rounding = 1e-6 if single else 1e-14
         self._rng = np.random.default_rng(0)
         shape = graph.shapes[0]
-        cases = min(64, max(3, 2**14 // prod(shape)))
+        values = max(2**7 * prod(shape), most_scratch(graph))
+        cases = min(64, max(3, 2**21 // values))
         drawn = self._rng.normal(size=(cases, *shape))
         drawn[::2] = self._rng.random(drawn[::2].shape)  # the range of `scale = unit`
         if preparation and preparation.input_bounds:

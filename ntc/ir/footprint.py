@@ -8,8 +8,9 @@ from ntc.ir.graph import Graph
 from ntc.ir.signature import Signature
 from ntc.ops import INDEX
 from ntc.ops.tensors.convolution import CONV, Convolution
-from ntc.ops.tensors.filters import trend_width
+from ntc.ops.tensors.filters import ROCKET_FILTERS, trend_width
 from ntc.ops.tensors.layers import BATCHNORM
+from ntc.ops.tensors.pruned import dilations_for
 
 MOST_LANES = 16
 """The channels that a convolution works on at once, on a processor with wide vectors."""
@@ -85,4 +86,6 @@ def _fixed_bytes(graph: Graph, node: int) -> int:
     if operator.name == "rocket_filters":
         channels = graph.incoming(node)[0]
         return arguments[0] * (3 + channels * (channels > 1))
+    if operator.name == "rocket_features":
+        return 3 * ROCKET_FILTERS + 4 * len(dilations_for(graph.incoming(node)[1]))
     return 12 * trend_width(*arguments) if operator.name == "trend_filters" else 0

@@ -14,6 +14,7 @@ from ntc.ops import COMMITTEE, CONSTANT, PRODUCT, SUM, WEIGHT, Operator, Shape
 from ntc.ops.tensors.convolution import Convolution
 from ntc.ops.tensors.filters import trend_width
 from ntc.ops.tensors.layers import BATCHNORM
+from ntc.ops.tensors.pruned import dilations_for
 from ntc.ops.tensors.resampling import pool_axes
 from ntc.ops.tensors.windows import Axis
 
@@ -85,6 +86,7 @@ _SCRATCH: dict[str, Callable[..., int]] = {
     "attention": lambda incoming, _: 2 * prod(incoming) + 4 * incoming[0] + prod(incoming[1:]),
     "spectrum": lambda incoming: 6 * incoming[1],
     "quantiles": lambda incoming, n, size, windows: size or incoming[1],
+    "rocket_features": lambda incoming, _: 2 * incoming[1] + 8 * dilations_for(incoming[1])[-1],
     "mean_above": lambda incoming: incoming[0],
     "position_above": lambda incoming: incoming[0],
 }

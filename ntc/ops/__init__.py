@@ -27,6 +27,7 @@ from ntc.ops.tensors import (
     filters,
     fitted,
     layers,
+    pruned,
     resampling,
     sequences,
     statistics,

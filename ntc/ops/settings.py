@@ -71,6 +71,12 @@ SETTINGS = {
         "word",
         ("recursive", "direct"),
     ),
+    "default": _of_networks(
+        "Whether a search begins with the likeliest derivation, and leaves it only on evidence",
+        "none",
+        "word",
+        ("none", "likeliest"),
+    ),
     "epochs": _of_networks(
         "Passes over the training cases. Where it is not set, as many as make "
         "`updates`, and up to 10 where that takes more",

@@ -16,6 +16,7 @@ from ntc.grammar import Grammar, format_grammar
 from ntc.grammar import expressions as ex
 from ntc.ops import COMMITTEE
 from ntc.ops.settings import SETTINGS, scale_of, setting
+from ntc.run.clock import Clock
 from ntc.run.model import Model
 from ntc.run.placement import coordinator_device, local_processes, telling_candidate
 from ntc.run.run import Run, SaveReport, save_run
@@ -25,6 +26,7 @@ from ntc.run.search_options import (
     WorkerOptions,
     parse_seconds,
 )
+from ntc.run.selection.default import likeliest_candidate
 from ntc.run.selection.linear_start import linear_candidate
 from ntc.run.selection.losses import check_targets
 from ntc.run.selection.selection import Selection
@@ -96,6 +98,7 @@ class Runner:
         caller: Caller,
     ) -> None:
         """Fills in the record's defaults, which depend on whether the grammar gives trees."""
+        self.clock = Clock()
         self.space = space
         grammar = space.grammar
         self._unscreened = dataset
@@ -119,18 +122,20 @@ class Runner:
             record.budget = Budget(trees if is_tree else NETWORK_EVALUATIONS)
         prepared = {scale: dataset.prepare(scale) for scale in _scales(space, is_tree)}
         timeout = parse_seconds(search.timeout) if search.timeout else inf
-        terms = Terms(training.device, training.metric, timeout)
+        terms = Terms(training.device, training.metric, timeout, training.seed)
         inherits = not _has_committee(space.grammar)
         self.evaluator = Evaluator(prepared, terms, inherits)
         device = training.device if is_tree else coordinator_device(workers, training.device)
         here = self.evaluator
         if device != training.device:
             here = Evaluator(prepared, terms._replace(device=device), inherits)
-        # Kernels compile here, before the clock starts, and a missing GPU is refused.
-        _, variance = here.trainer(probe)
+        with self.clock.without_compiling():  # a missing GPU is refused here too
+            _, variance = here.trainer(probe)
         linear = linear_candidate(space) if is_tree and space.grammar.sites else None
-        self.selection = Selection(space, dataset, here, training, linear)
-        starts = [find_start(space, start)] if start else []
+        has_default = not is_tree and fixed(grammar, "default") == "likeliest"
+        default = likeliest_candidate(space) if has_default and not start else None
+        self.selection = Selection(space, dataset, here, training, linear, default)
+        starts = [find_start(space, start)] if start else [default] if default else []
         cases = len(dataset.train) + len(dataset.valid)
         options = search.breeding | {"cases": cases, "variance": variance}
         assert search.population
@@ -179,7 +184,9 @@ class Runner:
 
     def _explore(self) -> None:
         due = 0.0
-        is_costly = self.search.is_costly
+        is_costly, clock = self.search.is_costly, self.clock
+        clock.allow((self.record.budget.seconds or inf) - self.search.counts.seconds)
+        self.evaluator.end_at(clock.ends_at)
         with open_pool(
             self.space,
             self.evaluator,
@@ -193,6 +200,11 @@ class Runner:
                 if (began := time.perf_counter()) >= due:
                     self._save_state()
                     due = began + (time.perf_counter() - began) / SAVING_SHARE
+                if clock.ends_at < inf and clock.is_time_to_finish(
+                    self.selection, self.search.leader(), is_costly
+                ):
+                    break
+        self.selection.evaluator.end_at(clock.training_ends_at)
         self._save_state()
 
     def _show_progress(self, is_finishing: bool = False) -> None:

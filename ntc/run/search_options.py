@@ -126,7 +126,7 @@ class BudgetOptions:
         f"{TREE_EVALUATIONS:,} trees (fewer for many outputs) or {NETWORK_EVALUATIONS} networks.",
     )
     generations: int | None = described("N", "Stop at this many generations in all.")
-    time: str | None = described("30s|8m|2h", "Start no new candidate after this long from now.")
+    time: str | None = described("30s|8m|2h", "End the run, final training included, in this long.")
 
     def __post_init__(self) -> None:
         _check_count(self, "evaluations", 1)

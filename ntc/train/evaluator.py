@@ -57,8 +57,22 @@ class Evaluator:
 
     def held_out(self, network: Candidate, weights: Weights) -> "tuple[np.ndarray, np.ndarray]":
         """The cases that these weights were not fitted on, and their probabilities."""
-        trainer = cast("NetworkTrainer", self.trainer(network)[0])
-        return trainer.held_out_probabilities(network.graph, weights)
+        return self.network_trainer(network).held_out_probabilities(network.graph, weights)
+
+    def network_trainer(self, network: Candidate) -> "NetworkTrainer":
+        return cast("NetworkTrainer", self.trainer(network)[0])
+
+    def held_out_losses(self, network: Candidate, weights: Weights) -> "np.ndarray":
+        """Each case's, on the scale of the scores, or NaN for one that was not held out."""
+        losses = self.network_trainer(network).held_out_losses(network.graph, weights)
+        return losses / self.trainer(network)[1]
+
+    def end_at(self, ends_at: float) -> None:
+        """Networks shorten their training so as to be done by then."""
+        self.terms = self.terms._replace(ends_at=ends_at)
+        for (_, is_tree, *_), (trainer, _) in self._trainers.items():
+            if not is_tree:
+                cast("NetworkTrainer", trainer).ends_at = ends_at
 
     def trainer(self, candidate: Candidate) -> tuple[Trainer, float]:
         is_tree = candidate.graph.is_tree

@@ -21,6 +21,10 @@ class Terms(NamedTuple):
     metric: str | None = None
     timeout: float = inf
     """The seconds that one candidate may train."""
+    seed: int = 0
+    """The run's. It decides the members that candidates can have in common."""
+    ends_at: float = inf
+    """When all training must be over, on the clock of `time.time`, which workers share."""
 
 
 class Trainer(Protocol):

@@ -100,14 +100,16 @@ def constant_starts(graph: Graph, scalars: Sequence[int], vector: str) -> list[s
     ]
 
 
+def most_scratch(graph: Graph) -> int:
+    """The most values that one operator holds for a case while it works."""
+    rows = enumerate(graph.rows)
+    held = (op.scratch(graph.incoming(at), *given) for at, (op, _, given, _) in rows if op.scratch)
+    return max(held, default=0)
+
+
 def chunked_forward(graph: Graph, step: list[str], covariates: int) -> str:
     """`forward`, which fills `y[part]` by `step` for as many cases as fit a fixed memory."""
-    scratch = [
-        operator.scratch(graph.incoming(at), *arguments)
-        for at, (operator, _, arguments, _) in enumerate(graph.rows)
-        if operator.scratch
-    ]
-    cases = max(1, VALUES_AT_ONCE // (sum(map(prod, graph.shapes)) + max(scratch, default=0)))
+    cases = max(1, VALUES_AT_ONCE // (sum(map(prod, graph.shapes)) + most_scratch(graph)))
     cases = 1 << cases.bit_length() - 1
     lines = [
         f'"""From prepared values to the raw outputs: {shapes_of(graph)}."""',

@@ -1,9 +1,11 @@
 """From the trials of a search to the models of a run."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from math import inf
 from random import Random
+from time import perf_counter
 from typing import cast
 
 import numpy as np
@@ -18,6 +20,7 @@ from ntc.prepare.prepared import Prepared
 from ntc.run.model import Model
 from ntc.run.search_options import TrainingOptions
 from ntc.run.selection.committee import committee
+from ntc.run.selection.default import is_clearly_better
 from ntc.run.selection.folds import Folds, mean_of_logits
 from ntc.run.selection.formulas import with_formulas
 from ntc.run.selection.horizons import horizon_scores, is_sound_refit
@@ -54,6 +57,7 @@ class Selection:
     evaluator: Evaluator
     training: TrainingOptions
     linear: Candidate | None
+    default: Candidate | None = None
     notes: list[str] = field(default_factory=list)
     _done: set[int] = field(default_factory=set)
     _candidates: dict[Derivation, Candidate] = field(default_factory=dict)
@@ -86,6 +90,7 @@ class Selection:
         """The best model, or the committee of the `size` best, and then ever smaller ones."""
         if not (trials := search.best_trials() or self._second_chance()):
             raise InputError(_why_none(search.counts))
+        trials = self._unless_default(trials, search)
         self._note_idle_settings(self._candidate(trials[-1]))
         self._note_far_inputs(trials[-1])
         if size > 1:
@@ -121,6 +126,19 @@ class Selection:
         graphs = [self._graphs.get(model.architecture) or model.graph for model in models]
         return with_formulas(models, graphs, self.dataset)
 
+    def finishing_seconds(self, best: Trial, training_seconds: float) -> float:
+        """About how long `final_models` takes. A tree is quick enough to try."""
+        candidate, preparation = self._candidate(best), self.dataset.preparation
+        times = 1 + bool(preparation.forecast)  # a forecast is fitted again on all rows
+        if not candidate.graph.is_tree:
+            trainer = self.evaluator.network_trainer(candidate)
+            effort = trainer.finishing_effort(candidate.graph, candidate.settings)
+            return times * effort * training_seconds
+        began = perf_counter()
+        with suppress(MemoryError):
+            self.evaluator.finish(candidate, _weights(best), self.training.seed)
+        return (times + FINALISTS * preparation.rolls) * (perf_counter() - began)
+
     def constants(self, model: Model) -> list[FittedConstant]:
         law = None
         if model.is_scaled:
@@ -151,6 +169,29 @@ class Selection:
         if models and is_forecast:
             models[0] = self._with_refit(models[0], _candidate_of(models[0]))
         return models
+
+    def _unless_default(self, trials: list[Trial], search: Search) -> list[Trial]:
+        """The front, up to the default if no better score is evidence of a better model.
+
+        A default that a whole population has outranked is gone, which is evidence too.
+        """
+        best, metric = trials[-1], self.training.metric
+        if not self.default or (metric and not METRICS[metric].loss):
+            return trials
+        known, key = ranked([*search.strategy.members, *search.pending, *trials]), self.default.key
+        if (default := next((trial for trial in known if trial.key == key), best)).key == best.key:
+            return trials
+        losses, usual = (
+            self.evaluator.held_out_losses(self._candidate(each), _weights(each))
+            for each in (best, default)
+        )
+        if is_clearly_better(losses, usual, self.evaluator.prepared[self._scale(best)].groups):
+            return trials
+        self.notes.append(
+            f"The model is the grammar's default. Another scored {best.score:.3g} against its "
+            f"{default.score:.3g}, which luck could explain."
+        )
+        return front([default, *(trial for trial in trials if trial.score > default.score)])
 
     def _second_chance(self) -> list[Trial]:
         """A tree without choices may have diverged only from its first start, or in float32."""

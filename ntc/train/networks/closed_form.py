@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from ntc.emit import build_module, read_weights
@@ -15,8 +14,9 @@ from ntc.ir.builder import live_nodes
 from ntc.ops.settings import Settings
 from ntc.train.networks.calibration import head_factor, label_logits
 from ntc.train.networks.descent import Effort
+from ntc.train.networks.features.pruning import Pruning
 from ntc.train.networks.fitting import Fitter, Start
-from ntc.train.networks.members import descended, has_head, part_of
+from ntc.train.networks.members import PRUNING_FOLDS, descended, has_head, part_of, pruned_layers
 from ntc.train.networks.ridge import PENALTIES, ridge
 
 SAMPLE_CASES = 32
@@ -53,6 +53,11 @@ def fit_layers(
     if not any(operator.is_fitted for operator in graph.operators):
         return Solved(fitter.fit(graph, settings, start, cases, effort))
     weights: list[Any] = list(start)
+    if pruned := pruned_layers(graph):
+        _set_from_inputs(fitter, graph, weights, cases, effort, lambda at: at not in pruned)
+        return _pruned(
+            fitter, Pruning(fitter, graph, weights, cases, effort.deadline), cases, tuning
+        )
     learners = descended(graph)
     if learners:
         weights = list(read_weights(graph, build_module(graph, start)))
@@ -67,6 +72,22 @@ def fit_layers(
     if not has_head(graph):
         return Solved(weights)
     return solve_head(fitter, graph, weights, cases, effort, tuning)
+
+
+def _pruned(fitter: Fitter, pruning: Pruning, cases: Tensor, tuning: Tuning | None) -> Solved:
+    """Pruning reads the labels, so a case is scored by features that were chosen without it."""
+    if tuning or not pruning.is_sound:
+        unseen = torch.full_like(fitter.aims, nan)
+        return Solved(pruning.fitted(*tuning or (nan, nan)), unseen, tuning)
+    folds = [torch.ones(len(fitter.x), dtype=torch.bool).index_fill_(0, cases.cpu(), False)]
+    if not folds[0].any():
+        turns = np.arange(len(cases)) if fitter.turns is None else fitter.turns
+        folds = [torch.from_numpy(turns % PRUNING_FOLDS == at) for at in range(PRUNING_FOLDS)]
+    judged = pruning.row_weights * torch.stack(folds).any(0)
+    unseen, penalty = pruning.unseen(folds, judged)
+    factor = head_factor(unseen.double(), fitter.y.cpu(), judged) if fitter.classes else 1.0
+    unseen = (factor * unseen + pruning.offsets).to(fitter.device)
+    return Solved(pruning.fitted(penalty, factor), unseen, Tuning(penalty, factor))
 
 
 def _flowing_into(
@@ -108,8 +129,7 @@ def solve_head(
     """Replace the last of the weights. The features of all cases are computed once, and held."""
     head, everyone = len(graph.rows) - 1, torch.arange(len(fitter.x), device=fitter.device)
     x = _flowing_into(fitter, graph, head, weights, everyone, effort).reshape(len(everyone), -1)
-    y = F.one_hot(fitter.y, fitter.classes) - 1 / fitter.classes if fitter.classes else fitter.y
-    counts = torch.ones_like(x[:, 0]) if fitter.row_weights is None else fitter.row_weights
+    y, counts = fitter.aims, fitter.counts
     fitted = torch.zeros_like(counts).index_copy_(0, cases, counts[cases])
     judged = counts - fitted if (counts != fitted).any() else fitted
     if not (x.sum(1).isfinite().all() and fitted.any()):

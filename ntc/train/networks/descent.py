@@ -27,6 +27,8 @@ class Effort(NamedTuple):
     is_final: bool
     deadline: float = inf
     """On the clock of `perf_counter`."""
+    until: float = inf
+    """When a descent is to end. If it would be late, its schedule follows the clock."""
 
     def steps(self, settings: Settings, cases: int) -> int:
         epochs, updates = setting(settings, "epochs"), setting(settings, "updates")
@@ -42,7 +44,7 @@ def descend(
     cases: Tensor,
     settings: Settings,
     steps: int,
-    deadline: float,
+    effort: Effort,
     bounded: Sequence[tuple[Tensor, Constant]] = (),
 ) -> None:
     """Lower `loss_of(batch)` over batches of `cases`, and stop early if it diverges.
@@ -69,12 +71,12 @@ def descend(
     take: Step = Replayed(step, cases.device) if cases.is_cuda else step
     norms: list[Any] = [each for each in module.modules() if hasattr(each, "running_mean")]
     batches, rate = _batches(cases, _batch_size(settings, len(cases))), cases.new_zeros(()).float()
-    for done, value in enumerate(_rates(settings, steps)):
+    for done, value in enumerate(_rates(settings, steps, effort.until)):
         # A plain mean at first, so that a short training keeps nothing of the starting values.
         for norm in norms if done < EAGER_STEPS else ():
             norm.momentum = 1 / (done + 1)
         loss = take(next(batches), rate.fill_(value))
-        if perf_counter() > deadline:
+        if perf_counter() > effort.deadline:
             raise TimeoutError
         if loss is None or (done % 16 == 0 and not loss.isfinite()):  # seldom: it waits for a GPU
             return
@@ -103,12 +105,16 @@ def _batches(cases: Tensor, size: int) -> Iterator[Tensor]:
         waiting = waiting[size:]
 
 
-def _rates(settings: Settings, steps: int) -> Iterator[float]:
+def _rates(settings: Settings, steps: int, until: float) -> Iterator[float]:
     peak, schedule = float(setting(settings, "lr")), setting(settings, "schedule")
+    began = perf_counter()
     for step in range(steps):
-        done = (step + 0.5) / steps
+        spent = (perf_counter() - began) / max(until - began, 1e-9) if step >= EAGER_STEPS else 0
+        if (done := max((step + 0.5) / steps, spent)) >= 1:
+            return
         cycle = min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
-        yield peak * {"one_cycle": cycle, "falling": 1 - step / steps, "constant": 1}[schedule]
+        falling = 1 - max(step / steps, spent)
+        yield peak * {"one_cycle": cycle, "falling": falling, "constant": 1}[schedule]
 
 
 def _optimiser(parameters: list, settings: Settings) -> Callable[[list[Tensor], Any], None]:

@@ -22,6 +22,7 @@ from ntc.tasks.lookup import task_of
 from ntc.tasks.losses import LEAST_MEDIAN, LOSSES, NORMAL_MEDIAN, Loss
 from ntc.tasks.thresholds import boosts
 from ntc.train.networks.descent import Effort, descend
+from ntc.train.networks.features.kernel import rocket_features, with_kernel
 from ntc.train.networks.fusion.depthwise import with_phases
 from ntc.train.networks.fusion.rewrites import Fusion, split_preamble
 from ntc.train.noise import Noise
@@ -76,7 +77,18 @@ class Fitter:
         self.covariates = [on_device(np.concatenate(beside))] if beside else []
         self.y = on_device(prepared.targets)
         self.row_weights = None if prepared.row_weights is None else on_device(prepared.row_weights)
+        self.turns = prepared.fold_order
         self.boosts = on_device(boosts(prepared.class_shares)) if self.classes else None
+
+    @property
+    def aims(self) -> Tensor:
+        """What a closed-form head is fitted to: the numbers, or an indicator for each class."""
+        return F.one_hot(self.y, self.classes) - 1 / self.classes if self.classes else self.y
+
+    @property
+    def counts(self) -> Tensor:
+        """Each case's row weight."""
+        return self.x.new_ones(len(self.x)) if self.row_weights is None else self.row_weights
 
     def load_kernels(self) -> None:
         """Now, so that loading or compiling them is not charged to the first candidate."""
@@ -86,6 +98,8 @@ class Fitter:
         for name, *arguments in (*_EVERY_KERNEL, ("dense", self.classes or self.y.shape[1])):
             node = builder.apply(BUILT_IN[name], node, tuple(arguments))
         graph, cases = builder.finish(node), torch.arange(1)
+        zero = np.zeros(1, np.float32)
+        rocket_features(zero[None, None], {"kept": zero, "levels": zero})
         self.fit(graph, {"epochs": 1}, [None] * len(graph.owners), cases, Effort(is_final=False))
 
     def fit(
@@ -105,8 +119,8 @@ class Fitter:
     def outputs(
         self, graph: Graph, weights: Weights, cases: Tensor, deadline: float = inf
     ) -> Tensor:
-        """By the graph's own source, without rewrites. Weights that overflowed give NaN."""
-        module = self._module(graph, weights).eval()
+        """By the graph's own source, or its kernel. Weights that overflowed give NaN."""
+        module = self._module(with_kernel(graph), weights).eval()
         step = max(1, SCORED_VALUES // max(map(prod, graph.shapes)))
         outputs = self.x.new_empty(len(cases), *graph.shapes[-1])
         with torch.no_grad():
@@ -186,7 +200,7 @@ class Fitter:
             return self.losses(loss, y if offsets is None else y + offsets, batch, targets).mean()
 
         steps, bounded = effort.steps(settings, count), bounded_constants(graph, module)
-        descend(module, loss_of, cases, settings, steps, effort.deadline, bounded)
+        descend(module, loss_of, cases, settings, steps, effort, bounded)
         return read_weights(graph, module)
 
     def _targets(self, settings: Settings, cases: Tensor) -> Tensor:

@@ -1,15 +1,17 @@
 """The networks of a committee, which train apart, and the cases that each one holds out."""
 
 from collections.abc import Iterator, Sequence
-from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ntc.ir import Graph, GraphBuilder
 from ntc.ir.builder import live_nodes
-from ntc.ops import COMMITTEE
+from ntc.ops import COMMITTEE, CONCAT
+from ntc.ops.tensors.pruned import PRUNABLE
 from ntc.prepare.prepared import Prepared
+
+PRUNING_FOLDS = 4
 
 
 class Member(NamedTuple):
@@ -18,12 +20,17 @@ class Member(NamedTuple):
     """Where its weights are among the whole graph's."""
     held_out: np.ndarray
     """Whether each case is."""
-    leaves_one_out: bool = False
+    scores_itself: bool = False
     """Whether it is fitted on all cases in closed form, which holds out each in turn."""
 
     @property
+    def stands_apart(self) -> bool:
+        """Whether it takes no fold among the others."""
+        return self.scores_itself or bool(pruned_layers(self.graph))
+
+    @property
     def fitted(self) -> np.ndarray:
-        return self.held_out if self.leaves_one_out else ~self.held_out
+        return self.held_out if self.scores_itself else ~self.held_out
 
     def own(self, weights: Sequence[Any]) -> list[Any]:
         return [weights[place] for place in self.places]
@@ -38,6 +45,30 @@ def descended(graph: Graph) -> list[int]:
     inner = graph.operators[:-1] if has_head(graph) else graph.operators
     return [
         at for at, operator in enumerate(inner) if operator.weights and not operator.from_inputs
+    ]
+
+
+def head_inputs(graph: Graph, node: int = -1) -> list[int]:
+    """The nodes whose values the head reads, side by side."""
+    return [
+        leaf
+        for each in graph.operands[node]
+        for leaf in (head_inputs(graph, each) if graph.operators[each] is CONCAT else [int(each)])
+    ]
+
+
+def pruned_layers(graph: Graph) -> list[int]:
+    """Those that the head alone reads, once, in a network without gradient descent."""
+    if PRUNABLE.isdisjoint(graph.operators) or not has_head(graph) or descended(graph):
+        return []
+    inputs = head_inputs(graph)
+    others = (live_nodes(graph.rows, each) for each in inputs)
+    readers = np.sum(list(others), axis=0)
+    return [
+        node
+        for node in inputs
+        if graph.operators[node] in PRUNABLE and readers[node] == 1
+        if node not in graph.shared_layers
     ]
 
 
@@ -57,26 +88,30 @@ def members_of(graph: Graph, prepared: Prepared) -> list[Member]:
     parts = [part_of(graph, output) for output in outputs]
     if not parts or sum(len(places) for _, places in parts) > len(graph.owners):
         parts = [(graph, list(range(len(graph.owners))))]
-    leaves = [
-        has_head(part) and not descended(part) and _stand_alone(prepared) for part, _ in parts
+    members = [Member(*part, is_valid) for part in parts]
+    members = [
+        each._replace(held_out=np.ones_like(is_valid), scores_itself=True)
+        if _can_score_itself(each.graph, prepared.fold_order)
+        else each
+        for each in members
     ]
-    count = leaves.count(False)
-    turns = prepared.fold_order if count > 1 else None
-    folds = repeat(is_valid) if turns is None or count > turns.max() + 1 else _folds(turns, count)
-    return [
-        Member(*part, np.ones_like(is_valid), True) if leaves_one else Member(*part, next(folds))
-        for part, leaves_one in zip(parts, leaves, strict=True)
-    ]
+    count, turns = sum(not each.stands_apart for each in members), prepared.fold_order
+    needs_valid = any(each.stands_apart and not each.scores_itself for each in members)
+    if turns is None or needs_valid or not 1 < count <= turns.max() + 1:
+        return members
+    folds = _folds(turns, count)
+    return [each if each.stands_apart else each._replace(held_out=next(folds)) for each in members]
 
 
 def _folds(turns: np.ndarray, count: int) -> Iterator[np.ndarray]:
     return (turns % count == at for at in range(count))
 
 
-def _stand_alone(prepared: Prepared) -> bool:
-    """Whether a case may be scored by a fit to all the others."""
-    turns = prepared.fold_order
-    return turns is not None and turns.max() + 1 == len(turns)
+def _can_score_itself(graph: Graph, turns: np.ndarray | None) -> bool:
+    """By folds of its own if it is pruned, and else by a fit to all other cases for each one."""
+    if turns is None or not has_head(graph) or descended(graph):
+        return False
+    return turns.max() + 1 >= (PRUNING_FOLDS if pruned_layers(graph) else len(turns))
 
 
 def joined(members: Sequence[Member], weights: Sequence[Sequence[Any]]) -> list[Any]:

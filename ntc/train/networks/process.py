@@ -25,6 +25,12 @@ def find_device(name: str) -> torch.device:
     return torch.device(kind, int(number or 0))
 
 
+def seed_torch(device: torch.device, seed: int) -> None:
+    gpus = [torch.cuda.default_generators[device.index]] if device.type == "cuda" else []
+    for generator in [torch.default_generator, *gpus]:
+        generator.manual_seed(seed % 2**64)
+
+
 @contextmanager
 def borrowed_torch(device: torch.device, seed: int) -> Iterator[None]:
     """One thread, float32, gradients on and seeded generators, whatever the caller had set."""
@@ -32,11 +38,7 @@ def borrowed_torch(device: torch.device, seed: int) -> Iterator[None]:
     # The emitted source draws from the global generators, so threads must take turns.
     with _turn, torch.random.fork_rng(gpus), torch.inference_mode(False), torch.enable_grad():
         threads, dtype = torch.get_num_threads(), torch.get_default_dtype()
-        for generator in [
-            torch.default_generator,
-            *(torch.cuda.default_generators[n] for n in gpus),
-        ]:
-            generator.manual_seed(seed % 2**64)
+        seed_torch(device, seed)
         try:
             torch.set_num_threads(1)
             torch.set_default_dtype(torch.float32)

@@ -14,6 +14,7 @@ from ntc.emit.c.networks.parameters import rounded
 from ntc.grammar import parse_grammar
 from ntc.ir.footprint import footprint
 from ntc.ops import WEIGHT
+from ntc.ops.tensors.pruned import catalogue_size
 from ntc.prepare.preparation import Column, Preparation, Signal
 from ntc.prepare.steps.scaling import Scaling
 from ntc.space import Space
@@ -63,14 +64,18 @@ class Tools:
         graph = Space(grammar, preparation.signature).derive(Random(seed)).graph
         rng = np.random.default_rng(seed)
 
-        def drawn(name, shape):
+        def drawn(owner, name, shape):
+            if name == "kept":
+                return rng.integers(catalogue_size(graph.incoming(owner)), size=shape).astype("f4")
             values = rng.normal(size=shape) / np.sqrt(np.prod(shape[1:]))
             return (0.5 + np.abs(values) if name == "running_var" else values).astype(np.float32)
 
         weights = [
             rng.normal()
             if graph.operators[owner] is WEIGHT
-            else {name: drawn(name, tensor.shape) for name, tensor in graph.tensors(owner).items()}
+            else {
+                name: drawn(owner, name, each.shape) for name, each in graph.tensors(owner).items()
+            }
             for owner in graph.owners
         ]
         return ModelSpec(graph, weights, preparation)

@@ -37,7 +37,8 @@ EVERY_KERNEL = {
         "concat(x[1], x[0:2] -> difference -> resize(150), trend_filters(6)) -> thresholds(2)"
         " -> concat(share_above, mean_above, position_above) -> thresholds(2)",
         "concat(rocket_filters(5, 3, 0) -> global_max, x[0] -> rocket_filters(3, 9) -> global_avg,"
-        " spectrum -> quantiles(3, 9, 4) -> flatten, quantiles(1) -> flatten)",
+        " spectrum -> quantiles(3, 9, 4) -> flatten, quantiles(1) -> flatten,"
+        " rocket_features(60), x[0] -> difference -> rocket_features(30), global_avg -> stumps(5))",
         "to_image -> conv(3, 5, height=2) -> avgpool(3, height=1) -> to_signal -> upsample(2)"
         " -> committee(x, channelnorm) -> maxpool(7) -> dropout(0.5) -> flatten",
     ],

@@ -123,7 +123,7 @@ def test_a_committee_of_both_kinds_is_scored_as_it_is_weighted(graph_of):
     (x, y), network = waves(60), f"{CNN} -> dense(outputs)"
     data, graph = prepared(x, y), graph_of(f"committee({network}, {ROCKET}, {network})", SHAPE, 3)
     first, solved, last = members = members_of(graph, data)
-    assert [each.leaves_one_out for each in members] == [False, True, False]
+    assert [each.scores_itself for each in members] == [False, True, False]
     assert (first.held_out != last.held_out).all()
     fit, trainer = train(data, graph), NetworkTrainer(data)
     folded = [outputs(each.graph, each.own(fit.weights), x) for each in (first, last)]

@@ -8,7 +8,7 @@ import numpy as np
 from ntc.emit.c.networks.site import Kernel, Layout, Site
 from ntc.emit.c.networks.windows import convolution, pooling, resizing
 from ntc.emit.c.text import linear, number
-from ntc.ops.tensors import filters
+from ntc.ops.tensors import filters, pruned
 from ntc.ops.tensors.layers import EPSILON
 from ntc.prepare.source import load_source
 
@@ -176,6 +176,40 @@ for (int t = 0; t < count; t++)
         y[t * $n + f] = 3 * (taps[peak[0]] + taps[peak[1]] + taps[peak[2]]) - total;
     }"""
 
+_ROCKET_FEATURES = """
+enum { n = $columns, reach = $reach };
+float *source = scratch + reach, *totals = source + n + reach;
+int last = -1;
+for (int t = 0; t < reach; t++) scratch[t] = source[n + t] = 0;
+for (int f = 0; f < $count; f++) {
+    const int place = (int)kept[f] / $filters, row = place / $stretches;
+    const int stretch = place % $stretches, step = (int)dilations[row % $scales];
+    if (row != last) { /* the filters of one source and dilation share the sum of their taps */
+        const int part = row / $scales % $parts, next = (part + 1) % $parts;
+        const float sign = row / $scales < $parts ? 0.0f : part % 2 ? -1.0f : 1.0f;
+        for (int t = 0; t < n; t++) {
+            source[t] = totals[t] = 0;
+            for (int c = part; c < $channels; c += $parts) source[t] += x[t * $channels + c];
+            for (int c = next; c < $channels; c += $parts) source[t] += sign * x[t * $channels + c];
+        }
+        for (int k = -4; k <= 4; k++)
+            for (int t = 0; t < n; t++) totals[t] += source[t + k * step];
+        last = row;
+    }
+    const int edge = stretch == 1 ? least(4 * step, (n - 1) / 2) : 0;
+    const int from = stretch > 1 ? (stretch - 2) * (n / 2) / 2 : edge;
+    const int to = stretch > 1 ? from + (n + 1) / 2 : n - edge;
+    const uint8_t *peak = peaks + 3 * ((int)kept[f] % $filters);
+    const float *a = source + (peak[0] - 4) * step, *b = source + (peak[1] - 4) * step;
+    const float *c = source + (peak[2] - 4) * step;
+    float share = 0;
+    for (int t = from; t < to; t++)
+        share += above(3 * (a[t] + b[t] + c[t]) - totals[t] - levels[f]);
+    y[f] = share / n;
+}"""
+
+_STUMPS = "for (int f = 0; f < $n; f++) y[f] = above(x[(int)kept[f]] - levels[f]);"
+
 _TREND = """
 for (int t = 0; t < count; t++) {
     for (int f = 0; f < 3; f++) y[3 * t + f] = 0;
@@ -215,6 +249,21 @@ def _rocket(site: Site) -> None:
         site.arrays["reads"] = reads.astype(np.uint8)
     factor = f"reads[f * {site.x.channels} + c] * " * mixes
     site.write(_ROCKET, n=site.y.channels, dilation=site.arguments[1], reads=factor)
+
+
+def _rocket_features(site: Site) -> None:
+    dilations = pruned.dilations_for(site.x.columns)
+    site.arrays["dilations"] = np.array(dilations, np.float32)
+    site.arrays["peaks"] = pruned.formulas().rocket_peaks().astype(np.uint8)
+    site.write(
+        _ROCKET_FEATURES,
+        count=site.y.channels,
+        reach=4 * dilations[-1],
+        scales=len(dilations),
+        parts=min(site.x.channels, pruned.MOST_PARTS),
+        filters=filters.ROCKET_FILTERS,
+        stretches=pruned.STRETCHES,
+    )
 
 
 def _trend(site: Site) -> None:
@@ -261,5 +310,7 @@ KERNELS: dict[str, Kernel] = {
     "spectrum": _text(_SPECTRUM),
     "quantiles": _quantiles,
     "rocket_filters": _rocket,
+    "rocket_features": _rocket_features,
+    "stumps": lambda site: site.write(_STUMPS, n=site.y.channels),
     "trend_filters": _trend,
 }

@@ -1,0 +1,67 @@
+"""Shares out the time of a run among its search, its final training and its scoring."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import inf
+from time import time
+
+from ntc.run.selection.selection import Selection
+from ntc.run.summary import MOST_TEST_CASES
+from ntc.search.trials import Trial
+
+WRITING_SHARE, WRITING_SECONDS = 0.08, 1.0
+"""For the intervals of the scores and for the files: the lesser of the two."""
+TIMED_SHARE = 20
+"""One in so many test cases is predicted, to tell how long all will take."""
+
+
+class Clock:
+    """It starts when it is made, which is when the data has been read."""
+
+    def __init__(self) -> None:
+        self.began, self.ends_at = time(), inf
+        self._searching_since = self._candidate = self._scoring = self._finishing = 0.0
+        self._is_measured = False
+
+    @contextmanager
+    def without_compiling(self) -> Iterator[None]:
+        """Kernels compile once for an installation, and no run is charged for that."""
+        from numba.core.event import install_timer
+
+        def excuse(seconds: float) -> None:
+            self.began += seconds
+
+        with install_timer("numba:compile", excuse):
+            yield
+
+    def allow(self, seconds: float) -> None:
+        self.ends_at = self.began + seconds - min(WRITING_SHARE * seconds, WRITING_SECONDS)
+        self._searching_since = time()
+
+    @property
+    def training_ends_at(self) -> float:
+        return self.ends_at - self._scoring
+
+    def is_time_to_finish(self, selection: Selection, best: Trial | None, is_costly: bool) -> bool:
+        """Asked after each batch. The first network tells how long others will take."""
+        if best is None:
+            return time() >= self.ends_at
+        searched = time() - self._searching_since
+        if not self._is_measured and (is_costly or searched >= self.ends_at - time()):
+            self._is_measured = True
+            self._candidate = searched * is_costly
+            self._finishing = selection.finishing_seconds(best, searched)
+            self._scoring = _scoring_seconds(selection, best)
+        return time() + self._candidate / 2 + self._finishing >= self.training_ends_at
+
+
+def _scoring_seconds(selection: Selection, best: Trial) -> float:
+    """The predictions are only timed."""
+    if not (count := len(test := selection.dataset.test)):
+        return 0.0
+    began, model = time(), selection.model(best)
+    sample, _ = test.thinned(max(8, count // TIMED_SHARE)), model.standalone
+    loaded = time()
+    model.task.predict(model, sample)
+    predicted = count + min(count, MOST_TEST_CASES)
+    return loaded - began + (time() - loaded) * predicted / len(sample)

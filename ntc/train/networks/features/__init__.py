@@ -1,0 +1,1 @@
+"""Members of fixed features: their kernel, and their pruning to a budget."""

@@ -17,6 +17,7 @@ start = concat(
     conv(2, 3, dilation=2, causal=1) -> 9 * x -> relu6 -> last_step,
     conv(2, 1, stride=2, causal=1) -> flatten,
     concat(maxpool(4, 3), avgpool(4, 3), avgpool(4, 3, centred=1)) -> flatten,
+    rocket_features(40), global_avg -> stumps(4),
     to_image -> conv(2, 4, height=1) -> concat(
         avgpool(5, height=1) -> to_signal -> flatten,
         avgpool(5, height=3, vertical_stride=1) -> flatten,

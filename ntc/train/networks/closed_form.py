@@ -78,16 +78,23 @@ def _pruned(fitter: Fitter, pruning: Pruning, cases: Tensor, tuning: Tuning | No
     """Pruning reads the labels, so a case is scored by features that were chosen without it."""
     if tuning or not pruning.is_sound:
         unseen = torch.full_like(fitter.aims, nan)
-        return Solved(pruning.fitted(*tuning or (nan, nan)), unseen, tuning)
+        return Solved(pruning.fitted(*tuning or Tuning(nan, nan)), unseen, tuning)
     folds = [torch.ones(len(fitter.x), dtype=torch.bool).index_fill_(0, cases.cpu(), False)]
     if not folds[0].any():
         turns = np.arange(len(cases)) if fitter.turns is None else fitter.turns
         folds = [torch.from_numpy(turns % PRUNING_FOLDS == at) for at in range(PRUNING_FOLDS)]
     judged = pruning.row_weights * torch.stack(folds).any(0)
     unseen, penalty = pruning.unseen(folds, judged)
-    factor = head_factor(unseen.double(), fitter.y.cpu(), judged) if fitter.classes else 1.0
-    unseen = (factor * unseen + pruning.offsets).to(fitter.device)
-    return Solved(pruning.fitted(penalty, factor), unseen, Tuning(penalty, factor))
+    unseen = unseen.to(fitter.device)
+    tuning = _tuning(fitter, penalty, unseen.double(), judged.to(fitter.device))
+    logits = tuning.factor * unseen + tuning.shift + pruning.offsets.to(fitter.device)
+    return Solved(pruning.fitted(*tuning), logits.float(), tuning)
+
+
+def _tuning(fitter: Fitter, penalty: float, unseen: Tensor, judged: Tensor) -> Tuning:
+    if fitter.task.preparation.multi_label:
+        return Tuning(penalty, *label_logits(unseen, fitter.y, judged))
+    return Tuning(penalty, head_factor(unseen, fitter.y, judged) if fitter.classes else 1.0)
 
 
 def _flowing_into(
@@ -137,11 +144,7 @@ def solve_head(
         arrays = {name: np.full(tensor.shape, nan, np.float32) for name, tensor in tensors}
         return Solved([*weights[:-1], arrays], torch.full_like(y, nan))
     found = ridge(x, y, fitted, judged, [tuning.penalty] if tuning else PENALTIES)
-    if tuning is None and fitter.task.preparation.multi_label:
-        tuning = Tuning(found.penalty, *label_logits(found.unseen, fitter.y, judged))
-    elif tuning is None:
-        factor = head_factor(found.unseen, fitter.y, judged) if fitter.classes else 1.0
-        tuning = Tuning(found.penalty, factor)
+    tuning = tuning or _tuning(fitter, found.penalty, found.unseen, judged)
     weight = (tuning.factor * found.weight.T).T.float().contiguous()
     bias, unseen = (
         (tuning.factor * own + tuning.shift).float() for own in (found.bias, found.unseen)

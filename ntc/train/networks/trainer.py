@@ -172,7 +172,7 @@ class NetworkTrainer:
         if is_mixed and (known := self._memo.get(key)):
             return known
         if is_mixed:
-            seed_torch(self.device, self.seed << 32 | crc32(key.encode()))
+            seed_torch(self.device, crc32(key.encode(), self.seed))
         fitted = self._picked(member.fitted)
         weights = fit_layers(self.fitter, member.graph, settings, start, fitted, effort).weights
         is_whole = perf_counter() < effort.until

@@ -48,6 +48,8 @@ CASES = [
     *[(f"{name}_above", (), (4, 3)) for name in ("share", "mean", "position")],
     *[("quantiles", arguments, (4, 13)) for arguments in [(1,), (13,), (3, 6, 4), (1, 1, 13)]],
     *[("thresholds", (3,), shape) for shape in ANY],
+    *[("rocket_features", (90,), shape) for shape in [(1, 1), (1, 40), (3, 19), (18, 9)]],
+    ("stumps", (7,), (5,)),
     ("ridge", (3,), (5,)),
     *[("dense", (3,), (5,)), ("gru", (3,), (4, 13)), ("gru", (2,), (1, 1))],
     *[(name, (), shape) for name in ("batchnorm", "layernorm", "flatten") for shape in ANY],
@@ -87,7 +89,7 @@ def test_shape_weights_and_numpy_match_torch(name, arguments, shape):
     module = build_module(graph).double().eval()
     rng = np.random.default_rng(0)
     for key, tensor in module.state_dict().items():
-        if tensor.is_floating_point():
+        if tensor.is_floating_point() and not key.endswith("kept"):
             low = 0.5 if key.endswith("var") else -1
             tensor.copy_(torch.tensor(rng.uniform(low, 1, tensor.shape)))
     x = rng.normal(size=(3, *shape))

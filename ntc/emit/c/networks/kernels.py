@@ -186,11 +186,12 @@ for (int f = 0; f < $count; f++) {
     const int stretch = place % $stretches, step = (int)dilations[row % $scales];
     if (row != last) { /* the filters of one source and dilation share the sum of their taps */
         const int part = row / $scales % $parts, next = (part + 1) % $parts;
-        const float sign = row / $scales < $parts ? 0.0f : part % 2 ? -1.0f : 1.0f;
+        const float other = row / $scales < $parts ? 0.0f : part % 2 ? -1.0f : 1.0f;
         for (int t = 0; t < n; t++) {
             source[t] = totals[t] = 0;
             for (int c = part; c < $channels; c += $parts) source[t] += x[t * $channels + c];
-            for (int c = next; c < $channels; c += $parts) source[t] += sign * x[t * $channels + c];
+            for (int c = next; c < $channels; c += $parts)
+                source[t] += other * x[t * $channels + c];
         }
         for (int k = -4; k <= 4; k++)
             for (int t = 0; t < n; t++) totals[t] += source[t + k * step];

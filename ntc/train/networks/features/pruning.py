@@ -72,8 +72,8 @@ class Pruning:
         best = int(((outputs - self.y).square().sum(2) @ judged).argmin())
         return outputs[best], PENALTIES[best]
 
-    def fitted(self, penalty: float, factor: float) -> Weights:
-        """The graph's weights from all its cases, with the head's times `factor`."""
+    def fitted(self, penalty: float, factor: float | Tensor, shift: float | Tensor) -> Weights:
+        """The graph's weights from all its cases, with the head's outputs scaled and shifted."""
         weights = list(self.weights)
         if self.is_sound:
             kept, [(slopes, bias)] = self._fit(torch.ones(len(self.y), dtype=torch.bool), [penalty])
@@ -83,11 +83,10 @@ class Pruning:
             slopes, bias = torch.full((len(kept), self.y.shape[1]), nan), nan * self.y[0]
         for node, layer in self._layers(kept).items():
             weights[self.graph.owners.index(node)] = layer
-        weight = (factor * slopes.T * self.scales[kept]).contiguous()
-        return [
-            *weights[:-1],
-            {"weight": weight.numpy(), "bias": (factor * bias + self.offsets).numpy()},
-        ]
+        factor, shift = (torch.as_tensor(each).float().cpu() for each in (factor, shift))
+        weight = ((factor * slopes).T * self.scales[kept]).contiguous()
+        bias = factor * bias + shift + self.offsets
+        return [*weights[:-1], {"weight": weight.numpy(), "bias": bias.numpy()}]
 
     def _fit(
         self, is_in: Tensor, penalties: Sequence[float], most: int | None = None

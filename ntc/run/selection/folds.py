@@ -33,7 +33,7 @@ class Folds:
         found, first = [], len(self._parts[0])
         for held, evaluator in self._folds:
             fit = evaluator(tree._replace(inherited=list(model.weights)), seed)
-            refitted = replace(model, weights=fit.weights) if fit.score < inf else model
+            refitted = model.changed(weights=fit.weights) if fit.score < inf else model
             rows = held[held < first], held[held >= first] - first
             for part, own in zip(self._parts, rows, strict=True):
                 found += [part.take(own).apply(refitted.predict_proba)] if len(own) else []

@@ -317,9 +317,12 @@ class Selection:
         except MemoryError:
             self._note("The refit on all rows ran out of memory, so there is no refitted model.")
             return model
-        refitted = Model(model.architecture, weights, everything.preparation)
-        if is_sound_refit(model.standalone, refitted.standalone, self.dataset.test):
-            return replace(model, refitted=refitted)
+        tested = model.standalone  # which reads the architecture, once for both
+        refitted = model.changed(
+            weights=weights, preparation=everything.preparation, score=None, sizes=None, terms=None
+        )
+        if is_sound_refit(tested, refitted.standalone, self.dataset.test):
+            return model.changed(refitted=refitted)
         self._note("A refit on all rows erred more than the intervals allow, so it is not kept.")
         return model
 

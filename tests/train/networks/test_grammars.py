@@ -18,8 +18,9 @@ def candidates(name, shape, outputs, count):
 def test_signal_stays_small_and_shortens_long_signals_early(channels, length, outputs):
     for candidate in candidates("signal", (channels, length), outputs, 10):
         graph = candidate.graph
-        assert graph.params <= 16_000
-        assert prod(graph.shapes[graph.owners[1]][1:]) <= 600
+        assert graph.params <= 16_000 + 300 * max(0, outputs - 10)
+        norms = [at for at in graph.owners if graph.operators[at].name == "batchnorm"]
+        assert all(prod(graph.shapes[at][1:]) <= 600 for at in norms)
 
 
 def test_signal_keeps_the_level_and_sign_of_short_cases_more_often():

@@ -52,10 +52,16 @@ class _Language(Printer):
         self.weights = dict(sorted(sizes, reverse=True))
 
     def piece(self, each: Term) -> Piece:
-        if each.kind == "power" and each.args[0].kind == "nonzero" and each.args[1].value >= 0:
-            base, exponent = (self.within(self._pieces[own], PRODUCT) for own in each.args)
-            return Piece(f"exp({exponent}*log({base}))")  # `^` guards only negative powers
-        return super().piece(each)
+        if each.kind != "power" or each.args[0].kind != "nonzero":
+            return super().piece(each)
+        base, exponent = (self._pieces[own] for own in each.args)
+        if each.args[1].value < 0:  # `^` guards only negative powers
+            return self.power(base, Piece(exponent.signed, PRODUCT))
+        return Piece(f"exp({self.within(exponent, PRODUCT)}*log({base.signed}))")
+
+    def is_divisor(self, each: Term) -> bool:
+        """The guard of a quotient would act on its whole divisor."""
+        return super().is_divisor(each) and each.args[0].kind != "nonzero"
 
     def fraction_of(self, value: Term) -> tuple[list[Piece], list[Piece]]:
         return [self.number(value)] * (value.is_weight or value.value != 1), []

@@ -18,7 +18,8 @@ from ntc.emit.algebra.rules import (
 from ntc.emit.algebra.terms import MINUS_ONE, ONE, ZERO, Term, fold, in_order, number, term
 
 # Lengths, in nats.
-INPUT, CALL, ADDEND, MINUS, RECIPROCAL, BARE_NUMBER = 2.0, 3.0, 1.0, 0.3, 0.7, 1.0
+INPUT, CALL, ADDEND, MINUS, RECIPROCAL = 2.0, 3.0, 1.0, 0.3, 0.7
+BARE_ONE, POLE = 1.0, 1.5
 WEIGHT = 4.5
 """At each of its places. Where there is data, its digits take the place of this at the first."""
 _OTHER_NUMBER = 12.0
@@ -30,10 +31,6 @@ def number_length(value: Term, role: str) -> float:
     return (
         WEIGHT if value.key else simple.cost(role) if simple else _OTHER_NUMBER * bool(value.value)
     )
-
-
-def is_reciprocal(factor: Term) -> bool:
-    return factor.kind == "power" and factor.args[1].is_number and factor.args[1].value < 0
 
 
 class Factoring:
@@ -105,21 +102,25 @@ class Factoring:
             if (total := inside(base)).kind != "sum" or total.size > _LARGEST_MOVED:
                 continue
             keeps_sign = exponent.is_whole and base is total
-            options: list[tuple[Term, Powers]] = [(MINUS_ONE, {})] * keeps_sign
-            for coefficient, own in map(split, total.args):
-                options += [(size_of(coefficient), {})] * (size_of(coefficient) is not ONE)
-                for each, power in own.items():
-                    values = self.algebra.values(each)
-                    is_safe = values.all() if keeps_sign else (values > 0).all()
-                    if is_safe and inside(each).kind != "sum":
-                        options.append((ONE, {each: power}))
-            for scale, factors in options:
+            for scale, factors in self._divisors(total, keeps_sign):
                 rest, moved = divided(total, scale, factors), powers | {base: ZERO}
                 multiply(moved, rest if base is total else term("abs", rest), exponent)
                 for each, power in factors.items():
                     multiply(moved, each, times(power, exponent))
                 kept = {each: power for each, power in moved.items() if power is not ZERO}
                 yield times(outer, raised(scale, exponent)), kept
+
+    def _divisors(self, total: Term, keeps_sign: bool) -> list[tuple[Term, Powers]]:
+        parts = [split(each) for each in total.args]
+        scales = [size_of(own) for own, _ in parts if size_of(own) is not ONE]
+        options: list[tuple[Term, Powers]] = [
+            (own, {}) for own in [MINUS_ONE] * keeps_sign + scales
+        ]
+        for each, power in (factor for _, own in parts for factor in own.items()):
+            values = self.algebra.values(each)
+            if (values.all() if keeps_sign else (values > 0).all()) and inside(each).kind != "sum":
+                options += [(own, {each: power}) for own in [ONE, *scales * (len(parts) == 2)]]
+        return options
 
     def _written(self, coefficient: Term, powers: Powers, last: Term = ONE) -> Term:
         """Bases under one root, or under one trained exponent, are written together."""
@@ -178,7 +179,7 @@ def _length(each: Term, lengths: list[float]) -> float:
         bare = [own for own in each.args if own.is_number]
         # `S/(S + K)` is to be preferred to `1/(1 + K/S)`, which has no value at 0.
         poles = sum(all(e.value < 0 for e in split(own)[1].values()) for own in each.args)
-        return length + sum(BARE_NUMBER * (not own.key) + poles - 1 for own in bare)
+        return length + sum(BARE_ONE * (size_of(own) is ONE) + POLE * (poles - 1) for own in bare)
     if each.kind in ("product", "power", "nonzero"):
         return lengths[0] if each.kind == "nonzero" else sum(lengths)
     return CALL + sum(lengths) if lengths else INPUT

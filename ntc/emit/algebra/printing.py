@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ntc.emit.algebra.factoring import is_reciprocal
 from ntc.emit.algebra.numbers import as_simple, size_of
 from ntc.emit.algebra.terms import ONE, Term, in_order
 
@@ -40,7 +39,7 @@ class Printer:
             depth = 1 + max((self._pieces[own].depth for own in each.args), default=0)
             piece = self.piece(each)._replace(depth=depth)
             is_repeated = uses[each] > 1 and each.size > self.largest_repeated
-            if (is_repeated or depth > DEEPEST) and not is_reciprocal(each):
+            if (is_repeated or depth > DEEPEST) and not self.is_divisor(each):
                 self.parts.append((self.part(len(self.parts) + 1), piece.signed))
                 piece = Piece(self.parts[-1][0])
             self._pieces[each] = piece
@@ -55,11 +54,14 @@ class Printer:
             return Piece(text + "".join(rest), SUM)
         if each.kind == "product":
             return self._product(each.args)
-        if each.is_number or is_reciprocal(each):
+        if each.is_number or self.is_divisor(each):
             return self._product([each])
         if each.kind == "power":
             return self._power(*each.args)
         return self.call(each.kind, operands) if operands else self.leaf(each)
+
+    def is_divisor(self, each: Term) -> bool:
+        return each.kind == "power" and each.args[1].is_number and each.args[1].value < 0
 
     def within(self, piece: Piece, level: int) -> str:
         is_bare = piece.level >= level and not piece.is_negative
@@ -72,7 +74,7 @@ class Printer:
         if factors[0].is_number:
             above, below = self.fraction_of(size_of(factors[0]))
         for each in factors[factors[0].is_number :]:
-            if is_reciprocal(each):
+            if self.is_divisor(each):
                 below.append(self._power(each.args[0], size_of(each.args[1])))
             else:
                 above.append(self._pieces[each])

@@ -8,13 +8,14 @@ import numpy as np
 from ntc.emit.algebra.numbers import as_simple, new_key
 from ntc.emit.algebra.rules import Algebra
 from ntc.emit.algebra.terms import MINUS_ONE, ONE, Term, number, term
-from ntc.emit.evaluation import apply, walk_tree
+from ntc.emit.evaluation import NUMBERS, apply, walk_tree
 from ntc.ir import Graph, Weights
 from ntc.ops import POWER, PRODUCT, SUM, WHOLE_POWER, Operator
-from ntc.ops.elementwise import EXP
 from ntc.ops.guards import FAR
-from ntc.ops.primitives import FUNCTIONS, NEARLY_ZERO
+from ntc.ops.primitives import FUNCTIONS, LIBRARY_FUNCTIONS, NEARLY_ZERO
 from ntc.prepare.steps.scaling import Scaling
+
+GUARD = number(NEARLY_ZERO)
 
 
 def telling_cases(x: np.ndarray, count: int) -> np.ndarray:
@@ -23,6 +24,7 @@ def telling_cases(x: np.ndarray, count: int) -> np.ndarray:
     return np.unique(np.concatenate([np.arange(0, len(x), -(-len(x) // count)), *ends]))
 
 
+@np.errstate(all="ignore")
 def read_tree(
     algebra: Algebra,
     graph: Graph,
@@ -86,13 +88,15 @@ class _Reader:
             values = [algebra.values(each) for each in operands]
             if np.array_equal(apply(operator, values), apply(FAR[operator], values)):
                 operator = FAR[operator]
-        if operator is EXP and algebra.values(operands[0]).max() < 700:
-            return algebra.call("exp", *operands)
-        if operator is POWER or operator is WHOLE_POWER:
+        if operator.name in LIBRARY_FUNCTIONS:
+            values = [algebra.values(each) for each in operands]
+            if np.array_equal(apply(operator, values), NUMBERS[operator.name](*values)):
+                return algebra.call(operator.name, *operands)
+        if operator in (POWER, WHOLE_POWER) and not isinstance(algebra, Verbatim):
             base, exponent = operands
             base = algebra.call("abs", base) if operator is POWER else base
-            if (algebra.values(exponent) < 0).any() or not exponent.is_number:
-                base = algebra.call("nonzero", base, number(NEARLY_ZERO))
+            if (algebra.values(exponent) < 0).any():
+                base = algebra.call("nonzero", base, GUARD)
             return algebra.power(base, exponent)
         return apply(operator, operands, self.primitives, number)
 

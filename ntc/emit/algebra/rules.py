@@ -137,7 +137,7 @@ class Algebra:
             return first
         if name in ("exp", "log"):
             return self._exp(first) if name == "exp" else self._log(first)
-        if name in ("sin", "cos", "tanh"):
+        if name in ("sin", "cos", "tanh", "arcsin", "arctan"):
             return self._symmetric(name, first)
         return term(name, *operands)
 
@@ -231,15 +231,15 @@ class Algebra:
         return self.sum(terms)
 
     def _symmetric(self, name: str, argument: Term) -> Term:
-        """With a positive first term, and without whole quarter turns."""
+        """With a positive first term, a trained phase within ±π, and no fixed quarter turns."""
         sign = ONE
         if split(addends(argument)[0])[0].value < 0:
             argument, sign = divided(argument, MINUS_ONE), ONE if name == "cos" else MINUS_ONE
         phase = next((each for each in addends(argument) if each.is_number), ZERO)
-        if name != "tanh" and 1 < abs(phase.value) < 1e6:
+        if name in ("sin", "cos") and 1 < abs(phase.value) < 1e6:
             quarters = round(phase.value / (pi / 2))
             if phase.key or abs(phase.value - quarters * pi / 2) > 1e-14 * abs(phase.value):
-                quarters = 2 * round(phase.value / pi)
+                quarters = 4 * round(phase.value / (2 * pi)) * phase.is_weight
             argument = self.sum([argument, number(-quarters * pi / 2)])
             quarters += name == "cos"
             name = "cos" if quarters % 2 else "sin"

@@ -107,6 +107,8 @@ def compute(each: Term, operands: Sequence[Any], x: np.ndarray) -> Any:
         return (base if each.args[1].is_whole else np.abs(base)) ** exponent
     if each.kind in ("sum", "product"):
         return reduce(np.add if each.kind == "sum" else np.multiply, operands)
+    if each.kind == "arcsin":  # as the operator, for a fit may cross what no case did
+        return np.arcsin(np.clip(operands[0], -1, 1))
     return NUMBERS[each.kind](*operands)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ntc.diagnostics import InputError
 from ntc.emit.algebra.factoring import Factoring
 from ntc.emit.algebra.numbers import as_simple
-from ntc.emit.algebra.reading import Verbatim, read_tree, telling_cases
+from ntc.emit.algebra.reading import GUARD, Verbatim, read_tree, telling_cases
 from ntc.emit.algebra.rules import Algebra
 from ntc.emit.algebra.terms import Term, evaluate, fold, in_order, number, term
 from ntc.emit.backend import ExportError, ModelSpec
@@ -24,7 +24,7 @@ LEAST_DIGITS = 3
 
 _CHECKED, _WEIGHED, _DRAWN = 8192, 128, 256  # cases
 _LOGIT_NOISE = 2.0  # a class tells as much about its logit as an error of this size would
-_NUDGE = 1e-7
+_NUDGE, _ROUNDING = 1e-7, 1e-13
 
 
 @np.errstate(all="ignore")
@@ -42,12 +42,16 @@ def readable_terms(
     targets = preparation.target_scaling if preparation else Scaling()
     has_data, x = x is not None, _drawn_cases(model, inputs) if x is None else x
     count, kept = len(x), telling_cases(x, _CHECKED)
-    predicted = targets.undo(evaluate_tree(graph, weights, inputs.apply(x[kept])))
+    predicted, nudged = (
+        targets.undo(evaluate_tree(graph, weights, inputs.apply(x[kept]) * factor))
+        for factor in (1, 1 + _ROUNDING)
+    )
     errors = np.full_like(predicted, _LOGIT_NOISE * has_data) if y is None else y[kept] - predicted
-    if not (is_finite := np.isfinite(predicted).all(axis=1)).any():
+    if not (is_finite := np.isfinite(predicted - nudged).all(axis=1)).any():
         raise ExportError("the model gives no finite prediction to check a formula against")
     x = x[kept][is_finite]
     check = _Check(x, predicted[is_finite], errors[is_finite] * SHARE_OF_ERROR / sqrt(count))
+    check.units += abs(predicted - nudged)[is_finite]  # as beside a pole, where nothing agrees
     algebra = Algebra(x)
     exact = read_tree(algebra, graph, weights, inputs, targets)
     short = algebra.rebuilt(exact, _idle_numbers(exact, check))
@@ -82,8 +86,9 @@ class _Check:
 
     def passes(self, roots: Sequence[Term]) -> bool:
         changes = (evaluate(roots, self.x) - self.predicted) / self.units[0]
-        count = sum(each.is_number for each in in_order(roots))
-        return bool((_rms(changes) <= 2 * sqrt(count + 1)).all())
+        numbers = [each.value for each in in_order(roots) if not each.args]
+        is_near = (_rms(changes) <= 2 * sqrt(len(numbers))).all()
+        return bool(is_near and np.isfinite(numbers).all())
 
     def slack(self, roots: Sequence[Term]) -> dict[Term, float]:
         """How far each number may move, as a share of itself. Simple ones stay as they are."""
@@ -91,7 +96,7 @@ class _Check:
         step = -(-len(self.x) // _WEIGHED)
         for at, root in enumerate(roots):
             leaves = [t for t in in_order([root]) if not t.args and t.kind != "input"]
-            leaves = [each for each in leaves if not (each.is_whole or as_simple(each))]
+            leaves = [t for t in leaves if not (t.is_whole or as_simple(t) or t is GUARD)]
             nudges = 1 + _NUDGE * np.eye(len(leaves), len(leaves) + 1)[..., None]
             moved: dict[Term, Any] = {t: t.value * n for t, n in zip(leaves, nudges, strict=True)}
             values = evaluate([root], self.x[::step], moved)

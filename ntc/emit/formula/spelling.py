@@ -21,13 +21,14 @@ from ntc.emit.formula.notation import (
 from ntc.emit.formula.readable import readable_terms
 from ntc.ir import Feature
 from ntc.ir.annotations import Constant
+from ntc.ops.primitives import LIBRARY_FUNCTIONS
 from ntc.prepare.preparation import Preparation
 from ntc.tasks.lookup import task_of
 
 if TYPE_CHECKING:
     import sympy
 
-_LARGEST_EVALUATED = 40  # SymPy asks of a larger term's signs for longer than anyone would wait
+_LARGEST_EVALUATED, _LARGEST_CALL = 40, 16
 
 
 class Formula:
@@ -188,6 +189,15 @@ class _Latex(_Text):
         return rf"\text{{logit}}_{{\text{{{latex_text(str(name))}}}}}"
 
 
+def _is_small(each: Term) -> bool:
+    """Whether SymPy may tidy it. It asks if values are real, which nested calls make endless."""
+    if each.size > _LARGEST_EVALUATED:
+        return False
+    calls = [t for t in in_order([each]) if t.args and t.kind not in ("sum", "product", "power")]
+    is_nested = any(set(in_order(call.args)).intersection(calls) for call in calls)
+    return not is_nested and all(call.size <= _LARGEST_CALL for call in calls)
+
+
 def _in_sympy(each: Term, operands: list[Any], features: Sequence[Feature]) -> Any:
     """Names become symbols as they are: nothing is parsed."""
     import sympy
@@ -200,18 +210,19 @@ def _in_sympy(each: Term, operands: list[Any], features: Sequence[Feature]) -> A
             return (sympy.sqrt(size) if simple.is_root else size) * (1 if each.value > 0 else -1)
         is_whole = each.value.is_integer() and abs(each.value) < 1e6
         return sympy.Integer(int(each.value)) if is_whole else sympy.Float(each.value)
-    first, is_small = operands[0], each.size <= _LARGEST_EVALUATED
+    first, is_small = operands[0], _is_small(each)
     if each.kind in ("sum", "product", "power"):
         kind = {"sum": sympy.Add, "product": sympy.Mul, "power": sympy.Pow}[each.kind]
         return kind(*operands, evaluate=is_small)
-    if each.kind in ("sin", "cos", "tanh", "exp", "log"):
-        return getattr(sympy, each.kind)(first, evaluate=is_small)
-    with sympy.evaluate(False):
-        if each.kind == "sigmoid":
-            return sympy.Pow(1 + sympy.exp(sympy.Mul(-1, first, evaluate=is_small)), -1)
-        if each.kind == "sign":
-            return 2 * sympy.Heaviside(first, 1) - 1
-        if each.kind == "nonzero":
-            return sympy.Piecewise((operands[1], sympy.Eq(first, 0)), (first, True))
-        kind = {"abs": sympy.Abs, "min": sympy.Min}.get(each.kind, sympy.Max)
-        return kind(*operands, *[0] * (each.kind == "relu"))
+    if each.kind in LIBRARY_FUNCTIONS and each.kind != "abs":
+        return getattr(sympy, each.kind.replace("arc", "a"))(first, evaluate=is_small)
+    if each.kind == "sigmoid":
+        falling = sympy.exp(sympy.Mul(-1, first, evaluate=is_small), evaluate=is_small)
+        return sympy.Pow(sympy.Add(1, falling, evaluate=is_small), -1, evaluate=is_small)
+    if each.kind == "sign":
+        return sympy.Piecewise((1, sympy.Ge(first, 0, evaluate=False)), (-1, True), evaluate=False)
+    if each.kind == "nonzero":
+        is_zero = sympy.Eq(first, 0, evaluate=False)
+        return sympy.Piecewise((operands[1], is_zero), (first, True), evaluate=False)
+    kind = {"abs": sympy.Abs, "min": sympy.Min}.get(each.kind, sympy.Max)
+    return kind(*operands, *[0] * (each.kind == "relu"), evaluate=False)

@@ -89,6 +89,11 @@ def _simplified(
         rough = few.described(begun.terms)
         found = rough and simplifier.described(few.simplified(rough).terms)
     found = found or simplifier.simplified(begun)
+    if bar == inf and found.fit.variance > 2 * simplifier.least:
+        # A search that rounds as it goes has seen fewer rows, and may have been wrong.
+        freed = simplifier.read(graph, model.weights, *scalings, holds_simple=False)
+        if freed and len(freed.tape.weights) > len(begun.tape.weights):
+            found = min(found, simplifier.simplified(freed), key=lambda each: each.total)
     if not (written := _as_model(found, model, simplifier)):
         return None
     if not space.is_small_enough(written.graph):  # the search's own tree keeps the bounds

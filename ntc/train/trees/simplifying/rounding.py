@@ -18,6 +18,9 @@ FREE = 1.5
 _FACTOR_WIDTH, _EXPONENT_WIDTH = 4.0, 1.5  # of the prior, in the weight's size
 _TIE, _FAR_TIE = 2.0, 9.0  # nats: between weights that stand alike, and between any others
 _RATIOS = 1.0, 2.0, 0.5
+_PLAIN = 0.0, 0.5, 1.0, 2.0, 3.0, pi, 2 * pi
+_ROUGH = 0.02  # a standard error, as a share of the weight
+_FARTHEST = 5.0  # standard errors
 
 
 class Step(NamedTuple):
@@ -43,18 +46,31 @@ class Posterior:
         self.widths, self.root = widths, widths[:, None] * np.linalg.inv(precision)
         """The covariance is `root @ root.T`."""
 
-    def roundings(self, refused: set[tuple[int, float]]) -> list[Step]:
-        """The surest first, each judged given those before it. This uses the posterior up."""
+    def roundings(self, refused: set[tuple[int, float]], doubtful: bool = False) -> list[Step]:
+        """The surest first, each judged given those before it. This uses the posterior up.
+
+        A weight that is known only roughly gets none but the plainest values, unless `doubtful`.
+        """
         steps: list[Step] = []
         free = [at for at, each in enumerate(self.tape.weights) if each.is_weight]
         while free:
-            gain, step = max(self._best_value(at, refused) for at in free)
+            gain, step = max(self._best_value(at, refused, doubtful) for at in free)
             if not gain > 0:
                 break
             steps.append(step)
             free.remove(step.at)
             self._impose(step)
         return steps
+
+    def guesses(self) -> list[Step]:
+        """Plain values near roughly known exponents, whose errors are far from normal."""
+        found = []
+        for at, error in enumerate(np.linalg.norm(self.root, axis=1)):
+            if self.roles[at] == "exponent" and error > _ROUGH:
+                values = np.array([sign * each for each in _PLAIN[1:4] for sign in (1, -1)])
+                misses = abs(values - self.means[at]) / error
+                found += [(misses[n], Step(at, values[n])) for n in np.argsort(misses)[:3]]
+        return [step for miss, step in sorted(found) if miss < _FARTHEST]
 
     def ties(self) -> list[Step]:
         weights, found = self.tape.weights, []
@@ -100,17 +116,18 @@ class Posterior:
                 alike.setdefault(each.args[1:], []).append(each.args[0])
         yield from alike.values()
 
-    def _best_value(self, at: int, refused: set[tuple[int, float]]) -> tuple[float, Step]:
+    def _best_value(
+        self, at: int, refused: set[tuple[int, float]], doubtful: bool
+    ) -> tuple[float, Step]:
         mean, error = self.means[at], np.linalg.norm(self.root[at]) + 1e-300
         values, costs = simple_table(self.roles[at])
         # A factor of zero takes its term with it, and an exponent of zero its base.
         values = np.append(values * (-1 if mean < 0 else 1), 0.0)
-        costs = np.append(
-            costs + MINUS * (mean < 0), -INPUT - ADDEND * (self.roles[at] != "exponent")
-        )
+        is_exponent = self.roles[at] == "exponent"
+        costs = np.append(costs + MINUS * (mean < 0), -INPUT - ADDEND * (not is_exponent))
         gains = self._saving(at, error) - costs - np.square((values - mean) / error) / 2
-        if error > self.widths[at] / pi**2:  # the data says little, so any value would do
-            gains[-1] -= INPUT
+        if error > _ROUGH * max(abs(mean), 1.0 * is_exponent) and not doubtful:
+            gains[~np.isin(abs(values), _PLAIN)] = -np.inf
         value = float(values[best := np.argmax(gains)])
         is_refused = (self.tape.weights[at].key, value) in refused
         return -1.0 if is_refused else float(np.nan_to_num(gains[best])), Step(at, value)

@@ -64,11 +64,16 @@ class Simplifier:
 
     @np.errstate(all="ignore")
     def read(
-        self, graph: Graph, weights: Weights, inputs: Scaling, targets: Scaling
+        self,
+        graph: Graph,
+        weights: Weights,
+        inputs: Scaling,
+        targets: Scaling,
+        holds_simple: bool = True,
     ) -> Described | None:
-        """A tree in the normal form, refitted."""
+        """A tree in the normal form, refitted. See `read_tree`."""
         self.constants = self.sampled.constants = graph.named_weights
-        terms = read_tree(self.algebra, graph, weights, inputs, targets, holds_simple=True)
+        terms = read_tree(self.algebra, graph, weights, inputs, targets, holds_simple)
         return self.described(terms, _FIRST_STEPS)
 
     @np.errstate(all="ignore")
@@ -144,12 +149,7 @@ class Simplifier:
         self, now: Described, refused: set[tuple[int, float]]
     ) -> Iterator[Sequence[Term]]:
         """Each is asked for only if the one before it failed."""
-        while steps := self._posterior(now.tape, now.fit).roundings(refused):
-            first = steps[0]
-            while steps:
-                yield self._after(now, steps)
-                steps = steps[: len(steps) // 2]
-            refused.add((now.tape.weights[first.at].key, first.value))
+        yield from self._roundings(now, refused, doubtful=False)
         refused.clear()  # what follows may change the form enough for another try
         # Errors that come from the form are not independent, and a better form may remove them.
         for widening in (self.law.y.size, sqrt(self.law.y.size)):
@@ -159,6 +159,20 @@ class Simplifier:
             yield self._after(now, [step])
         for part, other in rewrites(now.terms, self.algebra):
             yield from self._screened(now, self.algebra.rebuilt(now.terms, {part: other}))
+        for step in self._posterior(now.tape, now.fit).guesses():
+            yield self._after(now, [step])
+        yield from self._roundings(now, set(), doubtful=True)
+
+    def _roundings(
+        self, now: Described, refused: set[tuple[int, float]], doubtful: bool
+    ) -> Iterator[Sequence[Term]]:
+        """All at once, then ever fewer, and then without the first."""
+        while steps := self._posterior(now.tape, now.fit).roundings(refused, doubtful):
+            first = steps[0]
+            while steps:
+                yield self._after(now, steps)
+                steps = steps[: len(steps) // 2]
+            refused.add((now.tape.weights[first.at].key, first.value))
 
     def _after(self, now: Described, steps: list[Step]) -> Sequence[Term]:
         law, posterior = self.sampled.law, self._posterior(now.tape, now.fit)

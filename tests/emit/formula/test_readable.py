@@ -70,8 +70,8 @@ def test_a_magnitude_or_a_guard_shows_only_where_a_case_needs_it():
 def test_numbers_keep_the_digits_that_the_data_can_tell():
     found = [str(formula("w * x[0]", [8.314462618], noise=each)) for each in (0, 0.01, 0.1)]
     assert found == ["y = 8.3144626*a", "y = 8.314*a", "y = 8.31*a"]
-    years = POSITIVE + 2000
-    assert str(formula("sin(x[0] - w)", [1e6 + 0.123456], years + 1e6, 0.01)).endswith("0.123)")
+    far = formula("sin(x[0] - w)", [1e6 + 0.123456], POSITIVE + 1e6, 0.01)
+    assert str(far) == "y = sin(a - 1000000.12346)"
 
 
 def test_scaling_is_folded_in():

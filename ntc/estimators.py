@@ -8,11 +8,12 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets, is_multilabel
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from ntc.api.architectures import GrammarLike
 from ntc.api.runs import search_grammar
 from ntc.data.loading import dataset_from_arrays
+from ntc.diagnostics import InputError
 from ntc.tasks.multi_label import THRESHOLD
 
 TABLE_GRAMMAR, SIGNAL_GRAMMAR, IMAGE_GRAMMAR = "sigma-pi", "signal", "image"
@@ -36,6 +37,7 @@ class _GrammarEstimator(BaseEstimator):
     model_ : the best `ntc.Model`.
     front_ : that model, then ever smaller ones.
     n_params_ : its number of trained values.
+    feature_importances_ : for a table, each column's share of the model's effects.
     """
 
     def __init__(
@@ -62,8 +64,19 @@ class _GrammarEstimator(BaseEstimator):
         check_is_fitted(self)
         return self.model_.sympy()
 
-    def _search(self, given: Any, x: Any, y: Any) -> None:
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        check_is_fitted(self)
+        if not (importances := self.model_.importances):
+            raise AttributeError("only a model of a table has `feature_importances_`")
+        return np.array([importances[column.name] for column in self.model_.preparation.inputs])
+
+    def _search(self, given: Any, x: Any, y: Any, sample_weight: Any, groups: Any) -> None:
         """`x` is `given` as validated, which has lost the types of its columns."""
+        if sample_weight is not None:
+            sample_weight = _check_sample_weight(
+                sample_weight, x, dtype=np.float64, ensure_non_negative=True
+            )
         state = self.random_state
         seed = (
             int(state) if isinstance(state, Integral) else check_random_state(state).randint(2**31)
@@ -79,7 +92,14 @@ class _GrammarEstimator(BaseEstimator):
                     x[name] = x[name].astype("category")
         run = search_grammar(
             grammar,
-            dataset_from_arrays(x, y, classification=is_classifier(self), seed=seed),
+            dataset_from_arrays(
+                x,
+                y,
+                classification=is_classifier(self),
+                seed=seed,
+                row_weights=sample_weight,
+                groups=None if groups is None else _group_numbers(groups, len(x)),
+            ),
             time=self.max_time,
             evaluations=self.max_evaluations,
             jobs=self.n_jobs,
@@ -117,15 +137,27 @@ class _GrammarEstimator(BaseEstimator):
 class GrammarRegressor(RegressorMixin, _GrammarEstimator):
     __doc__ = _GrammarEstimator.__doc__
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Rows count in proportion to `sample_weight`. Every inner split keeps `groups` whole."""
         x, targets = self._validated(X, y, multi_output=True, y_numeric=True, ensure_min_samples=2)
         self._is_column = targets.shape[1:] == (1,)
-        self._search(X, x, y if isinstance(y, pd.Series | pd.DataFrame) else targets)
+        self._search(
+            X, x, y if isinstance(y, pd.Series | pd.DataFrame) else targets, sample_weight, groups
+        )
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         x = self._inputs(X)
-        return self.model_.predict(x)[:, None] if self._is_column else self.model_.predict(x)
+        return self._shaped(self.model_.predict(x))
+
+    def predict_interval(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The lower and the upper ends of 90% intervals, each shaped like `predict`'s result."""
+        x = self._inputs(X)
+        lower, upper = self.model_.predict_interval(x)
+        return self._shaped(lower), self._shaped(upper)
+
+    def _shaped(self, values: np.ndarray) -> np.ndarray:
+        return values[:, None] if self._is_column else values
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -136,7 +168,8 @@ class GrammarRegressor(RegressorMixin, _GrammarEstimator):
 class GrammarClassifier(ClassifierMixin, _GrammarEstimator):
     __doc__ = _GrammarEstimator.__doc__
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Rows count in proportion to `sample_weight`. Every inner split keeps `groups` whole."""
         is_multi_label = is_multilabel(y)
         x, labels = self._validated(X, y, multi_output=is_multi_label, ensure_min_samples=2)
         check_classification_targets(labels)
@@ -146,19 +179,28 @@ class GrammarClassifier(ClassifierMixin, _GrammarEstimator):
                 X,
                 x,
                 pd.DataFrame(labels, columns=y.columns) if isinstance(y, pd.DataFrame) else labels,
+                sample_weight,
+                groups,
             )
             return self
         self.classes_ = np.unique(labels)
-        self._search(X, x, pd.Series(_plain_labels(labels), name=getattr(y, "name", None)))
+        self._search(
+            X,
+            x,
+            pd.Series(_plain_labels(labels), name=getattr(y, "name", None)),
+            sample_weight,
+            groups,
+        )
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         x = self._inputs(X)
         if self.model_.preparation.multi_label:
             return self.model_.predict_proba(x)
-        own = self.model_.preparation.labels
-        order = [own.index(each) for each in _plain_labels(self.classes_).tolist()]
-        return self.model_.predict_proba(x)[:, order]
+        # A class whose rows all had a weight of 0 is not the model's, and gets the last column.
+        own = {label: at for at, label in enumerate(self.model_.preparation.labels)}
+        order = [own.get(each, -1) for each in _plain_labels(self.classes_).tolist()]
+        return np.pad(self.model_.predict_proba(x), ((0, 0), (0, 1)))[:, order]
 
     def predict(self, X: Any) -> np.ndarray:
         probabilities = self.predict_proba(X)
@@ -170,6 +212,17 @@ class GrammarClassifier(ClassifierMixin, _GrammarEstimator):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
+
+
+def _group_numbers(groups: Any, rows: int) -> np.ndarray:
+    if (shape := np.shape(groups)) not in ((rows,), (rows, 1)):
+        raise InputError(f"`groups` needs one value for each of the {rows} rows, not shape {shape}")
+    numbers, distinct = pd.factorize(np.asarray(groups, dtype=object).ravel())
+    if (numbers < 0).any():
+        raise InputError(f"`groups` has a gap at row {numbers.argmin()}")
+    if len(distinct) < 2:
+        raise InputError("`groups` has one group only, and a search needs another to hold out")
+    return numbers
 
 
 def _has_text(x: Any) -> bool:

@@ -18,7 +18,10 @@ from ntc.emit import load_source
     [
         ntc.GrammarRegressor(max_evaluations=20),
         ntc.GrammarClassifier(max_evaluations=20),
-    ]
+    ],
+    expected_failed_checks=lambda _: {
+        "check_sample_weight_equivalence_on_dense_data": "a repeated row changes splits and ranks"
+    },
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

@@ -75,10 +75,18 @@ def draw(output: Path | None, force: bool, json: bool, **which: Any) -> None:
 @shared.run
 @shared.data
 @shared.pick
+@click.option("--bands", is_flag=True, help="Add the `lower` and `upper` ends of 90% intervals.")
 @shared.output_file
 @shared.options_of(DataOptions)
 def predict(
-    run: Path, data: str, pick: int, output: Path | None, force: bool, json: bool, **options: Any
+    run: Path,
+    data: str,
+    pick: int,
+    bands: bool,
+    output: Path | None,
+    force: bool,
+    json: bool,
+    **options: Any,
 ) -> None:
     """Predict data with a run's model, as CSV. Where the data has targets, score it too.
 
@@ -93,7 +101,7 @@ def predict(
 
     refuse_existing(output, force)
     opened = open_run(run)
-    table, metrics, notes = predict_data(opened, data, pick, **options)
+    table, metrics, notes = predict_data(opened, data, pick, bands=bands, **options)
     heading = f"On {counted(metrics['cases'], 'case')}"
     for line in (*notes, *score_lines(metrics, heading, opened.record.training.metric)):
         say(line)

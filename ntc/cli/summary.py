@@ -6,12 +6,13 @@ from typing import Any
 
 from ntc.cli.output import table
 from ntc.diagnostics import counted
-from ntc.report.words import estimate, number
+from ntc.report.words import estimate, number, percent
 from ntc.run.run import Run
 from ntc.tasks.metrics import METRICS
 
 MOST_FRONT_ROWS = 8
 MOST_STEP_ROWS = 8
+MOST_CLASS_ROWS, MOST_IMPORTANCES = 12, 5
 LONGEST_FORMULA, LONGEST_IN_FRONT = 400, 60  # characters
 
 
@@ -29,6 +30,7 @@ def run_lines(run: Run, options: Sequence[str] = ()) -> list[str]:
         ],
         _formula_lines(summary),
         _constant_lines(summary.get("constants", [])),
+        _importance_lines(summary.get("importances", {})),
         score_lines(summary, f"On {cases['test']:,} test cases", run.record.training.metric)
         or ["No cases were held out, so there is no test score."],
         [
@@ -41,6 +43,7 @@ def run_lines(run: Run, options: Sequence[str] = ()) -> list[str]:
         [
             f"Saved in {run.path}. Its model.py runs without ntc.",
             f"  ntc predict {shlex.join([str(run.path), 'DATA', *options])}",
+            *["With --bands, that adds each row's interval."] * bool(run.model.preparation.band),
         ],
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines).split("\n")
@@ -67,14 +70,39 @@ def score_lines(scores: dict[str, Any], heading: str, chosen: str | None = None)
         lines += ["All but exact_match are means over the labels:", *table([["", *shown], *rows])]
     if scores["positive"] is not None:
         lines.append(f"  Sensitivity is that to the label {scores['positive']!r}.")
+    lines += _class_lines(scores.get("classes", {}))
     if steps := scores["steps"]:
         rows = [["step", *(name.replace("_", " ") for name in steps)]]
         for step in _spread(len(steps["model"]), MOST_STEP_ROWS):
             rows.append([str(step + 1), *(number(errors[step]) for errors in steps.values())])
         lines += ["RMSE by step ahead:", *table(rows)]
     if (bands := scores["bands"]) and bands["coverage"] is not None:
-        lines.append(f"  {bands['level']:.0%} forecast intervals covered {bands['coverage']:.0%}.")
+        kind = "forecast" if "mase" in scores["test"] else "prediction"
+        lines.append(f"  {bands['level']:.0%} {kind} intervals covered {bands['coverage']:.0%}.")
     return lines
+
+
+def _class_lines(classes: dict[str, Any]) -> list[str]:
+    """Of many classes, those that are found least often."""
+    shown, heading = list(classes), "By class:"
+    if len(shown) > MOST_CLASS_ROWS:
+        present = (name for name in shown if classes[name]["cases"])
+        shown = sorted(present, key=lambda name: classes[name]["sensitivity"])[:MOST_CLASS_ROWS]
+        heading = f"The {len(shown)} classes that are missed most, of {len(classes)}:"
+    rows = [["", "cases", "sensitivity", "95% interval", "precision", "95% interval"]]
+    for name in shown:
+        own = classes[name]
+        rows.append([name, f"{own['cases']:,}"])
+        for metric in ("sensitivity", "precision"):
+            ends = "..".join(f"{end:.3f}" for end in own["intervals"].get(metric, ()))
+            rows[-1] += [number(own[metric], 3), ends]
+    return [heading, *table(rows)] if classes else []
+
+
+def _importance_lines(importances: dict[str, float]) -> list[str]:
+    first = [f"{name} {percent(share)}" for name, share in importances.items()][:MOST_IMPORTANCES]
+    more = f", and {len(importances) - len(first)} more" * (len(importances) > len(first))
+    return [f"The inputs by importance: {', '.join(first)}{more}."] if first[1:] else []
 
 
 def _formula_lines(summary: dict[str, Any]) -> list[str]:

@@ -137,7 +137,14 @@ def load_cases(source: Source, options: DataOptions | None, preparation: Prepara
 
 
 def dataset_from_arrays(
-    x: Any, y: Any, *, classification: bool, seed: int = 0, test: float = 0.0
+    x: Any,
+    y: Any,
+    *,
+    classification: bool,
+    seed: int = 0,
+    test: float = 0.0,
+    row_weights: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
 ) -> Dataset:
     """Every column is an input, so the model takes `x` as it is given here."""
     notes: list[str] = []
@@ -171,6 +178,7 @@ def dataset_from_arrays(
         roles = Roles(table, ColumnOptions(), targets, inputs)
         values, words = roles.read_inputs()
         cases, preparation = Cases(values, y, np.arange(len(y)), words=words), roles.preparation()
+    cases = replace(cases, row_weights=row_weights, groups=groups)
     preparation = replace(preparation, multi_label=multi_label)
     reading = usable_cases(Reading(cases, preparation, classification), notes)
     return divide(reading, DataOptions(test=str(test)).test_share or 0.0, seed, notes, None)

@@ -117,6 +117,13 @@ def joined_row_weights(parts: Sequence[Any]) -> np.ndarray | None:
     return np.concatenate(given) if given else None
 
 
+def evenly(count: int, total: int, row_weights: np.ndarray | None) -> np.ndarray:
+    """So many of `total` rows, in proportion to row weights. Jitter avoids a season's beat."""
+    passed = np.cumsum(np.ones(total) if row_weights is None else row_weights, dtype=float)
+    shares = (np.arange(count) + np.random.default_rng(0).random(count)) / count
+    return np.searchsorted(passed, shares * passed[-1])
+
+
 def check_size(values: int, fix: str) -> None:
     if values > MOST_VALUES:
         raise InputError(f"the cases would hold {values:,} values, over {MOST_VALUES:,}: {fix}")

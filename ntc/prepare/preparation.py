@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from ntc.ir.signature import Feature, Signature
 from ntc.ops.data_blocks import PHASES
+from ntc.prepare.band import Band
 from ntc.prepare.calendar import Calendar
 from ntc.prepare.source import Source
 from ntc.prepare.steps import Arithmetic, Step, cleaning
@@ -131,6 +132,8 @@ class Preparation:
     """Of the columns that go beside a signal, which are prepared as a table is."""
     multi_label: bool = False
     """Whether each of several targets is yes or no. It then has no `labels`."""
+    band: Band | None = None
+    """Of a finished regression on a table."""
 
     @cached_property
     def slots(self) -> tuple[tuple[Column, int | None], ...]:

@@ -14,8 +14,10 @@ from ntc.grammar import parse_grammar
 from ntc.ir import Graph, Weights
 from ntc.ir.footprint import Footprint, footprint
 from ntc.ops import INDEX
+from ntc.prepare.cases import Cases
 from ntc.prepare.preparation import Preparation
 from ntc.space import Space
+from ntc.tasks.effects import Effect, effects
 from ntc.tasks.lookup import task_of
 from ntc.tasks.task import Task
 
@@ -41,12 +43,31 @@ class Model:
     """Its parameters, flops and footprint, where known without reading the architecture again."""
     terms: "list[TermRow] | None" = field(default=None, repr=False)
     """Of its readable formula, as that was rounded and checked on the fitted cases."""
+    effects: list[Effect] | None = field(default=None, repr=False)
+    """Of a run's best model of a table or a series: what the inputs that it reads do."""
 
     def changed(self, **fields: Any) -> "Model":
         """A copy that need not read its architecture again."""
         copy = replace(self, **fields)
         vars(copy).update({"graph": self.graph} if "graph" in vars(self) else {})
         return copy
+
+    def with_effects(self, cases: Cases) -> "Model":
+        if self.preparation.signal:
+            return self
+        copy = self.changed(effects=effects(self.standalone, self.graph, self.preparation, cases))
+        vars(copy).update(vars(self) | vars(copy))  # its source stays as it is
+        return copy
+
+    @property
+    def importances(self) -> dict[str, float]:
+        """Each column's share of the effects, the largest first. Empty if those are unknown."""
+        if self.effects is None:
+            return {}
+        shares = {column.name: 0.0 for column in self.preparation.inputs}
+        for effect in self.effects:
+            shares[effect.column] = shares.get(effect.column, 0.0) + effect.importance
+        return dict(sorted(shares.items(), key=lambda each: -each[1]))
 
     @cached_property
     def graph(self) -> Graph:
@@ -116,6 +137,23 @@ class Model:
             raise InputError("this model predicts numbers, so it has no probabilities")
         return _called(self.standalone.predict_proba, x, *self._beside(covariates))
 
+    def predict_interval(self, x: Any) -> "tuple[np.ndarray, np.ndarray]":
+        """The lower and the upper ends of 90% intervals, each shaped like `predict`'s result."""
+        self.refuse_without_band()
+        lower, upper = _called(self.standalone.predict_interval, x)
+        return lower, upper
+
+    def refuse_without_band(self) -> None:
+        if self.preparation.forecast:
+            raise InputError("a forecast's intervals come with `ntc predict` or `predict_data`")
+        if self.preparation.classifies or self.preparation.signal:
+            raise InputError("only regressions on tables, and forecasts, have prediction intervals")
+        if not self.preparation.band:
+            raise InputError(
+                "this model has no prediction intervals. Only a run's best model gets them, from "
+                "at least 9 held-out rows, and none of a run in format 1 has them"
+            )
+
     def _beside(self, covariates: Any) -> list[Any]:
         if covariates is not None and not self.preparation.covariates:
             raise InputError("this model was trained without covariates, so it takes none")
@@ -172,7 +210,7 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         own = self.architecture, self.weights, self.preparation, self.score, self.refitted
-        return Model, (*own, None, self.terms)
+        return Model, (*own, None, self.terms, self.effects)
 
 
 def _called(predict: Callable[..., "np.ndarray"], *arguments: Any) -> "np.ndarray":

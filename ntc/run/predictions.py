@@ -29,13 +29,19 @@ class Predictions(NamedTuple):
     notes: tuple[str, ...]
 
 
-def predict_source(run: Run, source: Source, reading: DataOptions, pick: int) -> Predictions:
+def predict_source(
+    run: Run, source: Source, reading: DataOptions, pick: int, bands: bool = False
+) -> Predictions:
     model = run.pick(pick)
+    if bands and not model.preparation.forecast:
+        model.refuse_without_band()
     cases = load_cases(source, reading, model.needs)
     widths = run.summary.get("bands", {}).get("half_widths") if pick == 0 else None
     predicted = model.task.predict(model.standalone, cases)
     refitted = model.refitted and model.refitted.standalone
-    columns = model.task.columns(predicted, cases, half_widths=widths, refitted=refitted)
+    columns = model.task.columns(
+        predicted, cases, half_widths=widths, refitted=refitted, bands=bands
+    )
     table = prediction_table(columns)
     notes = [*cases.notes, *note_outside(model.preparation, cases)]
     notes += _whose_forecasts(run, model, cases)

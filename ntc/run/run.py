@@ -40,6 +40,10 @@ class TestCases(NamedTuple):
     """(cases, steps, targets) in the user's units, or (cases, labels) of probabilities."""
     ids: list[str]
     """Each case's row, date or record."""
+    worst: "np.ndarray | None" = None
+    """For signals, the places of the worst mistakes among these cases."""
+    waveforms: "np.ndarray | None" = None
+    """Theirs, as (cases, first channels, samples spread evenly over the length)."""
 
 
 @dataclass(eq=False)
@@ -167,7 +171,7 @@ def save_run(run: Run, folder: Folder, save_report: SaveReport) -> None:
     folder.write_record(replace(run.record, status="running", summary=None))
     folder.write_models(run.models, texts)
     if cases := run.test_cases:
-        arrays = {"actual": cases.actual, "predicted": cases.predicted}
+        arrays = {name: own for name, own in cases._asdict().items() if hasattr(own, "dtype")}
         Archive(cases.ids, arrays).write(folder.path / files.TEST)
     folder.write_journal(run.journal)
     if run.seen:

@@ -246,10 +246,14 @@ class Runner:
         models = self.selection.with_formulas(models)
         run = Run(self.record, format_grammar(self.space.grammar), models, journal)
         if models:
+            has_loss = "loss" in self.space.grammar.settings
+            has_loss = has_loss and not self.dataset.preparation.classifies
+            loss = self.selection.loss(models[0]) if has_loss else setting({}, "loss")
+            models[0] = self.selection.with_band(models[0], loss).with_effects(self.dataset.train)
             constants = models[0].graph.constants and self.selection.constants(models[0])
             self.record.summary = summarise(models, self.dataset, counts, reason, notes)
-            if "loss" in self.space.grammar.settings and not self.dataset.preparation.classifies:
-                self.record.summary["loss"] = self.selection.loss(models[0])
+            if has_loss:
+                self.record.summary["loss"] = loss
             if constants:
                 self.record.summary["constants"] = constants
             run.test_cases = sample_test_cases(models[0], self.dataset)

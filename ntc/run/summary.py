@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import cast
 
+import numpy as np
+import pandas as pd
+
 from ntc.data.dataset import Dataset
 from ntc.data.screening import note_sound_score
 from ntc.emit.c.cases import why_beyond_floats
@@ -10,8 +13,11 @@ from ntc.run.model import Model
 from ntc.run.run import TestCases
 from ntc.run.store.record import Summary
 from ntc.search.budget import Counts
+from ntc.tasks.classification import Classification
+from ntc.tasks.multi_label import THRESHOLD
 
 MOST_TEST_CASES = 5_000
+MOST_WAVEFORMS, MOST_CHANNELS, MOST_SAMPLES = 6, 4, 1000
 
 
 def summarise(
@@ -46,6 +52,7 @@ def summarise(
         "stopped": reason,
         **dataset.assess(best.standalone, best.preparation),
         "parts": {part: len(getattr(dataset, part)) for part in ("train", "valid", "test")},
+        "importances": {name: share for name, share in best.importances.items() if share},
         "refitted": best.refitted is not None,
         "front": [
             {"params": m.n_params, "flops": m.flops, **in_c(m), "score": m.score, **formula(m)}
@@ -61,4 +68,34 @@ def sample_test_cases(model: Model, dataset: Dataset) -> TestCases | None:
         return None
     cases = dataset.test.thinned(MOST_TEST_CASES)
     ids = [str(each) for each in cases.ids]
-    return TestCases(model.task.actual(cases), model.task.predict(model, cases), ids)
+    actual, predicted = model.task.actual(cases), model.task.predict(model, cases)
+    if not model.preparation.signal or cases.values.ndim != 3:
+        return TestCases(actual, predicted, ids)
+    worst = _worst_mistakes(model, actual, predicted)
+    return TestCases(actual, predicted, ids, worst, _envelopes(cases.values[worst, :MOST_CHANNELS]))
+
+
+def _worst_mistakes(model: Model, actual: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """Of classes, each kind of mistake has its turn, as one kind may come a thousand times."""
+    if isinstance(task := model.task, Classification):
+        decided = task.decide(predicted)
+        wrong = np.flatnonzero((decided != actual) & (actual >= 0))
+        wrong = wrong[np.argsort(predicted[wrong, actual[wrong]], kind="stable")]
+        turns = pd.Series(wrong).groupby([actual[wrong], decided[wrong]]).cumcount()
+        return wrong[np.argsort(turns.to_numpy(), kind="stable")[:MOST_WAVEFORMS]]
+    misses = np.nan_to_num(np.abs(actual - predicted)).reshape(len(actual), -1)
+    if model.preparation.multi_label:
+        misses[misses < THRESHOLD] = 0
+    else:
+        misses /= model.preparation.target_scaling.arrays()[1]
+    sizes = misses.max(axis=1)
+    return np.argsort(-sizes, kind="stable")[: min(MOST_WAVEFORMS, np.count_nonzero(sizes))]
+
+
+def _envelopes(signals: np.ndarray) -> np.ndarray:
+    """A long signal keeps the lowest and the highest value of each stretch, and so its peaks."""
+    if (length := signals.shape[-1]) > MOST_SAMPLES:
+        starts = np.linspace(0, length, MOST_SAMPLES // 2, endpoint=False).astype(int)
+        ends = [pick.reduceat(signals, starts, axis=-1) for pick in (np.fmin, np.fmax)]
+        signals = np.stack(ends, axis=-1).reshape(*signals.shape[:-1], MOST_SAMPLES)
+    return signals.astype(np.float32)

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
 from ntc.prepare.cases import Cases
 from ntc.prepare.preparation import ClassLabel
+from ntc.tasks.class_scores import ClassScore, class_scores
 from ntc.tasks.metrics import METRICS, Metrics
 from ntc.tasks.task import Task
 
@@ -39,7 +40,8 @@ class Assessment(TypedDict):
     confusion: list[list[int]]
     """Counts by actual label, then by predicted label."""
     bands: Bands
-    """For a forecast: `level`, `half_widths` by step and target, and their `coverage`."""
+    """Of prediction intervals: `level`, `half_widths` by step and target, and their `coverage`."""
+    classes: NotRequired[dict[str, ClassScore]]
 
 
 def unassessed() -> Assessment:
@@ -76,6 +78,9 @@ def assess(
     block = max(task.preparation.horizon, round(len(cases) ** (1 / 3))) if ordered else 1
     plain = task.for_baselines().scorer(cases)
     details: Any = task.details(cases, {"model": predicted, **others})
+    if task.preparation.classifies:
+        units = np.arange(len(cases)) // block if cases.groups is None else cases.groups
+        details["classes"] = class_scores(task, predicted, cases, units)
     return {
         **unassessed(),
         "cases": len(cases),

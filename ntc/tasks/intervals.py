@@ -1,4 +1,4 @@
-"""Conformal intervals around forecasts."""
+"""Conformal intervals around forecasts and other predictions."""
 
 from typing import Any
 
@@ -23,11 +23,11 @@ def bands(errors: np.ndarray) -> dict[str, Any]:
         for target in range(outputs):
             own = errors[:, step, target]
             for origin in range(step + 1, count, stride):
-                if (width := _half_width(own[: origin - step])) is not None:
+                if (width := half_width(own[: origin - step])) is not None:
                     later = own[origin : origin + stride]
                     covered += int((later <= width).sum())
                     checked += int((~np.isnan(later)).sum())
-    widths = [[_half_width(own) for own in errors[:, step].T] for step in range(horizon)]
+    widths = [[half_width(own) for own in errors[:, step].T] for step in range(horizon)]
     if all(width is None for step in widths for width in step):
         return {}
     coverage = covered / checked if checked else None
@@ -48,7 +48,7 @@ def shrunken_widths(errors: np.ndarray) -> np.ndarray:
     return widths
 
 
-def _half_width(errors: np.ndarray) -> float | None:
+def half_width(errors: np.ndarray) -> float | None:
     """The conformal quantile of absolute errors, if there are enough of them."""
     errors = errors[~np.isnan(errors)]
     rank = int(np.ceil(BAND_LEVEL * (len(errors) + 1) - 1e-9))

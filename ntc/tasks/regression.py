@@ -61,6 +61,10 @@ class Regression(Task):
         ]
         summary = "The prediction for each case, in the target's units."
         source.function(f"predict({preparation.arguments})", summary, body)
+        if band := preparation.band:
+            band.write(source)
+            summary = f"The lower and the upper ends of a {band.level:.0%} interval for each case."
+            source.function("predict_interval(x)", summary, ["return interval_around(predict(x))"])
 
     def _limiting(self, source: Source) -> list[str]:
         """Statements that hold the predictions `y` within their limits."""
@@ -92,7 +96,11 @@ class Regression(Task):
         return values.reshape(-1, self.preparation.horizon, self.preparation.outputs)
 
     def columns(self, predicted: np.ndarray, cases: Cases, **forecast: Any) -> Columns:
-        return [(cases.id_name, cases.ids), *self._by_target(prediction=predicted[:, 0])]
+        """It takes `bands`, for the ends of each prediction's interval."""
+        values = {"prediction": predicted[:, 0]}
+        if forecast.get("bands") and (band := self.preparation.band):
+            values["lower"], values["upper"] = band.around(predicted[:, 0])
+        return [(cases.id_name, cases.ids), *self._by_target(**values)]
 
     def _by_target(self, **values: np.ndarray) -> Columns:
         targets = self.preparation.targets
@@ -158,7 +166,17 @@ class Regression(Task):
             name: self.score(actual[..., [at]], predicted[..., [at]], cases.row_weights)
             for at, name in enumerate(targets)
         }
-        return {"targets": scores}
+        if not (band := self.preparation.band):
+            return {"targets": scores}
+        lower, upper = band.around(predicted)
+        inside = ((lower <= actual) & (actual <= upper)).mean(axis=(1, 2))
+        bands = {
+            "level": band.level,
+            "half_widths": [list(band.half_widths)],
+            "coverage": float(np.average(inside, weights=cases.row_weights)),
+            "checked": actual.size,
+        }
+        return {"targets": scores, "bands": bands}
 
 
 def _side_by_side(x: np.ndarray, *covariates: np.ndarray) -> np.ndarray:

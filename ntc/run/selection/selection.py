@@ -19,6 +19,7 @@ from ntc.ops.settings import idle_settings, scale_of, setting
 from ntc.prepare.prepared import Prepared
 from ntc.run.model import Model
 from ntc.run.search_options import TrainingOptions
+from ntc.run.selection.calibration import network_band, tree_band
 from ntc.run.selection.committee import committee
 from ntc.run.selection.default import is_clearly_better
 from ntc.run.selection.folds import Folds, mean_of_logits
@@ -63,6 +64,8 @@ class Selection:
     _candidates: dict[Derivation, Candidate] = field(default_factory=dict)
     _graphs: dict[str, Graph] = field(default_factory=dict)
     """By architecture, which takes longer to read again than its formula takes to write."""
+    _searched: dict[str, Trial] = field(default_factory=dict)
+    """By architecture, the networks before any final training."""
     _folds: dict[str, Folds] = field(default_factory=dict)
 
     def model(self, trial: Trial, searched: Trial | None = None) -> Model:
@@ -79,6 +82,7 @@ class Selection:
             return self._with_class_weights(
                 model, prepared, lambda: self._out_of_fold([trial], [model])
             )
+        self._searched[architecture] = searched or trial
         return self._with_class_weights(
             model, prepared, lambda: self.evaluator.held_out(candidate, _weights(searched or trial))
         )
@@ -138,6 +142,19 @@ class Selection:
         with suppress(MemoryError):
             self.evaluator.finish(candidate, _weights(best), self.training.seed)
         return (times + FINALISTS * preparation.rolls) * (perf_counter() - began)
+
+    def with_band(self, model: Model, loss: str) -> Model:
+        """With a prediction interval, if it is a regression on a table and has enough rows."""
+        if model.preparation.classifies or not model.preparation.is_table:
+            return model
+        if model.graph.is_tree:
+            band = tree_band(model, self.dataset, LOSSES[loss])
+        else:
+            network = self._candidate(trial := self._searched[model.architecture])
+            trainer = self.evaluator.network_trainer(network)
+            unseen = trainer.held_out_outputs(network.graph, _weights(trial))
+            band = network_band(model, self.dataset, LOSSES[loss], *unseen)
+        return model.changed(preparation=replace(model.preparation, band=band))
 
     def constants(self, model: Model) -> list[FittedConstant]:
         law = None

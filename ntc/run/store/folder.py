@@ -21,6 +21,7 @@ from ntc.run.migrations.upgrading import upgrade
 from ntc.run.model import Model
 from ntc.run.store.archive import Archive, Layout, partial_name, reading, write_atomically
 from ntc.run.store.record import Record, checked_entry
+from ntc.tasks.effects import Effect
 
 RECORD = "run.json"
 GRAMMAR = "grammar.ntc"
@@ -230,21 +231,20 @@ class _StoredModel:
     layout: Layout
     refitted: "_StoredModel | None" = None
     terms: list[TermRow] | None = None
+    effects: list[Effect] | None = None
 
     @classmethod
     def of(cls, model: Model, name: str, archive: Archive) -> "_StoredModel":
         layout = archive.put_weights(name, model.weights)
         refitted = cls.of(model.refitted, f"{name}/refitted", archive) if model.refitted else None
-        return cls(
-            model.architecture, model.score, model.preparation, layout, refitted, model.terms
-        )
+        own = model.architecture, model.score, model.preparation
+        return cls(*own, layout, refitted, model.terms, model.effects)
 
     def load(self, name: str, archive: Archive) -> Model:
         weights = archive.get_weights(name, self.layout)
         refitted = self.refitted.load(f"{name}/refitted", archive) if self.refitted else None
-        return Model(
-            self.architecture, weights, self.preparation, self.score, refitted, terms=self.terms
-        )
+        own = self.architecture, weights, self.preparation, self.score, refitted
+        return Model(*own, terms=self.terms, effects=self.effects)
 
 
 def _digest_line(name: str, content: bytes) -> bytes:

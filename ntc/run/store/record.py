@@ -50,6 +50,8 @@ class Summary(FrontRow, Assessment):
     front: list[FrontRow]
     notes: list[str]
     constants: NotRequired[list[FittedConstant]]
+    importances: NotRequired[dict[str, float]]
+    """Of the columns that the best model reads, as shares of 1."""
     loss: NotRequired[str]
     """What a regression was fitted on, where its grammar sets `loss`."""
 

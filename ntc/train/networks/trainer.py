@@ -131,6 +131,12 @@ class NetworkTrainer:
             cases, pooled = self._held_out(graph, weights)
             return cases.cpu().numpy(), pooled.double().softmax(1).cpu().numpy()
 
+    def held_out_outputs(self, graph: Graph, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
+        """Likewise, without a link."""
+        with borrowed_torch(self.device, 0):
+            cases, pooled = self._held_out(graph, weights)
+            return cases.cpu().numpy(), pooled.double().cpu().numpy()
+
     def held_out_losses(self, graph: Graph, weights: Weights) -> np.ndarray:
         """Likewise each case's loss, or NaN for one that was not scored."""
         with borrowed_torch(self.device, 0):

@@ -8,7 +8,7 @@ from ntc.diagnostics import counted
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 UNITS = {"week": 604_800, "day": 86_400, "hour": 3600, "minute": 60}
 MONTH = 2_629_800
-LONGEST_WEEK = 672  # steps: those of a quarter of an hour
+LONGEST_SEASON = 1440  # steps: the minutes of a day
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,12 @@ class Calendar:
     @property
     def periods(self) -> tuple[int, ...]:
         """The season, and then the week of hourly rows or the year of daily ones."""
-        if not (season := self.season) or season < 2:
+        if not (season := self.season) or not 2 <= season <= LONGEST_SEASON:
             return ()
         days = len(self.weekdays) or 7
         if self.length == UNITS["day"]:
             return season, round(365.25 * days / 7)
-        has_week = self.length < UNITS["day"] and season * days <= LONGEST_WEEK
+        has_week = self.length < UNITS["day"] and season * days <= LONGEST_SEASON
         return (season, season * days) if has_week and days > 1 else (season,)
 
     def __str__(self) -> str:

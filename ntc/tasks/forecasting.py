@@ -18,7 +18,7 @@ from ntc.tasks.metrics import Metrics
 from ntc.tasks.regression import Regression
 from ntc.tasks.scoring import Errors
 from ntc.tasks.task import Columns, Scorer
-from ntc.tasks.theta import theta
+from ntc.tasks.theta import is_affordable, theta
 
 DRIVER_LAGS = 12
 REACH_MARGIN = 2.0
@@ -133,8 +133,9 @@ class Forecasting(Regression):
     def _naive(self, fitted: Sequence[Cases], cases: Cases) -> dict[str, np.ndarray]:
         """Those that reach back far enough for every case."""
         naive = {name: own for name, own in cases.naive.items() if not np.isnan(own).any()}
-        lowest = self._floors(cases)[:, None]
-        return naive | {"theta": np.maximum(theta(cases, self._forecast), lowest)}
+        if self._forecast.direct or is_affordable(cases, self._forecast):
+            naive["theta"] = np.maximum(theta(cases, self._forecast), self._floors(cases)[:, None])
+        return naive
 
     def details(self, cases: Cases, predictions: dict[str, np.ndarray]) -> dict[str, Any]:
         actual, steps = self.actual(cases), range(self.preparation.horizon)

@@ -6,6 +6,13 @@ from ntc.prepare.cases import BATCH_VALUES, Cases
 from ntc.prepare.preparation import Forecast
 from ntc.prepare.steps.history import History, history_for
 
+MOST_VALUES = 10_000_000
+
+
+def is_affordable(cases: Cases, forecast: Forecast) -> bool:
+    """On very many origins it would take longer than the search."""
+    return len(cases) * history_for(forecast.periods[:1]) <= MOST_VALUES
+
 
 def theta(cases: Cases, forecast: Forecast) -> np.ndarray:
     """By case, step and target. It is fitted afresh at each origin, with the shortest season."""

@@ -58,7 +58,7 @@ def test_model_py_holds_it_all_and_follows_any_scale(run):
 
 
 def test_exports_work_or_refuse_by_name(run):
-    assert "smoothed_forecast" in run.model.export("formula")
+    assert "*smoothed_forecast(0.9, 0.5)" in run.model.export("formula")
     assert "class History" in run.model.export("torch")
     for target in ("c", "onnx"):
         with pytest.raises(InputError, match="smoothed_forecast"):
@@ -174,3 +174,11 @@ def test_what_a_direct_forecast_cannot_do_is_named():
         ntc.search_grammar("forecast", table[:4])
     with pytest.raises(ntc.GrammarError, match="train forecast = direct"):
         ntc.search_grammar(ntc.parse_grammar("start = w * season(1)"), table, lags=2)
+
+
+def test_a_network_and_a_named_constant_forecast_directly_too():
+    table, head = dated(monthly(60)), "train forecast = direct\nlet k = constant\n"
+    for start in ("k * season(1)", "concat(k * season(1), median_drift) -> dense(1)"):
+        grammar = ntc.parse_grammar(f"{head}start = {start}\ntrain updates = 100\ntrain lr = 0.1")
+        scores = ntc.train_architecture(grammar, table, horizon=3).summary
+        assert scores["test"]["mase"] < 0.5 * scores["baselines"]["persistence"]["mase"]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ntc.data.series.reading import Panel
+from ntc.data.series.reading import Panel, Series
 from ntc.prepare.calendar import MONTH
 from ntc.prepare.preparation import Forecast, Preparation
 from ntc.prepare.steps.history import LEAST_HISTORY, history_for
@@ -20,12 +20,7 @@ def with_lags_and_seasons(panel: Panel, preparation: Preparation, share: float) 
     forecast = preparation.forecast
     assert forecast is not None
     target = [column.name for column in preparation.inputs].index(preparation.targets[0])
-    training = [
-        series.values[: len(series.rows) - round(share * len(series.rows)), target]
-        if series.parts is None
-        else series.values[series.parts != "test", target]
-        for series in panel.series
-    ]
+    training = [_before_test(own, share, forecast.horizon)[:, target] for own in panel.series]
     calendar = forecast.calendar
     periods = calendar.periods if calendar else ()
     is_yearly = calendar and calendar.unit != "number" and calendar.length > 6 * MONTH
@@ -39,6 +34,13 @@ def with_lags_and_seasons(panel: Panel, preparation: Preparation, share: float) 
         return replace(forecast, lags=lags, direct=replace(forecast.direct, history=history))
     rows = int(np.median([len(values) for values in training])) - forecast.horizon
     return replace(forecast, lags=forecast.lags or _chosen_lags(periods, rows))
+
+
+def _before_test(series: Series, share: float, horizon: int) -> np.ndarray:
+    if series.parts is not None:
+        return series.values[series.parts != "test"]
+    tested = max(round(share * len(series.rows)), horizon) if share else 0
+    return series.values[: max(len(series.rows) - tested, 0)]
 
 
 def _chosen_lags(periods: tuple[int, ...], rows: int) -> tuple[int, ...]:

@@ -9,7 +9,15 @@ from ntc.emit.backend import Backend, ModelSpec, Results
 from ntc.emit.evaluation import NUMBERS, apply
 from ntc.emit.formula.notation import FUNCTIONS, is_bare, why_no_formula
 from ntc.ir import Graph
+from ntc.ops.data_blocks import is_summary, summary_name
 from ntc.ops.elementwise import EXP
+
+
+class _Block(dict):
+    """A summary's values by its arguments, beside the lags of any column that has its name."""
+
+    def __call__(self, *arguments: float) -> np.ndarray:
+        return self[summary_name("", arguments)]
 
 
 class FormulaBackend(Backend):
@@ -35,7 +43,10 @@ class FormulaBackend(Backend):
             if seen := ranges.get(feature.name):
                 is_outside |= (values < seen.low) | (values > seen.high)
             holder = names if is_bare(feature.name) else names["x"]
-            if feature.lag is None:
+            if feature.lag == 0 and is_summary(feature.name):
+                block, bracket, arguments = feature.name.partition("(")
+                names[block] = _Block({**names.get(block, {}), bracket + arguments: values})
+            elif feature.lag is None:
                 holder[feature.name] = values
             else:
                 holder.setdefault(feature.name, {})[-feature.lag] = values

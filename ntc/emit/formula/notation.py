@@ -10,6 +10,7 @@ from ntc.emit.names import printable, quoted, stem
 from ntc.ir import Feature, Graph
 from ntc.ir.annotations import Constant
 from ntc.ops import CONCAT, STRUCTURE
+from ntc.ops.data_blocks import is_summary
 from ntc.ops.primitives import LIBRARY_FUNCTIONS
 
 FUNCTIONS = ("max", "min", *LIBRARY_FUNCTIONS)
@@ -37,6 +38,8 @@ def why_no_formula(graph: Graph) -> str | None:
 
 def plain_name(feature: Feature, table: str) -> str:
     """A name as it is if Python reads it so, and else as a key of `table`."""
+    if feature.lag == 0 and is_summary(feature.name):
+        return feature.name
     name = feature.name if is_bare(feature.name) else f"{table}[{quoted(feature.name)}]"
     return str(Feature(name, feature.lag))
 

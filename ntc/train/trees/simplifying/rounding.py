@@ -40,7 +40,7 @@ class Posterior:
         sizes, is_exponent = abs(self.means), np.array(self.roles) == "exponent"
         widths = np.where(is_exponent, _EXPONENT_WIDTH * np.fmax(sizes, 1), _FACTOR_WIDTH * sizes)
         stacked = np.vstack([triangle * widths / np.sqrt(noise), np.eye(len(widths))])
-        precision = np.linalg.qr(stacked, mode="r")
+        precision = np.asarray(np.linalg.qr(stacked, mode="r"))
         self.digits = float(np.log(abs(precision.diagonal())).sum())
         """The nats that it takes to give the weights as precisely as the data does."""
         self.widths, self.root = widths, widths[:, None] * np.linalg.inv(precision)

@@ -64,7 +64,8 @@ class Dataset:
 
     @property
     def signature(self) -> Signature:
-        return replace(self.preparation.signature, cases=sum(map(len, self.fitted)))
+        cases, has_classes = sum(map(len, self.fitted)), bool(self.preparation.labels)
+        return replace(self.preparation.signature, cases=cases, has_classes=has_classes)
 
     @property
     def task(self) -> Task:

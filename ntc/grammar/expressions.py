@@ -17,7 +17,8 @@ BUDGETS = {f"max_{measure}": measure for measure in MEASURES}
 DATA_SIZES = ("cases", "rate")
 """What only data can tell, and `--set` where there is none."""
 INCOMING_SIZES = ("channels", "length", "axes")
-SIZES = ("inputs", "outputs", "covariate_count", *INCOMING_SIZES, *DATA_SIZES, *BUDGETS)
+SHAPE_SIZES = ("inputs", "outputs", "logits", "lags", "covariate_count")
+SIZES = (*SHAPE_SIZES, *INCOMING_SIZES, *DATA_SIZES, *BUDGETS)
 BLOCK_ARITHMETIC = {"+": SUM, "-": SUBTRACT, "*": PRODUCT, "/": DIVIDE, "^": POWER}
 
 

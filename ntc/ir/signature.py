@@ -41,6 +41,7 @@ class Signature:
     """A second input, beside a signal or an image: a vector of each case's own columns."""
     reserved: tuple[int, int] = field(default=(0, 0), compare=False)
     """The numbers that the task takes in the C export's RAM and flash, whatever the graph."""
+    has_classes: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         if not 1 <= len(self.input) <= 3 or min(self.input) < 1:

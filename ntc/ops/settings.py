@@ -98,6 +98,13 @@ SETTINGS = {
         "word",
         ("one_cycle", "falling", "constant"),
     ),
+    "strategy": _of_trees(
+        "How a table is searched unless `--strategy` says otherwise. `grow` gives way to `gp` "
+        "where it [does not apply](growth.md#where-it-applies)",
+        "gp",
+        "word",
+        ("gp", "grow"),
+    ),
     "steps": _of_trees("The most Levenberg-Marquardt steps for a candidate", 16, "count"),
     "fit": _of_trees(
         "Levenberg-Marquardt, after a hill climb where the tree has `threshold` units, "

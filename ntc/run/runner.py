@@ -17,6 +17,7 @@ from ntc.grammar import expressions as ex
 from ntc.ops import COMMITTEE
 from ntc.ops.settings import SETTINGS, scale_of, setting
 from ntc.run.clock import Clock
+from ntc.run.growing import with_strategy
 from ntc.run.model import Model
 from ntc.run.placement import coordinator_device, local_processes, telling_candidate
 from ntc.run.run import Run, SaveReport, save_run
@@ -50,7 +51,7 @@ SAVING_SHARE = 0.03
 """The largest share of the time that goes into checkpoints."""
 DIRECT_EVALUATIONS = 1000
 """A direct forecast's summaries do most of the work, and leave little to search for."""
-FEW_OUTPUTS, LEAST_TREES = 10, 200
+FEW_OUTPUTS, FEW_WEIGHTS, LEAST_TREES = 10, 100, 200
 
 _LIBRARIES = ("neural-tree-compiler", "numpy", "numba", "torch", "pgmpy", "pandas", "lark")
 
@@ -115,14 +116,16 @@ class Runner:
         else:
             probe = telling_candidate(space)
         is_tree = probe.graph.is_tree
-        search = record.search = record.search.completed(is_tree, bool(space.grammar.sites))
+        search = with_strategy(record.search, space, dataset, probe)
+        search = record.search = search.completed(is_tree, bool(space.grammar.sites))
+        grows = search.strategy == "grow"
         if not any(record.budget):
-            trees = _tree_evaluations(space.signature.outputs)
+            trees = _tree_evaluations(space, grows, setting(probe.settings, "strategy") == "grow")
             trees = DIRECT_EVALUATIONS if dataset.preparation.direct else trees
             record.budget = Budget(trees if is_tree else NETWORK_EVALUATIONS)
         prepared = {scale: dataset.prepare(scale) for scale in _scales(space, is_tree)}
         timeout = parse_seconds(search.timeout) if search.timeout else inf
-        terms = Terms(training.device, training.metric, timeout, training.seed)
+        terms = Terms(training.device, training.metric, timeout, training.seed, grows=grows)
         inherits = not _has_committee(space.grammar)
         self.evaluator = Evaluator(prepared, terms, inherits)
         device = training.device if is_tree else coordinator_device(workers, training.device)
@@ -267,9 +270,12 @@ class Runner:
         return run
 
 
-def _tree_evaluations(outputs: int) -> int:
+def _tree_evaluations(space: Space, grows: bool, is_sized_to_grow: bool) -> int:
     """Each output has its own tree, so with many a candidate costs far more."""
-    return max(LEAST_TREES, TREE_EVALUATIONS * FEW_OUTPUTS**2 // max(outputs, FEW_OUTPUTS) ** 2)
+    share = FEW_OUTPUTS / max(space.signature.outputs, FEW_OUTPUTS)
+    if is_sized_to_grow and not grows and share == 1:
+        share = min(1, max(0.2, FEW_WEIGHTS / space.most_params))
+    return max(LEAST_TREES, int(TREE_EVALUATIONS * share ** (1 if grows else 2)))
 
 
 def _has_committee(grammar: Grammar) -> bool:

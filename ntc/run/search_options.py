@@ -13,6 +13,7 @@ from ntc.search.budget import Budget
 from ntc.search.strategies import STRATEGIES, Strategy, find_strategy
 from ntc.tasks.metrics import choices, metrics_for
 
+AUTO = "auto"
 NETWORKS = 8
 TREE_EVALUATIONS, NETWORK_EVALUATIONS = 20_000, 48
 MOST_POPULATION = 100_000
@@ -27,12 +28,17 @@ class SearchOptions:
     """With the grammar, the data and the number of evaluations, these decide the result."""
 
     strategy: str = described(
-        "NAME", "; ".join(f"{n}: {d.summary}" for n, d in STRATEGIES.items()) + ".", "gp"
+        "NAME",
+        "; ".join(f"{n}: {d.summary}" for n, d in STRATEGIES.items())
+        + f"; {AUTO}: the grammar's, or else gp.",
+        AUTO,
     )
     population: int | None = described(
         "N",
         f"Candidates in a generation. By default {NETWORKS} networks; "
-        f"{STRATEGIES['gp'].tree_population} trees under gp, and else {Strategy.tree_population}.",
+        f"{STRATEGIES['gp'].tree_population} trees under gp, "
+        f"{STRATEGIES['grow'].tree_population} spurts under grow, "
+        f"and else {Strategy.tree_population}.",
     )
     start: str | None = described("ARCH", "Begin with this architecture among the candidates.")
     committee: int | None = described("N", "Make the model the mean of the N best distinct trees.")
@@ -46,7 +52,7 @@ class SearchOptions:
     def __post_init__(self) -> None:
         _check_count(self, "population", 2, MOST_POPULATION)
         _check_count(self, "committee", 2, MOST_COMMITTEE)
-        own = find_strategy(self.strategy).option_names
+        own = () if self.strategy == AUTO else find_strategy(self.strategy).option_names
         for name in self.breeding:
             _check_number(self, name, inf if name == "penalty" else 1)
             if name not in own:

@@ -11,6 +11,7 @@ from random import Random
 from typing import NamedTuple, TypeAlias, cast
 
 from ntc.search.strategies import Proposer
+from ntc.search.strategies.growth import Spurts
 from ntc.search.trials import Bar, Evaluate, Trial
 from ntc.space import Candidate, Space
 
@@ -45,6 +46,7 @@ class Result(NamedTuple):
     trial: Trial | None = None
     has_diverged: bool = False
     lacked: str | None = None
+    siblings: Sequence["Result"] = ()
 
 
 Results: TypeAlias = dict[int, Result]
@@ -86,10 +88,21 @@ def run_batch(space: Space, evaluate: Evaluate, batch: Batch) -> Outcome:
 
 def run_some(space: Space, evaluate: Evaluate, batch: Batch, numbers: Iterable[int]) -> Results:
     with collection(False) if batch.is_bred else nullcontext():
+        if isinstance(spurts := batch.candidates, Spurts):
+            return {number: _grown(space, evaluate, batch, spurts, number) for number in numbers}
         return {
             number: _result(evaluate, batch, number, candidate, mother)
             for number, candidate, mother in _candidates(space, batch, numbers)
         }
+
+
+def _grown(space: Space, evaluate: Evaluate, batch: Batch, spurts: Spurts, number: int) -> Result:
+    """The children of a spurt take the numbers after its own, which stand for what it screened."""
+    if not spurts.begins_at(number):
+        return _FORGOTTEN
+    children = spurts.children(space, evaluate, number, rng_for(batch.seed, number))
+    results = [_result(evaluate, batch, at, each, 0.0) for at, each in enumerate(children, number)]
+    return Result(hash((batch.seed, number)), siblings=results)
 
 
 def _result(
@@ -114,7 +127,12 @@ def _result(
 
 
 def outcome_of(batch: Batch, results: Results) -> Outcome:
-    known = [(number, each) for number, each in sorted(results.items()) if each.key is not None]
+    known = [
+        (number, each)
+        for number, result in sorted(results.items())
+        for each in (result, *result.siblings)
+        if each.key is not None
+    ]
     return Outcome(
         batch.stop,
         batch.ends_generation,

@@ -111,7 +111,7 @@ class Moves:
             return None
         his_tags: dict[int, int] = {}
         first_tag = mother.root[1]
-        kind, _, inside = replaced(point, self._retagged(donor, first_tag, his_tags))
+        kind, _, inside = replaced(point, self.retagged(donor, first_tag, his_tags))
         return (kind, first_tag + len(his_tags), inside), his_tags
 
     def redraw(self, point: Point, rng: Random) -> Gene | None:
@@ -159,7 +159,7 @@ class Moves:
             role is _DECISION or (role is _REPEAT and value != 0) or any(map(self._decides, inside))
         )
 
-    def _retagged(self, gene: Gene, first_tag: int, his_tags: dict[int, int]) -> Gene:
+    def retagged(self, gene: Gene, first_tag: int, his_tags: dict[int, int]) -> Gene:
         kind, value, inside = gene
         role = self.kinds.roles[kind]
         if role is _WEIGHT:
@@ -171,7 +171,7 @@ class Moves:
             return kind, tuple(fresh_tags), inside
         if not inside:
             return gene
-        inside = tuple([self._retagged(each, first_tag, his_tags) for each in inside])
+        inside = tuple([self.retagged(each, first_tag, his_tags) for each in inside])
         return kind, None if role is _CALL else value, inside
 
     def _around(

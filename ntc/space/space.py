@@ -91,6 +91,11 @@ class Space:
         ]
         self.terms_spent = 0
 
+    @property
+    def most_params(self) -> float:
+        bounds = self.grammar.upper_bounds("params")
+        return min((bound.greatest(self.program.limit(bound)) for bound in bounds), default=inf)
+
     def derive(
         self, rng: Random, probabilities: Probabilities | None = None, patience: int = 1
     ) -> Candidate:

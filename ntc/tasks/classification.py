@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from ntc.diagnostics import InputError, listed
 from ntc.ops.settings import Settings
 from ntc.prepare.cases import Cases, joined_row_weights
+from ntc.prepare.logistic import fit_logistic
 from ntc.prepare.preparation import Preparation
 from ntc.prepare.source import Source
 from ntc.prepare.steps.encoder import cell_category, cell_text
@@ -21,6 +23,9 @@ from ntc.tasks.task import Columns, Task
 from ntc.tasks.thresholds import positive_class, refuse_near_tie
 
 MOST_CLASSES = 1000
+MOST_LINEAR_WEIGHTS = 4000
+LINEAR_EFFORT, LEAST_LINEAR_ROWS = 3_000_000, 4000
+"""The linear baseline is fitted on a sample, whose rows times the weights come to this effort."""
 
 _PREDICT_PROBA = '''\
 def predict_proba({0.arguments}):
@@ -144,7 +149,25 @@ class Classification(Task):
             return {}
         indices = np.concatenate([self.actual(part) for part in fitted])
         shares = np.bincount(indices, joined_row_weights(fitted), self.preparation.outputs)
-        return {"majority": np.tile(shares / shares.sum(), (len(cases), 1))}
+        predictions = {"majority": np.tile(shares / shares.sum(), (len(cases), 1))}
+        weights = self.preparation.signature.inputs * self.preparation.outputs
+        if self.preparation.is_table and weights <= MOST_LINEAR_WEIGHTS:
+            most = max(LEAST_LINEAR_ROWS, LINEAR_EFFORT // max(weights, 100))
+            predictions["linear"] = cases.apply(self._linear_model(fitted, most).predict_proba)
+        return predictions
+
+    def _linear_model(self, fitted: Sequence[Cases], most_rows: int) -> ModuleType:
+        """Logistic regression on the model's own inputs, with the same code around it."""
+        share = min(1, most_rows / sum(map(len, fitted)))
+        chance = np.random.default_rng(0)
+        parts = [part.take(np.flatnonzero(chance.random(len(part)) < share)) for part in fitted]
+        parts = [part for part in parts if len(part)]
+        prepare = self.preparation.source().load().prepare
+        x = np.concatenate([part.apply(prepare) for part in parts], dtype=float)
+        indices = np.concatenate([self.actual(part) for part in parts])
+        return self.model(
+            fit_logistic(x, indices, joined_row_weights(parts), self.preparation.outputs)
+        )
 
     def score(
         self, actual: np.ndarray, predicted: np.ndarray, row_weights: np.ndarray | None

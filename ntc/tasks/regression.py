@@ -113,7 +113,8 @@ class Regression(Task):
     def baselines(self, fitted: Sequence[Cases], cases: Cases) -> dict[str, np.ndarray]:
         predictions = self._naive(fitted, cases)
         if fitted and np.prod(self.preparation.signature.input) <= MOST_LINEAR_INPUTS:
-            predictions["linear"] = cases.apply(self.linear_model(fitted).predict)
+            line = self.linear_model(fitted, has_ridge=self.preparation.is_table)
+            predictions["linear"] = cases.apply(line.predict)
         return {name: self._by_step(values) for name, values in predictions.items()}
 
     def _naive(self, fitted: Sequence[Cases], cases: Cases) -> dict[str, np.ndarray]:
@@ -123,7 +124,7 @@ class Regression(Task):
         mean = np.average(targets, axis=0, weights=joined_row_weights(fitted))
         return {"mean": np.tile(mean, (len(cases), 1))}
 
-    def linear_model(self, fitted: Sequence[Cases]) -> ModuleType:
+    def linear_model(self, fitted: Sequence[Cases], has_ridge: bool = False) -> ModuleType:
         """Least squares on the model's own inputs, with the same code around it."""
         unscaled = replace(self.preparation, per_case=False, input_scaling=Scaling())
         if table := unscaled.covariates:
@@ -136,11 +137,12 @@ class Regression(Task):
                 module.prepare(x), *(module.prepare_covariates(c, x) for c in beside)
             )
 
-        line = fit_line(
+        blocks = (
             (inputs(*chunk.arguments), scaling.apply(self.actual(chunk)[:, 0]), chunk.row_weights)
             for part in fitted
             for chunk in part.chunks()
         )
+        line = fit_line(blocks, has_ridge)
         return task.model(lambda *prepared: line(_side_by_side(*prepared)))
 
     def unexplained_by_line(self, fitted: Sequence[Cases]) -> float:

@@ -87,6 +87,10 @@ class Evaluator:
     def _new_trainer(
         self, prepared: Prepared, scale: str, is_tree: bool, keeps_small_values: bool
     ) -> Trainer:
+        if is_tree and self.terms.grows:
+            from ntc.train.trees.growth.trainer import ForestTrainer
+
+            return ForestTrainer(prepared)
         if is_tree:
             from ntc.train.trees import RawTreeTrainer, TreeTrainer
 
@@ -94,7 +98,8 @@ class Evaluator:
             return RawTreeTrainer(prepared, keeps_small_values) if is_raw else TreeTrainer(prepared)
         from ntc.train.networks import NetworkTrainer
 
-        return NetworkTrainer(prepared, *self.terms)
+        device, metric, timeout, seed, ends_at, _ = self.terms
+        return NetworkTrainer(prepared, device, metric, timeout, seed, ends_at)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Evaluator, (self.prepared, self.terms, self.inherits)

@@ -25,6 +25,8 @@ class Terms(NamedTuple):
     """The run's. It decides the members that candidates can have in common."""
     ends_at: float = inf
     """When all training must be over, on the clock of `time.time`, which workers share."""
+    grows: bool = False
+    """Whether trees are fitted as the strategy `grow` fits them."""
 
 
 class Trainer(Protocol):

@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegressionCV, RidgeCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from ntc.data.loading import load_cases, load_dataset
 from ntc.data.options import DataOptions
@@ -45,15 +47,41 @@ def test_undefined_metrics_are_none():
     assert one_class["auc"] is one_class["sensitivity"] is None
 
 
-def test_the_linear_baseline_is_least_squares():
+def test_a_line_is_fitted_by_least_squares():
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3))).cumsum(axis=1)
     dataset, assessment = assess_linear(frame)
     seen = frame.drop(index=dataset.test.ids).to_numpy()
     peer = LinearRegression().fit(seen[:, :2], seen[:, 2]).score(dataset.test.x, dataset.test.y)
-    assert assessment["baselines"]["linear"]["nmse"] == pytest.approx(1 - peer)
+    assert assessment["test"]["nmse"] == pytest.approx(1 - peer)
     low, high = assessment["intervals"]["nmse"]
     assert low < assessment["test"]["nmse"] < high
     assert assess_linear(frame, test=0)[1]["test"] == {}
+
+
+@pytest.mark.parametrize("inputs", [3, 80])
+def test_the_linear_baseline_matches_a_cross_validated_ridge(inputs):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(600, inputs))
+    y = x.mean(axis=1) * inputs**0.5 + 1.5 * random.normal(size=600)
+    frame = pd.DataFrame(x).add_prefix("x").assign(y=y, part=["train"] * 100 + ["test"] * 500)
+    found = assess_linear(frame, target="y", split="part")[1]["baselines"]["linear"]["nmse"]
+    peer = RidgeCV(np.logspace(-3, 4, 30)).fit(x[:100], y[:100]).score(x[100:], y[100:])
+    assert found == pytest.approx(1 - peer, rel=0.05)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize(("classes", "inputs"), [(2, 40), (4, 5)])
+def test_the_linear_baseline_matches_a_cross_validated_logistic_model(classes, inputs):
+    random = np.random.default_rng(0)
+    y = np.arange(600) % classes
+    x = 2 / inputs**0.5 * random.normal(size=(classes, inputs))[y]
+    x = (x + random.normal(size=x.shape)) * np.arange(1, inputs + 1) + 50
+    frame = pd.DataFrame(x).add_prefix("x").assign(y=y, part=["train"] * 200 + ["test"] * 400)
+    dataset = load_dataset(frame, DataOptions(target="y", split="part", task="classification"))
+    found = dataset.task.baselines(dataset.fitted, dataset.test)["linear"]
+    peer = make_pipeline(StandardScaler(), LogisticRegressionCV(cv=3, scoring="neg_log_loss"))
+    expected = metrics.log_loss(y[200:], peer.fit(x[:200], y[:200]).predict_proba(x[200:]))
+    assert metrics.log_loss(y[200:], found) < 1.1 * expected
 
 
 def test_a_classifier_stands_beside_the_majority():

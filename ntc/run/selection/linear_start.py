@@ -8,10 +8,14 @@ from ntc.space.match.matching import match_graph
 
 def linear_candidate(space: Space) -> Candidate | None:
     """Where the grammar can say it within its bounds."""
-    return match_graph(space, _linear_graph(space.signature))
+    signature = space.signature
+    is_binary = signature.has_classes and signature.outputs == 2
+    with_one_logit = is_binary and match_graph(space, _linear_graph(signature, fixed=1))
+    return with_one_logit or match_graph(space, _linear_graph(signature))
 
 
-def _linear_graph(signature: Signature) -> Graph:
+def _linear_graph(signature: Signature, fixed: int = 0) -> Graph:
+    """The first `fixed` outputs are 0."""
     graph = GraphBuilder(signature.input)
 
     def output() -> int:
@@ -21,4 +25,5 @@ def _linear_graph(signature: Signature) -> Graph:
         ]
         return graph.merge(SUM, (*terms, graph.weight()))
 
-    return graph.finish(graph.merge(CONCAT, tuple(output() for _ in range(signature.outputs))))
+    outputs = (graph.constant(0.0) if at < fixed else output() for at in range(signature.outputs))
+    return graph.finish(graph.merge(CONCAT, tuple(outputs)))

@@ -74,16 +74,24 @@ class Program:
         old: Genes = [*root[2][::-1]]
         new: Genes = []
         walk.next_tag = root[1] or 0
-        for name, let in self._lets.items():
-            value = walk.lets[name] = let.bind(walk, 0, (), old, new)
-            if walk.frame is not None and let.expression not in self.grammar.sites:
-                seen = value if let.kind is None else option_name(let.expression)
-                walk.frame.lets[Variable(name)] = seen
+        self.bind_lets(walk, old, new)
         settings = {name: run(walk, 0, (), old, new) for name, run in self._settings.items()}
         output = self._outputs(walk, old, new)
         if self._lets:
             new += [value.gene() for value in walk.lets.values() if type(value) is Block]
         return (-1, walk.next_tag, tuple(new)), output, settings
+
+    def bind_lets(self, walk: Walk, old: Genes, new: Genes) -> dict[str, Any]:
+        for name, let in self._lets.items():
+            value = walk.lets[name] = let.bind(walk, 0, (), old, new)
+            if walk.frame is not None and let.expression not in self.grammar.sites:
+                seen = value if let.kind is None else option_name(let.expression)
+                walk.frame.lets[Variable(name)] = seen
+        return walk.lets
+
+    def block(self, expression: ex.Expression) -> Run:
+        """For lowering a part of a derivation by itself. It may use no local name."""
+        return self._block(expression, 0)
 
     def limit(self, bound: Bound) -> float:
         """A bound's limit, which must be known before deriving."""

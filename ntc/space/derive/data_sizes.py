@@ -12,6 +12,8 @@ ASSUMED = {"cases": 1000, "rate": 100}
 
 def data_sizes(grammar: Grammar, signature: Signature) -> dict[str, Number]:
     sizes: dict[str, Number] = {"inputs": signature.inputs, "outputs": signature.outputs}
+    sizes["logits"] = 1 if signature.has_classes and signature.outputs == 2 else signature.outputs
+    sizes["lags"] = len({each.lag for each in signature.features if each.lag and each.lag > 0})
     sizes["covariate_count"] = len(signature.covariates)
     if signature.cases is None:
         sizes |= ASSUMED

@@ -30,6 +30,7 @@ FITTED_ROWS = 4096
 """A candidate is fitted on at most this many rows, a whole number of blocks."""
 SCORED_ROWS = 32768
 """It is scored on at most this many, the fitted ones included."""
+COMPILING = "Compiling the tree kernel. That takes some seconds, once on this machine."
 
 _PROBES = 256
 _PROBE_STRETCH = 1.25  # of the distance from the mean
@@ -81,7 +82,7 @@ class TreeTrainer:
             margin = np.where(high > low, high - low, 1.0) / 2
             bounds = np.stack([low - margin, high + margin], axis=1)
         y = _target_blocks(targets, prepared.row_weights, order)
-        whole = kernel.Rows(x, y, _probes(x, views, chance), bounds, self._has_classes)
+        whole = kernel.Rows(x, y, probes_around(x, views, chance), bounds, self._has_classes)
         self._all = _Sample(whole, rows, rows)
         scored = min(rows, SCORED_ROWS)
         first = whole._replace(x=x[: count_blocks(scored)], y=y[: count_blocks(scored)])
@@ -94,9 +95,8 @@ class TreeTrainer:
         """Now, so that compiling is not charged to the first candidate of a timed search."""
         builder = GraphBuilder(self._shape[0])
         graph = builder.finish(builder.merge(CONCAT, (builder.constant(0),) * self._shape[1]))
-        message = "Compiling the tree kernel. That takes some seconds, once on this machine."
         self._kernel = kernel.fit
-        with announcing(kernel.fit, message):
+        with announcing(kernel.fit, COMPILING):
             self.train(graph, {}, [], 0)
         # The types never change, and checking the records' would add a tenth to a small tree.
         self._kernel = kernel.fit.get_overload(kernel.fit.signatures[0])
@@ -260,7 +260,7 @@ def _target_blocks(
     return blocks
 
 
-def _probes(blocks: np.ndarray, views: int, chance: np.random.Generator) -> np.ndarray:
+def probes_around(blocks: np.ndarray, views: int, chance: np.random.Generator) -> np.ndarray:
     """Cases a little further out than real ones, where a tree should still be sane."""
     rows = from_blocks(blocks[: count_blocks(FITTED_ROWS)])
     centre, deviation = rows.mean(axis=0), rows.std(axis=0)

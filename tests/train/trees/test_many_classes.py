@@ -21,7 +21,7 @@ def clusters(classes, inputs, rows, spread):
 def test_the_default_size_follows_the_outputs(outputs):
     space = Space(ntc.load_grammar("sigma-pi"), Signature((6,), outputs))
     [limit] = map(space.program.limit, (each for each in space.grammar.bounds if not each.rule))
-    assert limit == 60 if outputs <= 10 else limit > 7 * outputs
+    assert limit == 67 * outputs if outputs <= 32 else limit > 7 * outputs
     assert space.derive(Random(0)).graph.params <= limit
 
 

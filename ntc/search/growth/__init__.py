@@ -1,0 +1,1 @@
+"""What the strategy `grow` does with one model of the front."""

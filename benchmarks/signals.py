@@ -29,8 +29,6 @@ ALARMS = [f"split{number}" for number in range(5)]
 UCR = ["BasicMotions", "ECG200", "GunPoint", "ItalyPowerDemand", "JapaneseVowels", "TwoLeadECG"]
 ROCKETS = ["MiniRocket", "MultiRocket"]
 METHODS = ["search", "random search", "fixed CNN", *ROCKETS]
-SEARCH_SHARE = 0.87
-"""Of a task's seconds. The rest is for the last candidate and the final training."""
 
 
 class Job(NamedTuple):
@@ -72,7 +70,7 @@ def run_ntc(job, data):
         run = ntc.train_architecture(grammar, data, seed=job.seed)
     else:
         options = {"strategy": "random"} if job.method == "random search" else {}
-        seconds = SEARCH_SHARE * (300 if job.task in ALARMS else 120)
+        seconds = 300 if job.task in ALARMS else 120
         run = ntc.search_grammar(
             "signal", data, time=seconds, jobs=job.jobs, seed=job.seed, **options
         )

@@ -4,6 +4,7 @@ All six rows take about 80 minutes, one run at a time. `--rows` and `--tasks` ta
 """
 
 import argparse
+import tempfile
 from functools import cache, partial
 from pathlib import Path
 from time import perf_counter
@@ -69,7 +70,9 @@ def warm_up():
     """Loads the libraries and the kernels, on made-up data."""
     x = np.random.default_rng(0).normal(size=(40, 1, 30))
     grammar = ntc.load_grammar("signal", {"updates": 2})
-    ntc.search_grammar(grammar, (x, x[:, 0, 0] > 0), evaluations=1)
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(path := Path(folder, "cases.npz"), x=x, y=np.arange(40) % 2)
+        ntc.search_grammar(grammar, path, evaluations=1)
 
 
 def run_job(folder, job):

@@ -18,10 +18,12 @@ def conv(x, layer, stride=1, dilation=1, groups=1, before=None):
     channels, size = len(layer["weight"]), layer["weight"].shape[2:]
     before = tuple(dilation * (k - 1) // 2 for k in size) if before is None else before
     kernel = layer["weight"].reshape(groups, channels // groups, -1).astype(float)
-    seen = np.stack(list(windows(x, size, before, stride, dilation)), axis=2)
-    y = kernel @ seen.reshape(len(x), groups, kernel.shape[2], -1)
-    y = y.reshape(len(x), channels, *seen.shape[3:])
-    return y + per_channel(layer["bias"], x) if "bias" in layer else y
+    seen = windows(x, size, before, stride, dilation)
+    y = kernel @ np.ascontiguousarray(seen).reshape(len(x), groups, kernel.shape[2], -1)
+    y = y.reshape(len(x), channels, *seen.shape[x.ndim :])
+    if "bias" in layer:
+        y += per_channel(layer["bias"], x)
+    return y
 '''
 )
 

@@ -13,10 +13,13 @@ NUMPY_HELPERS = (
     + '''
 def pooled(join, x, size, stride, before, fill):
     """Join the values in each window. The first starts `before` the first sample."""
-    first, *rest = windows(x, size, before, stride, fill=fill)
-    for values in rest:
-        first = join(first, values)
-    return first
+    seen = windows(x, size, before, stride, fill=fill)
+    for _ in x.shape[2:]:
+        joined = seen[:, :, 0].copy()
+        for place in range(1, seen.shape[2]):
+            join(joined, seen[:, :, place], out=joined)
+        seen = joined
+    return seen
 
 def maxpool(x, size, stride, before=0):
     return pooled(np.maximum, x, size, stride, before, -np.inf)

@@ -21,14 +21,20 @@ def per_axis(value, x):
     return value if isinstance(value, tuple) else (value,) * (x.ndim - 2)
 
 def windows(x, size, before, stride=1, dilation=1, fill=0.0):
-    """For each place in a sliding window, the values that pass under it."""
+    """A view by case, channel, place in a sliding window, and position of that window."""
     size, before, stride = per_axis(size, x), per_axis(before, x), per_axis(stride, x)
-    padding = [(max(n, 0), dilation * (k - 1) - n) for k, n in zip(size, before, strict=True)]
-    padded = np.pad(x, [(0, 0), (0, 0), *padding], constant_values=fill)
-    for place in np.ndindex(size):
-        starts = [dilation * at - min(n, 0) for at, n in zip(place, before, strict=True)]
-        axes = zip(starts, x.shape[2:], stride, strict=True)
-        yield padded[(..., *(slice(start, start + n, step) for start, n, step in axes))]
+    steps = [-(-n // step) for n, step in zip(x.shape[2:], stride)]
+    extent = [(n - 1) * step + dilation * (k - 1) + 1 for n, step, k in zip(steps, stride, size)]
+    x = x[(..., *[slice(max(-n, 0), end - n) for n, end in zip(before, extent)])]
+    if x.shape[2:] != tuple(extent):
+        inner = [slice(max(n, 0), max(n, 0) + own) for n, own in zip(before, x.shape[2:])]
+        x, values = np.full((*x.shape[:2], *extent), fill), x
+        x[(..., *inner)] = values
+    x = np.ascontiguousarray(x)
+    within = [dilation * each for each in x.strides[2:]]
+    between = [step * each for step, each in zip(stride, x.strides[2:])]
+    shape = (*x.shape[:2], *size, *steps)
+    return np.ndarray(shape, x.dtype, x, 0, (*x.strides[:2], *within, *between))
 '''
 
 

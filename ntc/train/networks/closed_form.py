@@ -91,6 +91,14 @@ def _pruned(fitter: Fitter, pruning: Pruning, cases: Tensor, tuning: Tuning | No
     return Solved(pruning.fitted(*tuning), logits.float(), tuning)
 
 
+def _groups(fitter: Fitter) -> list[Tensor]:
+    """The cases of each group that has several."""
+    if (turns := fitter.turns) is None:
+        return []
+    shared = np.flatnonzero(np.bincount(turns) > 1)
+    return [torch.from_numpy(np.flatnonzero(turns == each)).to(fitter.device) for each in shared]
+
+
 def _tuning(fitter: Fitter, penalty: float, unseen: Tensor, judged: Tensor) -> Tuning:
     if fitter.task.preparation.multi_label:
         return Tuning(penalty, *label_logits(unseen, fitter.y, judged))
@@ -143,7 +151,8 @@ def solve_head(
         tensors = graph.tensors(head).items()
         arrays = {name: np.full(tensor.shape, nan, np.float32) for name, tensor in tensors}
         return Solved([*weights[:-1], arrays], torch.full_like(y, nan))
-    found = ridge(x, y, fitted, judged, [tuning.penalty] if tuning else PENALTIES)
+    together = _groups(fitter) if not tuning and len(cases) == len(everyone) else []
+    found = ridge(x, y, fitted, judged, [tuning.penalty] if tuning else PENALTIES, together)
     tuning = tuning or _tuning(fitter, found.penalty, found.unseen, judged)
     weight = (tuning.factor * found.weight.T).T.float().contiguous()
     bias, unseen = (

@@ -12,6 +12,8 @@ from ntc.ops.tensors.pruned import PRUNABLE
 from ntc.prepare.prepared import Prepared
 
 PRUNING_FOLDS = 4
+LONE_SHARE = 0.9
+"""With so many groups for each case, as where a few have copies, each group is left out in turn."""
 
 
 class Member(NamedTuple):
@@ -111,7 +113,7 @@ def _can_score_itself(graph: Graph, turns: np.ndarray | None) -> bool:
     """By folds of its own if it is pruned, and else by a fit to all other cases for each one."""
     if turns is None or not has_head(graph) or descended(graph):
         return False
-    return turns.max() + 1 >= (PRUNING_FOLDS if pruned_layers(graph) else len(turns))
+    return turns.max() + 1 >= (PRUNING_FOLDS if pruned_layers(graph) else LONE_SHARE * len(turns))
 
 
 def joined(members: Sequence[Member], weights: Sequence[Sequence[Any]]) -> list[Any]:

@@ -23,14 +23,22 @@ class Ridge(NamedTuple):
 
 
 def ridge(
-    x: Tensor, y: Tensor, fitted: Tensor, judged: Tensor, penalties: Sequence[float] = PENALTIES
+    x: Tensor,
+    y: Tensor,
+    fitted: Tensor,
+    judged: Tensor,
+    penalties: Sequence[float] = PENALTIES,
+    together: Sequence[Tensor] = (),
 ) -> Ridge:
     """Fit `y` to the standardised `x`, with a bias that is not penalised.
 
     `fitted` holds the row weights of the fit, which are zero for rows that are held out. `judged`
     holds those of the squared errors in `unseen`, by which one of the `penalties` is chosen.
+    The rows of each group in `together` are left out as one, and have no say in the penalty.
     """
-    y, fitted, judged = y.double(), fitted.double(), judged.double()
+    y, fitted, judged = y.double(), fitted.double(), judged.to(torch.float64, copy=True)
+    for group in together:
+        judged[group] = 0
     features = _Standardised(x, fitted)
     middle = fitted @ y / fitted.sum()
     y = y - middle
@@ -49,6 +57,11 @@ def ridge(
     residuals = y - torch.cat([block @ slopes for _, block in features.blocks()])
     weight = slopes.T * features.factors
     unseen = middle + y - residuals / kept[:, best, None]
+    for group in together:
+        scores = basis.scores_of(group)
+        leverages = ((scores * shrunk[:, best]) @ scores.T + 1 / fitted.sum()) * fitted[group]
+        left = torch.diag(y.new_full(group.shape, 1 + 1e-12)) - leverages
+        unseen[group] = middle + y[group] - torch.linalg.solve(left, residuals[group])
     return Ridge(weight, middle - weight @ features.means, penalties[best], unseen)
 
 
@@ -70,10 +83,10 @@ class _Standardised:
         least = LEAST_SPREAD * spreads[varies].median().item() if varies.any() else 0.0
         self.factors = torch.where(varies, 1 / spreads.clamp(min=least), 0.0)
 
-    def _centred(self, rows: slice) -> Tensor:
+    def _centred(self, rows: slice | Tensor) -> Tensor:
         return self.x[rows].to(torch.float64, copy=True).sub_(self.means)
 
-    def block(self, rows: slice) -> Tensor:
+    def block(self, rows: slice | Tensor) -> Tensor:
         return self._centred(rows).mul_(self.factors)
 
     def blocks(self) -> Iterator[tuple[slice, Tensor]]:
@@ -104,9 +117,10 @@ class _Basis:
 
     def scores(self) -> Iterator[tuple[slice, Tensor]]:
         """The rows along the axes."""
-        for rows in self.features.spans:
-            block = self.features.block(rows) if self.wide is None else self.kernel[rows]
-            yield rows, block @ self.axes
+        return ((rows, self.scores_of(rows)) for rows in self.features.spans)
+
+    def scores_of(self, rows: slice | Tensor) -> Tensor:
+        return (self.features.block(rows) if self.wide is None else self.kernel[rows]) @ self.axes
 
     def slopes(self, along_axes: Tensor) -> Tensor:
         slopes = self.axes @ along_axes

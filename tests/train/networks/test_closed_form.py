@@ -5,7 +5,7 @@ from random import Random
 import numpy as np
 import pytest
 import torch
-from sklearn.linear_model import RidgeClassifierCV, RidgeCV
+from sklearn.linear_model import Ridge, RidgeClassifierCV, RidgeCV
 from sklearn.metrics import log_loss
 from sklearn.preprocessing import scale
 
@@ -16,6 +16,7 @@ from ntc.prepare.preparation import Column, Preparation, Signal
 from ntc.prepare.prepared import Part, Prepared
 from ntc.space import Space
 from ntc.train.networks import NetworkTrainer, fitting
+from ntc.train.networks.descent import Effort
 from ntc.train.networks.members import members_of
 from ntc.train.networks.ridge import PENALTIES
 
@@ -199,3 +200,17 @@ def test_the_shipped_grammars_follow_the_bound(name, bound, shape, classes):
     sizes = [space.derive(Random(seed)).graph.params for seed in range(5)]
     assert max(sizes) <= bound
     assert max(sizes) > 0.6 * bound or (name, shape) == ("quant", (1, 15))
+
+
+def test_a_case_and_its_copy_are_left_out_together(graph_of):
+    x = waves(60)[0][:, :, :3]
+    y = x.sum((1, 2))[:, None] + waves(60, seed=1)[0][:, 0, :1]
+    x[1], y[1] = x[0], y[0]
+    data = prepared(x, y, groups=np.maximum(np.arange(60) - 1, 0))
+    graph = graph_of("flatten -> ridge(1)", (2, 3), 1)
+    [member] = members_of(graph, data)
+    solved = NetworkTrainer(data)._solved(member, Effort(is_final=False))
+    z = scale(x.reshape(60, -1).astype(float))
+    expected = Ridge(6 * solved.tuning.penalty).fit(z[2:], y[2:]).predict(z[:2])
+    assert member.scores_itself
+    np.testing.assert_allclose(solved.unseen[:2].ravel(), expected.ravel(), rtol=1e-4)

@@ -166,6 +166,13 @@ def test_lags_follow_from_the_dates_or_the_values(table, lags):
     assert load_dataset(table, DataOptions(horizon=3)).preparation.forecast.lags == lags
 
 
+def test_given_lags_add_to_a_direct_forecasts_own():
+    table = dated(monthly(60))
+    run = ntc.search_grammar("forecast", table, lags=[24], evaluations=3, jobs=1)
+    assert run.model.preparation.forecast.lags == (*range(1, 13), 24)
+    assert ntc.predict_data(run, table, lags=[24]).table.date.iloc[-1] == "2015-01-01"
+
+
 def test_what_a_direct_forecast_cannot_do_is_named():
     table = dated(monthly(40), other=monthly(40, 1))
     with pytest.raises(InputError, match="one target"):

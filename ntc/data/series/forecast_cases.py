@@ -70,7 +70,9 @@ def refuse_other_lags(forecast: Forecast, options: SeriesOptions) -> None:
     spellings = {",".join(map(str, forecast.lags))}
     if forecast.lags == tuple(range(1, len(forecast.lags) + 1)):
         spellings.add(str(len(forecast.lags)))
-    if options.lags and options.lags.replace(" ", "").strip(",") not in spellings:
+    given = options.lags and options.lags.replace(" ", "").strip(",")
+    is_among = forecast.direct and options.lags and {*_given_lags(options.lags)} <= {*forecast.lags}
+    if given and given not in spellings and not is_among:
         raise InputError(f"the model was trained with --lags {min(spellings, key=len)}")
     if options.horizon not in (None, forecast.horizon):
         raise InputError(f"the model was trained with --horizon {forecast.horizon}")

@@ -28,7 +28,7 @@ def with_lags_and_seasons(panel: Panel, preparation: Preparation, share: float) 
         periods = _found_period(sorted(training, key=len)[-MOST_SAMPLED_SERIES:])
     forecast = replace(forecast, periods=periods)
     if forecast.direct:
-        lags = forecast.lags or tuple(range(1, RECENT_LAGS + 1))
+        lags = tuple(sorted({*range(1, RECENT_LAGS + 1), *forecast.lags}))
         longest = max(len(series.rows) for series in panel.series)
         history = max(min(history_for(periods), longest), LEAST_HISTORY, *lags)
         return replace(forecast, lags=lags, direct=replace(forecast.direct, history=history))
@@ -52,7 +52,7 @@ def _chosen_lags(periods: tuple[int, ...], rows: int) -> tuple[int, ...]:
 
 def _found_period(series: list[np.ndarray]) -> tuple[int, ...]:
     """The shortest at which changes repeat. A cycle whose correlation dies away is no season."""
-    most = min(len(series[-1]) // 5, LONGEST_FOUND_PERIOD)
+    most = min(len(series[-1]) // 4, LONGEST_FOUND_PERIOD)
     if most < 2:
         return ()
     products, pairs = np.zeros(3 * most + 1), np.zeros(3 * most + 1)

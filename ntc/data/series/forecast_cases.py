@@ -11,7 +11,7 @@ from ntc.data.dataset import Reading
 from ntc.data.options import SeriesOptions, items
 from ntc.data.series.lags_and_seasons import with_lags_and_seasons
 from ntc.data.series.reading import Panel, Series
-from ntc.data.series.shared_cuts import with_shared_cuts
+from ntc.data.series.shared_cuts import as_numbers, with_shared_cuts
 from ntc.data.series.timeline import Timeline, find_timeline, follow_calendar, format_1_timeline
 from ntc.data.series.windows import Repairs, TooShort, Windows
 from ntc.data.splits import VALID_SHARE
@@ -183,7 +183,7 @@ def _cut(
         if panel.group and not direct and len(series.rows) < max(preparation.forecast.lags):
             short[series.name] = TooShort("too few rows: every series is shorter than the lags")
             continue
-        dates = b"".join(np.asarray(own.values).tobytes() for own in series.clock)
+        dates = b"".join(as_numbers(own).tobytes() for own in series.clock)
         if dates not in placed:  # Many series have the same.
             timeline = _timeline(series, calendar, whose, bool(options.old_rules))
             placed[dates] = timeline, timeline.labels(timeline.ticks[-1] + 1 + preparation.horizon)

@@ -21,7 +21,7 @@ def with_shared_cuts(panel: Panel, preparation: Preparation, share: float) -> Pa
     if given and (not has_test_file or any("valid" in parts for parts in given)):
         return None
     targets = [at for at, own in enumerate(preparation.inputs) if own.name in preparation.targets]
-    times = [_numbers(series.clock.instants) for series in panel.series]
+    times = [as_numbers(series.clock.instants) for series in panel.series]
     parts = [own.astype("U5") for own in given] or [np.full(len(own), "train") for own in times]
     known = [~np.isnan(series.values[:, targets]).all(axis=1) for series in panel.series]
 
@@ -50,7 +50,7 @@ def with_shared_cuts(panel: Panel, preparation: Preparation, share: float) -> Pa
     return panel._replace(series=marked)
 
 
-def _numbers(times: pd.Index) -> np.ndarray:
+def as_numbers(times: pd.Index) -> np.ndarray:
     return times.as_unit("us").asi8 if isinstance(times, pd.DatetimeIndex) else times.to_numpy()
 
 

@@ -19,7 +19,7 @@ MANY_DOTS = 300
 
 
 class Axis:
-    """Spans the finite values. `may_log` turns it logarithmic where they differ widely."""
+    """Spans the finite values, and `also`. `may_log` allows a log scale for a wide span."""
 
     def __init__(
         self,
@@ -28,8 +28,9 @@ class Axis:
         whole: bool = False,
         may_log: bool = False,
         names: Sequence[str] = (),
+        also: ArrayLike = (),
     ) -> None:
-        joined = np.concatenate([np.asarray(each, float).ravel() for each in values])
+        joined = np.concatenate([np.asarray(each, float).ravel() for each in (*values, also)])
         finite = joined[np.abs(joined) < 1e300]
         low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 1.0)
         self.is_log = may_log and low > 0 and high > LOGARITHMIC_RATIO * low

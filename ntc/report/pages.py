@@ -8,7 +8,15 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ntc.diagnostics import InputError, counted
-from ntc.report import learned_grammar, model_views, prediction_charts, scores, search_progress
+from ntc.report import (
+    effect_charts,
+    learned_grammar,
+    mistakes,
+    model_views,
+    prediction_charts,
+    scores,
+    search_progress,
+)
 from ntc.report.words import estimate, number, percent, spoken
 from ntc.run.comparison import Comparison
 from ntc.run.run import Run
@@ -42,6 +50,9 @@ def run_page(run: Run) -> str:
         predictions=prediction_charts.charts(run),
         most_targets=prediction_charts.MOST_TARGETS,
         confusion=prediction_charts.confusion(run),
+        waveforms=mistakes.waveforms(run),
+        effects=effect_charts.explanation(run.model),
+        most_open=effect_charts.MOST_OPEN,
         model=model_views.views(run.model),
         progress=search_progress.search_charts(run),
         lessons=learned_grammar.lessons(run),

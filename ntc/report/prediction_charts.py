@@ -5,14 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ntc.prepare.preparation import Preparation
 from ntc.report.charts import COLOURS, Chart, Series
+from ntc.report.class_charts import class_charts
 from ntc.report.words import percent, spoken
 from ntc.run.run import Run, TestCases
-from ntc.tasks.classification import Classification
 
 MOST_TARGETS = 4
 MOST_MATRIX_LABELS = 16
 MOST_MISTAKES = 12
+BAND_POINTS = 40
 
 
 class Confusion(NamedTuple):
@@ -35,16 +37,14 @@ def charts(run: Run) -> list[Chart]:
     cases, preparation = run.test_cases, run.model.preparation
     if cases is None:
         return []
-    if isinstance(run.model.task, Classification):
-        return _roc(run, cases)
-    if preparation.multi_label:
-        return _roc_of_labels(preparation.targets, cases)
+    if preparation.classifies:
+        return class_charts(preparation, cases)
     drawn = []
-    for target, name in enumerate(preparation.targets[:MOST_TARGETS]):
+    for target in range(min(preparation.outputs, MOST_TARGETS)):
         if preparation.forecast:
             steps = dict.fromkeys((0, preparation.horizon - 1))
             drawn += [_over_time(run, cases, target, step) for step in steps]
-        drawn += _errors(cases, target, name, bool(preparation.forecast))
+        drawn += _errors(cases, target, preparation)
     return drawn + ([_by_step(run.summary["steps"])] if run.summary["steps"] else [])
 
 
@@ -75,7 +75,8 @@ def _over_time(run: Run, cases: TestCases, target: int, step: int) -> Chart:
     return Chart(title, when, name, series, note=note, is_wide=True, x_options=axis)
 
 
-def _errors(cases: TestCases, target: int, name: str, is_forecast: bool) -> list[Chart]:
+def _errors(cases: TestCases, target: int, preparation: Preparation) -> list[Chart]:
+    name, is_forecast = preparation.targets[target], bool(preparation.forecast)
     actual, predicted = cases.actual[:, 0, target], cases.predicted[:, 0, target]
     along = np.arange(len(actual)) if is_forecast else predicted
     ahead = ", one step ahead" if cases.actual.shape[1] > 1 else ""
@@ -84,6 +85,11 @@ def _errors(cases: TestCases, target: int, name: str, is_forecast: bool) -> list
         Series("", both, both, "grey", "dashes"),
         Series("", predicted, actual, mark="dots"),
     ]
+    if band := preparation.band:
+        grid = np.linspace(*_ends(predicted), BAND_POINTS)
+        lower, upper = (own[:, target] for own in band.around(grid[:, None]))
+        level = f"{percent(band.level)} interval"
+        agreement.insert(0, Series(level, grid, lower, mark="band", top=upper))
     residuals = [
         Series("", _ends(along), [0, 0], "grey", "dashes"),
         Series("", along, actual - predicted, mark="dots"),
@@ -107,48 +113,6 @@ def _by_step(errors: dict[str, list[float]]) -> Chart:
         for (name, values), colour in zip(errors.items(), cycle(COLOURS))
     ]
     return Chart("Error at each step", "steps ahead", "RMSE", series, x_options={"whole": True})
-
-
-def _roc(run: Run, cases: TestCases) -> list[Chart]:
-    labels = run.model.preparation.labels
-    counts = np.bincount(cases.actual[cases.actual >= 0], minlength=len(labels))
-    if len(labels) == 2:
-        shown, note = [labels.index(run.summary["positive"])], ""
-    else:
-        shown = sorted(np.argsort(-counts, kind="stable")[: len(COLOURS)].tolist())
-        which = "label" if len(shown) == len(labels) else f"of the {len(shown)} commonest labels"
-        note = f"Each {which} against all the others."
-    curves = [
-        Series(str(labels[at]), *roc_curve(cases.actual == at, cases.predicted[:, at]), colour)
-        for at, colour in zip(shown, COLOURS, strict=False)
-        if 0 < counts[at] < len(cases.actual)
-    ]
-    return _roc_chart(curves, note)
-
-
-def _roc_of_labels(names: tuple[str, ...], cases: TestCases) -> list[Chart]:
-    varied = np.flatnonzero(np.ptp(cases.actual, axis=0) > 0)
-    curves = [
-        Series(names[at], *roc_curve(cases.actual[:, at] == 1, cases.predicted[:, at]), colour)
-        for at, colour in zip(varied, COLOURS, strict=False)
-    ]
-    return _roc_chart(curves, f"{len(curves)} of the labels." * (len(curves) < len(names)))
-
-
-def _roc_chart(curves: list[Series], note: str) -> list[Chart]:
-    series = [Series("chance", [0, 1], [0, 1], "grey", "dashes"), *curves]
-    chart = Chart("ROC curve", "false positive rate", "true positive rate", series, note=note)
-    return [chart] if curves else []
-
-
-def roc_curve(is_positive: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Here, since importing scikit-learn takes longer than the whole report."""
-    values, ranks = np.unique(-scores, return_inverse=True)
-    false, true = (
-        np.append(0, np.bincount(ranks[side], minlength=len(values)).cumsum() / side.sum())
-        for side in (~is_positive, is_positive)
-    )
-    return false, true
 
 
 def _ends(values: np.ndarray) -> list[float]:

@@ -20,9 +20,10 @@ from ntc.cli.app import app
 from ntc.grammar.definitions import Variable
 from ntc.report import model_views, pages, prediction_charts
 from ntc.report.charts import GRID, Axis, Chart, Series
+from ntc.report.class_charts import calibration_curve, precision_recall_curve, roc_curve
 from ntc.report.learned_grammar import find_shift, lessons
 from ntc.report.pages import comparison_page, run_page, save_report
-from ntc.report.prediction_charts import confusion, roc_curve
+from ntc.report.prediction_charts import confusion
 from ntc.report.scores import standing
 from ntc.run.comparison import compare_runs
 from ntc.run.store.folder import Folder
@@ -81,10 +82,22 @@ def runs(tmp_path_factory):
 @pytest.mark.parametrize(
     ("name", "sections", "phrases"),
     [
-        ("bayes", "score predictions model search learned", ["Residuals", "Score by generation"]),
-        ("classes", "score predictions model search", ["ROC curve", "Confusion", "majority"]),
-        ("horizon", "score predictions model", ["3 steps ahead", "Error at each step", "1932"]),
-        ("untested", "score model", ["there is no test score", "Formula"]),
+        (
+            "bayes",
+            "score predictions effects model search learned",
+            ["Residuals", "Score by generation"],
+        ),
+        (
+            "classes",
+            "score predictions effects model search",
+            ["ROC curve", "Calibration", "Precision and recall", "Confusion", "majority"],
+        ),
+        (
+            "horizon",
+            "score predictions effects model",
+            ["3 steps ahead", "Error at each step", "1932"],
+        ),
+        ("untested", "score effects model", ["there is no test score", "Formula"]),
     ],
 )
 def test_each_kind_of_run_gets_its_sections(runs, name, sections, phrases):
@@ -243,6 +256,39 @@ def test_the_roc_curve_is_scikit_learns():
     actual, scores = random.random(200) < 0.3, random.integers(20, size=200) / 20
     expected = metrics.roc_curve(actual, scores, drop_intermediate=False)[:2]
     np.testing.assert_allclose(roc_curve(actual, scores), expected)
+
+
+def test_precision_and_calibration_curves_count_what_they_should():
+    rng = np.random.default_rng(0)
+    chances = rng.random(4000).round(2)
+    holds = rng.random(4000) < chances**2
+    precision, recall, _ = metrics.precision_recall_curve(holds, chances)
+    np.testing.assert_allclose(
+        precision_recall_curve(holds, chances), (recall[-2::-1], precision[-2::-1])
+    )
+    said, seen = calibration_curve(holds, chances)
+    assert len(said) == 10 and seen == pytest.approx(said**2, abs=0.06)
+    assert len(calibration_curve(holds[:7], chances[:7])[0]) == 1
+
+
+def test_the_worst_mistakes_are_stored_with_their_peaks_and_drawn(tmp_path):
+    labels = np.arange(40) % 2
+    x = np.random.default_rng(0).normal(size=(40, 2, 1500)) / 10 + labels[:, None, None]
+    x[38, 0, 777], labels[38] = 9, 1  # mislabelled
+    split = ["train"] * 30 + ["test"] * 10
+    np.savez(file := tmp_path / "waves.npz", x=x, y=np.array(["a", MARKUP])[labels], split=split)
+    text = "start = global_avg -> ridge(outputs)\ntrain scale = none"
+    run = ntc.open_run(ntc.train_architecture(text, file, tmp_path / "run").path)
+    assert run.test_cases.worst.tolist() == [8] and run.test_cases.waveforms.max() == 9
+    page = Page(run_page(run))
+    assert f"{MARKUP}, taken for a" in page.text and not page.tags & {"script", "img"}
+
+
+def test_levels_are_drawn_as_text(tmp_path):
+    table = products().assign(a=[MARKUP, "plain"] * 100)
+    page = Page(run_page(ntc.train_architecture(LINE, table)))
+    assert "Never read: b, c, d." in page.text and not page.tags & {"script", "img"}
+    assert MARKUP in page.text.partition("What the inputs do")[2].partition("The model")[0]
 
 
 def test_many_labels_give_the_commonest_mistakes(runs, monkeypatch):

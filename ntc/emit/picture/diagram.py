@@ -9,6 +9,7 @@ from ntc import ops
 from ntc.emit.backend import ModelSpec
 from ntc.emit.names import operator_name, printable, stem
 from ntc.emit.outline import Outline
+from ntc.ir import Graph
 from ntc.ops import Shape, format_shape
 from ntc.ops.guards import NEAR
 
@@ -34,7 +35,10 @@ class Arrow(NamedTuple):
 
 
 class Diagram:
-    """A `w *` factor is a label on an arrow, and a chain within one rule is one box."""
+    """A `w *` factor is a label on an arrow, and a chain within one rule is one box.
+
+    Like members of a committee are drawn once, and their arrow counts them.
+    """
 
     def __init__(self, model: ModelSpec) -> None:
         outline = Outline(model.graph, model.weights, training=True)
@@ -46,14 +50,21 @@ class Diagram:
         self._sources: dict[int, tuple[int, str]] = {}
         """For a node, the box that its value leaves, and the factor on the way."""
         last = len(self.graph.rows) - 1
+        self._twins = _twins(self.graph)
+        needed = {last}
+        for index in range(last, 0, -1):
+            needed.update(self._operands(index) if index in needed else ())
         for index in range(last if self.is_tree else last + 1):
-            if not self._is_leaf(index):
+            if (index in needed or not self._twins) and not self._is_leaf(index):
                 self._add(index)
         if self.is_tree:
             for at, operand in enumerate(self.graph.operands[last]):
                 self._box(Box([f"y[{at}]"], "end"), [operand])
         else:
             self._box(Box(["output"], "end"), [last])
+
+    def _operands(self, index: int) -> tuple[int, ...]:
+        return self._twins.get(index, self.graph.operands[index])
 
     def _is_leaf(self, index: int) -> bool:
         """A leaf is drawn afresh beside each of its users."""
@@ -64,7 +75,7 @@ class Diagram:
         return self.graph.operators[index] in (ops.WEIGHT, ops.CONSTANT)
 
     def _add(self, index: int) -> None:
-        operator, operands, _, _ = self.graph.rows[index]
+        operator, operands = self.graph.operators[index], self._operands(index)
         numbers = [each for each in operands if self._is_number(each)]
         others = [each for each in operands if not self._is_number(each)]
         if operator is ops.PRODUCT and len(numbers) == len(others) == 1:
@@ -146,3 +157,19 @@ class Diagram:
             if value != each.default
         ]
         return operator_name(operator) + (f"({', '.join(shown)})" if shown else "")
+
+
+def _twins(graph: Graph) -> dict[int, tuple[int, ...]]:
+    """Each committee's members, where the first of those that are built alike stands for all."""
+    if ops.COMMITTEE not in graph.operators:
+        return {}
+    known: dict[object, int] = {}
+    forms: list[int] = []
+    twins = {}
+    for index, (operator, operands, arguments, _) in enumerate(graph.rows):
+        form = operator, arguments, *(forms[each] for each in operands)
+        forms.append(known.setdefault(form, len(known)))
+        if operator is ops.COMMITTEE:
+            firsts: dict[int, int] = {}
+            twins[index] = tuple(firsts.setdefault(forms[each], each) for each in operands)
+    return twins

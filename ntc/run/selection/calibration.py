@@ -18,6 +18,8 @@ MOST_WEIGHTS, MOST_VALUES = 250, 1 << 22
 """In the Jacobian. Past either, every row is taken to have the same leverage."""
 RIDGE = 1e-7
 """On slopes of length 1, for weights that only one fold can tell apart."""
+CHOICE_COST = 2
+"""Degrees of freedom for each weight, as a search chose the tree's form on the same rows."""
 SMALL_QUANTILE = 0.01
 
 
@@ -32,7 +34,7 @@ def network_band(
 
 
 @np.errstate(all="ignore")
-def tree_band(model: Model, dataset: Dataset, loss: Loss) -> Band | None:
+def tree_band(model: Model, dataset: Dataset, loss: Loss, was_searched: bool) -> Band | None:
     """A tree is fitted on all rows, so its fits without each fold are worked out from slopes."""
     actual, row_weights = _targets(model, dataset), joined_row_weights(dataset.fitted)
     count, first = len(actual), len(dataset.train)
@@ -57,12 +59,8 @@ def tree_band(model: Model, dataset: Dataset, loss: Loss) -> Band | None:
     else:
         predicted = _in_units(model, evaluate_tree(model.graph, model.weights, x))
         errors = (actual[rows] - predicted) / max(1 - weights / actual.size, 0.0)
-    return _band(actual, loss, predicted, errors * _luck(weights, actual.size), shares)
-
-
-def _luck(weights: int, values: int) -> float:
-    """The search chose the tree's form on these rows too, which costs about a weight a weight."""
-    return 1 + weights / values
+    luck = 1 + was_searched * CHOICE_COST * weights / actual.size
+    return _band(actual, loss, predicted, errors * luck, shares)
 
 
 def _folds(dataset: Dataset, rows: np.ndarray) -> tuple[np.ndarray, float]:

@@ -148,7 +148,7 @@ class Selection:
         if model.preparation.classifies or not model.preparation.is_table:
             return model
         if model.graph.is_tree:
-            band = tree_band(model, self.dataset, LOSSES[loss])
+            band = tree_band(model, self.dataset, LOSSES[loss], bool(self.space.grammar.sites))
         else:
             network = self._candidate(trial := self._searched[model.architecture])
             trainer = self.evaluator.network_trainer(network)

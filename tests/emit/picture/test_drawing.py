@@ -56,3 +56,9 @@ def test_boxes_lie_apart_and_within_the_picture(derive, awkward_trees, seed):
         assert all(-1 < x < width - w - 20 and -1 < y < height - h - 20 for x, y, w, h in boxes)
         for (x, y, w, h), (u, v, s, t) in combinations(boxes, 2):
             assert x + w <= u or u + s <= x or y + h <= v or v + t <= y
+
+
+def test_like_members_of_a_committee_are_drawn_once(derive):
+    members = "(dense(7) -> dense(outputs)){3}, dense(5) -> dense(outputs)"
+    shown = texts(draw(derive(f"start = committee({members})", (4,), 2)[0]))
+    assert [shown.count(each) for each in ("dense(7)", "dense(5)", "(3 times)")] == [1, 1, 1]

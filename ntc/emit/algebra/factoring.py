@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from ntc.emit.algebra.numbers import as_simple, over, raised, size_of, times
 from ntc.emit.algebra.rules import (
@@ -24,6 +25,7 @@ WEIGHT = 4.5
 """At each of its places. Where there is data, its digits take the place of this at the first."""
 _OTHER_NUMBER = 12.0
 _LARGEST_MOVED = 60  # terms in a sum that is tried with other factors taken out
+_LARGEST_PAIRED = 30
 
 
 def number_length(value: Term, role: str) -> float:
@@ -90,12 +92,20 @@ class Factoring:
         """Moves factors in and out of its sums, for as long as that shortens it."""
         best = self._written(coefficient, powers)
         while True:
-            for move in self._moves(coefficient, powers):
+            pairs = self._pairs(coefficient, powers) if best.size <= _LARGEST_PAIRED else ()
+            for move in chain(self._moves(coefficient, powers), pairs):
                 if self.length(written := self._written(*move)) < self.length(best) - 1e-9:
                     best, (coefficient, powers) = written, move
                     break
             else:
                 return best
+
+    def _pairs(self, outer: Term, powers: Powers) -> Iterator[tuple[Term, Powers]]:
+        """A factor goes out of one sum and into another, as from above a line to below it."""
+        if sum(inside(base).kind == "sum" for base in powers) > 1:
+            for first in self._moves(outer, powers):
+                if len(first[1]) > len(powers):
+                    yield from (own for own in self._moves(*first) if len(own[1]) <= len(powers))
 
     def _moves(self, outer: Term, powers: Powers) -> Iterator[tuple[Term, Powers]]:
         for base, exponent in powers.items():

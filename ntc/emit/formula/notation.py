@@ -20,8 +20,9 @@ _GREEK = (
     "alpha|beta|gamma|delta|epsilon|zeta|eta|theta|kappa|lambda|mu|nu|xi|rho|sigma|tau|phi|chi|psi"
     "|omega|Gamma|Delta|Theta|Lambda|Sigma|Phi|Psi|Omega"
 )
-_SYMBOL = re.compile(rf"({_GREEK}|[A-Za-z])(?:([0-9]+)|_([A-Za-z][A-Za-z0-9]*))?")
+_SYMBOL = re.compile(rf"({_GREEK}|[A-Za-z])(?:_?([0-9]+)|_([A-Za-z][A-Za-z0-9]*))?")
 _LATEX_WORDS = {"\\": "textbackslash", "^": "textasciicircum", "~": "textasciitilde"}
+_LATEX_WORDS |= {"<": "textless", ">": "textgreater", "|": "textbar"}
 
 
 def why_no_formula(graph: Graph) -> str | None:
@@ -81,7 +82,7 @@ def latex_text(text: str) -> str:
     def escaped(match: re.Match[str]) -> str:
         return rf"\{_LATEX_WORDS[match[0]]}{{}}" if match[0] in _LATEX_WORDS else "\\" + match[0]
 
-    return re.sub(r"[\\^~#$%&_{}]", escaped, printable(text))
+    return re.sub(r"[\\^~<>|#$%&_{}]", escaped, printable(text))
 
 
 def is_bare(name: str) -> bool:

@@ -143,7 +143,10 @@ class _Latex(_Text):
     def leaf(self, each: Term) -> Piece:
         if each.kind == "constant":
             return Piece(latex_name(Feature(self.constants[each])))
-        return Piece(latex_name(self.features[each.key]) if self.features else f"x_{{{each.key}}}")
+        if not self.features:
+            return Piece(f"x_{{{each.key}}}")
+        feature = self.features[each.key]  # a power of several words needs brackets
+        return Piece(latex_name(feature), ATOM if feature.name.isidentifier() else POWER)
 
     def decimal(self, value: float) -> Piece:
         mantissa, _, exponent = digits(value).partition("e")
@@ -159,6 +162,9 @@ class _Latex(_Text):
         return Piece(re.sub(r"\\, (?=\d)", r"\\cdot ", text), PRODUCT) if above[1:] else above[0]
 
     def power(self, base: Piece, exponent: Piece) -> Piece:
+        is_call = base.level == ATOM and not base.is_negative
+        if is_call and (call := re.match(r"\\(sin|cos|tanh|log)(?=\\left)", base.text)):
+            return Piece(f"{call[0]}^{{{exponent.signed}}}{base.text[call.end() :]}", POWER)
         return Piece(f"{self.within(base, ATOM)}^{{{exponent.signed}}}", POWER)
 
     def call(self, name: str, operands: list[Piece]) -> Piece:

@@ -34,11 +34,18 @@ SURE = 2.0
 """Standard errors between a weight and zero."""
 
 
-def as_law(candidate: Candidate, preparation: Preparation, dataset: Dataset) -> "Law | None":
+def as_law(
+    candidate: Candidate, preparation: Preparation, dataset: Dataset, any_size: bool = False
+) -> "Law | None":
     """With the fitted cases in float64, or None if it is no tree for a regression."""
     parts, graph = [part for part in dataset.fitted if len(part)], candidate.graph
     size = sum(map(len, parts)) * preparation.outputs * len(graph.owners)
-    if not graph.is_tree or preparation.classifies or preparation.direct or size > MOST_VALUES:
+    if (
+        not graph.is_tree
+        or preparation.classifies
+        or preparation.direct
+        or (size > MOST_VALUES and not any_size)
+    ):
         return None
     from ntc.train.trees.laws.law import Law  # which loads numba, as networks need not
 

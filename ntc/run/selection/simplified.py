@@ -9,6 +9,7 @@ import numpy as np
 
 from ntc.data.dataset import Dataset
 from ntc.emit.algebra.architectures import write_architecture
+from ntc.emit.algebra.reading import telling_cases
 from ntc.emit.algebra.terms import evaluate, in_order
 from ntc.emit.evaluation import evaluate_tree
 from ntc.grammar import format_grammar, parse_grammar
@@ -21,8 +22,11 @@ from ntc.train.trees.simplifying.simplifier import Described, Simplifier
 
 MOST_WEIGHTS, MOST_TERMS = 200, 2000
 """A larger tree is no formula, and stays as it is."""
+MOST_CASES = 1 << 15
+"""Steps are judged on so many. Only the last fit takes all."""
 FORECAST_SLACK = 1.05
 
+_STEPS_ON_ALL = 3
 _SETTLED = ("scale", "guards", "score")  # settings that the simplified tree does without
 
 
@@ -39,14 +43,18 @@ def simplified_front(
     It is empty where the first cannot be simplified.
     """
     first, raw = models[0], unscaled(models[0].preparation)
-    if first.n_params > MOST_WEIGHTS or not (law := as_law(candidates[0], raw, dataset)):
+    if first.n_params > MOST_WEIGHTS or not (
+        law := as_law(candidates[0], raw, dataset, any_size=True)
+    ):
         return []
     scaled = evaluate_tree(law.graph, first.weights, first.preparation.input_scaling.apply(law.x))
-    simplifier = Simplifier(law.settled(first.preparation.target_scaling.undo(scaled)))
+    whole = simplifier = Simplifier(law.settled(first.preparation.target_scaling.undo(scaled)))
+    if len(law.x) > MOST_CASES:
+        simplifier = Simplifier(whole.law.take(telling_cases(law.x, MOST_CASES)))
     found: list[_Ranked] = []
     for model, (_, graph, *_) in zip(models, candidates, strict=True):
         bar = min((each.total for each in found), default=inf)
-        if ranked := graph.is_tree and _simplified(model, graph, simplifier, space, bar):
+        if ranked := graph.is_tree and _simplified(model, graph, simplifier, whole, space, bar):
             found.append(ranked)
         elif not found:
             return []
@@ -75,8 +83,9 @@ def simplified_forecast(
 
 
 def _simplified(
-    model: Model, graph: Graph, simplifier: Simplifier, space: Space, bar: float
+    model: Model, graph: Graph, simplifier: Simplifier, whole: Simplifier, space: Space, bar: float
 ) -> _Ranked | None:
+    """`whole` has all the cases, where `simplifier` has only a sample."""
     scalings = model.preparation.input_scaling, model.preparation.target_scaling
     begun = simplifier.read(graph, model.weights, *scalings)
     if begun and bar == inf:
@@ -94,6 +103,10 @@ def _simplified(
         freed = simplifier.read(graph, model.weights, *scalings, holds_simple=False)
         if freed and len(freed.tape.weights) > len(begun.tape.weights):
             found = min(found, simplifier.simplified(freed), key=lambda each: each.total)
+    if whole is not simplifier and found.total < bar:
+        whole.constants = simplifier.constants
+        if last := whole.described(found.terms, _STEPS_ON_ALL):
+            found = found._replace(terms=last.terms, tape=last.tape)
     if not (written := _as_model(found, model, simplifier)):
         return None
     if not space.is_small_enough(written.graph):  # the search's own tree keeps the bounds

@@ -45,6 +45,7 @@ def formula(graph, weights, x=POSITIVE, noise=0.0, names="abc", **scalings):
         ("(x[0] / x[1])^w", [0.62], "(a/b)**0.62"),
         ("x[0] * x[2] / sqrt(x[2]^2 + x[1]^2)", [], "a/sqrt(b**2/c**2 + 1)"),
         ("x[0]^2 * (1 + x[1]^2 / x[0]^2) -> sqrt", [], "sqrt(a**2 + b**2)"),
+        ("(x[0] * x[2] / x[1] + 3) / (x[0] / x[1] + 1)", [], "(a*c + 3*b)/(a + b)"),
         ("w / (1 + w / x[0])", [1.85, 2.3], "1.85*a/(a + 2.3)"),
         ("0.5 * x[0] * x[1]^2 + 0.5 * x[0] * x[2]^2", [], "a*(b**2 + c**2)/2"),
         ("x[0] * log(x[1]) - x[0] * log(x[2])", [], "a*log(b/c)"),
@@ -101,6 +102,14 @@ def test_names_stay_text():
         r"y = \frac{2 \, \pi \, \text{\_\_import\_\_('os')} \, \text{pi}}{k_{B}}",
     ]
     assert str(found[2]) == """y = 2*3.141592653589793*x["__import__('os')"]*pi/k_B"""
+
+
+def test_latex_sets_indices_and_powers_as_a_paper_does():
+    found = formula("w * x[0]^2 * sin(x[1])^2 / x[2]", [8.99e9], names=["a<b", "theta_0", "m_e"])
+    assert found.latex() == (
+        r"y = \frac{8.99 \times 10^{9} \, \left(\text{a\textless{}b}\right)^{2} \, "
+        r"\sin^{2}\left(\theta_{0}\right)}{m_{e}}" + "\n"
+    )
 
 
 def test_text_and_sympy_give_what_any_tree_gives(awkward_trees):

@@ -10,6 +10,7 @@ import sympy
 import ntc
 from ntc.cli.summary import run_lines
 from ntc.diagnostics import InputError
+from ntc.run.selection import simplified
 
 GRAMMAR = """
     start = term | term + term | term + w
@@ -46,6 +47,13 @@ def test_the_simplified_tree_is_the_model_everywhere(gas, tmp_path):
     new = pd.DataFrame({"n": [-2.0, 0.0], "T": [3.0, 1.0], "V": [4.0, 1.0]})
     np.testing.assert_allclose(model.predict(new), [-1.5 * model.weights[0], 0])
     assert "pow(" not in model.export_c().source
+
+
+def test_steps_are_judged_on_a_sample_and_the_last_fit_takes_all_rows(gas, monkeypatch):
+    monkeypatch.setattr(simplified, "MOST_CASES", 50)
+    table = gas[["n"]].assign(y=17.3 * gas.n + np.random.default_rng(1).normal(size=400))
+    model = ntc.train_architecture("start = w * x[0] + w train simplify = on", table, test=0).model
+    assert model.weights == pytest.approx([table.n @ table.y / (table.n @ table.n)], rel=1e-9)
 
 
 def test_without_the_setting_the_tree_stays_whole(gas):

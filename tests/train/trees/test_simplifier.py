@@ -68,6 +68,17 @@ def test_a_named_constant_is_neither_rounded_nor_removed():
     assert simplified(text, [17, 2, 0, 0])[0] == "w*a^n + k"
 
 
+def test_errors_that_grow_with_the_target_are_weaker_evidence():
+    graph = Space(parse_grammar("start = w * x[0]^4"), Signature((3,), 1)).derive(Random(0)).graph
+    y, errors = 17 * POSITIVE[:, :1] ** 4, np.random.default_rng(1).normal(size=(600, 1))
+    doubts = []
+    for noisy in (y + 10 * errors, y * (1 + 0.01 * errors)):
+        simplifier = Simplifier(Law(graph, POSITIVE, noisy, None, LOSSES["squared"]))
+        simplifier.weigh_evidence(simplifier.read(graph, [17.0], Scaling(), Scaling()))
+        doubts.append(simplifier.doubt)
+    assert doubts[0] < 1.3 < 3 < doubts[1]
+
+
 def test_the_loss_and_the_row_weights_count():
     is_wild = np.arange(len(POSITIVE)) % 10 == 0
     law = {"noise": 0.001, "spoil": lambda y: y + 500 * is_wild[:, None]}

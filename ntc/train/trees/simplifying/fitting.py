@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ntc.emit.algebra.terms import Term, compute, in_order, term
+from ntc.emit.algebra.terms import Term, compute, in_order, number, term
 from ntc.ir.annotations import Constant
 from ntc.train.trees.laws.law import Law
 from ntc.train.trees.laws.slopes import PARTIALS
@@ -48,9 +48,10 @@ class Tape:
         self.bounds = np.array([(each.min, each.max) for each in named]).reshape(-1, 2).T
 
     def swaps(self, weights: np.ndarray) -> dict[Term, Term]:
+        values = {leaf: float(weights[at] * ratio) for leaf, (at, ratio) in self.leaves.items()}
         return {
-            leaf: term(leaf.kind, value=float(weights[at] * ratio), key=leaf.key)
-            for leaf, (at, ratio) in self.leaves.items()
+            t: number(value, t.key) if t.is_number else term(t.kind, value=value, key=t.key)
+            for t, value in values.items()
         }
 
     def forward(self, weights: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, dict[Term, Any]]:
@@ -116,7 +117,7 @@ def refit(tape: Tape, law: Law, least: float, steps: int, bar: float = inf) -> F
     for step in range(steps + 1):
         aims, roots = law.weighed(predicted)
         errors = ((aims - predicted) * roots).ravel()
-        system = np.vstack([tape.slopes(values, roots), errors, np.zeros((0, errors.size))]).T
+        system = np.vstack([tape.slopes(values, roots), errors]).T
         if not np.isfinite(errors).all():
             return None
         square = np.zeros((count + 1, count + 1))

@@ -30,7 +30,7 @@ SAMPLE = 256
 
 _FIRST_STEPS, _STEPS, _LAST_STEPS = 25, 12, 40
 _MOST_DIGITS = 25.0  # nats that one weight can have cost
-_CASES_PER_DOUBT = 30
+_MOST_DOUBT, _CASES_PER_DOUBT = 8.0, 30
 
 
 class Described(NamedTuple):
@@ -87,10 +87,8 @@ class Simplifier:
             factor = (
                 np.average(squares / np.fmax(1 - leverages, 0.1), 0, leverages) / squares.mean()
             )
-            self.doubt = max(
-                1.0, min(float(np.nan_to_num(factor)), len(squares) / _CASES_PER_DOUBT)
-            )
-            self.sampled.doubt = min(self.doubt, SAMPLE / _CASES_PER_DOUBT)
+            most = min(_MOST_DOUBT, len(squares) / _CASES_PER_DOUBT)
+            self.doubt = self.sampled.doubt = max(1.0, min(float(np.nan_to_num(factor)), most))
 
     def misfit(self, variance: float) -> float:
         return self._evidence * log(variance)

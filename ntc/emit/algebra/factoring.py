@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from ntc.emit.algebra.numbers import as_simple, over, raised, size_of, times
+from ntc.emit.algebra.numbers import TENTH, TENTHS, as_simple, over, raised, size_of, times
 from ntc.emit.algebra.rules import (
     Algebra,
     Powers,
@@ -30,6 +30,8 @@ _LARGEST_PAIRED = 30
 
 def number_length(value: Term, role: str) -> float:
     simple = as_simple(value)
+    if role == "exponent" and not value.key and abs(value.value) in TENTHS:
+        return TENTH
     return (
         WEIGHT if value.key else simple.cost(role) if simple else _OTHER_NUMBER * bool(value.value)
     )
@@ -49,7 +51,10 @@ class Factoring:
         return [self._shortest[root] for root in roots]
 
     def length(self, each: Term) -> float:
-        return self._lengths.get(each) or fold([each], _length, self._lengths)[0]
+        return self._lengths.get(each) or fold([each], self._measure, self._lengths)[0]
+
+    def _measure(self, each: Term, lengths: list[float]) -> float:
+        return _length(each, lengths)
 
     def _short(self, each: Term) -> Term:
         if each not in self._shortest:
@@ -159,6 +164,23 @@ class Factoring:
         factors = [term("power", self._short(b), self._short(added(powers[b]))) for b in powers]
         factors += [term("exp", self._short(added(others)))] if others else []
         return term("product", *factors) if factors[1:] else factors[0]
+
+
+class ForReader(Factoring):
+    """Accepts a longer formula if it has no fraction within a divisor that has trained numbers.
+
+    One without them, such as `1 - v/c`, is usually meant as it stands.
+    """
+
+    def _measure(self, each: Term, lengths: list[float]) -> float:
+        length = _length(each, lengths)
+        is_divisor = each.kind == "power" and each.args[1] is MINUS_ONE
+        if is_divisor and (total := each.args[0]).kind == "sum":
+            parts = [split(own) for own in total.args]
+            if any(coefficient.is_weight for coefficient, _ in parts):
+                below = {(b, e) for _, own in parts for b, e in own.items() if e.value < 0}
+                length += sum(self.length(term("power", *own)) + BARE_ONE for own in below)
+        return length
 
 
 def _common(terms: Sequence[Term]) -> tuple[Term, Powers]:

@@ -90,13 +90,16 @@ def _simple_numbers() -> Iterator[Simple]:
 
 
 SIMPLE = tuple(_simple_numbers())
+TENTHS, TENTH = tuple(count / 10 for count in range(1, 40) if count % 5), 7.0
+"""The exponents of empirical laws, and the nats that one costs."""
 _BY_DIGITS = {f"{each.value:.13g}": each for each in SIMPLE}
 
 
 @cache
 def simple_table(role: str) -> np.ndarray:
     """The positive simple values, and their costs."""
-    return np.array([(each.value, each.cost(role)) for each in SIMPLE]).T
+    tenths = [(each, TENTH) for each in TENTHS if role == "exponent"]
+    return np.array([(each.value, each.cost(role)) for each in SIMPLE] + tenths).T
 
 
 def as_simple(a: Term) -> Simple | None:

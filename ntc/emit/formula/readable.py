@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ntc.diagnostics import InputError
-from ntc.emit.algebra.factoring import Factoring
+from ntc.emit.algebra.factoring import ForReader
 from ntc.emit.algebra.numbers import as_simple
 from ntc.emit.algebra.reading import GUARD, Verbatim, read_tree, telling_cases
 from ntc.emit.algebra.rules import Algebra
@@ -57,7 +57,7 @@ def readable_terms(
     short = algebra.rebuilt(exact, _idle_numbers(exact, check))
     if not check.passes(short):
         short = exact
-    if not check.passes(short := Factoring(algebra)(short)):
+    if not check.passes(short := ForReader(algebra)(short)):
         short = read_tree(Verbatim(x), graph, weights, inputs, targets)
     slack = check.slack(short)
     for share in (1, 0.1, 1e-3, 0):

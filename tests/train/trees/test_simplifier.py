@@ -52,6 +52,10 @@ def test_a_law_is_left(text, weights, expected, values, noise):
     assert found == (expected, pytest.approx(values, rel=noise / 2 + 1e-9))
 
 
+def test_a_sharp_exponent_may_be_a_tenth():
+    assert simplified("start = w * m", [23, 0.8, 0.4, 0], 0.01)[0] == "w*a^0.8*b^0.4"
+
+
 def test_what_the_data_can_tell_is_kept():
     found, values = simplified("start = w * m + w", [1.001, 1.0002, 0, 0, 1e-4])
     assert (found, values) == ("w*a^w + w", pytest.approx([1.001, 1.0002, 1e-4], rel=1e-6))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import combinations
-from math import log, pi
+from math import pi
 from typing import NamedTuple
 
 import numpy as np
@@ -133,7 +133,7 @@ class Posterior:
         return -1.0 if is_refused else float(np.nan_to_num(gains[best])), Step(at, value)
 
     def _saving(self, at: int, error: float) -> float:
-        return FREE + log(self.widths[at] / error)
+        return FREE + np.log(self.widths[at] / error)
 
     def _miss(self, step: Step) -> tuple[float, np.ndarray]:
         if step.leader is None:

@@ -8,15 +8,19 @@ from time import time
 from ntc.run.selection.selection import Selection
 from ntc.run.summary import MOST_TEST_CASES
 from ntc.search.trials import Trial
+from ntc.tasks.assessment import RESAMPLES
+from ntc.tasks.classification import Classification
 
 WRITING_SHARE, WRITING_SECONDS = 0.08, 1.0
-"""For the intervals of the scores and for the files: the lesser of the two."""
-TIMED_SHARE = 20
-"""One in so many test cases is predicted, to tell how long all will take."""
+"""For the summary and the files: the lesser of the two."""
+TIMED_SHARE, LEAST_TIMED = 20, 48
+"""For each so many test cases, one case is predicted to tell how long they will take."""
+MOST_RESAMPLING = 5.0
+"""In seconds. Many cases are resampled less often."""
 
 
 class Clock:
-    """It starts when it is made, which is when the data has been read."""
+    """It starts when it is made."""
 
     def __init__(self) -> None:
         self.began, self.ends_at = time(), inf
@@ -33,6 +37,10 @@ class Clock:
 
         with install_timer("numba:compile", excuse):
             yield
+
+    def charge(self, seconds: float) -> None:
+        """For work that came before it was made."""
+        self.began -= seconds
 
     def allow(self, seconds: float) -> None:
         self.ends_at = self.began + seconds - min(WRITING_SHARE * seconds, WRITING_SECONDS)
@@ -56,12 +64,16 @@ class Clock:
 
 
 def _scoring_seconds(selection: Selection, best: Trial) -> float:
-    """The predictions are only timed."""
-    if not (count := len(test := selection.dataset.test)):
+    """The model is tried on some training cases."""
+    if not (count := len(selection.dataset.test)):
         return 0.0
     began, model = time(), selection.model(best)
-    sample, _ = test.thinned(max(8, count // TIMED_SHARE)), model.standalone
-    loaded = time()
-    model.task.predict(model, sample)
-    predicted = count + min(count, MOST_TEST_CASES)
-    return loaded - began + (time() - loaded) * predicted / len(sample)
+    sample = selection.dataset.train.thinned(max(LEAST_TIMED, count // TIMED_SHARE))
+    task, _ = model.task, model.standalone
+    loaded, predicted = time(), task.predict(model, sample)
+    predicting, scoring = time() - loaded, time()
+    if isinstance(task, Classification):  # the intervals of its many metrics take long
+        task.score(task.actual(sample), predicted, None)
+    resampling = RESAMPLES * (time() - scoring)
+    predicting *= (count + min(count, MOST_TEST_CASES)) / len(sample)
+    return loaded - began + predicting + min(resampling, MOST_RESAMPLING)

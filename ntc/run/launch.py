@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from time import perf_counter
 from typing import Any
 
 from ntc.data.dataset import Dataset
@@ -58,6 +59,7 @@ def start(
     if reading.annotations and not reads_covariates(grammar):
         reading = replace(reading, intervals=reading.intervals or "none")
     dataset = data if isinstance(data, Dataset) else load_dataset(data, reading, training.seed)
+    read_at = perf_counter()
     training.check_against(dataset.preparation.labels, dataset.preparation.multi_label)
     dataset = _with_positive(dataset, training)
     space = Space(grammar, dataset.signature)
@@ -74,7 +76,9 @@ def start(
         budget.budget(),
         plugins=needs_of(grammar),
     )
+    checking = perf_counter() - read_at
     runner = Runner(space, architecture, dataset, record, folder, workers, caller)
+    runner.clock.charge(checking)
     if folder is None:
         return runner.run()
     with folder.created(record, text):

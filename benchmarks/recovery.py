@@ -72,7 +72,13 @@ def time_limit(seconds):
 def is_solution(found, law, inputs, is_relative=False):
     """`inputs` is a table of cases. `is_relative` is for constants far from 1."""
     inputs = inputs[:CHECKED_ROWS]
-    found, law = (rounded(parse(each, inputs), is_relative) for each in (found, law))
+    both = [parse(each, inputs) for each in (found, law)]
+    near = [rounded(each, is_relative) for each in both]
+    is_exact = not any(each.atoms(sympy.Float) for each in both)  # rounding pi would spoil that
+    return _is_alike(*near, inputs) or (is_exact and _is_alike(*both, inputs))
+
+
+def _is_alike(found, law, inputs):
     if not found.free_symbols:
         return False
     ours, theirs = evaluate(found, inputs), evaluate(law, inputs)
@@ -90,14 +96,14 @@ def is_solution(found, law, inputs, is_relative=False):
 
 
 def _is_constant(formula):
-    return not formula.free_symbols or not sympy.simplify(formula).free_symbols
+    """Sympy sees through half angles only as exponentials."""
+    forms = formula, formula.rewrite(sympy.exp)
+    return not formula.free_symbols or any(not sympy.simplify(f).free_symbols for f in forms)
 
 
 def formula_of(model, inputs):
     """What a user is shown."""
-    if hasattr(model, "sympy"):
-        return parse(model.sympy(), inputs)
-    return parse(model.source("formula").strip().splitlines()[-1].split("=", 1)[1], inputs)
+    return parse(model.sympy(), inputs)
 
 
 @cache

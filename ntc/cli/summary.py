@@ -136,6 +136,8 @@ def _search_lines(run: Run) -> list[str]:
         lines.append(f"{counted(failed, 'candidate')} ran out of memory or time: see the journal.")
     if summary["stopped"] == "exhausted":
         lines.append("It stopped early, since it found nothing new.")
+    if summary["stopped"] == "found":
+        lines.append("It stopped early: the errors look like noise, and nothing shorter turned up.")
     if summary["stopped"] == "time":
         lines.append(
             f"To repeat it exactly, give --evaluations {summary['evaluations']}, not --time."

@@ -47,3 +47,5 @@ LOG = define(
 )
 define("sin", "The sine", expression="sin(x)")
 define("cos", "The cosine", expression="cos(x)")
+define("arcsin", "The inverse sine, level beyond -1 and 1", expression="arcsin(min(max(x, -1), 1))")
+define("arctan", "The inverse tangent", expression="arctan(x)")

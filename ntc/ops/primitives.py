@@ -7,7 +7,10 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-_UNARY = ("abs", "sign", "relu", "sqrt", "exp", "log", "sin", "cos", "tanh", "sigmoid")
+LIBRARY_FUNCTIONS = ("abs", "sqrt", "exp", "log", "sin", "cos", "tanh", "arcsin", "arctan")
+"""Those that numpy, torch and formulas have under the same names."""
+
+_UNARY = (*LIBRARY_FUNCTIONS, "sign", "relu", "sigmoid")
 
 FUNCTIONS = {"max": 2, "min": 2, "pow": 2, "nonzero": 2, **dict.fromkeys(_UNARY, 1)}
 """The primitives that are written as calls. `sign` is 1 from zero upwards, else -1.
@@ -21,9 +24,6 @@ PRIMITIVES = {"add": 2, "sub": 2, "mul": 2, "div": 2, "neg": 1, **FUNCTIONS}
 
 NEARLY_ZERO = 1e-30
 """What guards put in the place of an exact zero. It is the same in float32 and float64."""
-
-LIBRARY_FUNCTIONS = ("abs", "sqrt", "exp", "log", "sin", "cos", "tanh")
-"""Those that numpy, torch and formulas have under the same names."""
 
 _SYMBOLS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div"}
 

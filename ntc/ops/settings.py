@@ -103,15 +103,16 @@ SETTINGS = {
         "where it [does not apply](growth.md#where-it-applies)",
         "gp",
         "word",
-        ("gp", "grow"),
+        ("gp", "grow", "archive"),
     ),
     "steps": _of_trees("The most Levenberg-Marquardt steps for a candidate", 16, "count"),
     "fit": _of_trees(
         "Levenberg-Marquardt, after a hill climb where the tree has `threshold` units, "
-        "or the hill climb alone",
+        "or the hill climb alone. `law` tries many starts, rounds weights to simple values, "
+        "and scores by description length",
         "gradient",
         "word",
-        ("gradient", "climb"),
+        ("gradient", "climb", "law"),
     ),
     "climbs": _of_trees("Iterations of the hill climb for each candidate", 100, "count"),
     "score": _of_trees(

@@ -17,6 +17,8 @@ def with_strategy(
     options: SearchOptions, space: Space, dataset: Dataset, probe: Candidate
 ) -> SearchOptions:
     """With the grammar's strategy where none is named. A population is one for `gp` to breed."""
+    if options.strategy == AUTO and setting(probe.settings, "strategy") == "archive":
+        return replace(options, strategy="archive")
     if options.strategy == AUTO:
         wanted = setting(probe.settings, "strategy") == "grow" and not options.population
         grows = wanted and not _lack(space, dataset, probe)

@@ -40,6 +40,7 @@ from ntc.run.summary import sample_test_cases, summarise
 from ntc.search.budget import Budget, Counts
 from ntc.search.interrupts import uninterrupted
 from ntc.search.loop import Search
+from ntc.search.stopping import Patience
 from ntc.search.strategies import Strategy
 from ntc.search.trials import Trial, ranked
 from ntc.search.workers import open_pool
@@ -147,6 +148,7 @@ class Runner:
             training.seed,
             is_costly=not is_tree,
             starts=[*starts, linear] if linear else starts,
+            patience=Patience(space, here) if here.is_law(probe) and grammar.sites else None,
         )
         self.checkpoint = folder and Checkpoint(folder.path / files.CHECKPOINT, self.search)
         self._journalled = 0

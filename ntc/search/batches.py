@@ -159,4 +159,4 @@ def _candidates(
         yield from ((number, given[number], inf) for number in numbers if number in given)
         return
     for number in numbers:
-        yield number, *batch.candidates.breed(space, rng_for(batch.seed, number))
+        yield number, *batch.candidates.numbered(space, rng_for(batch.seed, number), number)

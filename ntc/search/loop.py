@@ -5,7 +5,7 @@ the budget, and not on whether it was stopped and restored on the way.
 """
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from math import inf
@@ -25,7 +25,7 @@ DRAWS_PER_PLACE = 20
 """A generation ends with fewer distinct candidates after this many draws for each place in it."""
 BARREN_GENERATIONS = 3
 
-Reason = Literal["evaluations", "generations", "time", "exhausted", "interrupted"]
+Reason = Literal["evaluations", "generations", "time", "exhausted", "found", "interrupted"]
 
 
 @dataclass
@@ -35,6 +35,8 @@ class Search:
     is_costly: bool = False
     """Whether a candidate takes so long that each is worth a check for duplicates, and a batch."""
     starts: Sequence[Candidate] = ()
+    patience: Callable[[Trial], float] | None = None
+    """After how many candidates it may end with a trial as its best."""
     counts: Counts = field(default_factory=Counts)
     front: list[Trial] = field(default_factory=list)
     pending: list[Trial] = field(default_factory=list)
@@ -75,10 +77,17 @@ class Search:
             return "generations"
         if counts.barren >= BARREN_GENERATIONS:
             return "exhausted"
+        if (
+            self.patience
+            and self.front
+            and counts.generation_start >= self.patience(self.front[-1])
+        ):
+            return "found"
         return "time" if counts.evaluations and counts.seconds >= (budget.seconds or inf) else None
 
     def _batches(self, pool: Pool, most: float, deadline: float) -> Iterator[Batch]:
         """What is left of the generation under way, as far as the budget goes."""
+        self.strategy.evaluations = self.counts.generation_start
         proposer = self.strategy.proposer()
         is_bred = proposer.breeds and not self.is_costly
         strategy = self.strategy

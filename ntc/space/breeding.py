@@ -227,3 +227,4 @@ _MUTATIONS = {
 }
 """Each mutation's `Points`, and its edit at one of them."""
 MUTATIONS = tuple(_MUTATIONS)
+_MUTATIONS["regrow"] = attrgetter("uses"), Moves.redraw  # a kind of redraw: of a whole rule

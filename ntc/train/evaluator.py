@@ -1,6 +1,7 @@
 """Hands each candidate to the trainer for its kind of graph, on data scaled as it asks."""
 
 from collections.abc import Mapping
+from functools import cache
 from math import inf
 from typing import TYPE_CHECKING, Any, cast
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
     from ntc.train.networks import NetworkTrainer
     from ntc.train.trees import TreeTrainer
+    from ntc.train.trees.powers.trainer import LawTrainer, Verdict
 
 
 class Evaluator:
@@ -31,6 +33,7 @@ class Evaluator:
         self.inherits = inherits
         """Whether networks do. A committee's members have seen cases that a child holds out."""
         self._trainers: dict[tuple[str, bool, bool], tuple[Trainer, float]] = {}
+        self._law_trainer = cache(self._new_law_trainer)
 
     def __call__(self, candidate: Candidate, seed: int, give_up_above: float = inf) -> Fit:
         trainer, variance = self.trainer(candidate)
@@ -55,6 +58,20 @@ class Evaluator:
         trainer, variance = self.trainer(tree)
         return cast("TreeTrainer", trainer).exact_score(tree.settings) / variance
 
+    def is_law(self, candidate: Candidate) -> bool:
+        """`fit = law` is for one number under normal errors, and is `gradient` elsewhere."""
+        settings = candidate.settings
+        if settings.get("fit") != "law" or not candidate.graph.is_tree:
+            return False
+        preparation = self.prepared[scale_of(settings, is_tree=True)].preparation
+        if preparation.outputs > 1 or preparation.labels or preparation.forecast:
+            return False
+        loss, is_centred = setting(settings, "loss"), any(preparation.target_scaling.offset)
+        return loss == "squared" or (loss in ("relative", "auto") and not is_centred)
+
+    def verdict(self, law: Candidate, weights: Weights) -> "Verdict":
+        return cast("LawTrainer", self.trainer(law)[0]).verdict(law.graph, law.settings, weights)
+
     def held_out(self, network: Candidate, weights: Weights) -> "tuple[np.ndarray, np.ndarray]":
         """The cases that these weights were not fitted on, and their probabilities."""
         return self.network_trainer(network).held_out_probabilities(network.graph, weights)
@@ -77,12 +94,19 @@ class Evaluator:
     def trainer(self, candidate: Candidate) -> tuple[Trainer, float]:
         is_tree = candidate.graph.is_tree
         scale = scale_of(candidate.settings, is_tree)
+        if self.is_law(candidate):
+            return self._law_trainer(scale)
         is_raw = is_tree and scale == "none"
         key = scale, is_tree, is_raw and bool(LOSSES[setting(candidate.settings, "loss")].deviation)
         if key not in self._trainers:
             prepared = self.prepared[scale]
             self._trainers[key] = self._new_trainer(prepared, *key), prepared.variance
         return self._trainers[key]
+
+    def _new_law_trainer(self, scale: str) -> tuple[Trainer, float]:
+        from ntc.train.trees.powers.trainer import LawTrainer
+
+        return LawTrainer(self.prepared[scale]), self.prepared[scale].variance
 
     def _new_trainer(
         self, prepared: Prepared, scale: str, is_tree: bool, keeps_small_values: bool

@@ -137,6 +137,10 @@ class Algebra:
             return first
         if name in ("exp", "log"):
             return self._exp(first) if name == "exp" else self._log(first)
+        while name == "arcsin" and first.kind in ("min", "max"):  # its guard, where that is idle
+            if not np.array_equal(self.values(first), self.values(first.args[0])):
+                break
+            first = first.args[0]
         if name in ("sin", "cos", "tanh", "arcsin", "arctan"):
             return self._symmetric(name, first)
         return term(name, *operands)

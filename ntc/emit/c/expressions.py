@@ -37,6 +37,7 @@ def primitives(real: str) -> dict[str, Callable[..., Code]]:
     suffix = "f" * (real == "float")
     called = {name: name + suffix for name in (*LIBRARY_FUNCTIONS, "pow")}
     called |= {"abs": f"fabs{suffix}", "max": "maximum", "min": "minimum"}
+    called |= {"arcsin": f"asin{suffix}", "arctan": f"atan{suffix}"}
     called |= {name: name for name in ("sign", "relu", "sigmoid", "nonzero")}
     return {
         "add": partial(_infix, "+", SUM_LEVEL),

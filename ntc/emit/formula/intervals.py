@@ -12,7 +12,7 @@ from ntc.emit.formula.signs import function_name
 Interval = tuple[float, float]
 ANY = -np.inf, np.inf
 
-_RISING = ("exp", "log", "sqrt", "tanh", "min", "max")
+_RISING = ("exp", "log", "sqrt", "tanh", "arcsin", "arctan", "min", "max")
 
 
 @np.errstate(all="ignore")

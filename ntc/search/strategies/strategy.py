@@ -39,6 +39,10 @@ class Proposer:
         """A cheap candidate, and the score that it must match to be kept."""
         return self.propose(space, rng), inf
 
+    def numbered(self, space: Space, rng: Random, number: int) -> tuple[Candidate, float]:
+        """The same, as the search's candidate of this number."""
+        return self.breed(space, rng)
+
 
 def find_strategy(name: str) -> type["Strategy"]:
     if name not in STRATEGIES:
@@ -74,6 +78,8 @@ class Strategy:
         self.name, self.space, self.population, self.options = name, space, population, options
         self.members: list[Trial] = []
         """The trials that survive, the fittest first."""
+        self.evaluations = 0
+        """How many candidates came before the generation under way. The search sets it."""
         self._learned: tuple[list[Derivation], Learned] | None = None
 
     def ask(self, count: int, rng: Random) -> list[Candidate]:

@@ -148,6 +148,23 @@ def _wave(x: Vector, phase: float) -> Vector:
     return (rest * _polynomial(rest * rest, series)).on_bits("xor", odd_half_turn)
 
 
+def _angle(sine: Vector, cosine: Vector) -> Vector:
+    """Within a right angle of zero. The series is in the tangent of a quarter of it."""
+    half = sine / (1 + cosine)
+    quarter = half / (1 + (1 + half * half).intrinsic("sqrt"))
+    return quarter * _polynomial(quarter * quarter, [4 * (-1) ** n / (2 * n + 1) for n in range(9)])
+
+
+def _cosine_of(sine: Vector) -> Vector:
+    return ((1 - sine) * (1 + sine)).intrinsic("sqrt")
+
+
+def _arctan(x: Vector) -> Vector:
+    x = clip(x, -1e10, 1e10)
+    cosine = 1 / (1 + x * x).intrinsic("sqrt")
+    return _angle(x * cosine, cosine)
+
+
 def _sign(x: Vector) -> Vector:
     return x.where(">=", 0, 1, -1)
 
@@ -202,6 +219,11 @@ TABLE: dict[str, tuple[Callable[..., Vector], Callable[..., tuple[Any, ...]]]] =
     "sin": (lambda a: _wave(a, 0), lambda a, result: (_wave(a, 0.5),)),
     "cos": (lambda a: _wave(a, 0.5), lambda a, result: (-_wave(a, 0),)),
     "tanh": (_tanh, lambda a, result: (1 - result * result,)),
+    "arcsin": (
+        lambda a: _angle(a, _cosine_of(a)),
+        lambda a, result: (a.intrinsic("fabs").where("<", 1, 1 / _cosine_of(a), 0),),
+    ),
+    "arctan": (_arctan, lambda a, result: (1 / (1 + a * a),)),
     "sigmoid": (lambda a: 1 / (1 + _exp(-a)), lambda a, result: (result * (1 - result),)),
 }
 """Each primitive's value, and its derivative by each operand (None where that is always 0)."""

@@ -33,7 +33,7 @@ class _Codes(dict[Operator, int]):
         return self.setdefault(operator, compiled.address)
 
 
-_code_of = _Codes(
+code_of = _Codes(
     {
         INPUT: IS_INPUT,
         INDEX: IS_FEATURE,
@@ -49,7 +49,7 @@ _code_of = _Codes(
 def encode(graph: Graph) -> tuple[np.ndarray, np.ndarray]:
     """The nodes (their count, codes, numbers of operands, and operands), and their arguments."""
     operands = graph.operands
-    nodes = [len(operands), *map(_code_of, graph.operators), *map(len, operands), *graph.edges]
+    nodes = [len(operands), *map(code_of, graph.operators), *map(len, operands), *graph.edges]
     arguments: list[float] = reduce(iadd, filter(None, graph.arguments), [])
     # An unsigned `array` reads a list of integers faster than numpy does.
     return np.frombuffer(array("Q", nodes), np.int64), np.array(arguments, np.float64)

@@ -36,6 +36,8 @@ PARTIALS: dict[str, tuple[Callable[..., Any], ...]] = {
     "sin": (lambda a, result: np.cos(a),),
     "cos": (lambda a, result: -np.sin(a),),
     "tanh": (lambda a, result: 1 - result * result,),
+    "arcsin": (lambda a, result: np.where(abs(a) < 1, 1 / np.sqrt(1 - a * a), 0.0),),
+    "arctan": (lambda a, result: 1 / (1 + a * a),),
     "sigmoid": (lambda a, result: result * (1 - result),),
 }
 """Each primitive's derivative by each operand."""

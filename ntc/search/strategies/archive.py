@@ -1,0 +1,150 @@
+"""Breeds from an archive of unlike trees of every size, with most effort on the small ones."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, islice
+from math import inf, log1p, log2
+from random import Random
+from weakref import WeakKeyDictionary
+
+from ntc.search.strategies.strategy import Proposer, Strategy
+from ntc.search.trials import Trial, ranked
+from ntc.space import Candidate, Derivation, Parent, Space
+from ntc.space.likeliest import likeliest_first
+
+RIVALS = 3
+"""A tree stays until so many others are better and no larger."""
+FRESH_SHARE, RETRIED_SHARE, PRUNED_SHARE, CROSSOVER_SHARE = 0.05, 0.1, 0.05, 0.1
+"""Of the children: those drawn afresh, copies that are trained anew, the best tree with a part cut
+out, and crosses. The others are mutants."""
+FURTHER_SHARE = 0.2
+"""Of the mutants and crosses, those that are mutated once more."""
+MUTATION_SHARES = {"regrow": 5, "change": 1.5, "insert": 2, "delete": 1, "wrap": 4, "hoist": 1}
+PRUNING_SHARES = {"delete": 1, "hoist": 1}
+BEST_SHARE = 0.02
+"""Of the mothers, those that are chosen for their score. The others are for their small size."""
+HALVING = 6.0
+"""A mother's chance halves with so many more uses of rules."""
+TRIES = 6
+LISTED_SHARE, LISTED_STRETCH = 0.75, 3000
+FIRST_STRETCH, FIRST_ROOM, GROWTH = 500, 13, 3
+WEIGHTS_SIZE = 2
+BEST_PLACES, MOST_BEST_SHARE = 2.0, 0.3
+
+
+def size_of(candidate: Candidate) -> int:
+    """Its uses of rules. A product of powers has many weights, and yet is one decision."""
+    graph = candidate.graph
+    return len(graph.scope_rows) + round(WEIGHTS_SIZE * graph.params / (graph.shapes[0][0] + 1))
+
+
+@dataclass(frozen=True)
+class Archived(Proposer):
+    parents: Sequence[Parent]
+    """Best first."""
+    scores: Sequence[float]
+    sizes: Sequence[int]
+    odds: Sequence[float]
+    """Accumulated."""
+    largest: float
+    best_share: float
+    listed: Mapping[int, Parent]
+    breeds = True
+
+    def propose(self, space: Space, rng: Random) -> Candidate:
+        if not self.parents:
+            return super().propose(space, rng)
+        if (drawn := rng.random()) < PRUNED_SHARE:
+            best = self.parents[0]
+            return space.mutate(best, rng, PRUNING_SHARES) or space.restore(best)
+        if drawn < PRUNED_SHARE + self.best_share:
+            place = min(int(rng.expovariate(1 / BEST_PLACES)), len(self.parents) - 1)
+            return self._child(space, self.parents[place], rng)
+        for _ in range(TRIES):
+            (mother,) = rng.choices(self.parents, cum_weights=self.odds)
+            is_fresh = drawn > 1 - FRESH_SHARE
+            child = super().propose(space, rng) if is_fresh else self._child(space, mother, rng)
+            if min(self.sizes) < size_of(child) <= self.largest:
+                break
+        return child
+
+    def _child(self, space: Space, mother: Parent, rng: Random) -> Candidate:
+        drawn, child = rng.random(), None
+        if drawn < RETRIED_SHARE:
+            return space.restore(mother)
+        if drawn < RETRIED_SHARE + CROSSOVER_SHARE:
+            father = rng.choice((mother, rng.choice(self.parents)))
+            child = space.cross(mother, father, rng, whole_rules=True)
+        while not child or rng.random() < FURTHER_SHARE:
+            parent = Parent(child.derivation, child.inherited) if child else mother
+            child = space.mutate(parent, rng, MUTATION_SHARES) or space.restore(parent)
+        return child
+
+    def numbered(self, space: Space, rng: Random, number: int) -> tuple[Candidate, float]:
+        listed = self.listed.get(number)
+        child = space.restore(listed) if listed else self.propose(space, rng)
+        pairs, own = zip(self.sizes, self.scores, strict=True), size_of(child)
+        rivals = [score for size, score in pairs if size <= own]
+        return child, rivals[RIVALS - 1] if len(rivals) >= RIVALS else inf
+
+
+def _listed_before(number: int) -> int:
+    return int(LISTED_SHARE * LISTED_STRETCH * log1p(number / LISTED_STRETCH))
+
+
+class Archive(Strategy, name="archive"):
+    summary = "mutation of the best few trees of every size, the small ones most"
+    tree_population = 48
+
+    def select(self, children: list[Trial]) -> list[Trial]:
+        """Of trees that tie, which are taken for one formula, only the smallest stays."""
+        kept: list[Trial] = []
+        sizes: list[int] = []
+        for trial in sorted(ranked([*self.members, *children]), key=self._rank):
+            size = self._size(trial)
+            is_new = not kept or kept[-1].score != trial.score
+            if is_new and sum(each <= size for each in sizes) < RIVALS:
+                kept.append(trial)
+                sizes.append(size)
+        return kept
+
+    def proposer(self) -> Proposer:
+        members = self.members
+        sizes = [*map(self._size, members)]
+        doublings = log2(1 + self.evaluations / FIRST_STRETCH)
+        largest = min(sizes, default=0) + FIRST_ROOM + GROWTH * doublings
+        odds = [0.5 ** (size / HALVING) * (size <= largest) for size in sizes]
+        parents, scores = [each.parent for each in members], [each.score for each in members]
+        best_share = min(BEST_SHARE * doublings, MOST_BEST_SHARE)
+        return Archived(
+            None, parents, scores, sizes, [*accumulate(odds)], largest, best_share, self._listed()
+        )
+
+    def _listed(self) -> dict[int, Parent]:
+        """Those of this generation's candidates that are the next of the likeliest derivations."""
+        known, source = self._likeliest
+        listed = {}
+        for number in range(self.evaluations, self.evaluations + self.population):
+            if (place := _listed_before(number)) < _listed_before(number + 1):
+                known += islice(source, max(0, place + 1 - len(known)))
+                if place < len(known) and (parent := known[place]):
+                    listed[number] = parent
+        return listed
+
+    @cached_property
+    def _likeliest(self) -> tuple[list[Parent | None], Iterator[Parent | None]]:
+        found = likeliest_first(self.space)
+        return [], (each and Parent(each.derivation, each.inherited) for each in found)
+
+    def _rank(self, trial: Trial) -> tuple[float, int]:
+        return trial.score, self._size(trial)
+
+    def _size(self, trial: Trial) -> int:
+        if trial.derivation not in self._sizes:
+            self._sizes[trial.derivation] = size_of(self.space.restore(trial.parent))
+        return self._sizes[trial.derivation]
+
+    @cached_property
+    def _sizes(self) -> WeakKeyDictionary[Derivation, int]:
+        return WeakKeyDictionary()

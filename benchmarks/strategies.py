@@ -60,7 +60,7 @@ def main():
         for seed in range(options.seeds)
         for task in BUDGETS[budget][0]
         for strategy in STRATEGIES
-        if strategy != "breeder" or task in TREES
+        if strategy != "grow" and (strategy != "breeder" or task in TREES)
     ]
     results = pd.DataFrame(ledger.run_jobs(partial(run_job, options.data), jobs, options))
     for budget, runs in results.groupby("budget"):

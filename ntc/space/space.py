@@ -27,7 +27,7 @@ from ntc.space.breeding import MUTATIONS, Moves
 from ntc.space.derive.compiler import Program
 from ntc.space.derive.context import Decision, Frame, Probabilities
 from ntc.space.derive.trace import Step, TracingProgram
-from ntc.space.derive.walk import Walk
+from ntc.space.derive.walk import FrugalWalk, Walk
 from ntc.space.genes import BLANK, Derivation, Gene
 
 PLAIN_DRAWS = 100
@@ -115,7 +115,22 @@ class Space:
                 failures[rejection.diagnostic] += 1
             if self.terms_spent >= last_term:
                 break
+        if nearest and (candidate := self.derive_small(rng)):
+            return candidate
         raise GrammarError(nearest.diagnostic if nearest else failures.most_common(1)[0][0])
+
+    def derive_small(self, rng: Random) -> Candidate | None:
+        """With few copies wherever their number is a choice, if that meets the bounds."""
+        last_term = self.terms_spent + MAX_TERMS
+        for _ in range(PLAIN_DRAWS):
+            walk = FrugalWalk(
+                self.signature.input, self.program.depths.root, rng, self.grammar.lets
+            )
+            with suppress(RejectionError, RecursionError):
+                return self.replay(self.program.lower(walk, BLANK)[0], rng)
+            if self.terms_spent >= last_term or walk.terms_left < MAX_TERMS / 2:
+                break
+        return None
 
     def mutate(
         self,

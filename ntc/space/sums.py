@@ -9,20 +9,17 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from random import Random
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ntc.grammar import expressions as ex
 from ntc.grammar.constraints import RejectionError
-from ntc.grammar.definitions import Site
 from ntc.ir import Graph
 from ntc.ops import CONCAT, CONSTANT, SUM
 from ntc.space.breeding import Point, replaced
-from ntc.space.derive.distributions import Distribution
-from ntc.space.derive.walk import Walk
-from ntc.space.genes import BLANK, CAN_GROW, CAN_SHRINK, Gene, Role
+from ntc.space.derive.walk import FrugalWalk, Walk
+from ntc.space.genes import CAN_GROW, CAN_SHRINK, Gene, Role
 from ntc.space.space import Candidate, Space
 
-_ONE_MORE = 0.35  # the chance of each further copy in a drawn term
 _DRAWN_TERMS = 90  # of the derivation, which ends the draw of a large one early
 
 
@@ -50,18 +47,6 @@ class Term(NamedTuple):
     factors: list[int]
     """The tags of the weights that the term is proportional to."""
     tags: list[int]
-
-
-class _Frugal(Walk):
-    """Draws few copies wherever it may choose how many."""
-
-    def decide(self, site: Site, distribution: Distribution, option: Any) -> Any:
-        if option is not None:
-            return super().decide(site, distribution, option)
-        place = 0
-        while place + 1 < len(distribution.options) and self.rng.random() < _ONE_MORE:
-            place += 1
-        return distribution.options[place]
 
 
 @lru_cache(1)
@@ -140,14 +125,10 @@ class Sums:
         node = self._output(walk, 0, (), [output], genes)
         return Lowered(genes, walk.finish(walk.merge(CONCAT, (node,))), walk.tags)
 
-    def small_root(self, rng: Random) -> Gene:
-        """A whole derivation with few terms, which may yet miss a bound."""
-        return self.program.lower(self._walk(_Frugal, rng), BLANK)[0]
-
     def drawn_terms(self, rng: Random, count: int) -> Iterator[tuple[Gene, int, Hashable]]:
         """Small ones, of `count` draws, each with its number of weights and its nodes."""
         for _ in range(count):
-            walk, genes = self._walk(_Frugal, rng), list[Gene]()
+            walk, genes = self._walk(FrugalWalk, rng), list[Gene]()
             walk.terms_left = _DRAWN_TERMS
             with suppress(RejectionError):
                 self._term(walk, 0, (), [], genes)

@@ -24,7 +24,7 @@ def store(path, seed=0, scores=(4, 3, 2, 1), text="", status="finished", search=
     record = Record(
         "g.ntc",
         "",
-        SearchOptions(**{"population": 10} | dict(search)),
+        SearchOptions(**{"strategy": "gp", "population": 10} | dict(search)),
         TrainingOptions(seed),
         DataRecord(**{"source": "/a/d.csv", "options": {}, "digest": f"split {seed}"} | data),
         Budget(count),

@@ -103,3 +103,16 @@ def test_a_search_of_classes_begins_with_the_linear_model(classes, weights):
     x, noise = table()
     y = pd.qcut(x.sum(axis=1) + noise, classes, labels=False)
     assert ntc.GrammarClassifier(max_evaluations=1).fit(x, y).n_params_ == weights
+
+
+@pytest.mark.parametrize("bound", ["params <= 24", "nodes <= 40"])
+def test_many_classes_meet_a_tight_bound(bound):
+    x, noise = table(200, 18)
+    y = pd.qcut(x.x0 + noise, 6, labels=False)
+    grammar = ntc.load_grammar("sigma-pi", bounds=[bound])
+    assert ntc.GrammarClassifier(grammar, max_evaluations=1).fit(x, y).n_params_ <= 40
+
+
+def test_the_rules_of_sigma_pi_serve_a_grammar_without_a_bound(bent):
+    run = ntc.search_grammar("use sigma-pi\nstart = link + link", bent, evaluations=2)
+    assert run.model.n_params >= 2

@@ -17,6 +17,7 @@ from ntc.space.assumptions import with_phases
 from ntc.train.trainer import Fit
 
 SUMS = "start = sum((x[0] | x[1] | x[2] | w){1..12})"
+WITHOUT_DATA = [name for name in STRATEGIES if name != "grow"]
 
 
 def space(text=SUMS):
@@ -42,7 +43,7 @@ def test_strategies_beat_random_draws(name):
     assert found.best_trials()[-1].score < drawn.best_trials()[-1].score - 1
 
 
-@pytest.mark.parametrize("name", STRATEGIES)
+@pytest.mark.parametrize("name", WITHOUT_DATA)
 @pytest.mark.parametrize("grammar", sorted(set(shipped_grammars()) - {"blocks"}))
 def test_every_strategy_works_with_every_grammar(grammar, name):
     is_tree = grammar in ("sigma-pi", "neural-tree", "symbolic", "formula", "forecast")
@@ -60,7 +61,7 @@ def test_every_strategy_works_with_every_grammar(grammar, name):
     assert done.counts.trained > 3
 
 
-@pytest.mark.parametrize("name", STRATEGIES)
+@pytest.mark.parametrize("name", WITHOUT_DATA)
 def test_no_duplicate_is_trained_and_a_spent_language_ends_the_search(name):
     keys = []
 

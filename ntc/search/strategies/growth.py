@@ -6,11 +6,10 @@ from random import Random
 from typing import Any
 
 from ntc.diagnostics import InputError
-from ntc.grammar.constraints import RejectionError
 from ntc.search.strategies.strategy import Proposer, Strategy
 from ntc.search.trials import Evaluate, Trial, front
 from ntc.space import Candidate, Space
-from ntc.space.sums import Sums, sums_of
+from ntc.space.sums import sums_of
 
 SPURT = 384
 """A spurt of growth counts as this many candidates. It screens more, and fits a few."""
@@ -22,10 +21,7 @@ class Seedlings(Proposer):
     """Draws small trees, since large ones at random are slow to fit and to prune."""
 
     def propose(self, space: Space, rng: Random) -> Candidate:
-        try:
-            return space.replay(_sums(space).small_root(rng), rng)
-        except RejectionError:
-            return super().propose(space, rng)
+        return space.derive_small(rng) or super().propose(space, rng)
 
 
 @dataclass(frozen=True)
@@ -42,7 +38,9 @@ class Spurts(Proposer):
     ) -> list[Candidate]:
         from ntc.search.growth.schedule import children
 
-        return children(_sums(space), evaluate, self.members, number // SPURT, rng)
+        sums = sums_of(space)
+        assert sums  # a run refuses the strategy otherwise
+        return children(sums, evaluate, self.members, number // SPURT, rng)
 
 
 class Growth(Strategy, name="grow"):
@@ -62,9 +60,3 @@ class Growth(Strategy, name="grow"):
 
     def brood(self, evaluations: int) -> int:
         return self.population * SPURT
-
-
-def _sums(space: Space) -> Sums:
-    sums = sums_of(space)
-    assert sums  # a run refuses the strategy otherwise
-    return sums

@@ -30,6 +30,7 @@ _Placed: TypeAlias = tuple[list[NodeRow], list[int], list[int], int]
 
 _NO_OPERANDS = ((), (0,))
 _MOST_PLACES = 32
+_ONE_MORE = 0.35  # the chance of each further copy in a frugal draw
 
 
 class Walk(GraphBuilder):
@@ -113,6 +114,18 @@ class Walk(GraphBuilder):
         if (option := next(self.script, None)) not in distribution.allowed:
             raise InputError("the stored decisions do not fit the grammar")
         return option
+
+
+class FrugalWalk(Walk):
+    """Draws few copies wherever it may choose how many."""
+
+    def decide(self, site: Site, distribution: Distribution, option: Any) -> Any:
+        if option is not None:
+            return super().decide(site, distribution, option)
+        place = 0
+        while place + 1 < len(distribution.options) and self.rng.random() < _ONE_MORE:
+            place += 1
+        return distribution.options[place]
 
 
 class Argument(NamedTuple):

@@ -58,7 +58,7 @@ def _chart(
     effect: Effect, curves: list[Curve], drawn: list[Effect], preparation: Preparation
 ) -> Chart | Levels:
     title, first = f"{effect.name} ({percent(effect.importance)})", curves[0]
-    unit = f"change in {first.output}" + ", in mean changes" * bool(preparation.direct)
+    unit = f"change in {first.output}"
     if preparation.classifies:
         unit = "change in probability" + f" of {first.output}" * (len(curves) == 1)
     places = np.array(effect.levels or effect.values, dtype=object)
@@ -77,7 +77,8 @@ def _chart(
         for own in each.curves
         if preparation.classifies or own.output == first.output
     ]
-    span = [value for own in alike for value in (min(own.mean), max(own.mean))]
+    lines = [own.mean if curves[1:] else own.low + own.high for own in alike]
+    span = min(map(min, lines)), max(map(max, lines))
     notes, zero = [], Series("", places[[0, -1]], [0, 0], "grey", "dashes")
     if not curves[1:] and np.subtract(first.high, first.low).max() > np.ptp(span) / 100:
         series.insert(0, Series("", places, first.low, mark="band", top=first.high))
@@ -89,6 +90,8 @@ def _chart(
         notes.append(f"A gap counts as {number(effect.gap)}.")
     if effect.name.removesuffix("[t]") in PHASES.values():
         notes.append(f"The angle in that cycle of {effect.column}, where 6.28 is a full turn.")
+    elif preparation.direct and effect.column != preparation.targets[0]:
+        notes.append(f"As a difference from the recent mean of {effect.column}.")
     is_whole = all(value.is_integer() for value in effect.values)
     return Chart(
         title,

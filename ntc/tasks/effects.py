@@ -12,20 +12,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ntc.ir import Graph
+from ntc.ir import Feature, Graph
 from ntc.ops import INDEX
 from ntc.ops.data_blocks import PHASES
 from ntc.prepare.cases import BATCH_VALUES, Cases, evenly
 from ntc.prepare.preparation import Preparation
 
 QUANTILES = (0.005, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.995)
-ROWS, ORIGINS = 1000, 200
+ROWS, ORIGINS, FEW_ORIGINS = 1000, 200, 25
 PATHS, LEAST_PATHS = 12, 2
 FEW_QUANTILES, FEW_ROWS = (0.05, 0.5, 0.95), 100
 MOST_CURVES, MOST_OUTPUTS = 48, 8
 """Further inputs are measured coarsely, for their importance alone."""
-WORK = 50_000_000
-"""Flops and copied values, past which there are fewer paths."""
+WORK, COPY_FLOPS = 50_000_000, 8
+"""The flops past which there are fewer paths, and what moving a value counts as."""
 GAP = "(gap)"
 
 
@@ -77,7 +77,7 @@ def effects(model: Any, graph: Graph, preparation: Preparation, cases: Cases) ->
     cases = cases.take(evenly(count, len(cases), cases.row_weights))
     x = np.asarray(cases.apply(model.prepare), float)
     x = x[np.random.default_rng(0).permutation(len(x))[:ROWS]]
-    names, outputs = _outputs(model, preparation)
+    names, outputs = _outputs(model, preparation, cases)
     predicted, inputs = outputs(x), _inputs(graph, preparation)
     spread = np.nan_to_num(np.nanstd(predicted, axis=0))
     # Targets have units of their own, and probabilities share one.
@@ -91,7 +91,7 @@ def effects(model: Any, graph: Graph, preparation: Preparation, cases: Cases) ->
         few = x[:FEW_ROWS], predicted[:FEW_ROWS], FEW_QUANTILES, LEAST_PATHS
         sizes[:] = [size(each) for each in _measured(outputs, inputs, *few)]
     shown = np.argsort(-sizes, kind="stable")[:MOST_CURVES].tolist()
-    work = 2 * len(QUANTILES) * len(shown) * (graph.flops + x.shape[1])
+    work = 2 * len(QUANTILES) * len(shown) * (graph.flops + COPY_FLOPS * x.shape[1])
     count = int(np.clip(WORK // max(work, 1), LEAST_PATHS, PATHS))
     found = _measured(outputs, [inputs[at] for at in shown], x, predicted, QUANTILES, count)
     paths = dict(zip(shown, found, strict=True))
@@ -136,11 +136,14 @@ def _curve(output: str, heights: np.ndarray) -> Curve:
 
 
 def _outputs(
-    model: Any, preparation: Preparation
+    model: Any, preparation: Preparation, cases: Cases
 ) -> tuple[list[str], Callable[[np.ndarray], np.ndarray]]:
     """Their names, and a function from prepared values. Of two classes, only the positive one."""
     names = [str(name) for name in preparation.labels or preparation.targets]
     kept = [preparation.positive] if len(preparation.labels) == 2 else list(range(len(names)))
+    unit = 1.0
+    if preparation.direct:  # whose graph gives the change on each series' own scale
+        unit = np.median(model.history_of(model.clean(cases.thinned(FEW_ORIGINS).x)).unit)
 
     def outputs(x: np.ndarray) -> np.ndarray:
         y = np.asarray(model.forward(x), float)
@@ -149,7 +152,7 @@ def _outputs(
             return y[:, kept] / y.sum(axis=1, keepdims=True)
         if preparation.multi_label:
             return 1 / (1 + np.exp(-y))
-        return preparation.target_bounds.apply(preparation.target_scaling.undo(y))
+        return preparation.target_bounds.apply(preparation.target_scaling.undo(y * unit))
 
     return [names[at] for at in kept], outputs
 
@@ -169,7 +172,7 @@ def _inputs(graph: Graph, preparation: Preparation) -> list[_Input]:
     for at, feature in enumerate(features):
         # A direct forecast's summaries follow the columns.
         name, levels = (owners[at].name, owners[at].categories) if at < len(owners) else ("", ())
-        shown = str(type(feature)(name, feature.lag)) if name else feature.name
+        shown = str(Feature(name, feature.lag)) if name else feature.name
         if forecast and name in PHASES.values():
             name = forecast.date or name
         own = _Input(shown, name or preparation.targets[0], [], levels)

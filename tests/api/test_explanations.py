@@ -97,6 +97,17 @@ def test_a_forecast_has_an_effect_for_each_lag():
     assert slope(model.effects[0]) == pytest.approx(-2, abs=0.05)
 
 
+def test_a_direct_forecasts_effects_are_in_the_datas_units():
+    rng = np.random.default_rng(0)
+    promo, days = rng.choice(["none", "tv"], 300), pd.date_range("2022-01-01", periods=300)
+    sales = 500 + 80 * (promo == "tv") + rng.normal(0, 20, 300)
+    frame = pd.DataFrame({"day": days, "promo": promo, "sales": sales})
+    run = ntc.search_grammar("forecast", frame, horizon=2, known="promo", evaluations=60)
+    effect = by_name(run.model)["promo[t]"]
+    assert effect.levels == ["none", "tv"]
+    assert effect.curves[0].mean == pytest.approx([-40, 40], abs=12)
+
+
 def test_intervals_are_the_same_everywhere_and_columns_come_only_when_asked(line, tmp_path):
     later = table(3000, seed=1)
     lower, upper = line.model.predict_interval(later)

@@ -128,7 +128,8 @@ class Diagram:
             label = ", ".join(each or "1" for each in labels)
             if not any(labels):
                 label = f"({len(labels)} times)" if labels[1:] else ""
-            shown = format_shape(shape) if shape else ""
+            is_counted = labels[1:] and operands in self._twins.values()  # which needs the room
+            shown = format_shape(shape) if shape and not is_counted else ""
             self.arrows.append(Arrow(source, len(self.boxes), label, shown))
         self.boxes.append(box)
         return len(self.boxes) - 1

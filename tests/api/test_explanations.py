@@ -10,7 +10,7 @@ import ntc
 from ntc import estimators
 from ntc.cli.app import app
 from ntc.emit import load_source
-from ntc.run.selection.calibration import _left_out
+from ntc.run.selection.calibration import _left_out, _ridges
 from ntc.tasks.class_scores import _share
 
 LINE = "start = sum((w * x[i-1]){i: inputs}, w)\ntrain scale = standard"
@@ -151,11 +151,18 @@ def test_left_out_errors_are_those_of_fits_without_the_fold():
     rng = np.random.default_rng(0)
     x, y, folds = rng.normal(size=(40, 6)), rng.normal(size=40), np.arange(40) % 4
 
+    def fitted(rows):
+        return np.linalg.solve(x[rows].T @ x[rows] + 7 * np.eye(6), x[rows].T @ y[rows])
+
     def misses(rows):
-        return y - x @ np.linalg.lstsq(x[rows], y[rows])[0]
+        return y - x @ fitted(rows)
 
     expected = np.choose(folds, [misses(folds != fold) for fold in range(4)])
-    found = _left_out(x[:, None], misses(slice(None))[:, None], folds, 1.0)
+    slopes, errors = x[:, None], misses(slice(None))[:, None]
+    ridges = _ridges(slopes, errors, fitted(slice(None)))
+    assert ridges == pytest.approx([7] * 6)
+    found, freedom = _left_out(slopes, errors, folds, 1.0, ridges)
+    assert 4 < freedom < 5.5
     np.testing.assert_allclose(found[:, 0], expected, atol=1e-5)
 
 

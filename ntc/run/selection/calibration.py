@@ -19,7 +19,7 @@ MOST_WEIGHTS, MOST_VALUES = 250, 1 << 22
 RIDGE = 1e-7
 """On slopes of length 1, for weights that only one fold can tell apart."""
 CHOICE_COST = 2
-"""Degrees of freedom for each weight, as a search chose the tree's form on the same rows."""
+"""Further degrees of freedom for each one, as a search chose the tree's form on the same rows."""
 SMALL_QUANTILE = 0.01
 
 
@@ -55,11 +55,16 @@ def tree_band(model: Model, dataset: Dataset, loss: Loss, was_searched: bool) ->
         scale = model.preparation.target_scaling.arrays()[1]
         slopes = np.nan_to_num(found[..., :-1] * (scale * roots)[..., None], posinf=0, neginf=0)
         folds, unseen = _folds(dataset, rows)
-        errors = _left_out(slopes, (actual[rows] - predicted) * roots, folds, unseen) / roots
+        errors = (actual[rows] - predicted) * roots
+        is_known = loss.is_built_in and len(rows) == count
+        ridges = _ridges(slopes, errors, np.array(model.weights)) if is_known else 0.0
+        errors, freedom = _left_out(slopes, errors, folds, unseen, ridges)
+        errors /= roots
     else:
         predicted = _in_units(model, evaluate_tree(model.graph, model.weights, x))
         errors = (actual[rows] - predicted) / max(1 - weights / actual.size, 0.0)
-    luck = 1 + was_searched * CHOICE_COST * weights / actual.size
+        freedom = weights
+    luck = 1 + was_searched * CHOICE_COST * freedom / actual.size
     return _band(actual, loss, predicted, errors * luck, shares)
 
 
@@ -73,23 +78,33 @@ def _folds(dataset: Dataset, rows: np.ndarray) -> tuple[np.ndarray, float]:
     return np.arange(len(rows)) % FOLDS, count / len(rows)
 
 
+def _ridges(slopes: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Whatever the trainer, a weight's ridge is what balances the errors' pull on it."""
+    return np.nan_to_num(np.tensordot(errors, slopes, 2) / weights, posinf=0, neginf=0).clip(0)
+
+
 def _left_out(
-    slopes: np.ndarray, errors: np.ndarray, folds: np.ndarray, factor: float
-) -> np.ndarray:
-    """The errors after a Gauss-Newton step to the fit without each one's fold.
+    slopes: np.ndarray,
+    errors: np.ndarray,
+    folds: np.ndarray,
+    factor: float,
+    ridges: np.ndarray | float,
+) -> tuple[np.ndarray, float]:
+    """The errors after a Gauss-Newton step to the fit without each one's fold, and its freedom.
 
     That is exact for a linear model. `slopes` is (rows, targets, weights).
     """
-    size = slopes.shape[-1]
-    slopes = slopes / np.fmax(np.abs(slopes).max(axis=(0, 1)), 1e-300)
-    slopes /= np.fmax(np.sqrt(np.square(slopes).sum(axis=(0, 1))), 1.0)
+    lengths = np.sqrt(np.square(slopes).sum(axis=(0, 1)))
+    lengths[lengths == 0] = 1
+    slopes, size = slopes / lengths, len(lengths)
     flat, found = slopes.reshape(-1, size), errors.copy()
-    whole = factor * flat.T @ flat + RIDGE * np.eye(size)
+    squares = factor * flat.T @ flat
+    whole = squares + np.diag(RIDGE + np.fmin(ridges / lengths**2, 1 / RIDGE))
     for fold in np.unique(folds):
         own, misses = slopes[folds == fold].reshape(-1, size), errors[folds == fold]
         step = np.linalg.solve(whole - own.T @ own, own.T @ np.nan_to_num(misses.ravel()))
         found[folds == fold] += (own @ step).reshape(misses.shape)
-    return found
+    return found, float(np.trace(np.linalg.solve(whole, squares)))
 
 
 def _band(

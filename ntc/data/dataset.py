@@ -61,6 +61,8 @@ class Dataset:
     """For the `fitted` cases, a number that a group, or the copies of a case, share."""
     valid_is_given: bool = False
     avoids_leaks: bool = True
+    keeps_scaling: bool = False
+    """Whether the preparation is a stored model's, scaling included."""
 
     @property
     def signature(self) -> Signature:
@@ -105,7 +107,9 @@ class Dataset:
     def prepare(self, scale: str = "standard") -> Prepared:
         if scale not in (words := SETTINGS["scale"].words):
             raise InputError(f"`scale` is one of {', '.join(words)}, not `{scale}`")
-        preparation = self.task.fit_scaling(self.fitted, scale)
+        preparation = self.preparation
+        if not self.keeps_scaling:
+            preparation = self.task.fit_scaling(self.fitted, scale)
         if preparation.direct:
             return DirectForecasting(preparation).training_data(self.fitted)
         train, valid = (_prepared(part, preparation) for part in self.fitted)

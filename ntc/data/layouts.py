@@ -37,7 +37,7 @@ def signals_from_rows(table: Table, options: ColumnOptions, length: int | None) 
     """A signal per row. Rows of just a model's `length` have no label."""
     table = _with_empty_samples(table)
     target = table.find(options.target or ("-1" if table.has_header else "0"), "target")
-    aside = table.named_by(options, "split group weights drop")
+    aside = list(dict.fromkeys(table.named_by(options, "split group weights drop by")))
     unlabelled = len(table.names) - len(aside) == length
     names = [name for name in table.names if name not in aside and (unlabelled or name != target)]
     if not names:
@@ -46,7 +46,7 @@ def signals_from_rows(table: Table, options: ColumnOptions, length: int | None) 
     # The archive pads cases of unequal length with NaN.
     lengths = len(names) - (~np.isnan(values[:, ::-1])).argmax(axis=1)
     cases = [row[None, :length] for row, length in zip(values, lengths, strict=True)]
-    frame = table.frame[[*aside, target]]
+    frame = table.frame[[*(name for name in aside if name != target), target]]
     if not table.has_header:
         frame = frame.rename(columns={target: "label"})
     labels = None if unlabelled else replace(table, frame=frame)
@@ -93,7 +93,7 @@ def from_arrays(
 ) -> Table | Signals:
     """An `x` of two axes is a table, unless `signals` or a table of `labels` says otherwise."""
     name, x, y = arrays.name, arrays.x, arrays.y
-    named = {"split", options.split, options.group, options.weights}
+    named = {"split", options.split, options.group, options.weights, options.by}
     columns = {own: array for own, array in arrays.extra.items() if own in named}
     if needs_y and y is None and (strays := [own for own in arrays.extra if own not in named]):
         raise InputError(f"{name} has no `y`: if {listed(strays[:1])} is the target, call it y")

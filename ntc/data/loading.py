@@ -17,6 +17,7 @@ import pandas as pd
 from ntc.data.columns.assignment import MOST_CATEGORIES, assign_roles, column_of, match_roles
 from ntc.data.columns.roles import Roles
 from ntc.data.dataset import Dataset, Reading
+from ntc.data.held_out import forecast_fold
 from ntc.data.layouts import (
     from_arrays,
     is_ucr,
@@ -25,6 +26,7 @@ from ntc.data.layouts import (
     signals_from_rows,
     with_labels,
 )
+from ntc.data.leaks.overlap import refuse_overlap
 from ntc.data.leaks.subjects import with_subjects
 from ntc.data.options import ColumnOptions, DataOptions, FileOptions, SeriesOptions, SignalOptions
 from ntc.data.readers.for_model import read_for_model
@@ -37,6 +39,8 @@ from ntc.data.series.forecast_cases import (
     forecast_preparation,
     prediction_cases,
     refuse_other_lags,
+    refuse_other_panel,
+    split_cases,
     training_cases,
 )
 from ntc.data.series.reading import follow_with_test, read_panel, refuse_falling_years, with_counter
@@ -45,7 +49,7 @@ from ntc.data.signals.cutting import crop_signals, cut_records
 from ntc.data.signals.labels import label_records, label_roles
 from ntc.data.signals.stacking import signal_cases
 from ntc.data.signals.table_records import is_recording, table_records
-from ntc.data.splits import divide, refuse_overlap, usable_cases
+from ntc.data.splits import divide, usable_cases
 from ntc.diagnostics import InputError, listed
 from ntc.prepare.cases import Cases
 from ntc.prepare.fitting import note_gaps, note_unseen
@@ -70,14 +74,27 @@ REUSED = (
 """A model remembers these options, and reads later files with them."""
 
 
-def load_dataset(source: Source, options: DataOptions | None = None, seed: int = 0) -> Dataset:
+def load_dataset(
+    source: Source,
+    options: DataOptions | None = None,
+    seed: int = 0,
+    stored: Preparation | None = None,
+) -> Dataset:
+    """With a model's `stored` preparation, the cases are that model's, and nothing is fitted."""
     options = options or DataOptions()
+    if stored:
+        options.refuse("inputs drop task", "would change the stored model: leave it out")
+        options = replace(_as_trained(options, stored), tunes=1)
     notes: list[str] = []
     share, test = options.test_share, Path(options.test or "").resolve()
     if share is None and isinstance(source, str | os.PathLike) and Path(source).resolve() == test:
         raise InputError("--test names the training data: give another file, or a share")
-    reading = _cases(source, options, None, notes)
+    reading = _cases(source, options, stored, notes)
     preparation = reading.preparation
+    if reading.cases.y is None:
+        raise InputError(f"the data has no targets ({listed(preparation.targets)}) to train on")
+    if (ranks := reading.cases.time_ranks) is not None:
+        reading = reading.take(np.argsort(ranks))._replace(ordered=True)
     if reading.parts is not None and (preparation.forecast or options.test is None):
         share = 0.0
     elif reading.parts is not None and (reading.parts == "test").any():
@@ -104,11 +121,22 @@ def load_dataset(source: Source, options: DataOptions | None = None, seed: int =
             "To hold rows out, mark them `test`, or give --test 0.25."
         )
     note_unseen(dataset.test, dataset.preparation, notes)
+    if options.by:
+        notes.append(_describe_subgroups(options.by, dataset.preparation))
     return dataset
 
 
-def load_cases(source: Source, options: DataOptions | None, preparation: Preparation) -> Cases:
-    options = options or DataOptions()
+def _describe_subgroups(by: str, preparation: Preparation) -> str:
+    names = [own.name for own in (preparation.covariates or preparation).inputs]
+    if by.isdecimal() and int(by) < len(preparation.file_columns):
+        by = preparation.file_columns[int(by)]
+    if by.casefold() in map(str.casefold, names):
+        return f"Scores are broken down by `{by}`, which is also an input."
+    return f"Scores are broken down by `{by}`, which is no input."
+
+
+def _as_trained(options: DataOptions, preparation: Preparation) -> DataOptions:
+    """With the options that a model remembers."""
     if preparation.forecast:
         options.refuse("classes", "does not go with a forecast")
         refuse_other_lags(preparation.forecast, options.only(SeriesOptions))
@@ -116,13 +144,18 @@ def load_cases(source: Source, options: DataOptions | None, preparation: Prepara
         options.refuse(
             "lags horizon known floor spikes", "is for forecasts, and this model makes none"
         )
-    notes: list[str] = []
-    if options.test:
-        notes.append("--test is for training, so it picks no cases here; --rows and --split do.")
     remembered = _reused(preparation.reading)
     if options.stride or options.annotations:  # one way of cutting replaces the other
         remembered |= {"stride": None, "annotations": None}
-    options = DataOptions(**remembered | options.to_json())
+    return DataOptions(**remembered | options.to_json())
+
+
+def load_cases(source: Source, options: DataOptions | None, preparation: Preparation) -> Cases:
+    options = _as_trained(options or DataOptions(), preparation)
+    options.refuse("folds", "is for a search or a training, not for predictions")
+    notes: list[str] = []
+    if options.test:
+        notes.append("--test is for training, so it picks no cases here; --rows and --split do.")
     reading = _cases(source, options, preparation, notes)
     cases = reading.cases
     if reading.parts is not None:
@@ -224,7 +257,10 @@ def _cases(
             refuse_falling_years(source, roles)
             series = options.only(SeriesOptions)
             panel = read_panel(roles, series, preparation.forecast.group, notes)
-            return prediction_cases(panel, preparation, series, notes)
+            if not options.tunes:
+                return prediction_cases(panel, preparation, series, notes)
+            refuse_other_panel(panel, preparation)
+            return split_cases(panel, preparation, series, options.test_share or 0.0, notes)
     else:
         roles = assign_roles(content, columns, options.forecasts, notes)
         if options.forecasts:
@@ -290,7 +326,12 @@ def _forecast_cases(roles: Roles, options: DataOptions, notes: list[str]) -> Rea
             roles = match_roles(later, plain.only(ColumnOptions), preparation)
             test = read_panel(roles, SeriesOptions(), panel.group, [])
             panel = follow_with_test(panel, test) or panel
-    return training_cases(panel, preparation, series, options.test_share or 0.0, notes)
+    cut = partial(training_cases, panel, preparation, series)
+    if options.folds and options.fold:
+        return forecast_fold(partial(cut, notes=[]), options.folds, options.fold)
+    if options.folds:  # The last is the likeliest to be refused, and so is tried before any search.
+        forecast_fold(partial(cut, notes=[]), options.folds, options.folds - 1)
+    return cut(options.test_share or 0.0, notes)
 
 
 def _test_file(options: DataOptions, preparation: Preparation, notes: list[str]) -> Cases:
@@ -313,7 +354,7 @@ def _test_file(options: DataOptions, preparation: Preparation, notes: list[str])
 
 
 def _for_test_file(options: DataOptions) -> DataOptions:
-    return replace(options, rows=None, split=None, target=None, date=None, test=None)
+    return replace(options, rows=None, split=None, target=None, date=None, test=None, tunes=None)
 
 
 def _reused(options: dict[str, Any]) -> dict[str, Any]:

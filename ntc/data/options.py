@@ -13,6 +13,7 @@ from ntc.diagnostics import InputError, suggest
 Stage = TypeVar("Stage", bound="Options")
 
 TEST_SHARE = 0.25
+MOST_FOLDS = 1000
 CHOICES = {
     "task": ("regression", "classification"),
     "layout": ("table", "signals"),
@@ -89,6 +90,7 @@ class ColumnOptions(StoredOptions):
     weights: str | None = described(
         "COLUMN", "How much each row counts, in training and in scores."
     )
+    by: str | None = described("COLUMN", "Also score each subgroup. The model stays the same.")
     date: str | None = described("COLUMN", "The column that orders the rows in time.")
     date_format: str | None = described("FORMAT", "How dates are written, as in %d/%m/%Y.")
     known: str | None = described("LIST", "Columns whose future is known when forecasting.")
@@ -98,6 +100,8 @@ class ColumnOptions(StoredOptions):
     )
     in_grammar: str | None = field(default=None, metadata={"hidden": True})
     """The features that the grammar names."""
+    tunes: int | None = field(default=None, metadata={"hidden": True})
+    """1 where the cases are read for a stored model, to fine-tune it."""
 
     def grammar_names(self, column: str) -> bool:
         """Itself, or one of its categories. Such a column is an input, whatever it looks like."""
@@ -193,12 +197,17 @@ class DataOptions(FileOptions, SignalOptions, SeriesOptions, ColumnOptions):
     test: str | None = described(
         "FILE|FRACTION", "Test data, or the share to hold out for the test. By default 0.25."
     )
+    folds: int | None = described(
+        "K", "In place of --test: repeat the search on K folds, and pool their predictions."
+    )
+    fold: int | None = field(default=None, metadata={"hidden": True})
+    """The one of them to hold out, from 1. Without it, all cases are fitted."""
 
     @property
     def test_share(self) -> float | None:
         """The share of cases to hold out for the test, or None where --test names a file."""
         if self.test is None:
-            return TEST_SHARE
+            return 0.0 if self.folds else TEST_SHARE
         try:
             share = float(self.test.removesuffix("%")) / (100 if "%" in self.test else 1)
         except ValueError:
@@ -224,6 +233,10 @@ class DataOptions(FileOptions, SignalOptions, SeriesOptions, ColumnOptions):
             if value not in (choices := CHOICES.get(option.name, (value,))):
                 raise InputError(f"--{option.name} is `{'` or `'.join(choices)}`, not `{value}`")
             object.__setattr__(self, option.name, value)
+        if self.folds is not None:
+            self.refuse("test split", "and --folds both say what to test on: leave one out")
+            if not 2 <= self.folds <= MOST_FOLDS:
+                raise InputError(f"--folds is from 2 to {MOST_FOLDS}, not {self.folds}")
 
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}

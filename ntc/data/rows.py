@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ntc.data.columns.roles import Roles
+from ntc.data.columns.subgroups import read_subgroups
 from ntc.data.dataset import Reading
 from ntc.data.leaks.subjects import with_subjects
 from ntc.data.leaks.time_order import in_time_order, ordered_by, with_time_ranks
@@ -26,6 +27,7 @@ def row_cases(
     groups, row_weights = roles.read_groups(), roles.read_row_weights(y)
     cases = Cases(np.empty((len(ids), 0)), y, ids, record or "row", groups, row_weights=row_weights)
     cases = replace(cases, places=roles.table.frame.index.to_numpy(), place_name=roles.table.place)
+    cases = replace(cases, subgroups=read_subgroups(roles.table, roles.options))
     own = preparation or replace(roles.preparation(), multi_label=roles.is_multi_label)
     reading = Reading(cases, own, classes, roles.read_parts())
     reading = with_subjects(reading, roles, bool(preparation), notes)

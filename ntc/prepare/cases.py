@@ -12,7 +12,7 @@ BATCH_VALUES = 1 << 18
 MOST_VALUES = 1_000_000_000
 BY_CASE = (
     *("values", "y", "ids", "groups", "row_weights", "places", "series", "time_ranks"),
-    *("spreads", "naive_errors", "origins"),
+    *("spreads", "naive_errors", "origins", "subgroups"),
 )
 """The arrays that have a row for each case."""
 
@@ -43,6 +43,8 @@ class Cases:
     """For signals, the table that goes beside them."""
     time_ranks: np.ndarray | None = None
     """For later rows of a table that was split in time, each one's place in time."""
+    subgroups: np.ndarray | None = None
+    """Each case's word in the column that scores are broken down by."""
 
     spreads: np.ndarray | None = None
     """For several series that are rolled forward, how far each case's series usually steps."""

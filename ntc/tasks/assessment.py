@@ -1,6 +1,8 @@
 """Score a finished model, as it is exported, beside the baselines."""
 
+import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NotRequired, TypedDict
 
@@ -16,6 +18,8 @@ CONFIDENCE = 0.95
 RESAMPLES = 500
 RESAMPLED_VALUES = 20_000_000
 LEAST_RESAMPLES = 100
+SUBGROUP_RESAMPLES = 2000
+"""For all subgroups together."""
 
 
 class Bands(TypedDict, total=False):
@@ -23,6 +27,14 @@ class Bands(TypedDict, total=False):
     half_widths: list[list[float | None]]
     coverage: float | None
     checked: int
+
+
+class PartScore(TypedDict):
+    """Of a subgroup or a fold."""
+
+    cases: int
+    test: Metrics
+    intervals: dict[str, list[float]]
 
 
 class Assessment(TypedDict):
@@ -42,6 +54,7 @@ class Assessment(TypedDict):
     bands: Bands
     """Of prediction intervals: `level`, `half_widths` by step and target, and their `coverage`."""
     classes: NotRequired[dict[str, ClassScore]]
+    subgroups: NotRequired[dict[str, PartScore]]
 
 
 def unassessed() -> Assessment:
@@ -71,9 +84,16 @@ def assess(
     if cases.time_ranks is not None:
         order, ordered = np.argsort(cases.time_ranks), True
         cases, predicted = cases.take(order), predicted[order]
-    scored = _scored(cases, task.preparation.horizon)
+    scored = scored_rows(cases, task.preparation.horizon)
     cases, predicted = cases.take(scored), predicted[scored]
-    score, others = partial(task.scorer(cases), predicted), task.baselines(fitted, cases)
+    return assess_beside(task, predicted, task.baselines(fitted, cases), cases, ordered)
+
+
+def assess_beside(
+    task: Task, predicted: np.ndarray, others: dict[str, np.ndarray], cases: Cases, ordered: bool
+) -> Assessment:
+    """Of cases that are all to be scored, given the baselines' predictions too."""
+    score = partial(task.scorer(cases), predicted)
     ordered = ordered or bool(task.preparation.forecast)
     block = max(task.preparation.horizon, round(len(cases) ** (1 / 3))) if ordered else 1
     plain = task.for_baselines().scorer(cases)
@@ -81,6 +101,8 @@ def assess(
     if task.preparation.classifies:
         units = np.arange(len(cases)) // block if cases.groups is None else cases.groups
         details["classes"] = class_scores(task, predicted, cases, units)
+    if cases.subgroups is not None:
+        details["subgroups"] = _by_subgroup(task, predicted, cases, ordered)
     return {
         **unassessed(),
         "cases": len(cases),
@@ -91,7 +113,33 @@ def assess(
     }
 
 
-def _scored(cases: Cases, horizon: int) -> np.ndarray | slice:
+def _by_subgroup(
+    task: Task, predicted: np.ndarray, cases: Cases, ordered: bool
+) -> dict[str, PartScore]:
+    """A subgroup that is one group, such as a patient, is resampled in blocks of its cases."""
+    import pandas as pd
+
+    members = pd.Series(0, range(len(cases))).groupby(cases.subgroups).indices
+    found = {}
+    for name in sorted(members, key=_natural_order):
+        own, is_serial = cases.take(rows := members[name]), ordered
+        if own.groups is not None and len(set(own.groups)) == 1:
+            own, is_serial = replace(own, groups=None), True
+        block = max(task.preparation.horizon, round(len(own) ** (1 / 3))) if is_serial else 1
+        score = partial(task.scorer(own), predicted[rows])
+        size = max(predicted.size, len(members) * RESAMPLED_VALUES // SUBGROUP_RESAMPLES)
+        intervals = _bootstrap(score, own, block, size)
+        found[str(name)] = PartScore(cases=len(own), test=score(slice(None)), intervals=intervals)
+    return found
+
+
+def _natural_order(name: Any) -> list[Any]:
+    """With numbers by their value."""
+    pieces = re.split(r"((?:^-)?\d+(?:\.\d+)?)", name)
+    return [float(each) if at % 2 else each for at, each in enumerate(pieces)]
+
+
+def scored_rows(cases: Cases, horizon: int) -> np.ndarray | slice:
     """Those with a target. Origins stop where the horizon meets the end, so steps count alike."""
     import pandas as pd  # opening a run needs this module's types, and no pandas
 

@@ -40,7 +40,7 @@ def assign_roles(table: Table, options: ColumnOptions, forecast: bool, notes: li
             name
             for name in free
             if reasons.get(name) not in ("dates", "a split")
-            and name not in known
+            and name not in known + named("by")
             and (table.kind(name) != "text" if forecast else name not in inputs + wanted)
         ]
         if not possible:

@@ -28,11 +28,13 @@ def with_subjects(reading: Reading, roles: Roles, is_trained: bool, notes: list[
     table, options, cases, preparation = roles.table, roles.options, *reading[:2]
     if options.group or not options.avoids_leaks or cases.y is None:
         return reading
-    if is_trained:
-        if not (name := table.match(preparation.reading.get("subject", ""))):
-            return reading
+    if is_trained and (name := table.match(preparation.reading.get("subject", ""))):
         return reading._replace(cases=replace(cases, groups=_read_subjects(table, name)))
+    if is_trained and not options.tunes:
+        return reading
     taken = [*roles.targets, *table.named_by(options, "inputs categories weights split date")]
+    if is_trained:
+        taken += [own.name for own in (preparation.covariates or preparation).inputs]
     names = [name for name in table.names if name not in taken and not options.grammar_names(name)]
     # The first windows may all be of one recording.
     spread = slice(None, None, len(table) // SAMPLE + 1 if preparation.signal else 1)

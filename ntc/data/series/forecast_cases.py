@@ -8,13 +8,13 @@ import numpy as np
 from ntc.data.columns.roles import Roles
 from ntc.data.columns.zones import clock_of
 from ntc.data.dataset import Reading
+from ntc.data.held_out import VALID_SHARE
 from ntc.data.options import SeriesOptions, items
 from ntc.data.series.lags_and_seasons import with_lags_and_seasons
 from ntc.data.series.reading import Panel, Series
 from ntc.data.series.shared_cuts import as_numbers, with_shared_cuts
 from ntc.data.series.timeline import Timeline, find_timeline, follow_calendar, format_1_timeline
 from ntc.data.series.windows import Repairs, TooShort, Windows
-from ntc.data.splits import VALID_SHARE
 from ntc.diagnostics import InputError, counted, listed
 from ntc.prepare.calendar import MONTH, UNITS, Calendar
 from ntc.prepare.cases import BY_CASE, Cases, check_size
@@ -82,7 +82,7 @@ def refuse_other_lags(forecast: Forecast, options: SeriesOptions) -> None:
 def training_cases(
     panel: Panel, preparation: Preparation, options: SeriesOptions, share: float, notes: list[str]
 ) -> Reading:
-    """Split in time: at the same dates if the series run side by side, and else each by itself."""
+    """With the calendar, the seasons and the lags that the rows before the test suggest."""
     assert preparation.forecast is not None
     longest = max(panel.series, key=lambda series: len(series.rows))
     calendar = None
@@ -101,6 +101,19 @@ def training_cases(
         notes.append(_describe_choices(forecast))
     if panel.unused:
         notes.append(f"Left unused: {listed(panel.unused)}; --inputs and --known add columns.")
+    return split_cases(panel, preparation, options, share, notes, f"the series `{longest.name}`")
+
+
+def split_cases(
+    panel: Panel,
+    preparation: Preparation,
+    options: SeriesOptions,
+    share: float,
+    notes: list[str],
+    whose: str = "the model",
+) -> Reading:
+    """Split in time: at the same dates if the series run side by side, and else each by itself."""
+    calendar = preparation.forecast and preparation.forecast.calendar
     shared = with_shared_cuts(panel, preparation, share) if panel.group and calendar else None
     if panel.group:
         when = "at the same dates" if shared else "in time"
@@ -116,7 +129,6 @@ def training_cases(
             parts[rows[len(rows) - max(1, round(VALID_SHARE * len(rows))) :]] = "valid"
         return cases, parts
 
-    whose = f"the series `{longest.name}`"
     return _cut(shared or panel, preparation, options, cut, whose, notes)
 
 
@@ -145,6 +157,13 @@ def _shared_calendar(panel: Panel, longest: Calendar) -> Calendar:
 def prediction_cases(
     panel: Panel, preparation: Preparation, options: SeriesOptions, notes: list[str]
 ) -> Reading:
+    refuse_other_panel(panel, preparation)
+    cut = Windows.for_prediction
+    reading = _cut(panel, preparation, options, cut, "the model", notes, MORE_PREDICTED)
+    return reading._replace(parts=None) if panel.series[0].parts is None else reading
+
+
+def refuse_other_panel(panel: Panel, preparation: Preparation) -> None:
     assert preparation.forecast is not None
     if panel.group and not preparation.forecast.group:
         raise InputError(
@@ -156,9 +175,6 @@ def prediction_cases(
             "the model reads the calendar, so it needs dates, as training had in "
             f"`{preparation.forecast.date}`: add them, or name their column with --date"
         )
-    cut = Windows.for_prediction
-    reading = _cut(panel, preparation, options, cut, "the model", notes, MORE_PREDICTED)
-    return reading._replace(parts=None) if panel.series[0].parts is None else reading
 
 
 def _cut(

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ntc.data.columns.dates import CLOCK_NAME, clock_columns, hour_columns, read_local_clock
 from ntc.data.columns.roles import Roles, is_split_column
+from ntc.data.columns.subgroups import read_subgroups
 from ntc.data.columns.zones import Clock, clock_of, with_autumn_hours
 from ntc.data.options import SeriesOptions, as_list, items
 from ntc.data.readers.table import Table
@@ -30,6 +31,7 @@ class Series(NamedTuple):
     rows: np.ndarray
     """Where each is in the panel's tables, counted through all of them."""
     row_weights: np.ndarray | None = None
+    subgroups: np.ndarray | None = None
 
 
 class Panel(NamedTuple):
@@ -86,11 +88,12 @@ def read_panel(roles: Roles, options: SeriesOptions, group: str | None, notes: l
     (values, words), parts = roles.read_inputs(), roles.read_parts()
     targets = [inputs.index(name) for name in roles.targets]
     row_weights = roles.read_row_weights(np.fmax.reduce(values[:, targets], axis=1))
+    by_row = parts, row_weights, read_subgroups(roles.table, roles.options)
     series, start = [], 0
     for name, own in clocks.items():
         rows = np.arange(start, start := start + len(own.local))
-        its_parts, its_weights = (None if a is None else a[rows] for a in (parts, row_weights))
-        series.append(Series(name, values[rows], own, its_parts, rows, its_weights))
+        its_parts, *others = (None if a is None else a[rows] for a in by_row)
+        series.append(Series(name, values[rows], own, its_parts, rows, *others))
     unused = [name for name in spare if name != group]
     return Panel(series, words, roles.date, group, (roles.table,), unused)
 
@@ -213,6 +216,7 @@ def follow_with_test(panel: Panel, test: Panel) -> Panel | None:
                 np.append(parts, np.full(len(own.rows), "test")),
                 np.append(series.rows, own.rows + len(panel.tables[0])),
                 None if series.row_weights is None else np.r_[series.row_weights, own.row_weights],
+                None if series.subgroups is None else np.r_[series.subgroups, own.subgroups],
             )
         )
     words = {at: np.concatenate([own, test.words[at]]) for at, own in panel.words.items()}

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from ntc.data.held_out import VALID_SHARE
 from ntc.data.series.reading import Panel
-from ntc.data.splits import VALID_SHARE
 from ntc.prepare.preparation import Preparation
 
 MOST = 2 / 3

@@ -228,6 +228,9 @@ class Windows:
             past=padded[:, self.targets],
             origins=origins + 1,
         )
+        if self.series.subgroups is not None:
+            rows = np.searchsorted(self.timeline.ticks, origins, side="right") - 1
+            cases = replace(cases, subgroups=self.series.subgroups[rows])
         if not self.forecast.group:
             return cases
         cases = replace(cases, series=np.full(len(cases), self.series.name, dtype=object))

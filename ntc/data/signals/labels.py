@@ -42,7 +42,7 @@ def label_records(
         )
     if table is not None:
         rows = _rows_by_record(table, list(paths), notes)
-        if not preparation or table_covariates(preparation) or columns.split:
+        if not preparation or table_covariates(preparation) or columns.split or columns.by:
             names = _keep(names, [n for n in names if n in rows], f"a row in {table.name}", notes)
     records = [replace(found.open(n, paths[n]), annotation_path=marks.get(n)) for n in names]
     records = [record for record in records if record.channels]
@@ -66,7 +66,7 @@ def label_records(
         whole = replace(table, frame=table.frame.assign(**absent))
     target = _label_columns(whole, columns, None, by_record=True)[0]
     if not columns.target and len(whole.names) > 2 + len(
-        whole.named_by(columns, "split group weights inputs")
+        whole.named_by(columns, "split group weights inputs by")
     ):
         notes.append(f"Took `{target}` of {table.name} as the target; --target picks another.")
     labelled = has_label(table, target)
@@ -81,7 +81,7 @@ def label_roles(
     if table is None:
         if not preparation:
             raise InputError("the signals have no labels: give --labels with a table of them")
-        options.refuse("split weights", "needs --labels, the table that has this column")
+        options.refuse("split weights by", "needs --labels, the table that has this column")
         return None
     targets = _label_columns(table, options, preparation)
     if set(targets) & set(table.named_by(options, "weights")):
@@ -99,7 +99,7 @@ def _label_columns(
         return found
     if table_covariates(preparation):
         return []  # the table may be there for the covariates alone
-    aside = table.named_by(options, "split group weights inputs")
+    aside = table.named_by(options, "split group weights inputs by")
     spare = [name for name in table.names if name not in aside and not is_split_column(table, name)]
     if by_record or preparation or len(spare) > 1:
         spare = [name for name in spare if name != _record_column(table) or len(table.names) == 1]

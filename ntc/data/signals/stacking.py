@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ntc.data.columns.roles import Roles
+from ntc.data.columns.subgroups import read_subgroups
 from ntc.data.dataset import Reading
 from ntc.data.leaks.subjects import crossing_groups
 from ntc.data.readers.recordings import Signals
@@ -59,6 +60,8 @@ def signal_cases(
                     preparation, reading=preparation.reading | {"subject": "patient"}
                 )
     cases = Cases(values, y, signals.ids, signals.id_name, groups, row_weights=row_weights)
+    if roles:
+        cases = replace(cases, subgroups=read_subgroups(roles.table, roles.options))
     return Reading(cases, preparation, classes, parts, starts=signals.starts)
 
 

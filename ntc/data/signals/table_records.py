@@ -130,7 +130,7 @@ def _record(
                     found.append(table.find(item, option))
         return found
 
-    roles = named("target group split weights inputs")
+    roles = named("target group split weights inputs by")
     trained = [*preparation.targets, *table_covariates(preparation)] if preparation else []
     roles += filter(None, map(table.match, trained))
     free = [own for own in table.names if own not in roles + named("record drop")]

@@ -34,8 +34,9 @@ def progress_display() -> Iterator[OnProgress]:
 
 
 def _describe(progress: Progress) -> str:
+    stage = progress.stage and f"{progress.stage}: "
     if progress.is_finishing:
-        return "Final training of the best one"
+        return f"{stage}Final training of the best one"
     counts, best = progress.counts, progress.best
-    text = f"generation {counts.generations + 1}, {counts.evaluations:,} tried"
+    text = f"{stage}generation {counts.generations + 1}, {counts.evaluations:,} tried"
     return text + (f", best {best.score:.4g} with {best.params:,} params" if best else "")

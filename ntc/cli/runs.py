@@ -149,6 +149,8 @@ def _with_progress(
         run = interrupted.run
         _show(run, as_json)
         saved = "The best model so far is saved." if run.models else "No candidate was ready."
+        if "folds" in run.record.data.options and not run.models:
+            saved = "The folds so far are saved."
         command = shlex.join([str(run.path), *_plugin_options()])
         say(f"Interrupted. {saved} Go on with: ntc resume {command}")
         raise

@@ -12,12 +12,16 @@ from ntc.tasks.metrics import METRICS
 
 MOST_FRONT_ROWS = 8
 MOST_STEP_ROWS = 8
+MOST_PART_ROWS = 24
 MOST_CLASS_ROWS, MOST_IMPORTANCES = 12, 5
 LONGEST_FORMULA, LONGEST_IN_FRONT = 400, 60  # characters
 
 
 def run_lines(run: Run, options: Sequence[str] = ()) -> list[str]:
     summary, cases = run.summary, run.summary["parts"]
+    heading = f"On {summary['cases'] if 'tuned_from' in summary else cases['test']:,} test cases"
+    if folds := summary.get("folds"):
+        heading = f"On {summary['cases']:,} held-out cases, pooled over {len(folds)} folds"
     paragraphs = [
         summary["notes"],
         _search_lines(run) if run.space.grammar.sites else [],
@@ -31,7 +35,7 @@ def run_lines(run: Run, options: Sequence[str] = ()) -> list[str]:
         _formula_lines(summary),
         _constant_lines(summary.get("constants", [])),
         _importance_lines(summary.get("importances", {})),
-        score_lines(summary, f"On {cases['test']:,} test cases", run.record.training.metric)
+        score_lines(summary, heading, run.record.training.metric)
         or ["No cases were held out, so there is no test score."],
         [
             "These scores are of model.py, which never saw the test rows. Forecasts past the end",
@@ -61,8 +65,7 @@ def score_lines(scores: dict[str, Any], heading: str, chosen: str | None = None)
     for name, values in {"model": scores["test"], **scores["baselines"]}.items():
         rows.append([name.replace("_", " "), *(number(values[each]) for each in metrics)])
         if name == "model" and (intervals := scores["intervals"]):
-            ends = ("..".join(f"{end:.3g}" for end in intervals.get(m, ())) for m in metrics)
-            rows.append(["  95% interval", *ends])
+            rows.append(["  95% interval", *_ends(intervals, metrics)])
     lines = [f"{heading}:", *table(rows)]
     if "exact_match" in scores["test"]:
         shown, own = [name for name in metrics if name != "exact_match"], scores["targets"].items()
@@ -71,6 +74,9 @@ def score_lines(scores: dict[str, Any], heading: str, chosen: str | None = None)
     if scores["positive"] is not None:
         lines.append(f"  Sensitivity is that to the label {scores['positive']!r}.")
     lines += _class_lines(scores.get("classes", {}))
+    folds = {str(number): own for number, own in enumerate(scores.get("folds", []), 1)}
+    lines += _part_lines("fold", folds, metrics)
+    lines += _part_lines("subgroup", scores.get("subgroups", {}), metrics)
     if steps := scores["steps"]:
         rows = [["step", *(name.replace("_", " ") for name in steps)]]
         for step in _spread(len(steps["model"]), MOST_STEP_ROWS):
@@ -80,6 +86,20 @@ def score_lines(scores: dict[str, Any], heading: str, chosen: str | None = None)
         kind = "forecast" if "mase" in scores["test"] else "prediction"
         lines.append(f"  {bands['level']:.0%} {kind} intervals covered {bands['coverage']:.0%}.")
     return lines
+
+
+def _part_lines(kind: str, parts: dict[str, Any], metrics: list[str]) -> list[str]:
+    rows = [["", "cases", *metrics]]
+    for name, own in list(parts.items())[:MOST_PART_ROWS]:
+        rows.append([name, f"{own['cases']:,}", *(number(own["test"].get(m)) for m in metrics)])
+        if own["intervals"] and kind == "subgroup":
+            rows.append(["  95% interval", "", *_ends(own["intervals"], metrics)])
+    more = [f"  And {len(parts) - MOST_PART_ROWS:,} more, which --json lists."]
+    return [f"By {kind}:", *table(rows), *more * (len(parts) > MOST_PART_ROWS)] if parts else []
+
+
+def _ends(intervals: dict[str, list[float]], metrics: list[str]) -> list[str]:
+    return ["..".join(f"{end:.3g}" for end in intervals.get(name, ())) for name in metrics]
 
 
 def _class_lines(classes: dict[str, Any]) -> list[str]:
@@ -138,7 +158,7 @@ def _search_lines(run: Run) -> list[str]:
         lines.append("It stopped early, since it found nothing new.")
     if summary["stopped"] == "found":
         lines.append("It stopped early: the errors look like noise, and nothing shorter turned up.")
-    if summary["stopped"] == "time":
+    if summary["stopped"] == "time" and "folds" not in summary:
         lines.append(
             f"To repeat it exactly, give --evaluations {summary['evaluations']}, not --time."
         )

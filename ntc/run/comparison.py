@@ -24,6 +24,8 @@ FEWEST_RUNS = 5
 _HEADLINE = (*(name for name in METRICS if METRICS[name].compared), "score", "params", "seconds")
 _UNNAMED = ("data", "grammar", "strategy", "budget", "device")
 """The settings whose values speak for themselves in a label."""
+_PARTS = ("folds", "fold")
+"""Data options that change the scores, though the digest may stay the same."""
 _COUNTED = ("score", "params", "evaluations", "seconds")
 
 
@@ -142,7 +144,8 @@ def compare_runs(paths: Iterable[str | Path]) -> Comparison:
 def _run_folders(path: Path) -> list[Path]:
     if (path / files.RECORD).is_file():
         return [path]
-    found = [record.parent for record in path.rglob(files.RECORD)]
+    runs = {record.parent for record in path.rglob(files.RECORD)}
+    found = [run for run in runs if not (run.parent.name == files.FOLDS and run.parents[1] in runs)]
     if not (found := sorted(folder for folder in found if (folder / files.GRAMMAR).is_file())):
         raise InputError(f"{path} is no run, and holds none")
     return found
@@ -157,6 +160,8 @@ def _read(folder: Folder) -> Result | None:
     seed, start, device = map(options.pop, ("seed", "start", "device"))
     limits = [f"{most:,.10g} {name}" for name, most in record.budget._asdict().items() if most]
     options |= {"budget": " or ".join(limits), "device": device}
+    options |= {name: record.data.options.get(name) for name in _PARTS}
+    options["tuned from"] = summary.get("tuned_from")
     shown = {
         "grammar": (record.grammar, folder.read_grammar(record)),
         **{name: (str(value).lower(), value) for name, value in options.items()},
@@ -186,6 +191,7 @@ def _data_settings(results: list[Result]) -> list[tuple[str, int]]:
         options = [
             f"{flag_of(name)} {value}"
             for name, value in each.options.items()
+            if name not in (*_PARTS, "tunes")
             if len(data) == 1 or any(other.get(name) != value for other in others)
         ]
         shown.append(" ".join([Path(each.source or "data").name, *options]))

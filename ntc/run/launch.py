@@ -10,7 +10,8 @@ from ntc.data.loading import load_dataset
 from ntc.data.options import DataOptions, as_list
 from ntc.diagnostics import InputError
 from ntc.grammar import Grammar, format_grammar, parse_grammar
-from ntc.run.migrations.upgrading import positive_in_format_1
+from ntc.run.cross_validation import CrossValidation
+from ntc.run.positive import with_positive
 from ntc.run.run import Run, open_run
 from ntc.run.runner import Caller, Runner, fixed
 from ntc.run.search_options import (
@@ -27,7 +28,6 @@ from ntc.run.store.record import DataRecord, Record
 from ntc.space import Space
 from ntc.space.assumptions import cycles_used, features_named, reads_covariates, summaries_used
 from ntc.space.survey import check_space
-from ntc.tasks.classification import Classification
 
 
 def start(
@@ -58,10 +58,12 @@ def start(
         reading = replace(reading, in_grammar=as_list(names))
     if reading.annotations and not reads_covariates(grammar):
         reading = replace(reading, intervals=reading.intervals or "none")
+    if isinstance(data, Dataset):
+        reading.refuse("folds", "needs a file or a table, and this data is divided already")
     dataset = data if isinstance(data, Dataset) else load_dataset(data, reading, training.seed)
     read_at = perf_counter()
     training.check_against(dataset.preparation.labels, dataset.preparation.multi_label)
-    dataset = _with_positive(dataset, training)
+    dataset = with_positive(dataset, training)
     space = Space(grammar, dataset.signature)
     for diagnostic in check_space(space):
         logging.getLogger("ntc").warning(diagnostic.render())
@@ -80,9 +82,9 @@ def start(
     runner = Runner(space, architecture, dataset, record, folder, workers, caller)
     runner.clock.charge(checking)
     if folder is None:
-        return runner.run()
+        return _run(runner, architecture, data, budget)
     with folder.created(record, text):
-        return runner.run()
+        return _run(runner, architecture, data, budget)
 
 
 def resume(folder: Folder, data: "Data | None", options: dict[str, Any], caller: Caller) -> Run:
@@ -95,7 +97,7 @@ def resume(folder: Folder, data: "Data | None", options: dict[str, Any], caller:
         refuse_unmet(record.plugins, text := folder.read_grammar(record), folder.path)
         # Without a model, format 1 does not say which columns it chose, and has no scores yet.
         is_unbegun = record.grammar_format == 1 and not (folder.path / WEIGHTS).exists()
-        dataset = _with_positive(same_data(record, data, is_unbegun), record.training)
+        dataset = with_positive(same_data(record, data, is_unbegun), record.training)
         grammar = parse_grammar(text, name=str(folder.path / GRAMMAR))
         space = Space(grammar, dataset.signature)
         architecture = parse_grammar(record.search.start) if record.search.start else None
@@ -112,17 +114,14 @@ def resume(folder: Folder, data: "Data | None", options: dict[str, Any], caller:
             )
         if any(limits):
             record.budget = limits
+        return _run(runner, architecture, record.data.source if data is None else data, budget)
+
+
+def _run(
+    runner: Runner, architecture: Grammar | None, data: "Data | None", budget: BudgetOptions
+) -> Run:
+    options = runner.record.data.options
+    if "folds" not in options or "fold" in options:
         return runner.run()
-
-
-def _with_positive(dataset: Dataset, training: TrainingOptions) -> Dataset:
-    preparation = dataset.preparation
-    if not isinstance(task := dataset.task, Classification) or len(preparation.labels) != 2:
-        return dataset
-    if preparation.reading.get("old_rules") and training.positive is None:
-        preparation = replace(preparation, positive=positive_in_format_1(preparation.labels))
-    else:
-        preparation = task.with_positive(
-            training.positive, dataset.fitted, bool(training.sensitivity)
-        )
-    return replace(dataset, preparation=preparation)
+    assert data is not None
+    return CrossValidation(runner, architecture, data).run(budget.budget().seconds)

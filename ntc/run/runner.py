@@ -62,6 +62,8 @@ class Progress(NamedTuple):
     budget: Budget
     best: Trial | None
     is_finishing: bool = False
+    stage: str = ""
+    """With folds, which of the searches this is."""
 
     @property
     def share(self) -> float:
@@ -155,6 +157,8 @@ class Runner:
         self._stored: int | None = None
         """The number of the leader when the folder's models were written."""
         self._was_killed = False
+        self.amend: Callable[[Run], None] = lambda run: None
+        """The last word on a run's results, before they are saved."""
 
     def restore(self) -> None:
         """The journal may have run ahead of the checkpoint, and is cut back to it."""
@@ -263,6 +267,7 @@ class Runner:
                 self.record.summary["constants"] = constants
             run.test_cases = sample_test_cases(models[0], self.dataset)
             run.seen = remember(self._unscreened)
+            self.amend(run)
         if self.folder:
             run.path = self.folder.path
             if models:

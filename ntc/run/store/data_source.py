@@ -25,6 +25,8 @@ def located(source: object) -> str | None:
 
 
 def same_data(record: Record, data: "Data | None", may_differ: bool = False) -> Dataset:
+    if "tunes" in record.data.options:
+        raise InputError("a fine-tuned run has no search to go on with: give `ntc train` again")
     source = record.data.source if data is None else data
     if source is None:
         raise InputError("this run's data was no file: resume it from Python, with the same `data`")

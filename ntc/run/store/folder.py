@@ -35,6 +35,7 @@ CHECKPOINT = "checkpoint.npz"
 TEST = "test.npz"
 SEEN = "seen.npz"
 REPORT = "report.html"
+FOLDS = "folds"
 
 _FILES = {RECORD, GRAMMAR, LEARNED, ARCHITECTURE, WEIGHTS, SOURCE, REFITTED}
 _FILES |= {JOURNAL, CHECKPOINT, TEST, SEEN, REPORT}

@@ -9,7 +9,7 @@ from ntc.run.migrations.upgrading import FORMAT
 from ntc.run.search_options import SearchOptions, TrainingOptions
 from ntc.run.store.needed_plugins import Need
 from ntc.search.budget import Budget
-from ntc.tasks.assessment import Assessment
+from ntc.tasks.assessment import Assessment, PartScore
 
 _SETTINGS = ("grammar", "grammar_digest", "grammar_format", "search", "training", "budget")
 
@@ -23,6 +23,12 @@ class FrontRow(TypedDict):
     score: float
     formula: NotRequired[str]
     """Of a tree that is not too large to read, rounded."""
+
+
+class FoldRow(PartScore):
+    params: int
+    evaluations: int
+    seconds: float
 
 
 class FittedConstant(TypedDict):
@@ -49,6 +55,9 @@ class Summary(FrontRow, Assessment):
     refitted: bool
     front: list[FrontRow]
     notes: list[str]
+    folds: NotRequired[list[FoldRow]]
+    """Whose held-out predictions the assessment pools."""
+    tuned_from: NotRequired[str]
     constants: NotRequired[list[FittedConstant]]
     importances: NotRequired[dict[str, float]]
     """Of the columns that the best model reads, as shares of 1."""

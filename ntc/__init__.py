@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from ntc.api.architectures import Architecture, bind, check, derive, load_architecture
     from ntc.api.optimise import minimise
     from ntc.api.predictions import predict_data
-    from ntc.api.runs import resume_run, search_grammar, train_architecture
+    from ntc.api.runs import fine_tune, resume_run, search_grammar, train_architecture
     from ntc.diagnostics import GrammarError, InputError
     from ntc.estimators import GrammarClassifier, GrammarRegressor
     from ntc.grammar import Grammar, parse_grammar
@@ -26,7 +26,7 @@ _HOMES = {
     "api.architectures": ("Architecture", "bind", "check", "derive", "load_architecture"),
     "api.optimise": ("minimise",),
     "api.predictions": ("predict_data",),
-    "api.runs": ("resume_run", "search_grammar", "train_architecture"),
+    "api.runs": ("fine_tune", "resume_run", "search_grammar", "train_architecture"),
     "diagnostics": ("GrammarError", "InputError"),
     "estimators": ("GrammarClassifier", "GrammarRegressor"),
     "grammar": ("Grammar", "parse_grammar"),
@@ -57,6 +57,7 @@ __all__ = [
     "bind",
     "check",
     "derive",
+    "fine_tune",
     "load_architecture",
     "load_grammar",
     "load_plugin",

@@ -1,17 +1,21 @@
 """The stages that need data: search, train and resume."""
 
+import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from ntc.api.architectures import Architecture, GrammarLike, as_grammar, without_choices
+from ntc.data.dataset import Dataset
 from ntc.data.options import DataOptions
+from ntc.diagnostics import InputError
 from ntc.grammar import Grammar
 from ntc.run import launch
-from ntc.run.run import Run
+from ntc.run.run import Run, open_run
 from ntc.run.runner import Caller, OnProgress
 from ntc.run.search_options import TrainingOptions, sort_options
 from ntc.run.store.data_source import Data
-from ntc.run.store.folder import Folder
+from ntc.run.store.folder import RECORD, Folder
 
 
 def search_grammar(
@@ -34,19 +38,51 @@ def search_grammar(
 
 
 def train_architecture(
-    architecture: GrammarLike | Architecture,
+    architecture: GrammarLike | Architecture | Run,
     data: Data,
     output: str | Path | None = None,
     *,
     on_progress: OnProgress = lambda progress: None,
     **options: Any,
 ) -> Run:
-    """Train one architecture. `options` are the data and training options of `ntc train`."""
+    """Train one architecture. `options` are the data and training options of `ntc train`.
+
+    Given a run or its folder, it is `fine_tune`.
+    """
+    if isinstance(architecture, Run) or is_run_folder(architecture):
+        return fine_tune(cast("Run | str | Path", architecture), data, output, **options)
     sort_options(options, DataOptions, TrainingOptions)
     grammar = _without_choices(architecture)
     return search_grammar(
         grammar, data, output, on_progress=on_progress, strategy="random", evaluations=1, **options
     )
+
+
+def fine_tune(
+    run: Run | str | Path,
+    data: Data,
+    output: str | Path | None = None,
+    *,
+    pick: int = 0,
+    settings: Mapping[str, object] | None = None,
+    **options: Any,
+) -> Run:
+    """Train a run's model on from its weights, with its preparation, and give that as a new run.
+
+    `settings` replace those of its `train` lines, as in `{"lr": 0.001}`. `options` are the data
+    and training options of `ntc train`.
+    """
+    from ntc.run.tuning import tune
+
+    if isinstance(data, Dataset):
+        raise InputError("fine-tuning reads the data as the model does: give a file or a table")
+    stored = run if isinstance(run, Run) else open_run(run)
+    folder = None if output is None else Folder(output)
+    return tune(stored, pick, settings or {}, data, folder, options, _save_report)
+
+
+def is_run_folder(name: object) -> bool:
+    return isinstance(name, str | Path) and os.path.isfile(os.path.join(name, RECORD))
 
 
 def resume_run(

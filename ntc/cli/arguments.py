@@ -88,10 +88,14 @@ def options_of(*groups: Any, **defaults: Any) -> Decorator:
 def grammar_from(
     name: str, pins: Sequence[str], bounds: Sequence[str], epochs: int | None = None
 ) -> Grammar:
+    return load_grammar(name, pinned(pins, epochs), bounds)
+
+
+def pinned(pins: Sequence[str], epochs: int | None) -> dict[str, object]:
     values: dict[str, object] = {} if epochs is None else {"epochs": epochs}
     for pin in pins:
         key, equals, value = pin.partition("=")
         if not equals:
             raise InputError(f"--set takes name=value, not `{pin}`")
         values[key.strip()] = value
-    return load_grammar(name, values, bounds)
+    return values

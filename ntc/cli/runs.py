@@ -77,8 +77,9 @@ def search(
 
 
 @click.command(cls=Command)
-@click.argument("architecture", metavar="ARCH", type=click.Path())
+@click.argument("architecture", metavar="ARCH|RUN", type=click.Path())
 @shared.data
+@shared.pick
 @_output_run
 @shared.pins_and_bounds
 @shared.epochs
@@ -86,6 +87,7 @@ def search(
 def train(
     architecture: str,
     data: str,
+    pick: int,
     output: Path | None,
     pins: Sequence[str],
     bounds: Sequence[str],
@@ -93,12 +95,23 @@ def train(
     json: bool,
     **options: Any,
 ) -> None:
-    """Train one architecture on the data.
+    """Train one architecture on the data, or fine-tune the model of a run on it.
 
     \b
     Example:
       ntc train runs/sunspots/architecture.ntc sunspots --lags 9 -o runs/again
     """
+    if Path(architecture).is_dir():
+        if bounds:
+            raise InputError("--require is for an architecture: fine-tuning keeps a model's size")
+        settings = shared.pinned(pins, epochs)
+        from ntc.api.runs import fine_tune
+
+        output = output or _new_folder(f"{Path(architecture).resolve().stem}-tuned")
+        run = fine_tune(architecture, data, output, pick=pick, settings=settings, **options)
+        return _show(run, json)
+    if pick:
+        raise InputError("--pick is for a run")
     loaded = shared.grammar_from(architecture, pins, bounds, epochs)
     from ntc.api.runs import train_architecture
 

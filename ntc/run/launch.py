@@ -21,7 +21,7 @@ from ntc.run.search_options import (
     WorkerOptions,
     sort_options,
 )
-from ntc.run.store.data_source import Data, located, same_data
+from ntc.run.store.data_source import Data, located, same_data, stored_options
 from ntc.run.store.folder import GRAMMAR, WEIGHTS, Folder, grammar_digest
 from ntc.run.store.needed_plugins import needs_of, refuse_unmet
 from ntc.run.store.record import DataRecord, Record
@@ -67,8 +67,7 @@ def start(
     space = Space(grammar, dataset.signature)
     for diagnostic in check_space(space):
         logging.getLogger("ntc").warning(diagnostic.render())
-    text, stored = format_grammar(grammar), reading.to_json()
-    stored |= {name: located(stored[name]) for name in ("labels", "test") if name in stored}
+    text, stored = format_grammar(grammar), stored_options(reading)
     record = Record(
         grammar.start.span.source.name,
         grammar_digest(text),

@@ -45,7 +45,7 @@ def predict_source(
     table = prediction_table(columns)
     notes = [*cases.notes, *note_outside(model.preparation, cases)]
     notes += _whose_forecasts(run, model, cases)
-    if (unseen := _unseen(run, cases, notes)) is None:
+    if (unseen := unseen_cases(run, cases, notes)) is None:
         metrics = assess(model.task, predicted, cases)
     elif unseen.any():
         metrics = assess(model.task, predicted[unseen], cases.take(unseen))
@@ -54,7 +54,7 @@ def predict_source(
     return Predictions(table, dict(metrics), tuple(notes))
 
 
-def _unseen(run: Run, cases: Cases, notes: list[str]) -> np.ndarray | None:
+def unseen_cases(run: Run, cases: Cases, notes: list[str]) -> np.ndarray | None:
     """The cases to score. None for all."""
     if cases.y is None:
         return None
@@ -62,7 +62,7 @@ def _unseen(run: Run, cases: Cases, notes: list[str]) -> np.ndarray | None:
     absent: list[int] = []
     if preparation.is_table:
         absent = np.flatnonzero(np.isnan(cases.values).all(axis=0)).tolist()
-    if (memory := _memory(run, absent)) is None:
+    if (memory := memory_of(run, absent)) is None:
         notes.append(f"The run cannot know these cases again without its data file. {flatters}")
         return None
     if (seen := memory.among(cases, preparation)) is None:
@@ -83,7 +83,7 @@ def _unseen(run: Run, cases: Cases, notes: list[str]) -> np.ndarray | None:
     return unseen
 
 
-def _memory(run: Run, absent: list[int]) -> Seen | None:
+def memory_of(run: Run, absent: list[int]) -> Seen | None:
     """From the run's data, where no fingerprints are stored or they cover `absent` inputs."""
     if run.seen and not absent:
         return Seen(**run.seen)

@@ -174,7 +174,7 @@ class Runner:
         self._journalled = len(self.search.journal)
 
     def run(self) -> Run:
-        self.record.versions = {"python": python_version()} | {n: version(n) for n in _LIBRARIES}
+        self.record.versions = library_versions()
         self.record.status = "running"
         if self.folder:
             self.folder.write_record(self.record)
@@ -275,6 +275,10 @@ class Runner:
             else:
                 self.folder.write_record(self.record)
         return run
+
+
+def library_versions() -> dict[str, str]:
+    return {"python": python_version()} | {name: version(name) for name in _LIBRARIES}
 
 
 def _tree_evaluations(space: Space, grows: bool, is_sized_to_grow: bool) -> int:

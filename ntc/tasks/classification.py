@@ -1,7 +1,7 @@
 """Predicting a label: the graph gives a logit for each class."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from types import ModuleType
@@ -12,6 +12,7 @@ import numpy as np
 from ntc.diagnostics import InputError, listed
 from ntc.ops.settings import Settings
 from ntc.prepare.cases import Cases, joined_row_weights
+from ntc.prepare.least_squares import Line
 from ntc.prepare.logistic import fit_logistic
 from ntc.prepare.preparation import Preparation
 from ntc.prepare.source import Source
@@ -19,6 +20,7 @@ from ntc.prepare.steps.encoder import cell_category, cell_text
 from ntc.tasks.losses import LOSSES, Loss
 from ntc.tasks.metrics import Metrics
 from ntc.tasks.scoring import Decisions
+from ntc.tasks.signal_features import sampled, summariser
 from ntc.tasks.task import Columns, Task
 from ntc.tasks.thresholds import positive_class, refuse_near_tie
 
@@ -154,6 +156,10 @@ class Classification(Task):
         if self.preparation.is_table and weights <= MOST_LINEAR_WEIGHTS:
             most = max(LEAST_LINEAR_ROWS, LINEAR_EFFORT // max(weights, 100))
             predictions["linear"] = cases.apply(self._linear_model(fitted, most).predict_proba)
+        if self.preparation.signal:
+            parts, features = sampled(fitted), summariser(self.preparation)
+            line = self._logistic(parts, features)
+            predictions["features"] = softmax(line(cases.apply(features)))
         return predictions
 
     def _linear_model(self, fitted: Sequence[Cases], most_rows: int) -> ModuleType:
@@ -162,12 +168,12 @@ class Classification(Task):
         chance = np.random.default_rng(0)
         parts = [part.take(np.flatnonzero(chance.random(len(part)) < share)) for part in fitted]
         parts = [part for part in parts if len(part)]
-        prepare = self.preparation.source().load().prepare
-        x = np.concatenate([part.apply(prepare) for part in parts], dtype=float)
+        return self.model(self._logistic(parts, self.preparation.source().load().prepare))
+
+    def _logistic(self, parts: Sequence[Cases], inputs: Callable[..., np.ndarray]) -> Line:
+        x = np.concatenate([part.apply(inputs) for part in parts], dtype=float)
         indices = np.concatenate([self.actual(part) for part in parts])
-        return self.model(
-            fit_logistic(x, indices, joined_row_weights(parts), self.preparation.outputs)
-        )
+        return fit_logistic(x, indices, joined_row_weights(parts), self.preparation.outputs)
 
     def score(
         self, actual: np.ndarray, predicted: np.ndarray, row_weights: np.ndarray | None
@@ -185,3 +191,7 @@ class Classification(Task):
         counts = np.bincount(pairs, minlength=len(labels) ** 2).reshape(len(labels), -1)
         positive = labels[self.preparation.positive] if len(labels) == 2 else None
         return {"confusion": counts.tolist(), "positive": positive}
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    return np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))

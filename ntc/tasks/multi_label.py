@@ -8,13 +8,15 @@ import numpy as np
 
 from ntc.diagnostics import InputError, listed
 from ntc.ops.settings import Settings
-from ntc.prepare.cases import Cases
+from ntc.prepare.cases import Cases, joined_row_weights
+from ntc.prepare.least_squares import fit_line
 from ntc.prepare.preparation import Preparation
 from ntc.prepare.source import Source
 from ntc.tasks.losses import LOSSES, Loss
 from ntc.tasks.metrics import Metrics
 from ntc.tasks.regression import Regression
 from ntc.tasks.scoring import Answers
+from ntc.tasks.signal_features import sampled, summariser
 from ntc.tasks.task import Columns, Task
 
 THRESHOLD = 0.5
@@ -89,6 +91,13 @@ class MultiLabel(Task):
         """Each label's share, and least squares on the 0s and 1s, held short of certainty."""
         found = Regression(replace(self.preparation, multi_label=False)).baselines(fitted, cases)
         doubt = 1 / (sum(map(len, fitted)) + 2)
+        if fitted and self.preparation.signal:
+            parts, features = sampled(fitted), summariser(self.preparation)
+            x = np.concatenate([part.apply(features) for part in parts])
+            y = np.concatenate([self.actual(part) for part in parts])
+            spread = np.where(x.std(axis=0) > 1e-9, x.std(axis=0), np.inf)
+            line = fit_line([(x / spread, y, joined_row_weights(parts))], has_ridge=True)
+            found["features"] = line(cases.apply(features) / spread)[:, None]
         return {
             "majority" if name == "mean" else name: own[:, 0].clip(doubt, 1 - doubt)
             for name, own in found.items()

@@ -43,6 +43,14 @@ class Seen(NamedTuple):
             raise TypeError("it holds no fingerprints")
         return seen
 
+    def with_later(self, later: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Those fields, for a model that was fitted on these cases first."""
+        fitted = _packed(np.append(_unpacked(self.fitted), _unpacked(later["fitted"])))
+        return later | {
+            "fitted": fitted,
+            "by_chance": np.array(self.by_chance | later["by_chance"]),
+        }
+
     def among(self, cases: Cases, preparation: Preparation) -> np.ndarray | None:
         """Whether each case was fitted on. None where the values cannot tell."""
         timed = bool(self.by_chance and preparation.forecast)

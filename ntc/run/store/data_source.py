@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ntc.data.dataset import Dataset
 from ntc.data.loading import load_dataset
@@ -22,6 +22,11 @@ def located(source: object) -> str | None:
     if not isinstance(source, str | os.PathLike):
         return None
     return str(Path(source).absolute()) if Path(source).exists() else os.fspath(source)
+
+
+def stored_options(options: DataOptions) -> dict[str, Any]:
+    stored = options.to_json()
+    return stored | {name: located(stored[name]) for name in ("labels", "test") if name in stored}
 
 
 def same_data(record: Record, data: "Data | None", may_differ: bool = False) -> Dataset:

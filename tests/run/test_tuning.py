@@ -1,0 +1,99 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import ntc
+from ntc.diagnostics import InputError
+
+LINE = "start = concat((w + sum((w * x[i-1]){i: inputs})){outputs})\ntrain scale = standard"
+COMMITTEE = """
+start = committee(rocket_features(40) -> ridge(outputs), net, net)
+net = conv(4, 5) -> batchnorm -> relu -> global_max -> dense(outputs)
+train updates = 40
+"""
+SLOPES = np.random.default_rng(0).normal(size=12)
+
+
+def site(rows, seed, shift=0.0):
+    chance = np.random.default_rng(seed)
+    x = chance.normal(size=(rows, len(SLOPES))) + shift / 4
+    table = pd.DataFrame(x).add_prefix("c")
+    return table.assign(y=x @ SLOPES + shift + chance.normal(size=rows) / 2)
+
+
+def labelled(table, names=("low", "mid", "high")):
+    return table.assign(y=np.array(names)[np.digitize(table.y, [-1.5, 1.5])])
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    return ntc.train_architecture(LINE, site(400, 0), tmp_path_factory.mktemp("stored") / "run")
+
+
+def test_a_tuned_tree_beats_the_stored_one_and_one_from_scratch(stored, tmp_path):
+    before = {path: path.read_bytes() for path in stored.path.iterdir()}
+    new = site(212, 1, shift=3).assign(part=["train"] * 12 + ["test"] * 200)
+    ntc.train_architecture(stored.path, new[new.columns[::-1]], tmp_path / "tuned", split="part")
+    tuned, test = ntc.open_run(tmp_path / "tuned"), new[12:]
+    scratch = ntc.train_architecture(LINE, new, split="part").summary["test"]["rmse"]
+    untuned = np.sqrt(np.mean((stored.model.predict(test) - test.y) ** 2))
+    assert tuned.summary["baselines"]["stored"]["rmse"] == pytest.approx(untuned)
+    assert tuned.summary["test"]["rmse"] < 0.6 * min(scratch, untuned)
+    assert tuned.model.preparation.input_scaling == stored.model.preparation.input_scaling
+    assert before == {path: path.read_bytes() for path in stored.path.iterdir()}
+    with pytest.raises(InputError, match="fine-tuned run has no search"):
+        ntc.resume_run(tuned.path, evaluations=5)
+
+
+def test_cases_that_the_stored_run_trained_on_are_never_scored(stored):
+    tuned = ntc.fine_tune(stored, site(400, 0), seed=1)
+    assert tuned.summary["cases"] < 45  # a quarter of a quarter is expected
+    assert any("only the others are scored" in note for note in tuned.summary["notes"])
+    assert ntc.predict_data(tuned, site(400, 0)).metrics["cases"] == tuned.summary["cases"]
+
+
+def test_what_would_change_the_stored_run_is_refused(stored):
+    with pytest.raises(InputError, match="never writes into"):
+        ntc.fine_tune(stored, site(40, 1), stored.path / "inside")
+    with pytest.raises(InputError, match="`scale` is fixed"):
+        ntc.fine_tune(stored, site(40, 1), settings={"scale": "unit"})
+    with pytest.raises(InputError, match="lacks `c3`"):
+        ntc.fine_tune(stored, site(40, 1).drop(columns="c3"))
+    with pytest.raises(InputError, match="no targets"):
+        ntc.fine_tune(stored, site(40, 1).drop(columns="y"))
+
+
+def test_classes_may_be_renamed_or_absent_but_not_new():
+    run = ntc.train_architecture(LINE, labelled(site(300, 0)))
+    renamed = labelled(site(80, 1), ("low", "mid", "top"))
+    with pytest.raises(InputError, match="no class `top`"):
+        ntc.fine_tune(run, renamed)
+    tuned = ntc.fine_tune(run, renamed, classes=["low", "mid", "high=top"])
+    assert tuned.summary["classes"]["high"]["sensitivity"] > 0.7
+    fewer = ntc.fine_tune(run, renamed[renamed.y != "top"])
+    assert fewer.model.preparation.labels == run.model.preparation.labels
+    assert any("No new training case is of `high`" in note for note in fewer.summary["notes"])
+
+
+def test_a_forecast_keeps_its_lags_and_follows_a_new_level():
+    def series(level, rows):
+        noise = np.random.default_rng(rows).normal(size=rows)
+        return pd.DataFrame({"y": level + np.convolve(noise, [1, 0.5], "same")})
+
+    run = ntc.train_architecture(LINE, series(0, 300), lags=2, horizon=2)
+    summary = ntc.fine_tune(run, series(10, 80)).summary
+    assert summary["test"]["rmse"] < summary["baselines"]["stored"]["rmse"] / 2
+
+
+def test_a_committee_of_networks_and_fixed_filters_adapts(tmp_path):
+    def waves(name, periods, count):
+        chance, y = np.random.default_rng(count), np.arange(count) % 2
+        angles = 2 * np.pi * np.arange(48) / np.array(periods)[y, None]
+        x = np.sin(angles + 6 * chance.random((count, 1))) + chance.normal(size=(count, 48)) / 4
+        np.savez(tmp_path / name, x=x[:, None], y=y)
+        return tmp_path / name
+
+    run = ntc.train_architecture(COMMITTEE, waves("old.npz", (4, 9), 80))
+    summary = ntc.fine_tune(run, waves("new.npz", (9, 20), 60), test=0.5).summary
+    assert summary["baselines"]["stored"]["accuracy"] < 0.7 < summary["test"]["accuracy"]
+    assert summary["baselines"]["features"]["accuracy"] > 0.9

@@ -15,7 +15,7 @@ from ntc.run.run import Run, open_run
 from ntc.run.runner import Caller, OnProgress
 from ntc.run.search_options import TrainingOptions, sort_options
 from ntc.run.store.data_source import Data
-from ntc.run.store.folder import RECORD, Folder
+from ntc.run.store.folder import Folder
 
 
 def search_grammar(
@@ -49,7 +49,7 @@ def train_architecture(
 
     Given a run or its folder, it is `fine_tune`.
     """
-    if isinstance(architecture, Run) or is_run_folder(architecture):
+    if isinstance(architecture, Run) or _is_folder(architecture):
         return fine_tune(cast("Run | str | Path", architecture), data, output, **options)
     sort_options(options, DataOptions, TrainingOptions)
     grammar = _without_choices(architecture)
@@ -81,8 +81,9 @@ def fine_tune(
     return tune(stored, pick, settings or {}, data, folder, options, _save_report)
 
 
-def is_run_folder(name: object) -> bool:
-    return isinstance(name, str | Path) and os.path.isfile(os.path.join(name, RECORD))
+def _is_folder(name: object) -> bool:
+    """Unlike `Path.is_dir`, this takes a grammar's long text without an error."""
+    return isinstance(name, str | Path) and os.path.isdir(name)  # noqa: PTH112
 
 
 def resume_run(

@@ -49,7 +49,7 @@ def _check_classes(dataset: Dataset) -> None:
     if new := sorted((train | valid | test) - {*labels}, key=str):
         raise InputError(
             f"the stored model has no class {listed(new)}, only {listed(labels, 20)}. For a class "
-            f"under another name, list them all with --class, as in --class '{labels[0]}={new[0]}'; "
+            "under another name, give --class STORED=NEW, and --class NAME for each other one; "
             "labels that none names are left out. For a new class, train the run's architecture.ntc"
         )
     if len(train | valid) < 2:

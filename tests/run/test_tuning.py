@@ -65,7 +65,7 @@ def test_what_would_change_the_stored_run_is_refused(stored):
 
 def test_classes_may_be_renamed_or_absent_but_not_new():
     run = ntc.train_architecture(LINE, labelled(site(300, 0)))
-    renamed = labelled(site(80, 1), ("low", "mid", "top"))
+    renamed = labelled(site(200, 1), ("low", "mid", "top"))
     with pytest.raises(InputError, match="no class `top`"):
         ntc.fine_tune(run, renamed)
     tuned = ntc.fine_tune(run, renamed, classes=["low", "mid", "high=top"])

@@ -113,8 +113,9 @@ class Archive(Strategy, name="archive"):
         members = self.members
         sizes = [*map(self._size, members)]
         doublings = log2(1 + self.evaluations / FIRST_STRETCH)
-        largest = min(sizes, default=0) + FIRST_ROOM + GROWTH * doublings
-        odds = [0.5 ** (size / HALVING) * (size <= largest) for size in sizes]
+        smallest = min(sizes, default=0)
+        largest = smallest + FIRST_ROOM + GROWTH * doublings
+        odds = [0.5 ** ((size - smallest) / HALVING) * (size <= largest) for size in sizes]
         parents, scores = [each.parent for each in members], [each.score for each in members]
         best_share = min(BEST_SHARE * doublings, MOST_BEST_SHARE)
         return Archived(

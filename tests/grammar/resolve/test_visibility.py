@@ -11,7 +11,7 @@ from ntc.space.derive.context import CALLER
 
 
 @pytest.mark.parametrize(
-    ("name", "shape"), [("sigma-pi", (3,)), ("symbolic", (3,)), ("resnet", (2, 31))]
+    ("name", "shape"), [("sigma-pi", (3,)), ("formula", (3,)), ("resnet", (2, 31))]
 )
 def test_the_possible_callers_are_those_that_draws_show(name, shape):
     space = Space(load_grammar(name), Signature(shape, 1))

@@ -39,7 +39,7 @@ def test_derivations_of_shipped_grammars_are_found_again(name):
 @pytest.mark.parametrize(
     ("grammar", "architecture", "signature"),
     [
-        ("symbolic", "start = w + (sin(x[2] * w) * w) * w", TABLE),
+        ("symbolic", "start = w + exp(x[2] * w) * w", TABLE),
         ('start = w * (x["a"] | x["y", lag=1..2])', "start = x[2] * w", TABLE),
         ("start = sum((x[0] | x[1]), x[0])", "start = x[0] + x[1]", TABLE),
         ("start = 1 / 3 * x[0] - (1..4) / 10", "start = x[0] * (1/3) - 0.2", TABLE),

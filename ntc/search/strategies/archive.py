@@ -15,26 +15,28 @@ from ntc.space.likeliest import likeliest_first
 
 RIVALS = 3
 """A tree stays until so many others are better and no larger."""
-FRESH_SHARE, RETRIED_SHARE, PRUNED_SHARE, CROSSOVER_SHARE = 0.05, 0.1, 0.05, 0.1
-"""Of the children: those drawn afresh, copies that are trained anew, the best tree with a part cut
-out, and crosses. The others are mutants."""
-FURTHER_SHARE = 0.2
-"""Of the mutants and crosses, those that are mutated once more."""
+WEIGHTS_SIZE = 2
+"""As many weights as a linear model has count as so many uses of rules."""
+LISTED_SHARE, LISTED_STRETCH = 0.75, 3000
+"""The likeliest derivations have this share of the places at first, and half after so many."""
+PRUNED_SHARE, FRESH_SHARE = 0.05, 0.05
+"""Of the other places: for the best tree with a part cut out, and for trees drawn afresh."""
+FIRST_STRETCH = 500
+"""What follows grows each time that the candidates double, from about so many on."""
+BEST_SHARE, MOST_BEST_SHARE, BEST_PLACES = 0.02, 0.3, 2.0
+"""The share of mothers that are chosen for their score, and their mean place."""
+FIRST_ROOM, GROWTH, TRIES = 13, 3, 6
+"""By how much the children of other mothers may exceed the smallest tree, and the tries at that."""
+HALVING = 6.0
+"""Such a mother's chance halves when she is larger by so much."""
+RETRIED_SHARE, CROSSOVER_SHARE, FURTHER_SHARE = 0.1, 0.1, 0.2
+"""Of the children: copies that are trained anew, crosses, and those that are mutated once more."""
 MUTATION_SHARES = {"regrow": 5, "change": 1.5, "insert": 2, "delete": 1, "wrap": 4, "hoist": 1}
 PRUNING_SHARES = {"delete": 1, "hoist": 1}
-BEST_SHARE = 0.02
-"""Of the mothers, those that are chosen for their score. The others are for their small size."""
-HALVING = 6.0
-"""A mother's chance halves with so many more uses of rules."""
-TRIES = 6
-LISTED_SHARE, LISTED_STRETCH = 0.75, 3000
-FIRST_STRETCH, FIRST_ROOM, GROWTH = 500, 13, 3
-WEIGHTS_SIZE = 2
-BEST_PLACES, MOST_BEST_SHARE = 2.0, 0.3
 
 
 def size_of(candidate: Candidate) -> int:
-    """Its uses of rules. A product of powers has many weights, and yet is one decision."""
+    """Mostly its uses of rules: a product of powers has many weights, and is one decision."""
     graph = candidate.graph
     return len(graph.scope_rows) + round(WEIGHTS_SIZE * graph.params / (graph.shapes[0][0] + 1))
 
@@ -50,6 +52,7 @@ class Archived(Proposer):
     largest: float
     best_share: float
     listed: Mapping[int, Parent]
+    """By the candidate's number."""
     breeds = True
 
     def propose(self, space: Space, rng: Random) -> Candidate:
@@ -94,7 +97,7 @@ def _listed_before(number: int) -> int:
 
 
 class Archive(Strategy, name="archive"):
-    summary = "mutation of the best few trees of every size, the small ones most"
+    summary = "the likeliest derivations, and mutants of the best few of every size"
     tree_population = 48
 
     def select(self, children: list[Trial]) -> list[Trial]:

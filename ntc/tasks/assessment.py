@@ -18,6 +18,8 @@ CONFIDENCE = 0.95
 RESAMPLES = 500
 RESAMPLED_VALUES = 20_000_000
 LEAST_RESAMPLES = 100
+FIXED_CASES = 2000
+"""Scoring one class or target costs as much as so many more cases would."""
 SUBGROUP_RESAMPLES = 2000
 """For all subgroups together."""
 
@@ -108,7 +110,9 @@ def assess_beside(
         "cases": len(cases),
         "test": score(slice(None)),
         "baselines": {name: plain(own, slice(None)) for name, own in others.items()},
-        "intervals": _bootstrap(score, cases, block, predicted.size),
+        "intervals": _bootstrap(
+            score, cases, block, (len(cases) + FIXED_CASES) * predicted[:1].size
+        ),
         **details,
     }
 

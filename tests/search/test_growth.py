@@ -63,7 +63,11 @@ def test_a_threshold_in_a_skewed_column_is_found_with_one_logit():
     run = ntc.search_grammar("sigma-pi", x.assign(y=np.where(y, "in", "out")), evaluations=1600)
     assert run.summary["test"]["log_loss"] < 0.2 < run.summary["baselines"]["linear"]["log_loss"]
     assert run.model.architecture.startswith("start = concat(seq(0), output)")
-    assert "] = 0\n" in run.model.source("formula")
+    for formula in (run.model.source("formula"), str(run.model.formula)):
+        logits = [line.split(" = ")[0] for line in formula.splitlines() if line.startswith("logit")]
+        assert logits == ['logit["out"]']
+    logit = float(run.model.sympy().subs(x.iloc[0].to_dict()))
+    assert 1 / (1 + np.exp(-logit)) == pytest.approx(run.model.predict_proba(x[:1])[0, 1], abs=0.02)
 
 
 def test_many_weak_inputs_keep_the_whole_linear_model():

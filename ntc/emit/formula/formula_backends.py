@@ -7,7 +7,7 @@ import numpy as np
 
 from ntc.emit.backend import Backend, ModelSpec, Results
 from ntc.emit.evaluation import NUMBERS, apply
-from ntc.emit.formula.notation import FUNCTIONS, is_bare, why_no_formula
+from ntc.emit.formula.notation import FUNCTIONS, has_one_logit, is_bare, why_no_formula
 from ntc.ir import Graph
 from ntc.ops.data_blocks import is_summary, summary_name
 from ntc.ops.elementwise import EXP
@@ -51,9 +51,10 @@ class FormulaBackend(Backend):
             else:
                 holder.setdefault(feature.name, {})[-feature.lag] = values
         lines = [line for line in ast.parse(written).body if isinstance(line, ast.Assign)]
-        results = []
+        skipped = has_one_logit(model.graph, model.preparation.labels if model.preparation else ())
+        results = [np.zeros(len(raw))] if skipped else []
         for at, line in enumerate(lines):
-            if at < len(lines) - model.graph.shapes[-1][0]:
+            if at < len(lines) - model.graph.shapes[-1][0] + skipped:
                 exec(compile(ast.Module([line], []), "<formula>", "exec"), names)
             else:
                 value = eval(compile(ast.Expression(line.value), "<formula>", "eval"), names)

@@ -12,7 +12,14 @@ from ntc.diagnostics import InputError
 from ntc.emit.backend import ModelSpec
 from ntc.emit.evaluation import NUMBERS, Primitives, apply, walk_tree
 from ntc.emit.formula.intervals import Interval, interval
-from ntc.emit.formula.notation import FUNCTIONS, constant_names, plain_name, plain_output
+from ntc.emit.formula.notation import (
+    FUNCTIONS,
+    constant_names,
+    has_one_logit,
+    one_logit_remark,
+    plain_name,
+    plain_output,
+)
 from ntc.emit.formula.signs import Named, function_name, never_zero
 from ntc.ir import Feature, Graph
 from ntc.ops.elementwise import EXP
@@ -52,7 +59,8 @@ def formulas(model: ModelSpec) -> str:
     printer = _Printer(algebra, model.features)
     sides = [(printer.doprint(name), value) for name, value in algebra.constants.items()]
     sides += [(printer.doprint(name), part) for part, name in algebra.parts.items()]
-    sides += [(plain_output(at, names), output) for at, output in enumerate(outputs)]
+    skipped = has_one_logit(model.graph, preparation.labels if preparation else ())
+    sides += [(plain_output(at, names), output) for at, output in enumerate(outputs)][skipped:]
     equations = [(left, printer.doprint(right)) for left, right in sides]
     if preparation and (bounds := preparation.target_bounds):
         first = len(algebra.parts)
@@ -72,6 +80,7 @@ def formulas(model: ModelSpec) -> str:
             if at in read and feature.name in preparation.ranges
         ]
     lines = [f"# {remark}" for remark in (task.formula_remarks() if task else [])]
+    lines += [f"# {one_logit_remark(names)}"] if skipped else []
     return "\n".join(lines + [" = ".join(each) for each in equations]) + "\n"
 
 

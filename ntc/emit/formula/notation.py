@@ -9,7 +9,7 @@ from itertools import chain, count
 from ntc.emit.names import printable, quoted, stem
 from ntc.ir import Feature, Graph
 from ntc.ir.annotations import Constant
-from ntc.ops import CONCAT, STRUCTURE
+from ntc.ops import CONCAT, CONSTANT, STRUCTURE
 from ntc.ops.data_blocks import is_summary
 from ntc.ops.primitives import LIBRARY_FUNCTIONS
 
@@ -43,6 +43,16 @@ def plain_name(feature: Feature, table: str) -> str:
         return feature.name
     name = feature.name if is_bare(feature.name) else f"{table}[{quoted(feature.name)}]"
     return str(Feature(name, feature.lag))
+
+
+def has_one_logit(graph: Graph, labels: Sequence[object]) -> bool:
+    """Of two classes, where the first logit is the number 0. A formula leaves that out."""
+    operator, _, arguments, _ = graph.rows[graph.operands[-1][0]]
+    return len(labels) == 2 and operator is CONSTANT and not arguments[0]
+
+
+def one_logit_remark(labels: Sequence[object]) -> str:
+    return f"{plain_output(0, labels)} is 0, so the other's sigmoid is its probability."
 
 
 def plain_output(at: int, names: Sequence[object]) -> str:

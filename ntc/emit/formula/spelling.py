@@ -14,6 +14,7 @@ from ntc.emit.formula.notation import (
     constant_names,
     latex_name,
     latex_text,
+    one_logit_remark,
     plain_name,
     plain_output,
     why_no_formula,
@@ -44,6 +45,10 @@ class Formula:
         self._terms, self._preparation, self._features = terms, preparation, features
         self._outputs = task_of(preparation).formula_outputs() if preparation else ()
         self._constants = constant_names(constants, [*features, *self._outputs])
+        labels = preparation.labels if preparation else ()
+        self._has_one_logit = len(labels) == 2 and terms[0].is_number and not terms[0].value
+        if self._has_one_logit:
+            self._terms, self._outputs = terms[1:], self._outputs[1:]
 
     @classmethod
     def of(cls, model: ModelSpec) -> "Formula":
@@ -63,6 +68,7 @@ class Formula:
         if not (preparation := self._preparation):
             return []
         remarks = task_of(preparation).formula_remarks()
+        remarks += [one_logit_remark(preparation.labels)] if self._has_one_logit else []
         if preparation.input_bounds or preparation.target_bounds:
             remarks.append("The model also holds values within bounds, as the exact formula shows.")
         if preparation.forecast and preparation.forecast.non_negative:
@@ -79,7 +85,7 @@ class Formula:
         return "\n".join(lines) + "\n"
 
     def sympy(self) -> "sympy.Expr | dict[Any, sympy.Expr]":
-        """With several outputs, by target or by label."""
+        """With several outputs, by target or by label. A lone logit is the second label's."""
         found = fold(self._terms, lambda each, own: _in_sympy(each, own, self._features))
         names = [each.name if isinstance(each, Feature) else each for each in self._outputs]
         return dict(zip(names or range(len(found)), found, strict=True)) if found[1:] else found[0]

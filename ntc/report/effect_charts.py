@@ -113,7 +113,7 @@ def _colours(curves: list[Curve], preparation: Preparation) -> list[str]:
 
 
 def _levels(title: str, unit: str, series: list[Series]) -> Levels:
-    sizes = np.abs([each.y for each in series]).max(axis=0)
+    sizes = np.abs(np.array([each.y for each in series])).max(axis=0)
     kept = np.sort(np.argsort(-sizes, kind="stable")[:MOST_LEVELS])
     series = [own._replace(x=np.take(own.x, kept), y=np.take(own.y, kept)) for own in series]
     note = f"The {len(kept)} largest effects, of {len(sizes)} levels." * (len(kept) < len(sizes))

@@ -86,7 +86,8 @@ def _errors(cases: TestCases, target: int, preparation: Preparation) -> list[Cha
         Series("", predicted, actual, mark="dots"),
     ]
     if band := preparation.band:
-        grid = np.linspace(*_ends(predicted), BAND_POINTS)
+        low, high = _ends(predicted)
+        grid = np.linspace(low, high, BAND_POINTS)
         lower, upper = (own[:, target] for own in band.around(grid[:, None]))
         level = f"{percent(band.level)} interval"
         agreement.insert(0, Series(level, grid, lower, mark="band", top=upper))

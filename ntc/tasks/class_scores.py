@@ -55,10 +55,10 @@ def _share(hits: np.ndarray, counts: np.ndarray, units: np.ndarray) -> list[floa
     counts, units = counts / counts.sum(), np.unique(units, return_inverse=True)[1]
     share = float(np.average(hits, weights=counts))
     sizes, misses = np.bincount(units, counts), np.bincount(units, counts * (hits - share))
-    least, most = 1 / (sizes @ sizes), 1 / (counts @ counts)
+    least, most = 1 / float(sizes @ sizes), 1 / float(counts @ counts)
     worth = least  # if the cases of each unit agree entirely
     if len(sizes) > 1 and 0 < share < 1:
-        variance = max(misses @ misses * len(sizes) / (len(sizes) - 1), 1e-300)
+        variance = max(float(misses @ misses) * len(sizes) / (len(sizes) - 1), 1e-300)
         worth = min(share * (1 - share) / variance, most) * (Z / _student(least - 1)) ** 2
     room = Z**2 / max(worth, least)
     half = np.sqrt(room * share * (1 - share) + room**2 / 4)

@@ -24,9 +24,7 @@ def test_a_law_is_recovered_and_holds_far_outside_its_samples(name):
     chance, law = np.random.default_rng(0), LAWS[name]
     x, outside = chance.uniform(1, 4, (200, 3)), chance.uniform(0.5, 8, (100, 3))
     data = table(x, law(*x.T))
-    # About one search in five settles on a large imitation, which scores worse than the law.
-    runs = [ntc.search_grammar("symbolic", data, evaluations=3000, seed=seed) for seed in range(3)]
-    model = min((run.pick(0) for run in runs), key=lambda model: model.score)
+    model = ntc.search_grammar("symbolic", data, evaluations=600).model
     assert model.graph.size <= 14
     np.testing.assert_allclose(model.predict(outside), law(*outside.T), rtol=1e-3, atol=1e-3)
 

@@ -19,11 +19,11 @@ from ntc.train.networks.members import head_inputs, part_of, pruned_layers
 POOL = 4
 """The features that are drawn for each one that is kept."""
 AMPLE_POOL = 6000
-"""Where so many are kept that few would be gained, the pool is this, or half as many again."""
+"""A pool is no larger than this, unless that is under one and a half times what is kept."""
 PRUNING_CASES, FOLD_CASES = 800, 1200
 """The most cases by which features are chosen, and on which a fold's head is fitted."""
 HELD_VALUES = 2**24
-"""Of the kept features. The head is fitted on a sample of the cases where they have more."""
+"""Of the pool, and of the kept features. Beyond that, only a sample of the cases has them."""
 PENALTIES = (0.003, 0.03, 0.3, 3.0, 30.0, 300.0)
 
 
@@ -46,8 +46,12 @@ class Pruning:
         self.quotas = [int(np.prod(graph.shapes[node])) for node in self.inputs]
         self.judges = self._with_rare_classes_first(cases)[:PRUNING_CASES]
         self.cases = cases[: max(PRUNING_CASES, HELD_VALUES // sum(self.quotas))]
-        if len(self.cases) <= PRUNING_CASES:
-            self.judges = self.cases
+        self.times = min(POOL, max(1.5, AMPLE_POOL / sum(self.quotas)))
+        has_room = len(cases) * self.times * sum(self.quotas) <= HELD_VALUES
+        self.known = cases if has_room else self.judges
+        """The cases whose whole pool is held, in `x`."""
+        self.rows = torch.full((len(self.y),), -1)
+        self.rows[self.known] = torch.arange(len(self.known))
         self.pool: dict[int, Mapping[str, np.ndarray]] = {}
         drawn = [self._drawn(node) for node in self.inputs]
         self.sizes = [each.shape[1] for each in drawn]
@@ -91,9 +95,8 @@ class Pruning:
     def _fit(
         self, is_in: Tensor, penalties: Sequence[float], most: int | None = None
     ) -> tuple[Tensor, list[tuple[Tensor, Tensor]]]:
-        rows, cases = is_in[self.judges], self.cases[is_in[self.cases]][:most]
-        judges = self.judges[rows]
-        regression = Regression(self.x[rows], self.y[judges], self.row_weights[judges])
+        judges, cases = self.judges[is_in[self.judges]], self.cases[is_in[self.cases]][:most]
+        regression = Regression(self.x[self.rows[judges]], self.y[judges], self.row_weights[judges])
         kept = regression.strongest(self.sizes, self.quotas)
         x = self._features(kept, cases)
         return kept, Regression(x, self.y[cases], self.row_weights[cases]).fits(penalties)
@@ -107,14 +110,13 @@ class Pruning:
         return cases[places.argsort(stable=True)]
 
     def _drawn(self, node: int) -> Tensor:
-        """One input of the head for the judges, with a pruned layer as large as its pool."""
+        """One input of the head for the known cases, with a pruned layer as large as its pool."""
         if node in self.pruned:
             operator, (before,), (n,), _ = self.graph.rows[node]
-            times = min(POOL, max(1.5, AMPLE_POOL / sum(self.quotas)))
             sample = self.judges[: max(32, 4 * SCORED_VALUES // np.prod(self.graph.shapes[before]))]
             draw: Any = operator.from_inputs
-            self.pool[node] = draw(self._values(before, sample).numpy(), int(times * n))
-        return self._input(node, self.pool.get(node), self.judges)
+            self.pool[node] = draw(self._values(before, sample).numpy(), int(self.times * n))
+        return self._input(node, self.pool.get(node), self.known)
 
     def _layers(self, kept: Tensor) -> dict[int, Mapping[str, np.ndarray]]:
         starts = np.cumsum([0, *self.sizes[:-1]])
@@ -125,17 +127,12 @@ class Pruning:
         }
 
     def _features(self, kept: Tensor, cases: Tensor) -> Tensor:
-        """Scaled. The judges' are known already."""
-        if self.judges is self.cases and len(rows := self._rows(cases)) == len(cases):
-            return self.x[rows].index_select(1, kept)
+        """Scaled."""
+        if (self.rows[cases] >= 0).all():
+            return self.x[self.rows[cases]].index_select(1, kept)
         layers = self._layers(kept)
         found = [self._input(node, layers.get(node), cases) for node in self.inputs]
         return torch.cat(found, 1).mul_(self.scales[kept])
-
-    def _rows(self, cases: Tensor) -> Tensor:
-        rows = torch.full((len(self.y),), -1)
-        rows[self.judges] = torch.arange(len(self.judges))
-        return rows[cases][rows[cases] >= 0]
 
     def _input(self, node: int, layer: Any, cases: Tensor) -> Tensor:
         if layer is None:

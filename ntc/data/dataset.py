@@ -16,7 +16,7 @@ from ntc.prepare.cases import Cases, joined_row_weights
 from ntc.prepare.design_effect import design_effect
 from ntc.prepare.preparation import Preparation
 from ntc.prepare.prepared import Part, Prepared
-from ntc.tasks.assessment import Assessment, assess, unassessed
+from ntc.tasks.assessment import Assessment, assess, assess_beside, unassessed
 from ntc.tasks.direct import DirectForecasting
 from ntc.tasks.forecasting import Forecasting
 from ntc.tasks.lookup import task_of
@@ -120,10 +120,20 @@ class Dataset:
         effect = design_effect(prepared)
         return replace(prepared, valid_is_given=self.valid_is_given, design_effect=effect)
 
+    @cached_property
+    def signal_baselines(self) -> dict[str, np.ndarray] | None:
+        """For the test cases of a classifier. A timed run pays for them before its search ends."""
+        if self.preparation.signal and self.preparation.classifies and len(self.test):
+            return self.task.baselines(self.fitted, self.test)
+        return None
+
     def assess(self, model: Any, preparation: Preparation) -> Assessment:
         """Score a model on the test cases, beside the baselines."""
         task, found = task_of(preparation), unassessed()
-        if len(test := self.test):
+        test = self.test
+        if (others := self.signal_baselines) is not None:
+            found = assess_beside(task, task.predict(model, test), others, test, self.ordered)
+        elif len(test):
             found = assess(task, task.predict(model, test), test, self.fitted, self.ordered)
         if isinstance(task, DirectForecasting):
             found["bands"] = task.calibrate(model, self.fitted, test)

@@ -230,7 +230,7 @@ def _cases(
         table = table.read_with(options.only(FileOptions))
     columns = options.only(ColumnOptions)
     is_npz = isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(".npz")
-    if is_npz and not preparation and table is not None:
+    if is_npz and (not preparation or options.tunes) and table is not None:
         several = [name for name in table.names if name[0] == "y" and name[1:].isdecimal()]
         own_split = "split" if "split" in table.names and options.test is None else None
         target = columns.target or ",".join(several) or None

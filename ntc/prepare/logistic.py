@@ -13,7 +13,11 @@ _ITERATIONS = 100
 
 
 def fit_logistic(
-    x: np.ndarray, labels: np.ndarray, row_weights: np.ndarray | None, classes: int
+    x: np.ndarray,
+    labels: np.ndarray,
+    row_weights: np.ndarray | None,
+    classes: int,
+    few_rows: int = FEW_ROWS,
 ) -> Line:
     """Gives logits. The ridge acts on the slopes of the standardised inputs."""
     shares = np.ones(len(x)) if row_weights is None else row_weights / row_weights.mean()
@@ -26,7 +30,7 @@ def fit_logistic(
     sizes = np.append(np.maximum(sizes, 0), len(x))
     y = (labels == np.arange(classes)[:, None]) * shares
     place = np.argsort(np.lexsort((np.random.default_rng(0).random(len(x)), labels)))
-    held = [place % FOLDS == fold for fold in range(FOLDS if len(x) <= FEW_ROWS else 1)]
+    held = [place % FOLDS == fold for fold in range(FOLDS if len(x) <= few_rows else 1)]
     fits = [np.zeros((classes, len(columns)))] * len(held)
     best = np.inf, _RIDGES[0], fits[0]
     for ridge in _RIDGES:

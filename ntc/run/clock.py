@@ -67,6 +67,7 @@ def _scoring_seconds(selection: Selection, best: Trial) -> float:
     """The model is tried on some training cases."""
     if not (count := len(selection.dataset.test)):
         return 0.0
+    _ = selection.dataset.signal_baselines  # now, while the search can still make room
     began, model = time(), selection.model(best)
     sample = selection.dataset.train.thinned(max(LEAST_TIMED, count // TIMED_SHARE))
     task, _ = model.task, model.standalone

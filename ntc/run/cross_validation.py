@@ -21,7 +21,7 @@ from ntc.run.store.record import FoldRow, Record
 from ntc.run.summary import MOST_TEST_CASES
 from ntc.search.budget import Budget
 from ntc.space import Space
-from ntc.tasks.assessment import Bands
+from ntc.tasks.assessment import Bands, scored_rows
 from ntc.tasks.pooling import HeldOut
 
 
@@ -122,7 +122,7 @@ class CrossValidation:
 
     def _on_time(self, runner: Runner) -> Runner:
         """It makes up for what has overrun, with at most half of its share."""
-        runner.clock.began -= min(max(self._late, 0.0), (self._share or 0.0) / 2)
+        runner.clock.charge(min(max(self._late, 0.0), (self._share or 0.0) / 2))
         return runner
 
     def _caller(self, stage: str) -> Caller:
@@ -132,8 +132,9 @@ class CrossValidation:
 
     def _add(self, run: Run, dataset: Dataset) -> None:
         model, whole = run.model, self.final.dataset.task
-        held_out = HeldOut.of(model.task, model.standalone, dataset.test, dataset.fitted, whole)
-        self._held_out.append(held_out)
+        cases = dataset.test.take(scored_rows(dataset.test, model.preparation.horizon))
+        baselines = dataset.signal_baselines or model.task.baselines(dataset.fitted, cases)
+        self._held_out.append(HeldOut.of(model.task, model.standalone, cases, baselines, whole))
         self._runs.append(run)
 
     def _interrupted(self) -> Run:

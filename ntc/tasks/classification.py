@@ -13,7 +13,7 @@ from ntc.diagnostics import InputError, listed
 from ntc.ops.settings import Settings
 from ntc.prepare.cases import Cases, joined_row_weights
 from ntc.prepare.least_squares import Line
-from ntc.prepare.logistic import fit_logistic
+from ntc.prepare.logistic import FEW_ROWS, fit_logistic
 from ntc.prepare.preparation import Preparation
 from ntc.prepare.source import Source
 from ntc.prepare.steps.encoder import cell_category, cell_text
@@ -25,6 +25,8 @@ from ntc.tasks.task import Columns, Task
 from ntc.tasks.thresholds import positive_class, refuse_near_tie
 
 MOST_CLASSES = 1000
+FEW_SIGNALS = 150
+"""With more, one fold chooses the ridge of their baseline."""
 MOST_LINEAR_WEIGHTS = 4000
 LINEAR_EFFORT, LEAST_LINEAR_ROWS = 3_000_000, 4000
 """The linear baseline is fitted on a sample, whose rows times the weights come to this effort."""
@@ -173,7 +175,8 @@ class Classification(Task):
     def _logistic(self, parts: Sequence[Cases], inputs: Callable[..., np.ndarray]) -> Line:
         x = np.concatenate([part.apply(inputs) for part in parts], dtype=float)
         indices = np.concatenate([self.actual(part) for part in parts])
-        return fit_logistic(x, indices, joined_row_weights(parts), self.preparation.outputs)
+        few = FEW_SIGNALS if self.preparation.signal else FEW_ROWS
+        return fit_logistic(x, indices, joined_row_weights(parts), self.preparation.outputs, few)
 
     def score(
         self, actual: np.ndarray, predicted: np.ndarray, row_weights: np.ndarray | None

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ntc.prepare.cases import BY_CASE, Cases
-from ntc.tasks.assessment import Assessment, assess_beside, scored_rows
+from ntc.tasks.assessment import Assessment, assess_beside
 from ntc.tasks.classification import Classification
 from ntc.tasks.metrics import Metrics
 from ntc.tasks.scoring import Decisions
@@ -24,11 +24,10 @@ class HeldOut(NamedTuple):
 
     @classmethod
     def of(
-        cls, task: Task, model: Any, test: Cases, fitted: Sequence[Cases], whole: Task
+        cls, task: Task, model: Any, cases: Cases, baselines: dict[str, np.ndarray], whole: Task
     ) -> "HeldOut":
         """In the terms of the `whole` data's task, which may have classes that the fold lacks."""
-        cases = test.take(scored_rows(test, task.preparation.horizon))
-        predicted, baselines = task.predict(model, cases), task.baselines(fitted, cases)
+        predicted = task.predict(model, cases)
         if isinstance(task, Classification):
             labels = whole.preparation.labels
             places = np.array([labels.index(label) for label in task.preparation.labels])

@@ -90,10 +90,12 @@ def test_a_committee_of_networks_and_fixed_filters_adapts(tmp_path):
         chance, y = np.random.default_rng(count), np.arange(count) % 2
         angles = 2 * np.pi * np.arange(48) / np.array(periods)[y, None]
         x = np.sin(angles + 6 * chance.random((count, 1))) + chance.normal(size=(count, 48)) / 4
-        np.savez(tmp_path / name, x=x[:, None], y=y)
+        x, cut = x[:, None], count // 2
+        np.savez(tmp_path / name, x_train=x[:cut], y_train=y[:cut], x_test=x[cut:], y_test=y[cut:])
         return tmp_path / name
 
     run = ntc.train_architecture(COMMITTEE, waves("old.npz", (4, 9), 80))
-    summary = ntc.fine_tune(run, waves("new.npz", (9, 20), 60), test=0.5).summary
+    summary = ntc.fine_tune(run, waves("new.npz", (9, 20), 60)).summary
+    assert summary["cases"] == 30
     assert summary["baselines"]["stored"]["accuracy"] < 0.7 < summary["test"]["accuracy"]
     assert summary["baselines"]["features"]["accuracy"] > 0.9

@@ -1,6 +1,7 @@
 """Finds and reads grammar files, and those that they `use`."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
@@ -17,7 +18,10 @@ SUFFIX = ".ntc"
 @dataclass(eq=False)
 class File:
     parsed: ParsedFile
+    path: Path | None
     uses: list["File"] = field(default_factory=list)
+    use_spans: list[Span] = field(default_factory=list)
+    """Where it names each of `uses`."""
 
 
 def shipped_grammars() -> dict[str, Path]:
@@ -53,13 +57,18 @@ def read_source(path: Path) -> Source:
         raise InputError(f"cannot read {name}: {failure.strerror}") from None
 
 
-def read_files(source: Source, path: Path | None, errors: list[Diagnostic]) -> list[File]:
+def read_files(
+    source: Source,
+    path: Path | None,
+    errors: list[Diagnostic],
+    read: Callable[[Path], Source] = read_source,
+) -> list[File]:
     """The source and then every file that it uses, each once."""
     _refuse_large(source.name, len(source.text))
     files: dict[Path | None, File] = {}
 
     def visit(source: Source, path: Path | None, chain: tuple[Path | None, ...]) -> File:
-        file = files[chain[-1]] = File(parse(source))
+        file = files[chain[-1]] = File(parse(source), path)
         errors.extend(file.parsed.errors)
         for statement in file.parsed.statements:
             if statement.data != "use":
@@ -74,7 +83,8 @@ def read_files(source: Source, path: Path | None, errors: list[Diagnostic]) -> l
                     raise InputError(f"these files use each other: {' -> '.join(cycle)}")
                 if key not in files and len(files) == MAX_FILES:
                     raise InputError(f"a grammar may span at most {MAX_FILES} files")
-                file.uses.append(files.get(key) or visit(read_source(used), used, (*chain, key)))
+                file.uses.append(files.get(key) or visit(read(used), used, (*chain, key)))
+                file.use_spans.append(span)
             except InputError as failure:
                 errors.append(error("use", str(failure), span))
                 file.parsed.doubt(source.text)

@@ -28,6 +28,8 @@ class ParsedFile:
     source: Source
     statements: list[Tree[Token]] = field(default_factory=list)
     errors: list[Diagnostic] = field(default_factory=list)
+    unread: list[Span] = field(default_factory=list)
+    """The statements that did not parse."""
     unread_names: set[str] = field(default_factory=set)
     """The names in statements that did not parse. Any of them may be defined or used there."""
 
@@ -50,6 +52,7 @@ def parse(source: Source) -> ParsedFile:
             try:
                 parsed.statements += _parse(piece)
             except UnexpectedInput as failure:
+                parsed.unread.append(piece)
                 parsed.doubt(piece.text)
                 if len(parsed.errors) < MAX_SYNTAX_ERRORS:
                     parsed.errors.append(explain(failure, piece))
@@ -63,7 +66,7 @@ def span_of(source: Source, node: Tree[Token] | Token) -> Span:
 
 
 @cache
-def _lark() -> Lark:
+def lark_parser() -> Lark:
     return Lark.open(
         "ntc.lark",
         rel_to=__file__,
@@ -75,7 +78,7 @@ def _lark() -> Lark:
 
 
 def _parse(span: Span) -> list[Tree[Token]]:
-    tree = _lark().parse(TextSlice(span.source.text, span.start, span.stop))
+    tree = lark_parser().parse(TextSlice(span.source.text, span.start, span.stop))
     return [child for child in tree.children if isinstance(child, Tree)]
 
 

@@ -1,0 +1,1 @@
+"""Help with writing grammars: the formatter, the language server and highlighting."""

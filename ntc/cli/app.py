@@ -9,6 +9,7 @@ import click
 from ntc.cli.output import say
 
 _HOMES = {
+    "editing": ("fmt", "lsp"),
     "grammars": ("check", "derive"),
     "models": ("compile", "draw", "predict"),
     "reports": ("report", "compare"),

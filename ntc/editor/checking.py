@@ -3,6 +3,7 @@
 import ctypes
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from ntc.diagnostics import Diagnostic, GrammarError, Label
@@ -47,5 +48,10 @@ class LatestOnly:
             # The checker is pure Python and changes nothing, so it can be ended at any line.
             ident, stop = ctypes.c_ulong(self._thread.ident), ctypes.py_object(SystemExit)
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, stop)
-        self._thread = threading.Thread(target=work, daemon=True)
+        self._thread = threading.Thread(target=_until_stopped, args=[work], daemon=True)
         self._thread.start()
+
+
+def _until_stopped(work: Callable[[], None]) -> None:
+    with suppress(SystemExit):
+        work()

@@ -69,5 +69,8 @@ def _statements(file: File) -> list[Statement]:
 
 
 def _is_definition(statement: Statement) -> bool:
-    has_body = any(each.text == "=" for each in statement.tokens)
+    head = [
+        each.text for each in statement.levels[0].items[0] if each.text not in ("let", "(", ")")
+    ]
+    has_body = head[1:2] == ["="]
     return statement.form in ("rule", "let") and statement.name.kind == "NAME" and has_body

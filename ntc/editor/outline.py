@@ -34,6 +34,7 @@ class Level:
     """A bracket that is never closed reaches to the statement's end."""
     items: list[list[Token]] = field(default_factory=lambda: [[]])
     """The tokens between each two commas, without those inside further brackets."""
+    commas: list[Token] = field(default_factory=list)
 
 
 class Statement:
@@ -58,6 +59,7 @@ class Statement:
                 stack.pop().stop = token.start
             if token.text == ",":
                 stack[-1].items.append([])
+                stack[-1].commas.append(token)
             else:
                 stack[-1].items[-1].append(token)
             if token.text in OPENERS:
@@ -88,8 +90,11 @@ class Statement:
             if level.opener.text != "{" or self.form == "weights":
                 continue
             if not level.before.ends_operand:
-                for item in filter(lambda item: _is_named(item, "="), level.items):
-                    known.append(Local("named value", item[0], item[-1].stop + 1, level.stop))
+                known += [
+                    Local("named value", item[0], comma.stop, level.stop)
+                    for item, comma in zip(level.items, level.commas, strict=False)
+                    if _is_named(item, "=")
+                ]
             elif _is_named(level.items[0], ":"):
                 items = (item for outer in self.levels for item in outer.items)
                 repeated = next(item for item in items if level.opener in item)

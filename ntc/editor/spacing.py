@@ -17,6 +17,8 @@ class Group:
     """`statement`, `arguments`, `parentheses`, `pick`, `repeat`, `braces` or `weights`."""
     pieces: list["Piece"] = field(default_factory=list)
     """Those directly inside, up to and including the closing bracket."""
+    is_tall: bool = False
+    """Whether the author broke a line among them."""
 
 
 @dataclass(eq=False)
@@ -56,7 +58,8 @@ def spaced(parsed: ParsedFile) -> list[Piece]:
     pieces = _grouped(parsed)
     code = [each for each in pieces if not each.is_comment]
     for before, piece in pairwise(code):
-        piece.spaces = _has_space(before, piece)
+        is_next_line = piece.group.kind == "weights" and piece.begins_item and not before.opens
+        piece.spaces = 3 if is_next_line else int(_has_space(before, piece))
         piece.breaks = _breaks(before, piece)
     for before, piece in pairwise(pieces):
         if before.is_comment or piece.is_comment:
@@ -82,6 +85,7 @@ def _grouped(parsed: ParsedFile) -> list[Piece]:
         piece = Piece(token, source.text[stop : token.start], stack[-1])
         pieces.append(piece)
         stop = token.stop
+        piece.group.is_tall |= "\n" in piece.gap
         if piece.is_comment:
             continue
         piece.group.pieces.append(piece)
@@ -145,10 +149,9 @@ def _breaks(before: Piece, piece: Piece) -> int:
     if piece.begins_item and group.kind == "statement":
         return max(1, written)
     if group.kind == "weights" and (piece.begins_item or piece.text == "}"):
-        is_tall = any(each.begins_item or "\n" in each.gap for each in group.pieces[1:])
-        if before.opens or piece.text == "}":
-            return int(is_tall or "\n" in group.pieces[0].gap)
-        return max(1, written)
+        if not group.is_tall:
+            return 0
+        return 1 if before.opens or piece.text == "}" else max(1, written)
     if before.opens or piece.text in CLOSERS:
         return min(1, written)
     is_at_joiner = any(each.text in JOINERS and not each.is_tight for each in (before, piece))

@@ -33,7 +33,7 @@ def load_grammar(
     replaces the grammar's bound on the same measure and side.
     """
     path = find_grammar(name)
-    return _Loader(read_source(path), path).load(pins or {}, bounds)
+    return _loader(read_source(path), path).load(pins or {}, bounds)
 
 
 def parse_grammar(
@@ -44,14 +44,24 @@ def parse_grammar(
 ) -> Grammar:
     """As `load_grammar`, from text."""
     source = Source(name, text.removeprefix("\ufeff").replace("\r\n", "\n"))
-    return _Loader(source, None).load(pins or {}, bounds)
+    return _loader(source, None).load(pins or {}, bounds)
+
+
+def load_files(files: list[File], errors: list[Diagnostic]) -> Grammar:
+    """As `load_grammar`, from what `read_files` gave."""
+    return _Loader(files, errors).load({}, ())
+
+
+def _loader(source: Source, path: Path | None) -> "_Loader":
+    errors: list[Diagnostic] = []
+    return _Loader(read_files(source, path, errors), errors)
 
 
 class _Loader:
-    def __init__(self, source: Source, path: Path | None) -> None:
+    def __init__(self, files: list[File], errors: list[Diagnostic]) -> None:
         allow_deepest_nesting()
-        self.errors: list[Diagnostic] = []
-        self.files = read_files(source, path, self.errors)
+        self.errors = list(errors)
+        self.files = files
         self.is_whole = not self.errors
         """Whether every statement was read. If not, what is missing may be in the others."""
         self.top = self.files[0]

@@ -59,6 +59,11 @@ def add_installed(name: str) -> bool:
     return True
 
 
+def installed_names() -> set[str]:
+    """Of the operators that installed packages offer. None of their code is run."""
+    return _entry_points().names
+
+
 @cache
 def _entry_points() -> "EntryPoints":
     """This reads every installed package's metadata, so only an unknown name asks for it."""

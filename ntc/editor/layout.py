@@ -34,7 +34,7 @@ def laid_out(pieces: list[Piece]) -> str:
     _align(pieces, _head_kind)
     _align(pieces, lambda piece: "comment" if piece.is_comment else None)
     columns = _columns(pieces)
-    parts = []
+    parts: list[str] = []
     for piece in pieces:
         blanks = columns[piece] if piece.breaks or not parts else piece.spaces
         parts += ["\n" * piece.breaks, " " * blanks, piece.text.rstrip()]

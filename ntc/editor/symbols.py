@@ -101,7 +101,7 @@ def signature_of(operator: Operator) -> str:
     """A default of 0 that is no flag stands for one that the operator works out."""
     if operator.merges:
         return _call(operator.name, ["a", "b", "..."])
-    forms = {None: "{0.name}", 0: "[{0.name}]"}
+    forms: dict[float | None, str] = {None: "{0.name}", 0: "[{0.name}]"}
     shown = [
         forms.get(each.default if each.kind != "flag" else -1, "{0.name}={0.default}").format(each)
         for each in operator.parameters

@@ -22,8 +22,8 @@ from ntc.tasks.lookup import task_of
 from ntc.tasks.losses import LEAST_MEDIAN, LOSSES, NORMAL_MEDIAN, Loss
 from ntc.tasks.thresholds import boosts
 from ntc.train.networks.descent import Effort, descend
-from ntc.train.networks.features.kernel import rocket_features, with_kernel
 from ntc.train.networks.fusion.depthwise import with_phases
+from ntc.train.networks.fusion.filters import rocket_features, with_kernel
 from ntc.train.networks.fusion.rewrites import Fusion, split_preamble
 from ntc.train.noise import Noise
 from ntc.train.normal_errors import as_variance

@@ -13,8 +13,8 @@ from ntc.prepare.preparation import Column, Preparation
 from ntc.prepare.prepared import Part, Prepared
 from ntc.train.networks import NetworkTrainer, fitting
 from ntc.train.networks.features import pruning
-from ntc.train.networks.features.kernel import rocket_features
 from ntc.train.networks.features.regression import Regression
+from ntc.train.networks.fusion.filters import rocket_features
 from ntc.train.networks.members import pruned_layers
 
 from .test_closed_form import CNN, SHAPE, SHORT, accuracy, outputs, prepared, train, waves

@@ -1,1 +1,1 @@
-"""Members of fixed features: their kernel, and their pruning to a budget."""
+"""Members of fixed features, which are pruned to a budget."""

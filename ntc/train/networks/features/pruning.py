@@ -11,9 +11,9 @@ from torch import Tensor
 
 from ntc.ir import Graph, Weights
 from ntc.ops.tensors.pruned import ROCKET_FEATURES, STUMPS, formulas
-from ntc.train.networks.features.kernel import rocket_features
 from ntc.train.networks.features.regression import Regression, scales
 from ntc.train.networks.fitting import SCORED_VALUES, Fitter
+from ntc.train.networks.fusion.filters import rocket_features
 from ntc.train.networks.members import head_inputs, part_of, pruned_layers
 
 POOL = 4

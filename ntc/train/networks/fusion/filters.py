@@ -18,7 +18,7 @@ TILE = 12
 
 _HELPER = """
 def by_kernel(x, layer):
-    from ntc.train.networks.features.kernel import rocket_features
+    from ntc.train.networks.fusion.filters import rocket_features
 
     arrays = {name: each.cpu().numpy() for name, each in layer.state_dict().items()}
     return x.new_tensor(rocket_features(x.cpu().numpy(), arrays))

@@ -25,8 +25,8 @@ from ntc.train.trees.interpreter.program import Program
 MOST_REMOVALS = 24
 """In one pruning, for each output."""
 
-_PLAIN_SHARE, _NESTED_SHARE = 0.3, 0.2  # of the screenings. The others add a unit to the root
-_DEEPEST = 2  # terms around an opening: deeper ones would fit better and be hard to read
+_PLAIN_SHARE, _NESTED_SHARE = 0.3, 0.45  # of the screenings. The others see the root alone
+_DEEPEST = 3  # terms around an opening: deeper ones would fit better and be hard to read
 _SHELVES_AT_ONCE, _OPENINGS_AT_ONCE = 3, 24
 _PLACINGS = 10  # of each finalist
 _GROWING_STEPS, _PRUNING_STEPS = 6, 3

@@ -10,7 +10,7 @@ from ntc.train.simd.lanes import LANES
 from ntc.train.trees.growth.fitting import Fitted, Problem
 
 _SHORTLIST, _FINALISTS = 48, 8
-_THRIFT = 0.75  # a gain is divided by this power of the term's weights
+_THRIFT = 0.5  # a gain is divided by this power of the term's weights
 
 
 class Addition(NamedTuple):

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test wheel-check git-check lowest-check
+.PHONY: install demo test vscode wheel-check git-check lowest-check
 
 install: .venv/installed
 
@@ -21,6 +21,13 @@ test: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2
+
+# Packages the VS Code extension in a copy, so that npm leaves nothing in the checkout.
+vscode:
+	set -e; place=$$(mktemp -d); trap 'rm -rf $$place' EXIT; mkdir -p dist; \
+	cp editors/vscode/* LICENSE $$place; cd $$place; \
+	npm install --no-package-lock --ignore-scripts --no-audit --no-fund; \
+	npx --no vsce package --allow-missing-repository --out "$(CURDIR)/dist/ntc.vsix"
 
 # Each installs ntc apart from the checkout, and runs the README's first search from there, on the
 # shipped data. Only the dependencies come from .venv. The wheel is built from the source

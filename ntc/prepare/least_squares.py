@@ -28,7 +28,7 @@ def fit_line(
         if not number:  # sums about a far origin would cancel
             origin = np.append(0, rows[:, 1:].mean(axis=0))
         rows -= origin
-        count += len(x) if row_weights is None else np.count_nonzero(row_weights)
+        count += len(x) if row_weights is None else int(np.count_nonzero(row_weights))
         sums += rows.T @ (rows if row_weights is None else rows * row_weights[:, None])
     means, size = sums[0, 1:] / sums[0, 0], len(sums) - 1 - y.shape[1]
     covariance = sums[1:, 1:] / sums[0, 0] - np.outer(means, means)

@@ -238,7 +238,7 @@ class Spurt:
         self, output: int, gene: Gene, starts: Sequence[dict[int, float]], steps: int
     ) -> Outcome | None:
         tree = self._tree(output, gene, starts, steps)
-        return tree and Outcome(self._score(output, tree), output, tree)
+        return Outcome(self._score(output, tree), output, tree) if tree else None
 
     def _tree(
         self, output: int, gene: Gene, starts: Sequence[dict[int, float]], steps: int

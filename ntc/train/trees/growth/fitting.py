@@ -195,7 +195,7 @@ def _tangent(
         p = 1 / (1 + np.exp(np.clip(problem.offset - values, -15, 15)))
         residuals, curvatures = (problem.y - p) * row_weights, p * (1 - p) * row_weights
         sizes = np.abs(residuals)
-        count = LANES * max(1, count_blocks(np.count_nonzero(sizes > _SURE)))
+        count = LANES * max(1, count_blocks(int(np.count_nonzero(sizes > _SURE))))
         if count < 0.7 * len(values):
             rows = np.argpartition(sizes, -count)[-count:]
             blocks = to_blocks(problem.x[rows])

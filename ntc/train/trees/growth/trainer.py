@@ -1,7 +1,7 @@
 """Trains and scores a forest by fitting its trees in turn."""
 
 from collections.abc import Iterator, Sequence
-from math import comb, exp, inf, log, log1p, sqrt
+from math import comb, exp, fsum, inf, log, log1p, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +41,8 @@ class Rows(NamedTuple):
     y: np.ndarray
     """(outputs, rows), and one-hot for classes."""
     row_weights: np.ndarray
-    count: float
+    total: float
+    """Of the row weights."""
 
 
 class Summary(NamedTuple):
@@ -125,7 +126,7 @@ class ForestTrainer:
         units = self.price(settings) * (len(sources) - linear - 1)
         units += caution * 2 * log(inputs) * picks
         # Where many terms have proved real, the next is likelier to be real too.
-        knee = _KNEE / self.rows.count
+        knee = _KNEE / self.rows.total
         units = 2 * knee * (sqrt(1 + units / knee) - 1)
         # The whole linear model was chosen from no others. An exact fit needs no such guard.
         subset = linear if fitted.noise < _NEARLY_EXACT else log(comb(inputs, linear))
@@ -141,8 +142,8 @@ class ForestTrainer:
 
     def score(self, loss: float, trees: Sequence[Summary], rows: Rows | None = None) -> float:
         rows = rows or self.rows
-        optimism, price, overshoot = map(sum, zip(*trees, strict=True))
-        unseen, price = (loss + optimism) / rows.count, price / rows.count
+        optimism, price, overshoot = map(fsum, zip(*trees, strict=True))
+        unseen, price = (loss + optimism) / rows.total, price / rows.total
         if self.has_classes:
             # Near separation a term can gain less by chance, so its price falls with the loss.
             return (sqrt(unseen) + price / 2) ** 2 / 2
@@ -153,7 +154,7 @@ class ForestTrainer:
     def noise(self, loss: float, fitted: Fitted) -> float:
         """What a price of 1 comes to in the loss."""
         if self.has_classes:
-            return sqrt((loss + fitted.optimism) / self.rows.count)
+            return sqrt((loss + fitted.optimism) / self.rows.total)
         return fitted.noise
 
     def _fit(
@@ -184,7 +185,7 @@ class ForestTrainer:
                     weights[own], values[output] = fitted.weights, fitted.values
                     summaries.append(self.summary(settings, output, tree, fitted))
                 before, score = score, self.score(self.loss(values, rows), summaries, rows)
-                if abs(before - score) < score * tolerance / rows.count:
+                if abs(before - score) < score * tolerance / rows.total:
                     break
         given[program.weights["owner"]] = weights
         return Fit(score, given.tolist())

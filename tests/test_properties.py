@@ -121,7 +121,9 @@ def record_layer_shapes(module):
     for name, layer in module.named_modules():
         if re.search(r"channelnorm_\d+$", name):  # it works with the channels last
             layer.register_forward_hook(lambda _, x, y: shapes.append(tuple(y.mT.shape[1:])))
-        elif re.search(r"(conv|dense|batchnorm|attention|thresholds|ridge)_\d+$", name):
+        elif re.search(
+            r"(conv|dense|batchnorm|attention|thresholds|ridge|features|stumps)_\d+$", name
+        ):
             layer.register_forward_hook(lambda _, x, y: shapes.append(tuple(y.shape[1:])))
     return shapes
 

@@ -66,25 +66,34 @@ class Kept(nn.Module):
         self.kept = nn.Parameter(torch.randint(catalogue, (n,)) * 1.0, requires_grad=False)
         self.levels = nn.Parameter(torch.randn(n), requires_grad=False)
 
-def rocket_features(x, layer, dilations):
+class RocketFeatures(Kept):
     """For each kept filter, the samples of its stretch that pass its level, over the length."""
-    (channels, length), reach = x.shape[1:], 4 * dilations[-1]
-    row, stretch, kind = rocket_choices(layer.kept.long())
-    x = F.pad(x.new_tensor(rocket_sources(channels)) @ x, (reach, reach))
-    starts = torch.tensor([reach + (k - 4) * d for d in dilations for k in range(9)])
-    samples = (starts[:, None] + torch.arange(length)).flatten().to(x.device)
-    seen = x.index_select(2, samples).unflatten(2, (-1, length)).flatten(1, 2)
-    peaks = 9 * row + torch.tensor(rocket_peaks(), device=x.device).index_select(0, kind).T
-    a, b, c = (seen.index_select(1, each) for each in peaks)
-    y = 3 * (a + b + c) - seen.unflatten(1, (-1, 9)).sum(dim=2).index_select(1, row)
-    inside = x.new_tensor(rocket_stretches(length, dilations)).flatten(0, 1)
-    inside = inside.index_select(0, row % len(dilations) * {STRETCHES} + stretch)
-    above = (y - layer.levels[:, None]).clip(0.0, {RAMP})
-    return (above * inside).sum(dim=2) / ({RAMP} * length)
 
-def stumps(x, layer):
+    def __init__(self, n, catalogue, dilations):
+        super().__init__(n, catalogue)
+        self.dilations = dilations
+
+    def forward(self, x):
+        (channels, length), dilations = x.shape[1:], self.dilations
+        reach = 4 * dilations[-1]
+        row, stretch, kind = rocket_choices(self.kept.long())
+        x = F.pad(x.new_tensor(rocket_sources(channels)) @ x, (reach, reach))
+        starts = torch.tensor([reach + (k - 4) * d for d in dilations for k in range(9)])
+        samples = (starts[:, None] + torch.arange(length)).flatten().to(x.device)
+        seen = x.index_select(2, samples).unflatten(2, (-1, length)).flatten(1, 2)
+        peaks = torch.tensor(rocket_peaks(), device=x.device).index_select(0, kind)
+        a, b, c = (seen.index_select(1, 9 * row + peaks[:, k]) for k in range(3))
+        y = 3 * (a + b + c) - seen.unflatten(1, (-1, 9)).sum(dim=2).index_select(1, row)
+        inside = x.new_tensor(rocket_stretches(length, dilations)).flatten(0, 1)
+        inside = inside.index_select(0, row % len(dilations) * {STRETCHES} + stretch)
+        above = (y - self.levels[:, None]).clip(0.0, {RAMP})
+        return (above * inside).sum(dim=2) / ({RAMP} * length)
+
+class Stumps(Kept):
     """Whether each kept feature is above its level."""
-    return (x.index_select(1, layer.kept.long()) - layer.levels).clip(0.0, {RAMP}) / {RAMP}
+
+    def forward(self, x):
+        return (x.index_select(1, self.kept.long()) - self.levels).clip(0.0, {RAMP}) / {RAMP}
 '''
 )
 
@@ -200,13 +209,17 @@ def _filters_flops(incoming: Shape, n: int) -> int:
     return incoming[1] * (8 * n + min(n, _rows(incoming)) * 9 + 3 * (incoming[0] - 1))
 
 
+def _filters_layer(incoming: Shape, n: int) -> str:
+    size, dilations = catalogue_size(incoming), dilations_for(incoming[1])
+    return f"RocketFeatures($n, catalogue={size}, dilations={dilations})"
+
+
 def _filters_text(incoming: Shape, n: int) -> str:
     return f"rocket_features($x, $layer, dilations={dilations_for(incoming[1])})"
 
 
 _KEPT: dict[str, Any] = {
     "weights": lambda _, n: {"kept": Tensor((n,)), "levels": Tensor((n,))},
-    "layer": lambda incoming, n: f"Kept($n, catalogue={catalogue_size(incoming)})",
     "torch_helpers": TORCH_HELPERS,
     "numpy_helpers": NUMPY_HELPERS,
 }
@@ -217,7 +230,7 @@ ROCKET_FEATURES = define(
     (Parameter("n"),),
     _filters_shape,
     flops=_filters_flops,
-    torch=_filters_text,
+    layer=_filters_layer,
     numpy=_filters_text,
     scratch=lambda incoming, n: (n + 9 * _rows(incoming)) * incoming[1],
     from_inputs=_drawn_filters,
@@ -230,7 +243,7 @@ STUMPS = define(
     (Parameter("n"),),
     _stumps_shape,
     flops=lambda _, n: 4 * n,
-    torch="stumps($x, $layer)",
+    layer="Stumps($n, catalogue=$in_channels)",
     numpy="stumps($x, $layer)",
     from_inputs=_drawn_stumps,
     **_KEPT,

@@ -152,7 +152,7 @@ class CrossValidation:
         ordered = self.final.dataset.ordered
         found = pooled.assessed(task, ordered)
         found["bands"] = self._with_coverage(summary["bands"] or found["bands"])
-        summary.update(found)  # type: ignore[typeddict-item]
+        summary.update(found)
         folds = [each.summary for each in self._runs]
         names = FoldRow.__annotations__
         summary["folds"] = [cast(FoldRow, {name: own[name] for name in names}) for own in folds]

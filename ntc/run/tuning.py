@@ -41,7 +41,7 @@ from ntc.tasks.losses import LOSSES
 from ntc.tasks.metrics import Metrics
 from ntc.tasks.thresholds import class_weights_at_sensitivity, class_weights_for
 from ntc.train.trainer import Terms
-from ntc.train.tuning import Tuned
+from ntc.train.tuning.held_out import Tuned
 
 _OF_PREPARATION = ("scale", "forecast", "extrapolation", "guards")
 
@@ -149,11 +149,11 @@ def _tuned_model(
     prepared = dataset.prepare()
     terms = Terms(training.device, training.metric, seed=training.seed)
     if candidate.graph.is_tree:
-        from ntc.train.trees.tuning import tune_tree
+        from ntc.train.tuning.trees import tune_tree
 
         tuned = tune_tree(candidate, old.weights, prepared, terms)
     else:
-        from ntc.train.networks.tuning import gentler, tune_network
+        from ntc.train.tuning.networks import gentler, tune_network
 
         defaults = {n: value for n, value in gentler(candidate.settings).items() if n not in pins}
         settings = {**candidate.settings, **defaults}

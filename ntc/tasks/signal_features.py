@@ -47,7 +47,7 @@ def _of_signals(x: np.ndarray, levels: int) -> np.ndarray:
     spectrum = np.sqrt(abs(np.fft.rfft(x - x.mean(axis=-1, keepdims=True))))
     found = [_means(x, 4 ** (levels - 1))]
     for view in (x, steps, spectrum):
-        for count in 2 ** np.arange(levels):
+        for count in (2**level for level in range(levels)):
             starts, means = _starts(view.shape[-1], count), _means(view, count)
             found.append(np.sqrt(np.maximum(_means(view**2, count) - means**2, 0)))
             found.append(np.maximum.reduceat(view, starts, axis=-1))

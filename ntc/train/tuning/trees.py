@@ -16,7 +16,7 @@ from ntc.tasks.classification import softmax
 from ntc.train.evaluator import Evaluator
 from ntc.train.trainer import Terms
 from ntc.train.trees import evaluate
-from ntc.train.tuning import Tuned, held_out_folds, mean_loss
+from ntc.train.tuning.held_out import Tuned, held_out_folds, mean_loss
 
 FOLDS = 5
 MADE_UP_ROWS = 600
@@ -55,7 +55,7 @@ class _Tuner:
     def fit(self, rows: np.ndarray, pull: float, corrects: bool) -> Weights:
         parts = [(self.x[rows], self.y[rows], self.row_weights[rows])]
         if pull and len((made_up := self._made_up(rows, corrects))[0]):
-            parts.append((*made_up[:2], made_up[2] * pull / made_up[2].sum()))
+            parts.append((made_up[0], made_up[1], made_up[2] * pull / made_up[2].sum()))
         x, y, shares = map(np.concatenate, zip(*parts, strict=True))
         x, y = x.astype(np.float32), y.astype(self.y.dtype)
         shares = (shares / shares.mean()).astype(np.float32)

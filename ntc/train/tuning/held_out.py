@@ -1,4 +1,4 @@
-"""Fine-tuning: the held-out cases that choose how far to go from a stored model's weights."""
+"""The held-out cases that choose how far to go from a stored model's weights."""
 
 from typing import NamedTuple
 

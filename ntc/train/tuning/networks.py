@@ -16,7 +16,7 @@ from ntc.train.networks.fitting import Fitter
 from ntc.train.networks.members import descended, has_head, joined, members_of
 from ntc.train.networks.process import borrowed_torch, find_device
 from ntc.train.trainer import Terms
-from ntc.train.tuning import Tuned, held_out_folds, mean_loss
+from ntc.train.tuning.held_out import Tuned, held_out_folds, mean_loss
 
 FOLDS = 3
 SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)

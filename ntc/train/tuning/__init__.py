@@ -1,0 +1,1 @@
+"""Fine-tuning, which goes on from a stored model's weights."""

@@ -55,3 +55,7 @@ class LatestOnly:
 def _until_stopped(work: Callable[[], None]) -> None:
     with suppress(SystemExit):
         work()
+
+
+# Each thread has its own stack of frames, so it needs the room that `cli.main` makes for the first.
+_until_stopped.__code__ = _until_stopped.__code__.replace(co_stacksize=2**15)

@@ -1,6 +1,7 @@
 """The language server: the protocol's messages and positions, and nothing of the language."""
 
 import asyncio
+import sys
 import traceback
 from bisect import bisect_right
 from importlib.metadata import version
@@ -32,7 +33,9 @@ _checks = LatestOnly()
 
 def serve() -> None:
     lark_parser()  # built here, where no keystroke interrupts it
-    server.start_io()
+    # pygls closes the stream that it is given, and the command still flushes its own.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as output:
+        server.start_io(stdout=output)
 
 
 @server.feature(lsp.TEXT_DOCUMENT_DID_OPEN)

@@ -98,6 +98,7 @@ def editor(tmp_path_factory):
     editor.notify(client.exit, None)
     editor.wait(client.stop)
     editor.runner.close()
+    assert client._server.returncode == 0
 
 
 def test_diagnostics_follow_the_typing(editor):

@@ -3,21 +3,14 @@
 import re
 from pathlib import Path
 
+from ntc.editor.symbols import signature_of
 from ntc.ops import DIVIDE, OPERATORS, SUBTRACT
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "operators.md"
 
 
 def usage(operator):
-    if operator in (SUBTRACT, DIVIDE):
-        return f"x {operator.name} y"
-    forms = {None: "{0.name}", 0: "[{0.name}]"}
-    names = [
-        forms.get(p.default if p.kind != "flag" else "", "{0.name}={0.default}").format(p)
-        for p in operator.parameters
-    ]
-    arguments = "a, b, ..." if operator.merges else ", ".join(names)
-    return f"{operator.name}({arguments})" if arguments else operator.name
+    return f"x {operator.name} y" if operator in (SUBTRACT, DIVIDE) else signature_of(operator)
 
 
 def section_of(operator):

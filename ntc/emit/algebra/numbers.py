@@ -65,13 +65,17 @@ class Simple(NamedTuple):
     def value(self) -> float:
         return (self.top / self.bottom * pi**self.pis) ** (0.5 if self.is_root else 1)
 
+    @property
+    def is_fraction(self) -> bool:
+        return not (self.pis or self.is_root)
+
     def cost(self, role: str) -> float:
         """In nats. The roles are `exponent`, `factor` and `angle`."""
         if self == (1, 1, 0, False):
             return 0.0
         fraction = (1.7 if role == "exponent" else 2.5) * log(self.top * self.bottom)
         if role == "exponent":
-            return fraction + 20 * (bool(self.pis) or self.is_root)
+            return fraction + 20 * (not self.is_fraction)
         is_turn = role == "angle" and self.pis == 1
         return 1 + fraction + (0.5 if is_turn else 3) * abs(self.pis) + 4 * self.is_root
 
@@ -100,6 +104,11 @@ def simple_table(role: str) -> np.ndarray:
     """The positive simple values, and their costs."""
     tenths = [(each, TENTH) for each in TENTHS if role == "exponent"]
     return np.array([(each.value, each.cost(role)) for each in SIMPLE] + tenths).T
+
+
+def is_fraction(value: float) -> bool:
+    """Whether it is a simple one, to 13 digits."""
+    return bool((simple := as_simple(number(value))) and simple.is_fraction)
 
 
 def as_simple(a: Term) -> Simple | None:

@@ -46,7 +46,8 @@ class Printer:
         return [self._pieces[root].signed for root in roots]
 
     def piece(self, each: Term) -> Piece:
-        operands = [self._pieces[own] for own in each.args]
+        ordered = self.addends(each) if each.kind == "sum" else each.args
+        operands = [self._pieces[own] for own in ordered]
         if each.kind == "sum":
             first = next((at for at, own in enumerate(operands) if not own.is_negative), 0)
             text = operands.pop(first).signed
@@ -59,6 +60,9 @@ class Printer:
         if each.kind == "power":
             return self._power(*each.args)
         return self.call(each.kind, operands) if operands else self.leaf(each)
+
+    def addends(self, total: Term) -> Sequence[Term]:
+        return total.args
 
     def is_divisor(self, each: Term) -> bool:
         return each.kind == "power" and each.args[1].is_number and each.args[1].value < 0

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ntc.emit.algebra.numbers import as_simple, new_key
+from ntc.emit.algebra.numbers import is_fraction, new_key
 from ntc.emit.algebra.rules import Algebra
 from ntc.emit.algebra.terms import MINUS_ONE, ONE, Term, number, term
 from ntc.emit.evaluation import NUMBERS, apply, walk_tree
@@ -35,7 +35,7 @@ def read_tree(
 ) -> list[Term]:
     """A term for each output. The scalings' numbers count as weights.
 
-    With `holds_simple`, a weight that has exactly a simple value counts as rounded already.
+    With `holds_simple`, a weight that is exactly a simple fraction counts as rounded already.
     """
 
     def weight(value: float, *sources: int) -> Term:
@@ -49,7 +49,7 @@ def read_tree(
     leaves = {
         node: term("constant", value=float(value), key=at)
         if node in graph.constants
-        else number(value, 0 if holds_simple and as_simple(number(value)) else new_key(node))
+        else number(value, 0 if holds_simple and is_fraction(value) else new_key(node))
         for at, (node, value) in enumerate(graph.by_owner(weights).items())
     }
     reader, features = _Reader(algebra), [feature(at) for at in range(graph.shapes[0][0])]

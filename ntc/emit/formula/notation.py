@@ -45,6 +45,19 @@ def plain_name(feature: Feature, table: str) -> str:
     return str(Feature(name, feature.lag))
 
 
+def idle_letters(inputs: Sequence[Feature], outputs: Sequence[object]) -> set[Feature]:
+    """Those named `t`, `x` or `y` that may stand bare, as the notation has no use for the letter."""
+    targets = [each for each in outputs if isinstance(each, Feature)]
+    both = [*inputs, *targets]
+    if not outputs or any(each.lag is not None for each in both):
+        return set()
+    found = {each for each in both if each.name in ("t", "x", "y") and both.count(each) == 1}
+    for table, names in (("x", inputs), ("y", targets)):
+        if any(not is_bare(each.name) and each not in found for each in names):
+            found.discard(Feature(table))
+    return found
+
+
 def has_one_logit(graph: Graph, labels: Sequence[object]) -> bool:
     """Of two classes, where the first logit is the number 0. A formula leaves that out."""
     operator, _, arguments, _ = graph.rows[graph.operands[-1][0]]

@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from math import pi
 from typing import TYPE_CHECKING, Any
 
 from ntc.diagnostics import InputError
 from ntc.emit.algebra.numbers import as_simple
 from ntc.emit.algebra.printing import ATOM, POWER, PRODUCT, SUM, Piece, Printer, digits
+from ntc.emit.algebra.rules import split
 from ntc.emit.algebra.terms import Term, fold, in_order
 from ntc.emit.backend import ModelSpec
 from ntc.emit.formula.notation import (
     constant_names,
+    idle_letters,
     latex_name,
     latex_text,
     one_logit_remark,
@@ -69,11 +72,16 @@ class Formula:
             return []
         remarks = task_of(preparation).formula_remarks()
         remarks += [one_logit_remark(preparation.labels)] if self._has_one_logit else []
-        if preparation.input_bounds or preparation.target_bounds:
-            remarks.append("The model also holds values within bounds, as the exact formula shows.")
-        if preparation.forecast and preparation.forecast.non_negative:
-            remarks.insert(0, "The model raises a forecast below 0 to a floor of 0.")
-        return remarks
+        return self.omissions() + remarks
+
+    def omissions(self) -> list[str]:
+        """What the model does to a value, and this formula does not."""
+        found = []
+        if (own := self._preparation) and own.forecast and own.forecast.non_negative:
+            found.append("The model raises a forecast below 0 to a floor of 0.")
+        if own and (own.input_bounds or own.target_bounds):
+            found.append("The model also holds values within bounds, as the exact formula shows.")
+        return found
 
     def latex(self) -> str:
         lines, equations = [f"% {remark}" for remark in self.remarks()], self._equations(_Latex)
@@ -93,7 +101,9 @@ class Formula:
     def _equations(self, notation: type["_Text"]) -> list[tuple[str, str]]:
         terms = in_order(self._terms)
         constants = {t: self._constants[t.key] for t in terms if t.kind == "constant"}
-        printer = notation(self._features, constants)
+        inputs = [self._features[t.key] for t in terms if t.kind == "input" and self._features]
+        letters = idle_letters(inputs, self._outputs) if self._features else set()
+        printer = notation(self._features, constants, letters)
         sides = printer.write(self._terms)
         values = [
             (
@@ -107,18 +117,30 @@ class Formula:
 
 
 class _Text(Printer):
-    def __init__(self, features: Sequence[Feature], constants: dict[Term, str]) -> None:
+    def __init__(
+        self, features: Sequence[Feature], constants: dict[Term, str], letters: set[Feature]
+    ) -> None:
         super().__init__()
-        self.features, self.constants = features, constants
+        self.features, self.constants, self.letters = features, constants, letters
         if self.pi in (*constants.values(), *(each.name for each in features)):
             self.pi = digits(pi)
 
     def leaf(self, each: Term) -> Piece:
         if each.kind == "constant":
             return Piece(self.constants[each])
-        return Piece(
-            plain_name(self.features[each.key], "x") if self.features else f"x[{each.key}]"
-        )
+        if not self.features:
+            return Piece(f"x[{each.key}]")
+        feature = self.features[each.key]
+        return Piece(feature.name if feature in self.letters else plain_name(feature, "x"))
+
+    def addends(self, total: Term) -> Sequence[Term]:
+        """A polynomial in one input goes by its powers, from the end that has no minus."""
+        parts = {each: split(each) for each in total.args}
+        bases = {base for _, powers in parts.values() for base in powers}
+        if len(bases) > 1 or any(base.kind != "input" for base in bases):
+            return total.args
+        rising = sorted(parts, key=lambda each: sum(own.value for own in parts[each][1].values()))
+        return rising if parts[rising[-1]][0].value < 0 else rising[::-1]
 
     def decimal(self, value: float) -> Piece:
         return Piece(digits(value))
@@ -140,7 +162,7 @@ class _Text(Printer):
         return piece.text if piece.is_negative else f"-{self.within(piece, PRODUCT)}"
 
     def output(self, at: int, names: Sequence[object]) -> str:
-        return plain_output(at, names)
+        return str(names[at]) if names and names[at] in self.letters else plain_output(at, names)
 
 
 class _Latex(_Text):
@@ -206,6 +228,8 @@ def _is_small(each: Term) -> bool:
     if each.size > _LARGEST_EVALUATED:
         return False
     calls = [t for t in in_order([each]) if t.args and t.kind not in ("sum", "product", "power")]
+    if any(call.kind in ("sign", "nonzero") for call in calls):
+        return False
     is_nested = any(set(in_order(call.args)).intersection(calls) for call in calls)
     return not is_nested and all(call.size <= _LARGEST_CALL for call in calls)
 
@@ -231,10 +255,12 @@ def _in_sympy(each: Term, operands: list[Any], features: Sequence[Feature]) -> A
     if each.kind == "sigmoid":
         falling = sympy.exp(sympy.Mul(-1, first, evaluate=is_small), evaluate=is_small)
         return sympy.Pow(sympy.Add(1, falling, evaluate=is_small), -1, evaluate=is_small)
-    if each.kind == "sign":
-        return sympy.Piecewise((1, sympy.Ge(first, 0, evaluate=False)), (-1, True), evaluate=False)
-    if each.kind == "nonzero":
-        is_zero = sympy.Eq(first, 0, evaluate=False)
-        return sympy.Piecewise((operands[1], is_zero), (first, True), evaluate=False)
+    if each.kind in ("sign", "nonzero"):  # SymPy would rearrange a `Piecewise` within another
+        add, times = (partial(kind, evaluate=False) for kind in (sympy.Add, sympy.Mul))
+        sign = sympy.sign(first, evaluate=False)
+        if each.kind == "sign":
+            return sympy.sign(add(times(2, sign), 1), evaluate=False)
+        is_zero = add(1, times(-1, sympy.Pow(sign, 2, evaluate=False)))
+        return add(first, times(operands[1], is_zero))
     kind = {"abs": sympy.Abs, "min": sympy.Min}.get(each.kind, sympy.Max)
     return kind(*operands, *[0] * (each.kind == "relu"), evaluate=False)

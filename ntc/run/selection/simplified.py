@@ -18,6 +18,7 @@ from ntc.run.model import Model
 from ntc.run.selection.horizons import horizon_scores
 from ntc.run.selection.laws import as_law, unscaled
 from ntc.space import Candidate, Space
+from ntc.train.trees.laws.law import Law
 from ntc.train.trees.simplifying.simplifier import Described, Simplifier
 
 MOST_WEIGHTS, MOST_TERMS = 200, 2000
@@ -48,7 +49,25 @@ def simplified_front(
     ):
         return []
     scaled = evaluate_tree(law.graph, first.weights, first.preparation.input_scaling.apply(law.x))
-    whole = simplifier = Simplifier(law.settled(first.preparation.target_scaling.undo(scaled)))
+    settled = law.settled(first.preparation.target_scaling.undo(scaled))
+    found = _ranked(models, candidates, space, settled)
+    if found and law.loss.may_be_squared:  # a longer tree may have suited the other loss
+        best = found[0].model
+        scaled = evaluate_tree(best.graph, best.weights, law.x)
+        if not best.is_scaled and (other := law.settled(scaled)) is not settled:
+            again = _ranked(models, candidates, space, other)
+            found = again if again and again[0].total < found[0].total else found
+    front: list[Model] = []
+    for _, model in found:
+        if all((model.n_params, model.flops) < (each.n_params, each.flops) for each in front):
+            front.append(model)
+    return front
+
+
+def _ranked(
+    models: Sequence[Model], candidates: Sequence[Candidate], space: Space, law: Law
+) -> list[_Ranked]:
+    whole = simplifier = Simplifier(law)
     if len(law.x) > MOST_CASES:
         simplifier = Simplifier(whole.law.take(telling_cases(law.x, MOST_CASES)))
     found: list[_Ranked] = []
@@ -58,11 +77,7 @@ def simplified_front(
             found.append(ranked)
         elif not found:
             return []
-    front: list[Model] = []
-    for _, model in sorted(found, key=lambda each: each.total):
-        if all((model.n_params, model.flops) < (each.n_params, each.flops) for each in front):
-            front.append(model)
-    return front
+    return sorted(found, key=lambda each: each.total)
 
 
 def simplified_forecast(

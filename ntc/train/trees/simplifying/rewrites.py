@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ntc.emit.algebra.numbers import new_key
+from ntc.emit.algebra.numbers import is_fraction, new_key
 from ntc.emit.algebra.rules import Algebra, inside, is_plain, split
 from ntc.emit.algebra.terms import ONE, ZERO, Term, in_order, number, term
 
@@ -34,7 +34,8 @@ def _stand_ins(part: Term, algebra: Algebra) -> Iterator[Term]:
         sizes = abs(columns).max(axis=0)
         if np.isfinite(sizes).all() and sizes.all() and np.isfinite(values).all():
             factors = np.linalg.lstsq(columns / sizes, values)[0] / sizes
-            weights = (number(f, new_key(part.rank, at)) for at, f in enumerate(factors))
+            keys = (0 if is_fraction(f) else new_key(part.rank, at) for at, f in enumerate(factors))
+            weights = map(number, factors, keys)
             yield algebra.sum(map(algebra.product, zip(weights, terms, strict=True)))
 
     if part.kind == "sum":
@@ -53,16 +54,21 @@ def _stand_ins(part: Term, algebra: Algebra) -> Iterator[Term]:
     if part.kind not in ("sum", "product") and not (part.kind == "power" and first.kind != "sum"):
         yield from line(first)
         yield from line(ONE, first)
+    if len(inputs := _inputs(part)) == 1 and len(np.unique(algebra.values(inputs[0]))) == 2:
+        yield from line(ONE, *inputs)  # as any function of a category is
     if part.kind == "cos":
         yield from line(ONE, algebra.power(first, number(2)))
     if (powers := _as_powers(part, algebra)) is not ZERO:
         yield from line(powers)
 
 
+def _inputs(part: Term) -> list[Term]:
+    return [each for each in in_order([part]) if each.kind == "input"]
+
+
 def _as_powers(part: Term, algebra: Algebra) -> Term:
     """The product of powers of its inputs that is nearest to it, in proportion."""
-    values = algebra.values(part)
-    inputs = [each for each in in_order([part]) if each.kind == "input"]
+    values, inputs = algebra.values(part), _inputs(part)
     logs = np.log(abs(np.column_stack([values, *map(algebra.values, inputs)])))
     if not np.isfinite(logs).all():
         return ZERO

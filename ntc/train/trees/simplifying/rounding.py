@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ntc.emit.algebra.factoring import ADDEND, INPUT, MINUS
-from ntc.emit.algebra.numbers import simple_table
+from ntc.emit.algebra.numbers import SIMPLE, simple_table
 from ntc.emit.algebra.rules import split
 from ntc.emit.algebra.terms import Term, number
 from ntc.train.trees.simplifying.fitting import Tape
@@ -20,6 +20,8 @@ _TIE, _FAR_TIE = 2.0, 9.0  # nats: between weights that stand alike, and between
 _RATIOS = 1.0, 2.0, 0.5
 _PLAIN = 0.0, 0.5, 1.0, 2.0, 3.0, pi, 2 * pi
 _ROUGH = 0.02  # a standard error, as a share of the weight
+_SHARP = 0.01  # likewise: a π or a root claims more than a rougher factor can show
+_IS_FRACTION = np.array([each.is_fraction for each in SIMPLE])
 _FARTHEST = 5.0  # standard errors
 
 
@@ -128,6 +130,8 @@ class Posterior:
         gains = self._saving(at, error) - costs - np.square((values - mean) / error) / 2
         if error > _ROUGH * max(abs(mean), 1.0 * is_exponent) and not doubtful:
             gains[~np.isin(abs(values), _PLAIN)] = -np.inf
+        if error > _SHARP * abs(mean) and self.roles[at] == "factor":
+            gains[:-1][~_IS_FRACTION] = -np.inf
         value = float(values[best := np.argmax(gains)])
         is_refused = (self.tape.weights[at].key, value) in refused
         return -1.0 if is_refused else float(np.nan_to_num(gains[best])), Step(at, value)

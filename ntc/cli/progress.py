@@ -8,6 +8,7 @@ from rich import progress as bars
 from rich.console import Console
 
 from ntc.cli.output import say
+from ntc.diagnostics import counted
 from ntc.run.runner import OnProgress, Progress
 
 LOG_SECONDS = 10
@@ -39,4 +40,4 @@ def _describe(progress: Progress) -> str:
         return f"{stage}Final training of the best one"
     counts, best = progress.counts, progress.best
     text = f"{stage}generation {counts.generations + 1}, {counts.evaluations:,} tried"
-    return text + (f", best {best.score:.4g} with {best.params:,} params" if best else "")
+    return text + (f", best {best.score:.4g} with {counted(best.params, 'param')}" if best else "")

@@ -32,7 +32,7 @@ def run_lines(run: Run, options: Sequence[str] = ()) -> list[str]:
             *([f"Its loss is `{summary['loss']}`."] if "loss" in summary else []),
             *([footprint_line(summary["ram"], summary["flash"])] if "ram" in summary else []),
         ],
-        _formula_lines(summary),
+        _formula_lines(run),
         _constant_lines(summary.get("constants", [])),
         _importance_lines(summary.get("importances", {})),
         score_lines(summary, heading, run.record.training.metric)
@@ -125,11 +125,13 @@ def _importance_lines(importances: dict[str, float]) -> list[str]:
     return [f"The inputs by importance: {', '.join(first)}{more}."] if first[1:] else []
 
 
-def _formula_lines(summary: dict[str, Any]) -> list[str]:
+def _formula_lines(run: Run) -> list[str]:
     """Constants have a table of their own."""
+    summary = run.summary
     lines = summary.get("formula", "").splitlines()[len(summary.get("constants", [])) :]
-    is_short = 0 < sum(map(len, lines)) <= LONGEST_FORMULA
-    return ["Formula, rounded:", *(f"  {line}" for line in lines)] if is_short else []
+    if not 0 < sum(map(len, lines)) <= LONGEST_FORMULA:
+        return []
+    return ["Formula, rounded:", *(f"  {line}" for line in lines), *run.model.formula.omissions()]
 
 
 def _constant_lines(constants: list[dict[str, Any]]) -> list[str]:

@@ -80,10 +80,11 @@ def _refuse_too_few(reading: Reading, share: float, options: DataOptions | None)
     if options and options.folds and reading.parts is None:
         share = TESTED_IN_TIME if reading.ordered else 1 / options.folds
     spare = len(reading.cases) if reading.parts is None else int((reading.parts != "test").sum())
-    if (spare := spare - round(share * spare)) < least:
+    if (left := spare - round(share * spare)) < least:
+        remedy = f". --test 0 trains on all {spare}" if options and spare >= least else ""
         raise InputError(
-            f"too few rows: {counted(spare, 'case')} would be left to train on, and at least "
-            f"{least} are needed"
+            f"too few rows: {counted(left, 'case')} would be left to train on, and at least "
+            f"{least} are needed{'' if options and options.folds else remedy}"
         )
 
 

@@ -10,6 +10,7 @@ from ntc.data.loading import load_dataset
 from ntc.data.options import DataOptions, as_list
 from ntc.diagnostics import InputError
 from ntc.grammar import Grammar, format_grammar, parse_grammar
+from ntc.grammar.expressions import Literal
 from ntc.run.cross_validation import CrossValidation
 from ntc.run.positive import with_positive
 from ntc.run.run import Run, open_run
@@ -28,6 +29,7 @@ from ntc.run.store.record import DataRecord, Record
 from ntc.space import Space
 from ntc.space.assumptions import cycles_used, features_named, reads_covariates, summaries_used
 from ntc.space.survey import check_space
+from ntc.tasks.metrics import METRICS
 
 
 def start(
@@ -64,6 +66,8 @@ def start(
     read_at = perf_counter()
     training.check_against(dataset.preparation.labels, dataset.preparation.multi_label)
     dataset = with_positive(dataset, training)
+    if training.metric and METRICS[training.metric].loss == "squared":
+        grammar, architecture = _squared(grammar), architecture and _squared(architecture)
     space = Space(grammar, dataset.signature)
     for diagnostic in check_space(space):
         logging.getLogger("ntc").warning(diagnostic.render())
@@ -84,6 +88,15 @@ def start(
         return _run(runner, architecture, data, budget)
     with folder.created(record, text):
         return _run(runner, architecture, data, budget)
+
+
+def _squared(grammar: Grammar) -> Grammar:
+    """With `loss = auto` decided."""
+    loss = grammar.settings.get("loss")
+    if not (loss and isinstance(loss.body, Literal) and loss.body.value == "auto"):
+        return grammar
+    decided = replace(loss, body=replace(loss.body, value="squared"))
+    return replace(grammar, settings={**grammar.settings, "loss": decided})
 
 
 def resume(folder: Folder, data: "Data | None", options: dict[str, Any], caller: Caller) -> Run:

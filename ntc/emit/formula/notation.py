@@ -46,7 +46,7 @@ def plain_name(feature: Feature, table: str) -> str:
 
 
 def idle_letters(inputs: Sequence[Feature], outputs: Sequence[object]) -> set[Feature]:
-    """Those named `t`, `x` or `y` that may stand bare, as the notation has no use for the letter."""
+    """Those named `t`, `x` or `y` that may stand bare, as the notation does not use the letter."""
     targets = [each for each in outputs if isinstance(each, Feature)]
     both = [*inputs, *targets]
     if not outputs or any(each.lag is not None for each in both):

@@ -19,10 +19,11 @@ MOST_CASES = 1 << 16
 
 
 def with_formulas(
-    models: Sequence[Model], graphs: Sequence[Graph], dataset: Dataset
+    models: Sequence[Model], graphs: Sequence[Graph], dataset: Dataset, are_laws: bool = False
 ) -> list[Model]:
     wanted = [at for at, graph in enumerate(graphs) if graph.is_tree and graph.size <= MOST_NODES]
-    wanted = [at for at in wanted if not at or graphs[at].params <= MOST_WEIGHTS_IN_FRONT]
+    if not are_laws:
+        wanted = [at for at in wanted if not at or graphs[at].params <= MOST_WEIGHTS_IN_FRONT]
     if not wanted:
         return list(models)
     parts = [part.thinned(MOST_CASES) for part in dataset.fitted if len(part)]

@@ -128,7 +128,9 @@ class Selection:
 
     def with_formulas(self, models: list[Model]) -> list[Model]:
         graphs = [self._graphs.get(model.architecture) or model.graph for model in models]
-        return with_formulas(models, graphs, self.dataset)
+        settings = (each.settings for each in self._candidates.values())
+        are_laws = any(setting(each, "simplify") == "on" for each in settings)
+        return with_formulas(models, graphs, self.dataset, are_laws)
 
     def finishing_seconds(self, best: Trial, training_seconds: float) -> float:
         """About how long `final_models` takes. A tree is quick enough to try."""

@@ -54,6 +54,8 @@ def formula(graph, weights, x=POSITIVE, noise=0.0, names="abc", **scalings):
         ("x[0] * log(x[1]) - x[0] * log(x[2])", [], "a*log(b/c)"),
         ("sin(1.5707963267948966 - 6.283185307179586 * x[0])", [], "cos(2*pi*a)"),
         ("exp(w * x[0]) * exp(w * x[0] + w)", [-1.5, -0.2, 0], "exp(-1.7*a)"),
+        ("x[0] - 5 - 3 * x[0]^2 + 2 * x[0]^3", [], "2*a**3 - 3*a**2 + a - 5"),
+        ("12 * x[0] - w * x[0]^2 + w", [4.905, 1.7], "1.7 + 12*a - 4.905*a**2"),
         ("x[0]^(w * x[1]) * w", [1.7, 8.99e9], "8.99e9*a**(1.7*b)"),
     ],
 )
@@ -105,6 +107,20 @@ def test_names_stay_text():
         r"y = \frac{2 \, \pi \, \text{\_\_import\_\_('os')} \, \text{pi}}{k_{B}}",
     ]
     assert str(found[2]) == """y = 2*3.141592653589793*x["__import__('os')"]*pi/k_B"""
+
+
+def test_t_x_and_y_stand_bare_unless_the_notation_needs_them():
+    text = "x[0] * x[1] / x[2]"
+    assert str(formula(text, [], names="xtc")) == "y = x*t/c"
+    assert str(formula(text, [], names=["x", "t", "k=lead"])) == 'y = x["x"]*t/x["k=lead"]'
+    assert str(formula(text, [], names="xty")) == 'y = x["x"]*t/x["y"]'
+
+
+def test_sympy_keeps_a_guard_within_a_guard():
+    x = np.random.default_rng(0).integers(-1, 3, (60, 3)).astype(float)
+    graph = tree("start = log(x[0]^-0.5 * (x[1] - x[0])) + threshold(x[2])")
+    found = sympy.lambdify(sympy.symbols("a b c"), formula(graph, [], x).sympy(), "numpy")(*x.T)
+    np.testing.assert_allclose(found, evaluate_tree(graph, [], x)[:, 0], atol=1e-9)
 
 
 def test_latex_sets_indices_and_powers_as_a_paper_does():

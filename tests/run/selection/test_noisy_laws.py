@@ -6,6 +6,7 @@ import pytest
 import sympy
 
 import ntc
+from ntc.diagnostics import InputError
 
 ROWS = 300
 
@@ -54,3 +55,27 @@ def test_a_quotient_holds_far_outside_the_data():
     run = ntc.search_grammar("symbolic", data, target="y", evaluations=300)
     assert run.model.predict([[1, 1e-6, 1e-6]]) == pytest.approx([2e12 * np.pi], rel=1e-4)
     assert not run.model.sympy().atoms(sympy.Function, sympy.Add)
+
+
+def test_keplers_eight_planets():
+    planets = pd.DataFrame(
+        {
+            "a": [0.387, 0.723, 1, 1.524, 5.203, 9.537, 19.19, 30.07],
+            "T": [0.241, 0.615, 1, 1.881, 11.86, 29.46, 84.01, 164.8],
+        }
+    )
+    with pytest.raises(InputError, match="--test 0 trains on all 8"):
+        ntc.search_grammar("symbolic", planets)
+    # The longer tree fits the outer planets so well that the squared error is likelier for it.
+    grammar = "start = w * x[0]^w + w * x[0] + w train loss = auto train simplify = on"
+    assert str(ntc.train_architecture(grammar, planets, test=0).model.formula) == "T = a**1.5"
+
+
+def test_a_squared_metric_decides_the_loss():
+    data, grammar = (
+        table(lambda m: 70 * m, 0.1, m=(0.01, 5e3)),
+        "start = w * x[0] train loss = auto",
+    )
+    runs = [ntc.train_architecture(grammar, data, test=0, metric=each) for each in (None, "rmse")]
+    assert [run.summary["loss"] for run in runs] == ["relative", "squared"]
+    assert runs[1].model.weights == pytest.approx([data.m @ data.y / (data.m @ data.m)])

@@ -10,7 +10,7 @@ import sympy
 import ntc
 from ntc.cli.summary import run_lines
 from ntc.diagnostics import InputError
-from ntc.run.selection import simplified
+from ntc.run.selection import formulas, simplified
 
 GRAMMAR = """
     start = term | term + term | term + w
@@ -96,3 +96,17 @@ def test_a_network_has_no_formula(gas):
     layer = {"weight": np.ones((1, 4)), "bias": np.ones(1)}
     with pytest.raises(InputError, match="so it has no formula"):
         ntc.Model("start = dense(1)", [layer], preparation).sympy()
+
+
+def test_every_law_of_the_front_has_its_formula(gas, monkeypatch, tmp_path):
+    monkeypatch.setattr(formulas, "MOST_WEIGHTS_IN_FRONT", -1)
+    run = ntc.search_grammar("symbolic", gas, tmp_path / "run", evaluations=40, jobs=1)
+    assert len(run.summary["front"]) > 1
+    assert all("formula" in each for each in run.summary["front"])
+    with pytest.raises(InputError, match="a simplified model may lie outside its grammar"):
+        ntc.search_grammar("symbolic", gas, start=run.model.architecture)
+
+
+def test_the_summary_says_what_the_formula_leaves_out(gas):
+    run = ntc.train_architecture("start = w * x[0] + w train loss = poisson", gas)
+    assert any("holds values within bounds" in line for line in run_lines(run))

@@ -89,3 +89,14 @@ def test_the_loss_and_the_row_weights_count():
     for option in ({"loss": "huber"}, {"row_weights": np.where(is_wild, 1e-12, 1)}):
         found = simplified("start = w * m + w", [8.314, 1, 1, -1, 0], **law, **option)
         assert found == ("w*a*b/c", pytest.approx([8.314], rel=1e-3))
+
+
+def test_only_a_sharp_factor_becomes_pi():
+    assert simplified("start = w * x[0]", [np.pi], 0.01)[0] == "3.141592653589793*a"
+    assert "3.14" not in simplified("start = w * x[0]", [np.pi], 0.3, POSITIVE[:100])[0]
+
+
+def test_a_function_of_a_category_becomes_a_line():
+    x = np.column_stack([POSITIVE[:, :2], POSITIVE[:, 2] > 3])
+    found = simplified("start = x[0] * exp(w * x[2])", [np.log(8.31)], x=x)
+    assert found == ("a*(w*c + 1)", pytest.approx([7.31]))

@@ -41,6 +41,11 @@ _TERM = _record("base source exponent is_odd", "power size")
 _ROLE = _record("kind node uses is_named stays_zero column partner", "low high shift")
 
 
+_KIND, _START, _STOP, _FUNCTION, _COEFFICIENT, _IS_OUTER, _IS_ARGUMENT = range(7)
+_OWNER, _USES, _IS_NAMED, _STAYS_ZERO, _BOUNDS = 1, 2, 3, 4, slice(7, 9)
+"""Places in a node and in a role, which are lists while they are built, for speed."""
+
+
 class Form(NamedTuple):
     nodes: np.ndarray
     """Operands come first, and the output last. A product is `scale` times its terms, and may have
@@ -86,7 +91,7 @@ class _Builder:
                 made = self.add(
                     IS_FUNCTION, _operands(map(self.value, operands)), code_of(operator)
                 )
-                self.nodes[self.value(operands[0])][6] = True
+                self.nodes[self.value(operands[0])][_IS_ARGUMENT] = True
             else:
                 made = self.product(node, 1.0)
             self.made[node] = made
@@ -142,12 +147,14 @@ class _Builder:
         for base, source, exponent, is_odd, power, _ in terms:
             if exponent != NONE:
                 role = self.roles[exponent]
-                role[:3] = FEATURE_EXPONENT if base == OF_FEATURE else EXPONENT, made, role[2] + 1
-                role[4] = base == OF_FEATURE and self.columns.has_zeros[source]
+                role[_KIND] = FEATURE_EXPONENT if base == OF_FEATURE else EXPONENT
+                role[_OWNER], role[_USES] = made, role[_USES] + 1
+                role[_STAYS_ZERO] = base == OF_FEATURE and self.columns.has_zeros[source]
             if base == OF_WEIGHT:
-                self.roles[source][1:3] = made, self.roles[source][2] + 1
+                role = self.roles[source]
+                role[_OWNER], role[_USES] = made, role[_USES] + 1
                 if power == 1 and is_odd:
-                    self.nodes[made][4] = source
+                    self.nodes[made][_COEFFICIENT] = source
         return made
 
     def merged(self, terms: list[Any]) -> list[Any]:
@@ -192,14 +199,14 @@ def form_of(graph: Graph, columns: Columns) -> tuple[Form, np.ndarray]:
     builder = _Builder(graph, columns)
     nodes, roles = builder.nodes, builder.roles
     root = nodes[builder.value(graph.operands[-1][0])]
-    root[5] = root[0] == IS_PRODUCT
-    for term in builder.terms[root[1] : root[2]] if root[0] == IS_SUM else ():
-        nodes[term[1]][5] = True
+    root[_IS_OUTER] = root[_KIND] == IS_PRODUCT
+    for _, source, *_ in builder.terms[root[_START] : root[_STOP]] if root[_KIND] == IS_SUM else ():
+        nodes[source][_IS_OUTER] = True
     for at, constant in graph.named_weights.items() if graph.constants else ():
-        roles[at][3], roles[at][7:9] = True, (constant.min, constant.max)
+        roles[at][_IS_NAMED], roles[at][_BOUNDS] = True, (constant.min, constant.max)
     for node in nodes:
-        if node[4] != NONE and roles[node[4]][2] > 1:
-            node[4] = NONE
+        if node[_COEFFICIENT] != NONE and roles[node[_COEFFICIENT]][_USES] > 1:
+            node[_COEFFICIENT] = NONE
     form = Form(
         np.array([*map(tuple, nodes)], _NODE),
         np.array(builder.terms, _TERM),

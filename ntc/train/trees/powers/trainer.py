@@ -37,11 +37,13 @@ from ntc.train.trees.powers.rounding import Prices
 
 FEW_ROWS, MORE_ROWS, MOST_ROWS = 128, 1024, 16384
 STARTS, ARGUMENT_PARTS, MOST_STARTS = 8, 2, 60
+"""For each product with fresh weights. One under a function counts as so many more."""
 EXACT, ROUNDING = 1e-11, 1e-13
 """Errors count as none below these shares of the targets' variance, and of their square."""
 MOST_EXPONENTS = 40
 """On a wide table, only about so many of a candidate's exponents may leave zero."""
 NOISY = 0.25
+"""Errors are mostly noise where the signs of neighbours' errors correlate less than this."""
 DARING_SHARE, PLAIN_SHARE, REDRAWN_SHARE = 0.5, 0.4, 0.85
 """Of the candidates: those that round by chance,
 those that begin with plain errors, and of those without fresh weights, those that get some."""
@@ -69,9 +71,8 @@ class LawTrainer:
         logarithms = np.ma.log(abs(x))
         sizes, spreads = logarithms.mean(axis=0).filled(0), logarithms.std(axis=0).filled(0)
         self._breadth = float(np.clip(spreads.max() - 0.5, 0, 4))
-        self._columns = Columns(
-            *(each.tolist() for each in (sizes, (x == 0).any(0), (x < 0).any(0)))
-        )
+        has_zeros, has_negatives = np.array([(x == 0).any(0), (x < 0).any(0)])
+        self._columns = Columns(sizes.tolist(), has_zeros.tolist(), has_negatives.tolist())
         features = np.stack([(logarithms - sizes).filled(LOG_OF_ZERO), np.copysign(1, x)], axis=2)
         features = features.reshape(len(x), -1)
 
@@ -190,7 +191,7 @@ class LawTrainer:
 def _refresh(form: Form, weights: np.ndarray, chance: Random) -> None:
     """Choose the weights that are drawn anew, and those that stay zero."""
     roles = form.roles
-    if len(weights) > MOST_EXPONENTS:
+    if len(weights) > MOST_EXPONENTS:  # unlike a 1 in `stays_zero`, a 2 allows negative starts
         is_exponent = roles["kind"] == FEATURE_EXPONENT
         draws = np.random.default_rng(chance.getrandbits(32)).random(len(weights))
         is_left = is_exponent & (draws * is_exponent.sum() > MOST_EXPONENTS)

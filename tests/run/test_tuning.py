@@ -45,6 +45,18 @@ def test_a_tuned_tree_beats_the_stored_one_and_one_from_scratch(stored, tmp_path
         ntc.resume_run(tuned.path, evaluations=5)
 
 
+def test_a_law_on_raw_values_goes_on_from_its_weights():
+    def pendulums(factor, rows):
+        chance = np.random.default_rng(rows)
+        length = chance.uniform(20, 900, rows)
+        return pd.DataFrame(
+            {"x": length, "y": factor * length**0.45 + chance.normal(size=rows) / 9}
+        )
+
+    run = ntc.train_architecture("start = w * x[0]^w\ntrain fit = law", pendulums(2, 200))
+    assert ntc.fine_tune(run, pendulums(3, 24)).model.weights == pytest.approx([3, 0.45], rel=0.03)
+
+
 def test_cases_that_the_stored_run_trained_on_are_never_scored(stored):
     tuned = ntc.fine_tune(stored, site(400, 0), seed=1)
     assert tuned.summary["cases"] < 45  # a quarter of a quarter is expected

@@ -43,6 +43,8 @@ class _Tuner:
     def __init__(self, tree: Candidate, stored: Weights, prepared: Prepared, terms: Terms) -> None:
         # The trainer's own ridge would pull towards zero, and away from the stored weights.
         settings = {"steps": STEPS, **tree.settings, "score": "training"}
+        if settings.get("fit") == "law":  # which would start afresh, and round the weights
+            del settings["fit"]
         self.tree = tree._replace(settings=settings, inherited=list(stored))
         self.stored, self.prepared, self.terms = stored, prepared, terms
         self.x, self.y = np.concatenate([prepared.train.x, prepared.valid.x]), prepared.targets
@@ -60,12 +62,15 @@ class _Tuner:
         x, y = x.astype(np.float32), y.astype(self.y.dtype)
         shares = (shares / shares.mean()).astype(np.float32)
         both = Prepared(self.prepared.preparation, Part(x, y, shares), Part(x[:0], y[:0]))
-        evaluator = Evaluator({scale_of(self.tree.settings, is_tree=True): both}, self.terms)
-        fit = evaluator(self.tree, self.terms.seed)
-        if not fit.score < np.inf:
+        scale, seed = scale_of(self.tree.settings, is_tree=True), self.terms.seed
+        evaluator = Evaluator({scale: both}, self.terms)
+        # A candidate's training is quicker, but on raw values it discards weights that look odd.
+        if scale == "none":
+            return evaluator.finish(self.tree, self.stored, seed)
+        if not (fit := evaluator(self.tree, seed)).score < np.inf:
             return self.stored
         is_last = len(rows) == len(self.x)
-        return evaluator.finish(self.tree, fit.weights, self.terms.seed) if is_last else fit.weights
+        return evaluator.finish(self.tree, fit.weights, seed) if is_last else fit.weights
 
     @np.errstate(all="ignore")
     def _made_up(self, rows: np.ndarray, corrects: bool) -> tuple[np.ndarray, ...]:

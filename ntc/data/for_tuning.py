@@ -1,4 +1,4 @@
-"""New data for a stored model. Its encoding and scaling stay, and its limits only widen."""
+"""New data for a stored model. Its encoding and scaling stay, and a table's bounds widen."""
 
 from dataclasses import replace
 

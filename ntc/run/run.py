@@ -81,6 +81,8 @@ class Run:
             return self.model.refitted
         if self.status != "finished":
             raise InputError(f"the refit comes last: finish the run with `ntc resume {self.path}`")
+        if self.summary["parts"]["test"] and "tuned_from" in self.summary:
+            raise InputError("a fine-tuned forecast is not refitted: fine-tune it with --test 0")
         if self.summary["parts"]["test"]:
             raise InputError("the refit ran out of memory: train on all rows with --test 0")
         return self.model  # no row was held out

@@ -42,7 +42,7 @@ def rocket_peaks():
 def rocket_stretches(length, dilations):
     """For each dilation, 1 at the samples of the whole, the unpadded part and three halves."""
     inside, half = np.zeros((len(dilations), {STRETCHES}, length)), (length + 1) // 2
-    for rows, dilation in zip(inside, dilations):
+    for rows, dilation in zip(inside, dilations, strict=True):
         edge = min(4 * dilation, (length - 1) // 2)
         rows[0] = rows[1, edge : length - edge] = 1.0
         for k in range(3):

@@ -23,16 +23,19 @@ def per_axis(value, x):
 def windows(x, size, before, stride=1, dilation=1, fill=0.0):
     """A view by case, channel, place in a sliding window, and position of that window."""
     size, before, stride = per_axis(size, x), per_axis(before, x), per_axis(stride, x)
-    steps = [-(-n // step) for n, step in zip(x.shape[2:], stride)]
-    extent = [(n - 1) * step + dilation * (k - 1) + 1 for n, step, k in zip(steps, stride, size)]
-    x = x[(..., *[slice(max(-n, 0), end - n) for n, end in zip(before, extent)])]
+    steps, extent, read, inner = [], [], [], []
+    for length, k, n, step in zip(x.shape[2:], size, before, stride, strict=True):
+        steps.append(-(-length // step))
+        extent.append((steps[-1] - 1) * step + dilation * (k - 1) + 1)
+        read.append(slice(max(-n, 0), extent[-1] - n))
+        inner.append(slice(max(n, 0), max(n + length, 0)))
+    x = x[(..., *read)]
     if x.shape[2:] != tuple(extent):
-        inner = [slice(max(n, 0), max(n, 0) + own) for n, own in zip(before, x.shape[2:])]
         x, values = np.full((*x.shape[:2], *extent), fill), x
         x[(..., *inner)] = values
     x = np.ascontiguousarray(x)
     within = [dilation * each for each in x.strides[2:]]
-    between = [step * each for step, each in zip(stride, x.strides[2:])]
+    between = [step * each for step, each in zip(stride, x.strides[2:], strict=True)]
     shape = (*x.shape[:2], *size, *steps)
     return np.ndarray(shape, x.dtype, x, 0, (*x.strides[:2], *within, *between))
 '''

@@ -24,13 +24,16 @@ SUMMARIES = {
     "smoothed_forecast": _SMOOTHING,
     "log_forecast": _SMOOTHING,
     "autoregression": DataParameters({"order": "order"}),
+    "autoregression_lead": DataParameters({"order": "order"}),
     "season": DataParameters({"number": "count"}),
     **dict.fromkeys(("median_drift", "last_season", "fitted_gain"), DataParameters({})),
-    "steps_ahead": DataParameters({}),
+    **dict.fromkeys(("input_effect", "steps_ahead"), DataParameters({})),
 }
 """The blocks of a direct forecast. Each is a feature that its preparation works out."""
 STEPS_AHEAD = "steps_ahead()"
 """The one feature that every direct forecast has."""
+INPUT_EFFECT = "input_effect()"
+"""Where a grammar has it, the other blocks see the past without it."""
 
 
 def summary_name(block: str, arguments: Iterable[float]) -> str:

@@ -2,20 +2,23 @@
 
 import inspect
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from ntc.ir import Feature
-from ntc.ops.data_blocks import PHASES, is_summary
+from ntc.ops.data_blocks import INPUT_EFFECT, PHASES, is_summary
 from ntc.prepare.preparation import Preparation
 from ntc.prepare.source import Source
-from ntc.prepare.steps import history
+from ntc.prepare.steps import history, past_regressions
 from ntc.prepare.steps.cleaning import CARRY
 
 
 @cache
-def _history_source() -> list[str]:
-    parts = history.mean_known, history.seasonal_pattern, history.smooth, history.History
+def _history_source(has_effects: bool) -> list[str]:
+    parts: list[Any] = [past_regressions.mean_known, past_regressions.autoregress]
+    parts += [past_regressions.input_effects] * has_effects
+    parts += [history.seasonal_pattern, history.smooth, history.History]
     return [CARRY, *(inspect.getsource(each).rstrip() for each in parts)]
 
 
@@ -25,14 +28,32 @@ def write_inputs(source: Source, preparation: Preparation) -> None:
     assert forecast is not None
     places = {feature: at for at, feature in enumerate(preparation.encoded)}
     target, features = preparation.targets[0], preparation.signature.features
-    start = places[Feature(target, 1)]
-    source.functions += _history_source()
+    others = [each.name for each in features if each.lag == 1 and each.name != target]
+    has_effects = bool(others) and Feature(INPUT_EFFECT, 0) in features
+    source.functions += _history_source(has_effects)
+
+    def past(name: str) -> str:
+        start = places[Feature(name, 1)]
+        return f"x[:, {start}:{start + len(forecast.window)}][:, ::-1]"
+
+    def ahead(name: str) -> str:
+        at, stride = places[Feature(name, 0)], _stride(places, name)
+        return f"x[:, {at}:{at + stride * forecast.horizon}{f':{stride}' * (stride > 1)}]"
+
+    def whole(name: str) -> str:
+        return f"np.hstack([{past(name)}, {ahead(name)}])" if name in forecast.known else past(name)
+
     fill = next(column.fill for column in preparation.inputs if column.name == target)
     body = [
-        f"values = carry_forward(x[:, {start}:{start + len(forecast.window)}][:, ::-1])",
+        f"values = carry_forward({past(target)})",
         f"values[np.isnan(values[:, -1]), -1] = {fill!r}",
-        f"return History(values, {list(forecast.periods)}, {forecast.horizon})",
     ]
+    if has_effects:
+        period = forecast.periods[0] if forecast.periods else 1
+        body += ["columns = [", *(f"    carry_forward({whole(name)})," for name in others), "]"]
+        body.append(f"effects = input_effects(values, columns, {period}, {forecast.horizon})")
+    effects = ", effects" * has_effects
+    body.append(f"return History(values, {list(forecast.periods)}, {forecast.horizon}{effects})")
     source.function("history_of(x)", "The target's past in each case.", body)
 
     def value(feature: Feature) -> str:
@@ -41,10 +62,7 @@ def write_inputs(source: Source, preparation: Preparation) -> None:
             return f"past.lag({lag})"
         if lag == 0 and is_summary(name):
             return f"past.{name}"
-        at = places[feature]
-        own = f"x[:, {at}:{at + (1 if lag else forecast.horizon)}]"
-        if lag == 0 and (stride := _stride(places, name)) > 1:
-            own = f"x[:, {at}:{at + stride * forecast.horizon}:{stride}]"
+        own = f"x[:, {places[feature]}:{places[feature] + 1}]" if lag else ahead(name)
         if (newest := places.get(Feature(name, 1))) is None:  # a phase or a category
             return own
         return f"{own} - mean_known(x[:, {newest}:{newest + max(forecast.lags)}])"

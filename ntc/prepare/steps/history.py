@@ -6,6 +6,8 @@ case and step. Changes are measured from the newest value without its season, in
 
 import numpy as np
 
+from ntc.prepare.steps.past_regressions import autoregress, mean_known
+
 LEAST_HISTORY, PLAIN_HISTORY = 40, 150
 
 
@@ -14,12 +16,6 @@ def history_for(periods: tuple[int, ...]) -> int:
     if not (period := max(periods, default=0)):
         return PLAIN_HISTORY
     return max(LEAST_HISTORY, min(12 * period, max(4 * period, 320)))
-
-
-def mean_known(values: np.ndarray) -> np.ndarray:
-    """Of each row, as a column. It is 0 where all are NaN."""
-    count = (~np.isnan(values)).sum(axis=1, keepdims=True)
-    return np.nansum(values, axis=1, keepdims=True) / np.maximum(count, 1)
 
 
 def seasonal_pattern(values: np.ndarray, period: int, memory: float) -> np.ndarray:
@@ -75,9 +71,15 @@ def smooth(values: np.ndarray, steps: np.ndarray, damping: float, drift: float) 
 
 
 class History:
-    """The target's past, a case per row and oldest first, with NaN before a series begins."""
+    """The target's past, a case per row and oldest first, with NaN before a series begins.
 
-    def __init__(self, values: np.ndarray, periods: list[int], horizon: int) -> None:
+    `effects` is what other columns add to those values, and then to the steps ahead.
+    """
+
+    def __init__(
+        self, values: np.ndarray, periods: list[int], horizon: int, effects: np.ndarray | float = 0
+    ) -> None:
+        self.effects = effects + np.zeros((len(values), values.shape[1] + horizon))
         self.values = values = values[:, np.isnan(values).all(axis=0).argmin() :]
         self.steps, self.period = np.arange(1, horizon + 1), periods[0] if periods else 1
         self.count = (~np.isnan(values)).sum(axis=1, keepdims=True)
@@ -85,6 +87,7 @@ class History:
         step, size = mean_known(np.abs(np.diff(values, axis=1))), mean_known(np.abs(values))
         change = np.where(self.count > self.period + 2, mean_known(np.abs(lagged)), step)
         self.unit = np.maximum(change, np.maximum(0.1 * step, 1e-9 * size + 1e-100))
+        self.alone = values = values - self.effects[:, -values.shape[1] - horizon : -horizon]
         self.seasons: list[tuple[np.ndarray, np.ndarray]] = []
         for period in periods:
             values = self.adjusted(values, period, 0.75 if period == periods[-1] else 0.95)
@@ -94,7 +97,7 @@ class History:
             self.factor *= factor
         self.past = (values - self.newest) / self.unit
         self.recent = self.past[:, -150:]
-        self.known: dict[tuple[float, float], tuple] = {}
+        self.known: dict[object, tuple] = {}
 
     def smoothed(self, damping: float, drift: float) -> tuple:
         if (damping, drift) not in self.known:
@@ -140,7 +143,7 @@ class History:
     def last_season(self) -> np.ndarray:
         back = self.period - (self.steps - 1) % self.period
         place = self.values.shape[1] - np.where(back <= self.count, back, 1)
-        return (np.take_along_axis(self.values, place, axis=1) - self.newest) / self.unit
+        return (np.take_along_axis(self.alone, place, axis=1) - self.newest) / self.unit
 
     def smoothed_forecast(self, damping: float, drift: float) -> np.ndarray:
         return self.factor * self.smoothed(damping, drift)[0]
@@ -160,24 +163,26 @@ class History:
         middle = np.take_along_axis(changes, np.hstack([(count - 1) // 2, count // 2]), axis=1)
         return self.factor * mean_known(middle) * self.steps / self.period
 
+    def regressed(self, order: int) -> tuple:
+        if order not in self.known:
+            self.known[order] = autoregress(self.recent, order, len(self.steps))
+        return self.known[order]
+
     def autoregression(self, order: int) -> np.ndarray:
-        """Each change from those before it and from the level, with a ridge that grows by lag."""
-        changes = np.diff(self.recent, axis=1)
-        size = np.sqrt(mean_known(changes**2)) + 1e-9
-        levels = np.nan_to_num(self.recent - mean_known(self.recent)) / size
-        padded = np.pad(np.nan_to_num(changes) / size, ((0, 0), (order, 0)))
-        windows = np.lib.stride_tricks.sliding_window_view(padded, order, axis=1)
-        rows = np.dstack([windows, levels, np.ones_like(levels)])
-        fitted = (rows[:, :-1] * ~np.isnan(changes)[..., None]).transpose(0, 2, 1)
-        system = fitted @ rows[:, :-1] + np.diag(4.0 * np.r_[order:0:-1, 4, 1])
-        slopes = np.linalg.solve(system, fitted @ padded[:, order:, None])[..., 0]
-        slopes[:, order] = np.minimum(slopes[:, order], 0)
-        row, path = rows[:, -1].copy(), []
-        for _ in self.steps:
-            change = np.clip((row * slopes).sum(axis=1), -4, 4)
-            row[:, : order + 1] = np.column_stack([row[:, 1:order], change, row[:, order] + change])
-            path.append(row[:, order] - levels[:, -1])
-        return self.factor * size * np.stack(path, axis=1)
+        return self.factor * self.regressed(order)[0]
+
+    def autoregression_lead(self, order: int) -> np.ndarray:
+        """From 0 to 1, as its one-step errors prove smaller than those of smoothing."""
+        errors = np.abs(self.regressed(order)[1])
+        shares = ~np.isnan(errors) * 0.99 ** np.arange(errors.shape[1])[::-1]
+        count = shares.sum(axis=1, keepdims=True)
+        own = np.nansum(shares * errors, axis=1, keepdims=True) / np.maximum(count, 1)
+        rival = np.minimum(self.smoothed(0, 0.5)[2], self.smoothed(0.9, 0.5)[2])
+        evidence = count * np.log((rival + 1e-6) / (own + 1e-6))
+        return np.clip((evidence - 4) / 8, 0, 1) + 0 * self.steps
+
+    def input_effect(self) -> np.ndarray:
+        return self.effects[:, -len(self.steps) :] / self.unit
 
     def fitted_gain(self) -> np.ndarray:
         return self.smoothed(0, 0.5)[1] + 0 * self.steps

@@ -17,7 +17,6 @@ from ntc.prepare.steps.scaling import Scaling
 from ntc.tasks.assessment import Bands
 from ntc.tasks.forecasting import Forecasting
 from ntc.tasks.intervals import BAND_LEVEL, shrunken_widths
-from ntc.tasks.regression import Regression
 
 STEPS_TRAINED = 3
 """Of each origin. Its other steps would tell little more."""
@@ -35,8 +34,8 @@ class DirectForecasting(Forecasting):
         return self._forecast.direct
 
     def fit(self, cases: Cases, rows: np.ndarray, strict: bool) -> Preparation:
-        preparation = Regression.fit(self, cases, rows, strict)
-        return DirectForecasting(preparation).refitted([cases.take(rows)])
+        """A constant target is no error: the summaries forecast it, and follow it if it moves."""
+        return self.refitted([cases.take(rows)])
 
     def refitted(self, parts: Sequence[Cases]) -> Preparation:
         is_negative = any(

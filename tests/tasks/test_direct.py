@@ -125,6 +125,68 @@ def test_a_known_column_acts_on_its_own_step(words):
     )
 
 
+def plain_blend(table, **options):
+    """The test's RMSE from the shipped grammar, with next to no search."""
+    run = ntc.search_grammar("forecast", table, evaluations=2, jobs=1, **options)
+    return run.summary["test"]["rmse"]
+
+
+def test_a_price_and_a_promotion_are_followed_down_to_the_noise():
+    price, noise, idle = np.random.default_rng(0).normal(size=(3, 160))
+    offer = 1.0 * (np.random.default_rng(1).random(160) < 0.2)
+    sales = 100 + 10 * np.sin(np.arange(160) * np.pi / 6) - 5 * price + 20 * offer + noise
+    table = dated(sales, price=price, offer=offer, idle=idle)
+    assert plain_blend(table, horizon=4, target="sales", known="price,offer,idle") < 1.5
+
+
+def test_an_input_acts_through_its_past_and_never_its_future():
+    visits, noise = np.random.default_rng(0).normal(size=(2, 202))
+    options = {"horizon": 2, "target": "sales", "inputs": "visits"}
+    later = dated(50 + 5 * visits[:-2] + noise[2:], "YS", visits=visits[2:])
+    assert plain_blend(later, **options) < 1.4
+    assert plain_blend(later.assign(visits=visits[:-2]), **options) > 4
+
+
+@pytest.mark.parametrize("slopes", [(1.5, -0.8), (0.4, 0)])
+def test_a_cycle_or_a_return_to_the_mean_is_forecast_nearly_as_by_its_own_law(slopes):
+    values = np.random.default_rng(0).normal(size=(40, 176))
+    for at in range(2, 176):
+        values[:, at] += values[:, [at - 1, at - 2]] @ slopes
+    best = values.copy()
+    for at in range(170, 176):
+        best[:, at] = best[:, [at - 1, at - 2]] @ slopes
+    past = History(values[:, 20:170], [], 6)
+    change = past.smoothed_forecast(0, 0)
+    for order in (1, 12):
+        change += past.autoregression_lead(order) * (past.autoregression(order) - change)
+    error, least = (
+        np.std(own - values[:, 170:]) for own in (past.with_seasons(change), best[:, 170:])
+    )
+    assert error < 1.08 * least
+
+
+def test_a_random_walk_is_left_to_smoothing():
+    past = History(np.random.default_rng(0).normal(size=(40, 150)).cumsum(axis=1), [], 1)
+    assert past.autoregression_lead(12).mean() < 0.05
+
+
+@pytest.mark.parametrize("values", [[5.0] * 30, [0.0] * 24 + [20.0] * 6])
+def test_a_series_that_was_constant_is_forecast_at_its_level(values):
+    table = dated(values, "YS")
+    found = ntc.predict_data(ntc.search_grammar("forecast", table, horizon=2, **QUICK), table).table
+    assert found.prediction.iloc[-2] == pytest.approx(values[-1], rel=0.1)
+
+
+def test_a_few_equal_values_have_no_narrow_interval(run):
+    found = ntc.predict_data(run, dated([100.0] * 2)).table.iloc[-1]
+    assert found.lower < 95 < 105 < found.upper
+
+
+def test_a_handful_of_origins_gets_no_weights():
+    table = dated(10 + np.arange(10) + np.random.default_rng(0).normal(0, 0.3, 10))
+    assert ntc.search_grammar("forecast", table, horizon=24, **QUICK).model.n_params == 0
+
+
 @pytest.mark.parametrize("options", [{"lags": 2}, {"summaries": "steps_ahead()"}])
 def test_row_weights_count_in_training_and_in_scores(options):
     values, weights = monthly(60), np.r_[np.full(30, 1.0), np.full(29, 3.0), 0]

@@ -179,7 +179,7 @@ class History:
         own = np.nansum(shares * errors, axis=1, keepdims=True) / np.maximum(count, 1)
         rival = np.minimum(self.smoothed(0, 0.5)[2], self.smoothed(0.9, 0.5)[2])
         evidence = count * np.log((rival + 1e-6) / (own + 1e-6))
-        return np.clip((evidence - 4) / 8, 0, 1) + 0 * self.steps
+        return np.clip(evidence / 8, 0, 1) + 0 * self.steps
 
     def input_effect(self) -> np.ndarray:
         return self.effects[:, -len(self.steps) :] / self.unit
@@ -196,4 +196,7 @@ class History:
         walk = 0.4 * gain**2 * (self.steps - 1) * (1 + 3 * self.steps / self.count)
         noise = (error**2 + 1e-4) * (1 + 20 / self.count) * (1 + walk)
         trends = (theta - theta[:, :1]) ** 2 + (damped - theta) ** 2
-        return self.unit * self.factor * np.sqrt(noise + trends)
+        # A few equal values tell nothing of how a series varies, so its size stands in.
+        is_flat = mean_known(np.abs(self.values - self.values[:, -1:])) == 0
+        guess = is_flat * 0.25 * np.abs(self.newest) / self.count**2
+        return self.unit * self.factor * np.sqrt(noise + trends) + guess

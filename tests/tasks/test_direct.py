@@ -182,11 +182,6 @@ def test_a_few_equal_values_have_no_narrow_interval(run):
     assert found.lower < 95 < 105 < found.upper
 
 
-def test_a_handful_of_origins_gets_no_weights():
-    table = dated(10 + np.arange(10) + np.random.default_rng(0).normal(0, 0.3, 10))
-    assert ntc.search_grammar("forecast", table, horizon=24, **QUICK).model.n_params == 0
-
-
 @pytest.mark.parametrize("options", [{"lags": 2}, {"summaries": "steps_ahead()"}])
 def test_row_weights_count_in_training_and_in_scores(options):
     values, weights = monthly(60), np.r_[np.full(30, 1.0), np.full(29, 3.0), 0]

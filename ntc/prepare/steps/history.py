@@ -179,7 +179,8 @@ class History:
         own = np.nansum(shares * errors, axis=1, keepdims=True) / np.maximum(count, 1)
         rival = np.minimum(self.smoothed(0, 0.5)[2], self.smoothed(0.9, 0.5)[2])
         evidence = count * np.log((rival + 1e-6) / (own + 1e-6))
-        return np.clip(evidence / 8, 0, 1) + 0 * self.steps
+        # A longer one must show more, since its chance gains go further astray when rolled on.
+        return np.clip((evidence - order / 3) / 8, 0, 1) + 0 * self.steps
 
     def input_effect(self) -> np.ndarray:
         return self.effects[:, -len(self.steps) :] / self.unit

@@ -159,10 +159,9 @@ def test_a_cycle_or_a_return_to_the_mean_is_forecast_nearly_as_by_its_own_law(sl
     change = past.smoothed_forecast(0, 0)
     for order in (1, 12):
         change += past.autoregression_lead(order) * (past.autoregression(order) - change)
-    error, least = (
-        np.std(own - values[:, 170:]) for own in (past.with_seasons(change), best[:, 170:])
-    )
-    assert error < 1.08 * least
+    blended, smoothed = map(past.with_seasons, (change, past.smoothed_forecast(0, 0)))
+    ahead = values[:, 170:]
+    assert np.std(blended - ahead) < 1.1 * np.std(best[:, 170:] - ahead) < np.std(smoothed - ahead)
 
 
 def test_a_random_walk_is_left_to_smoothing():

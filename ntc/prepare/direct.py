@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ntc.ir import Feature
-from ntc.ops.data_blocks import INPUT_EFFECT, PHASES, is_summary
+from ntc.ops.data_blocks import PHASES, is_summary
 from ntc.prepare.preparation import Preparation
 from ntc.prepare.source import Source
 from ntc.prepare.steps import history, past_regressions
@@ -28,8 +28,7 @@ def write_inputs(source: Source, preparation: Preparation) -> None:
     assert forecast is not None
     places = {feature: at for at, feature in enumerate(preparation.encoded)}
     target, features = preparation.targets[0], preparation.signature.features
-    others = [each.name for each in features if each.lag == 1 and each.name != target]
-    has_effects = bool(others) and Feature(INPUT_EFFECT, 0) in features
+    has_effects = bool(others := preparation.in_effect)
     source.functions += _history_source(has_effects)
 
     def past(name: str) -> str:

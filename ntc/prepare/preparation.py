@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 from ntc.ir.signature import Feature, Signature
-from ntc.ops.data_blocks import PHASES
+from ntc.ops.data_blocks import INPUT_EFFECT, PHASES
 from ntc.prepare.band import Band
 from ntc.prepare.calendar import Calendar
 from ntc.prepare.source import Source
@@ -163,6 +163,13 @@ class Preparation:
     @property
     def lagged(self) -> tuple[Column, ...]:
         return tuple(column for column in self.inputs if not column.categories)
+
+    @property
+    def in_effect(self) -> tuple[str, ...]:
+        """The columns that a direct forecast's `input_effect` reads."""
+        if not (self.direct and INPUT_EFFECT in self.direct.summaries):
+            return ()
+        return tuple(column.name for column in self.lagged if column.name not in self.targets)
 
     @property
     def drivers(self) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ntc.ops.data_blocks import PHASES
+from ntc.ops.data_blocks import INPUT_EFFECT, PHASES
 from ntc.prepare.preparation import Preparation
 from ntc.report.charts import COLOURS, Axis, Chart, Series
 from ntc.report.words import number, percent
@@ -90,6 +90,8 @@ def _chart(
         notes.append(f"A gap counts as {number(effect.gap)}.")
     if effect.name.removesuffix("[t]") in PHASES.values():
         notes.append(f"The angle in that cycle of {effect.column}, where 6.28 is a full turn.")
+    elif effect.name == INPUT_EFFECT:
+        notes.append(f"The fitted effect of {effect.column}, on each series' own scale.")
     elif preparation.direct and effect.column != preparation.targets[0]:
         notes.append(f"As a difference from the recent mean of {effect.column}.")
     is_whole = all(value.is_integer() for value in effect.values)

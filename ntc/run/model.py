@@ -64,7 +64,8 @@ class Model:
         """Each column's share of the effects, the largest first. Empty if those are unknown."""
         if self.effects is None:
             return {}
-        shares = {column.name: 0.0 for column in self.preparation.inputs}
+        joined = self.preparation.in_effect  # They have one share, under all their names.
+        shares = {own.name: 0.0 for own in self.preparation.inputs if own.name not in joined}
         for effect in self.effects:
             shares[effect.column] = shares.get(effect.column, 0.0) + effect.importance
         return dict(sorted(shares.items(), key=lambda each: -each[1]))
@@ -88,6 +89,7 @@ class Model:
             for column in preparation.inputs
             if read.isdisjoint(column.feature_names())
             and (not preparation.forecast or column.name in preparation.drivers)
+            and column.name not in preparation.in_effect
         ]
         return replace(preparation, unread=tuple(unread))
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from ntc.ir import Feature, Graph
 from ntc.ops import INDEX
-from ntc.ops.data_blocks import PHASES
+from ntc.ops.data_blocks import INPUT_EFFECT, PHASES
 from ntc.prepare.cases import BATCH_VALUES, Cases, evenly
 from ntc.prepare.preparation import Preparation
 
@@ -175,6 +175,8 @@ def _inputs(graph: Graph, preparation: Preparation) -> list[_Input]:
         shown = str(Feature(name, feature.lag)) if name else feature.name
         if forecast and name in PHASES.values():
             name = forecast.date or name
+        elif feature.name == INPUT_EFFECT:
+            name = " + ".join(preparation.in_effect)
         own = _Input(shown, name or preparation.targets[0], [], levels)
         found.setdefault((shown, feature.lag), own).positions.append(at)
     return [each for each in found.values() if not read.isdisjoint(each.positions)]

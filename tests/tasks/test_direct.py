@@ -125,10 +125,8 @@ def test_a_known_column_acts_on_its_own_step(words):
     )
 
 
-def plain_blend(table, **options):
-    """The test's RMSE from the shipped grammar, with next to no search."""
-    run = ntc.search_grammar("forecast", table, evaluations=2, jobs=1, **options)
-    return run.summary["test"]["rmse"]
+def barely_searched(table, **options):
+    return ntc.search_grammar("forecast", table, evaluations=2, jobs=1, target="sales", **options)
 
 
 def test_a_price_and_a_promotion_are_followed_down_to_the_noise():
@@ -136,15 +134,21 @@ def test_a_price_and_a_promotion_are_followed_down_to_the_noise():
     offer = 1.0 * (np.random.default_rng(1).random(160) < 0.2)
     sales = 100 + 10 * np.sin(np.arange(160) * np.pi / 6) - 5 * price + 20 * offer + noise
     table = dated(sales, price=price, offer=offer, idle=idle)
-    assert plain_blend(table, horizon=4, target="sales", known="price,offer,idle") < 1.5
+    run = barely_searched(table, horizon=4, known="price,offer,idle")
+    assert run.summary["test"]["rmse"] < 1.5
+    assert run.model.importances["price + offer + idle"] > 0.3
 
 
 def test_an_input_acts_through_its_past_and_never_its_future():
     visits, noise = np.random.default_rng(0).normal(size=(2, 202))
-    options = {"horizon": 2, "target": "sales", "inputs": "visits"}
     later = dated(50 + 5 * visits[:-2] + noise[2:], "YS", visits=visits[2:])
-    assert plain_blend(later, **options) < 1.4
-    assert plain_blend(later.assign(visits=visits[:-2]), **options) > 4
+    leading, unforeseen = (
+        barely_searched(table, horizon=2, inputs="visits")
+        for table in (later, later.assign(visits=visits[:-2]))
+    )
+    assert leading.summary["test"]["rmse"] < 1.4 < 4 < unforeseen.summary["test"]["rmse"]
+    with pytest.raises(InputError, match="visits"):
+        ntc.predict_data(leading, later.drop(columns="visits"))
 
 
 @pytest.mark.parametrize("slopes", [(1.5, -0.8), (0.4, 0)])

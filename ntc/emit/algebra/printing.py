@@ -93,8 +93,9 @@ class Printer:
         if exponent.is_number and exponent.value == 0.5 and not exponent.key:
             return self.call("sqrt", [self._pieces[base]])
         simple = exponent.is_number and as_simple(exponent)
-        if simple and simple[1:] == (3, 0, False):
-            return self.power(self._pieces[base], Piece(f"{simple.top}/3", PRODUCT))
+        if simple and simple.is_fraction and not simple.bottom % 3:  # its digits never end
+            fraction = Piece(f"{simple.top}/{simple.bottom}", PRODUCT, exponent.value < 0)
+            return self.power(self._pieces[base], fraction)
         own = self.number(exponent) if exponent.is_number else self._pieces[exponent]
         return self.power(self._pieces[base], own)
 

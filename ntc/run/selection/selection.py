@@ -240,6 +240,8 @@ class Selection:
     def _note_far_inputs(self, best: Trial) -> None:
         """No weight can centre the input of a `tanh(w * x[0])` that has no bias."""
         grammar, ranges = self.space.grammar, self.dataset.preparation.ranges.items()
+        if setting(self._candidate(best).settings, "fit") == "law":
+            return  # a law is meant in the data's units
         if grammar.sites and "scale" not in grammar.settings and self._scale(best) == "none":
             far = [name for name, seen in ranges if seen.high - seen.low < NARROW * abs(seen.low)]
             if far:

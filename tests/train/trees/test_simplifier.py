@@ -100,3 +100,9 @@ def test_a_function_of_a_category_becomes_a_line():
     x = np.column_stack([POSITIVE[:, :2], POSITIVE[:, 2] > 3])
     found = simplified("start = x[0] * exp(w * x[2])", [np.log(8.31)], x=x)
     assert found == ("a*(w*c + 1)", pytest.approx([7.31]))
+
+
+def test_a_rough_intercept_is_not_rounded_to_a_whole_number():
+    found = simplified("start = w * x[0] + w", [23.7, 0.9], 0.005, POSITIVE[:100])
+    assert found == ("w*a + w", pytest.approx([23.7, 0.9], abs=0.2))
+    assert simplified("start = w * x[0] + w", [23.7, 1.0])[0] == "w*a + 1"

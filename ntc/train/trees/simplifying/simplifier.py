@@ -12,8 +12,8 @@ import numpy as np
 
 from ntc.emit.algebra.factoring import WEIGHT, Factoring
 from ntc.emit.algebra.reading import read_tree, telling_cases
-from ntc.emit.algebra.rules import Algebra
-from ntc.emit.algebra.terms import Term, evaluate
+from ntc.emit.algebra.rules import Algebra, addends
+from ntc.emit.algebra.terms import ZERO, Term, evaluate
 from ntc.ir import Graph, Weights
 from ntc.ir.annotations import Constant
 from ntc.prepare.steps.scaling import Scaling
@@ -30,6 +30,7 @@ SAMPLE = 256
 
 _FIRST_STEPS, _STEPS, _LAST_STEPS = 25, 12, 40
 _MOST_DIGITS = 25.0  # nats that one weight can have cost
+_FIXED_OFFSET = 4.0  # nats: an intercept has the target's unit, so it is seldom a simple number
 _MOST_DOUBT, _CASES_PER_DOUBT = 8.0, 30
 
 
@@ -116,6 +117,8 @@ class Simplifier:
         short = self.factoring(terms)
         length = sum(map(self.factoring.length, short)) + self._posterior(tape, fit).digits
         length += (FREE - WEIGHT) * sum(each.is_weight for each in tape.weights)
+        offsets = [each for root in terms for each in addends(root) if each.is_number]
+        length += _FIXED_OFFSET * sum(not each.key and each is not ZERO for each in offsets)
         total = length + self.misfit(fit.variance)
         return Described(terms, tape, fit, length, total) if total < bar else None
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import log_loss
 
 import ntc
 from ntc.data.loading import dataset_from_arrays
@@ -83,6 +84,24 @@ def test_an_exact_line_keeps_only_its_inputs():
     x, _ = table(100, 8)
     run = ntc.search_grammar("sigma-pi", x.assign(y=2 * x.x3 - x.x5), evaluations=800)
     assert run.model.n_params == 3
+
+
+def test_more_columns_than_rows_are_not_taken_for_an_exact_fit():
+    x, noise = table(530, 100)
+    y = 2 * x.x0 + x.x1 + 0.3 * noise
+    model = ntc.GrammarRegressor(max_evaluations=3100).fit(x[:30], y[:30])
+    assert model.n_params_ <= 6
+    assert model.score(x[30:], y[30:]) > 0.95
+
+
+def test_a_rare_class_does_not_make_terms_cheap():
+    random = np.random.default_rng(1)
+    x = random.normal(size=(16200, 6))
+    logits = 2 * x[:, 0] + x[:, 1] - 6.6
+    y = logits + random.logistic(size=len(x)) > 0
+    model = ntc.GrammarClassifier(max_evaluations=3100).fit(x[:1200], y[:1200])
+    least = log_loss(y[1200:], 1 / (1 + np.exp(-logits[1200:])))
+    assert log_loss(y[1200:], model.predict_proba(x[1200:])) < 1.15 * least
 
 
 @pytest.mark.parametrize(

@@ -82,6 +82,11 @@ class Fitted(NamedTuple):
     whitened: np.ndarray
     """`root` times the slopes, each row by the root of its curvature."""
 
+    @property
+    def freedom(self) -> float:
+        """How many weights the ridge leaves to the data."""
+        return len(self.weights) - float(np.einsum("vw,vw->w", self.root, self.root) @ self.ridge)
+
 
 def values_of(program: Program, weights: np.ndarray, blocks: np.ndarray) -> np.ndarray:
     return forests.run(program, weights, blocks, _NO_JACOBIAN)

@@ -33,6 +33,7 @@ _FRESH_ROUNDS, _FINISHING_ROUNDS = 12, 12
 _SUBSET_PRICE = 3.0  # of the logarithm of the number of such subsets of the inputs
 _KNEE = 40_000  # over the rows: the price from which further terms get cheaper
 _NEARLY_EXACT = 1e-6
+_LEAST_SPARE = 0.1  # rows
 
 
 class Rows(NamedTuple):
@@ -61,6 +62,7 @@ class ForestTrainer:
         self._prepared = prepared
         self._repeats = prepared.design_effect - 1
         self.rows = self._sample(FITTED_ROWS)
+        self._rarity = _rarity(self.rows) if self.has_classes else 1.0
         self._probes = probes_around(self.rows.blocks, 1, np.random.default_rng(0))
         low, high = self.rows.y.min(axis=1), self.rows.y.max(axis=1)
         self._middles, self._widths = (low + high) / 2, 2 * np.where(high > low, high - low, 1)
@@ -128,9 +130,14 @@ class ForestTrainer:
         # Where many terms have proved real, the next is likelier to be real too.
         knee = _KNEE / self.rows.total
         units = 2 * knee * (sqrt(1 + units / knee) - 1)
-        # The whole linear model was chosen from no others. An exact fit needs no such guard.
-        subset = linear if fitted.noise < _NEARLY_EXACT else log(comb(inputs, linear))
-        return float(units + caution * _SUBSET_PRICE * subset + 2 * self._repeats * linear)
+        subset = log(comb(inputs, linear))  # the whole linear model was chosen from no others
+        # Few spare rows are easily fitted by chance, and exactly so where there are none.
+        spare = max(self.rows.total - fitted.freedom, _LEAST_SPARE)
+        crowding = max(1, self.rows.total / 2 / spare)
+        if fitted.noise < _NEARLY_EXACT:
+            subset = linear if crowding == 1 else max(linear, subset)
+        chosen = units + caution * _SUBSET_PRICE * subset
+        return float(crowding * chosen + 2 * self._repeats * linear)
 
     def loss(self, values: np.ndarray, rows: Rows | None = None) -> float:
         rows = rows or self.rows
@@ -146,7 +153,7 @@ class ForestTrainer:
         unseen, price = (loss + optimism) / rows.total, price / rows.total
         if self.has_classes:
             # Near separation a term can gain less by chance, so its price falls with the loss.
-            return (sqrt(unseen) + price / 2) ** 2 / 2
+            return (sqrt(unseen) + self._rarity * price / 2) ** 2 / 2
         penalty = exp(min(price / len(trees), MOST_PRICE)) * (1 + log1p(overshoot / len(trees)))
         score = unseen / len(trees) * penalty
         return score if score < inf else inf
@@ -154,7 +161,7 @@ class ForestTrainer:
     def noise(self, loss: float, fitted: Fitted) -> float:
         """What a price of 1 comes to in the loss."""
         if self.has_classes:
-            return sqrt((loss + fitted.optimism) / self.rows.total)
+            return self._rarity * sqrt((loss + fitted.optimism) / self.rows.total)
         return fitted.noise
 
     def _fit(
@@ -228,6 +235,13 @@ def _trees(program: Program) -> Iterator[tuple[int, slice, Program]]:
         terms["weight"][terms["weight"] != FIXED] -= low
         spans[:] = result - shift, 0, stop - start, 0, high - low
         yield output, slice(low, high), Program(instructions, terms, weights, spans)
+
+
+def _rarity(rows: Rows) -> float:
+    """A factor on prices. A loss that is low only as a class is rare is no sign of separation."""
+    shares = rows.y @ rows.row_weights / rows.total
+    majority_loss = -2 * float(shares @ np.log(np.maximum(shares, 1e-12)))
+    return 1 / sqrt(np.clip(majority_loss, 1 / rows.total, 1))
 
 
 def _log_sum_exp(logits: np.ndarray) -> np.ndarray:

@@ -12,6 +12,8 @@ GRID = 2000
 """Paths have whole coordinates up to this, which keeps them short."""
 COLOURS = ("blue", "orange", "green", "purple", "red", "teal", "brown", "pink")
 MOST_INTERVALS = 5
+LONGEST_LABEL = 7
+"""Characters. Longer labels would overlap, and get an exponent if that shortens them."""
 LOGARITHMIC_RATIO = 100
 DOT_LAYERS = 6
 """Dots of one path do not darken where they overlap, so they are spread over several."""
@@ -61,7 +63,16 @@ class Axis:
         power = 10.0 ** floor(log10(least))
         step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)
         values = [n * step for n in range(ceil(self.low / step), floor(self.high / step) + 1)]
-        return {value: f"{value:,.10g}" for value in (10**v if self.is_log else v for v in values)}
+        values = [10**each for each in values] if self.is_log else values
+        labels = [f"{value:,.10g}" for value in values]
+        if max(map(len, labels), default=0) > LONGEST_LABEL:
+            labels = min(labels, [*map(_scientific, values)], key=lambda own: max(map(len, own)))
+        return dict(zip(values, labels, strict=True))
+
+
+def _scientific(value: float) -> str:
+    text = np.format_float_scientific(float(value), 9, trim="-", exp_digits=1)
+    return text.replace("+", "").replace(".e", "e") if value else "0"
 
 
 class Series(NamedTuple):

@@ -321,6 +321,11 @@ def test_an_axis_has_distinct_ticks_for_any_values(values):
     assert len(set(labels)) == len(labels) and all(0 <= place <= 100 for place in places)
 
 
+def test_long_labels_get_an_exponent():
+    assert [label for _, label in Axis([[0, 2.5e7]]).ticks] == ["0", "1e7", "2e7"]
+    assert [label for _, label in Axis([[0, 5e5]]).ticks] == ["0", "200,000", "400,000"]
+
+
 PROBE = """<script>addEventListener("load", () => {
   document.documentElement.style.width = "360px";
   const drawn = [...document.querySelectorAll(".plot path")].map(path => path.getBBox());

@@ -12,6 +12,8 @@ import sympy
 import ntc
 from ntc.data.loading import load_dataset
 from ntc.data.options import DataOptions
+from ntc.emit.algebra.numbers import as_simple
+from ntc.emit.algebra.terms import number
 from ntc.emit.evaluation import evaluate_tree
 from ntc.grammar import parse_grammar
 from ntc.ir import Signature
@@ -19,6 +21,7 @@ from ntc.space import Space
 from ntc.space.likeliest import likeliest_first
 from ntc.train.evaluator import Evaluator
 from ntc.train.trainer import Terms
+from ntc.train.trees.powers.lengths import SIMPLE
 from ntc.train.trees.powers.residuals import shows_structure
 
 
@@ -89,3 +92,14 @@ def test_a_search_stops_at_the_law_and_at_the_same_place_when_resumed(tmp_path):
     resumed = ntc.resume_run(tmp_path / "run", data, evaluations=20_000)
     for name in ("evaluations", "score", "formula"):
         assert resumed.summary[name] == whole.summary[name]
+
+
+def test_on_few_rows_only_a_close_fit_may_end_the_search():
+    data = table(lambda a, b, c: 12.3 * a / (2.7 + a), 0.1, 50, noise=0.01, rows=9)
+    assert not fitted("start = w * x[0]", data)[2].is_complete
+    assert fitted("start = w * x[0] / (w + x[0])", data)[2].is_complete
+
+
+def test_what_the_search_rounds_to_is_simple_in_a_formula():
+    values = SIMPLE[..., 0][np.isfinite(SIMPLE[..., 0])]
+    assert all(as_simple(number(value)) for value in values)

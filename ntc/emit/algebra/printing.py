@@ -8,7 +8,8 @@ from ntc.emit.algebra.numbers import as_simple, size_of
 from ntc.emit.algebra.terms import ONE, Term, in_order
 
 SUM, PRODUCT, POWER, ATOM = range(4)
-DEEPEST = 32
+LARGEST_REPEATED, DEEPEST = 400, 32
+"""A larger term that is used twice gets a name, as does one that is nested more deeply."""
 
 
 class Piece(NamedTuple):
@@ -24,8 +25,7 @@ class Piece(NamedTuple):
 
 
 class Printer:
-    largest_repeated = 400
-    """A larger term that is used twice gets a name, as does one that is nested too deeply."""
+    largest_repeated = LARGEST_REPEATED
     brackets, pi = "({})", "pi"
 
     def __init__(self) -> None:

@@ -9,6 +9,7 @@ from sympy import Expr, Float, Function, Integer, Symbol
 from sympy.printing.str import StrPrinter
 
 from ntc.diagnostics import InputError
+from ntc.emit.algebra.printing import DEEPEST, LARGEST_REPEATED
 from ntc.emit.backend import ModelSpec
 from ntc.emit.evaluation import NUMBERS, Primitives, apply, walk_tree
 from ntc.emit.formula.intervals import Interval, interval
@@ -26,8 +27,6 @@ from ntc.ops.elementwise import EXP
 from ntc.prepare.steps.bounds import NO_LIMIT, Bounds
 from ntc.prepare.steps.scaling import Scaling
 
-LARGEST_REPEATED = 400
-DEEPEST = 32
 FARTHEST_FOLDED = 1e4  # an offset of more scales than this would cancel away too many digits
 LARGEST_UNGUARDED = 350  # of an exponential's argument in training: half way to its guard
 

@@ -4,6 +4,7 @@ from math import pi
 
 import numpy as np
 
+from ntc.emit.algebra.factoring import ADDEND, CALL
 from ntc.train.simd.jit import inlined, internal
 from ntc.train.trees.powers.form import (
     COEFFICIENT,
@@ -31,8 +32,6 @@ SIMPLE = np.array(
     ]
 )
 """For each kind of weight, its simple values with their lengths. Zero is apart."""
-
-FUNCTION_NATS, OPERAND_NATS = 3.0, 1.0
 
 
 @inlined
@@ -62,19 +61,15 @@ def shape_nats(form: Form, feature_nats: float) -> float:
     for index in range(len(nodes)):
         node = nodes[index]
         if node.kind != IS_PRODUCT:
-            nats += (
-                OPERAND_NATS * (node.stop - node.start) if node.kind == IS_SUM else FUNCTION_NATS
-            )
+            nats += ADDEND * (node.stop - node.start) if node.kind == IS_SUM else CALL
             continue
-        nats += min(simple_nats(COEFFICIENT, node.scale), FUNCTION_NATS) * (
-            node.coefficient == NONE
-        )
+        nats += min(simple_nats(COEFFICIENT, node.scale), CALL) * (node.coefficient == NONE)
         for place in range(node.start, node.stop):
             term = terms[place]
             if term.base == OF_NODE:
-                nats += OPERAND_NATS
+                nats += ADDEND
             if term.exponent == NONE and (term.base == OF_NODE or term.base == OF_FEATURE):
-                nats += min(simple_nats(FEATURE_EXPONENT, term.power), FUNCTION_NATS)
+                nats += min(simple_nats(FEATURE_EXPONENT, term.power), CALL)
                 nats += feature_nats * (term.base == OF_FEATURE)
     return nats
 

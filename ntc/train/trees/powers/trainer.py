@@ -40,6 +40,8 @@ STARTS, ARGUMENT_PARTS, MOST_STARTS = 8, 2, 60
 """For each product with fresh weights. One under a function counts as so many more."""
 EXACT, ROUNDING = 1e-11, 1e-13
 """Errors count as none below these shares of the targets' variance, and of their square."""
+TELLING_ROWS, CLOSE = 40, 1e-3
+"""On fewer rows any errors look like noise, so they must also be below this share."""
 MOST_EXPONENTS = 40
 """On a wide table, only about so many of a candidate's exponents may leave zero."""
 NOISY = 0.25
@@ -154,7 +156,10 @@ class LawTrainer:
             fitted == 0
         )
         is_exact, rows = variance < 1.01 * self._exact, slice(self._rows)
-        is_complete = is_exact or not shows_structure(self._x[rows], misses.ravel()[rows])
+        can_tell = self._rows >= TELLING_ROWS or variance < CLOSE / EXACT * self._exact
+        is_complete = is_exact or (
+            can_tell and not shows_structure(self._x[rows], misses.ravel()[rows])
+        )
         return Verdict(is_exact, is_complete, int(np.sum(~is_simple)))
 
     def _plan(self, settings: Settings) -> kernel.Plan:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from itertools import pairwise, product
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import geometric_mean
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -22,7 +22,6 @@ from tree_tasks import TASKS, load_task
 
 import ntc
 from ntc.data.dataset import Dataset
-from ntc.grammar import format_grammar, load_grammar
 
 OPERON = {
     "Operon A": {
@@ -39,10 +38,7 @@ OPERON = {
         "population_size": 150,
     },
 }
-EQUAL_SIZE = {"symbolic, 50 nodes": "Operon A", "symbolic, 80 nodes": "Operon B"}
-"""Operon's length and our `nodes` both count a weighted input as one."""
-METHODS = ["linear", *OPERON, "sigma-pi", *EQUAL_SIZE]
-WARMING = "0.2s"
+METHODS = ["linear", *OPERON, "sigma-pi", "symbolic"]
 
 
 class Job(NamedTuple):
@@ -96,44 +92,27 @@ def fit_operon(job: Job, x: np.ndarray, y: np.ndarray, test: np.ndarray) -> Fitt
 
 
 @cache
-def grammar_of(method: str) -> Any:
-    if method not in EQUAL_SIZE:
-        return method
-    lines = format_grammar(load_grammar("symbolic")).splitlines()
-    bound = f"require nodes <= {OPERON[EQUAL_SIZE[method]]['max_length']}"
-    return ntc.parse_grammar(
-        "\n".join([*(line for line in lines if not line.startswith("require nodes")), bound])
-    )
+def warm_up(folder: Path, task: str, grammar: str) -> None:
+    """Loads the libraries and kernels."""
+    ntc.search_grammar(grammar, load_task(folder, task), evaluations=100)
 
 
-@cache
-def overhead(folder: Path, task: str, method: str) -> float:
-    """The seconds that a warm call spends before and after its search. They count as ours."""
-    search = partial(ntc.search_grammar, grammar_of(method), load_task(folder, task), time=WARMING)
-    spent = []
-    for _ in range(3):  # the first also loads the kernel
-        began = perf_counter()
-        searching = search().summary["seconds"]
-        spent.append(perf_counter() - began - searching)
-    return median(spent)
-
-
-def fit_ntc(job: Job, data: Dataset, seconds: float) -> Fitted:
-    time = f"{max(seconds, 0.001):.3f}s"
-    model = ntc.search_grammar(grammar_of(job.method), data, seed=job.seed, time=time).pick(0)
+def fit_ntc(job: Job, data: Dataset) -> Fitted:
+    model = ntc.search_grammar(job.method, data, seed=job.seed, time=job.budget).model
     return Fitted(model.predict(data.test.x), model.n_params, model.graph.size)
 
 
 def run_job(folder: Path, job: Job) -> dict[str, Any]:
     data = load_task(folder, job.task)
-    kept_back = 0.0 if job.method in ("linear", *OPERON) else overhead(folder, job.task, job.method)
+    if job.method not in ("linear", *OPERON):
+        warm_up(folder, job.task, job.method)
     began = perf_counter()
     if job.method == "linear":
         fitted = fit_standardised(data, fit_linear)
     elif job.method in OPERON:
         fitted = fit_standardised(data, lambda *arrays: fit_operon(job, *arrays))
     else:
-        fitted = fit_ntc(job, data, job.budget - kept_back)
+        fitted = fit_ntc(job, data)
     seconds = perf_counter() - began
     y = np.ravel(data.test.y)
     nmse = float(np.mean((np.ravel(fitted.predictions) - y) ** 2) / y.var())
@@ -143,7 +122,7 @@ def run_job(folder: Path, job: Job) -> dict[str, Any]:
 
 def run_on_cores(folder: Path, job: CoresJob) -> dict[str, Any]:
     """The whole call includes starting the worker. The second half of the search does not."""
-    overhead(folder, job.task, "sigma-pi")
+    warm_up(folder, job.task, "sigma-pi")
     began = perf_counter()
     run = ntc.search_grammar(
         "sigma-pi", load_task(folder, job.task), evaluations=job.evaluations, jobs=job.cores

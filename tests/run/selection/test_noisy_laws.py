@@ -67,7 +67,8 @@ def test_keplers_eight_planets():
     with pytest.raises(InputError, match="--test 0 trains on all 8"):
         ntc.search_grammar("symbolic", planets)
     # The longer tree fits the outer planets so well that the squared error is likelier for it.
-    grammar = "start = w * x[0]^w + w * x[0] + w train loss = auto train simplify = on"
+    longer = "w * x[0]^w + w * x[0]^2 + w * x[0]^3 + w * x[0]^4"
+    grammar = f"start = {longer} train loss = auto train simplify = on"
     assert str(ntc.train_architecture(grammar, planets, test=0).model.formula) == "T = a**1.5"
 
 

@@ -81,6 +81,8 @@ class _Probe:
         self._unit = 1.0  # raw targets may all be far below 1
         if is_raw and graph.is_tree and preparation and preparation.ranges:
             self._unit = np.fmin(1.0, np.abs(self._outputs[0]).max(axis=0))
+        # onnxruntime takes a small sigmoid as 1 less a large one, so it has the rounding of 1.
+        self._least = 1.0 if preparation and preparation.multi_label else 1e-3 * self._unit
 
     def in_units(self, y: np.ndarray) -> np.ndarray:
         offset, scale = self.target_scaling.arrays()
@@ -112,7 +114,7 @@ class _Probe:
         # Steps in opposite directions, since a softmax ignores a step that all logits take.
         signs = np.where(exact == exact.max(axis=1, keepdims=True), -1, 1)
         allowed = np.abs(convert(exact + signs * step) - expected)
-        allowed += 30 * moved + self.rounding * (1e-3 * self._unit + np.abs(expected))
+        allowed += 30 * moved + self.rounding * (self._least + np.abs(expected))
         judged = np.isfinite(allowed)
         wrong = judged & ~(np.abs(found - expected) <= allowed)
         if not judged.any():

@@ -45,6 +45,11 @@ def test_every_trainer_finds_the_probabilities(study, text):
     model.export_c()  # which is checked against the model
 
 
+def test_onnx_may_round_a_tiny_probability(study):
+    text = "start = concat(line{outputs})\nline = tanh(w) - 30 + x[1]"
+    assert ntc.train_architecture(text, study[0], target=TARGETS).model.export("onnx")
+
+
 def test_a_search_is_stored_reported_and_predicts(study, tmp_path):
     table, chances = study
     run = ntc.search_grammar(

@@ -73,6 +73,9 @@ def score_lines(scores: dict[str, Any], heading: str, chosen: str | None = None)
         lines += ["All but exact_match are means over the labels:", *table([["", *shown], *rows])]
     if scores["positive"] is not None:
         lines.append(f"  Sensitivity is that to the label {scores['positive']!r}.")
+    if (bands := scores["bands"]) and bands["coverage"] is not None:
+        kind = "forecast" if "mase" in scores["test"] else "prediction"
+        lines.append(f"  {bands['level']:.0%} {kind} intervals covered {bands['coverage']:.0%}.")
     lines += _class_lines(scores.get("classes", {}))
     folds = {str(number): own for number, own in enumerate(scores.get("folds", []), 1)}
     lines += _part_lines("fold", folds, metrics)
@@ -82,9 +85,6 @@ def score_lines(scores: dict[str, Any], heading: str, chosen: str | None = None)
         for step in _spread(len(steps["model"]), MOST_STEP_ROWS):
             rows.append([str(step + 1), *(number(errors[step]) for errors in steps.values())])
         lines += ["RMSE by step ahead:", *table(rows)]
-    if (bands := scores["bands"]) and bands["coverage"] is not None:
-        kind = "forecast" if "mase" in scores["test"] else "prediction"
-        lines.append(f"  {bands['level']:.0%} {kind} intervals covered {bands['coverage']:.0%}.")
     return lines
 
 
@@ -154,6 +154,11 @@ def _search_lines(run: Run) -> list[str]:
         f"{summary['trained']:,} trained, {summary['evaluations'] - summary['trained']:,} "
         f"duplicates, {summary['diverged']:,} diverged."
     ]
+    if run.record.search.strategy == "grow":  # most of what it counts is screened, not trained
+        lines = [
+            f"grow searched for {summary['seconds']:.1f} s, which counts as "
+            f"{counted(summary['evaluations'], 'candidate')}."
+        ]
     if failed := summary["failed"]:
         lines.append(f"{counted(failed, 'candidate')} ran out of memory or time: see the journal.")
     if summary["stopped"] == "exhausted":

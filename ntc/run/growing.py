@@ -40,6 +40,8 @@ def _lack(space: Space, dataset: Dataset, probe: Candidate) -> str | None:
         return "trees such as `sum(term{1..9}, w)`, and `let`s that are plain numbers"
     if not all(space.program.is_fixed(each.body) for each in space.grammar.settings.values()):
         return "settings without choices"
+    if any(bound.comparison.startswith(">") for bound in space.grammar.bounds):
+        return "upper bounds only, since it prunes"
     if scale_of(settings, True) != "standard":
         return "`train scale = standard`"
     for name, word in _NEEDED.items():

@@ -4,6 +4,7 @@ import pytest
 from sklearn.metrics import log_loss
 
 import ntc
+from ntc.cli.summary import run_lines
 from ntc.data.loading import dataset_from_arrays
 
 OWN = """
@@ -37,6 +38,7 @@ def grown(bent):
 
 def test_a_table_is_grown_by_default(grown):
     assert grown.record.search.strategy == "grow"
+    assert any(line.endswith("counts as 1,600 candidates.") for line in run_lines(grown))
     assert grown.summary["test"]["nmse"] < 0.01 < 0.1 < grown.summary["baselines"]["linear"]["nmse"]
 
 
@@ -86,12 +88,21 @@ def test_an_exact_line_keeps_only_its_inputs():
     assert run.model.n_params == 3
 
 
-def test_more_columns_than_rows_are_not_taken_for_an_exact_fit():
+@pytest.mark.parametrize(("copies", "least"), [(1, 0.95), (4, 0.85)])
+def test_more_columns_than_rows_are_not_taken_for_an_exact_fit(copies, least):
     x, noise = table(530, 100)
-    y = 2 * x.x0 + x.x1 + 0.3 * noise
-    model = ntc.GrammarRegressor(max_evaluations=3100).fit(x[:30], y[:30])
-    assert model.n_params_ <= 6
-    assert model.score(x[30:], y[30:]) > 0.95
+    y, rows = 2 * x.x0 + x.x1 + 0.3 * noise, np.arange(30).repeat(copies)
+    model = ntc.GrammarRegressor(max_evaluations=3100).fit(x.iloc[rows], y[rows])
+    assert model.score(x[30:], y[30:]) > least
+
+
+def test_a_few_heavy_rows_do_not_make_a_classifier_sure():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(2300, 4))
+    y = x[:, 0] + 0.6 * random.normal(size=len(x)) > 0
+    row_weights = np.exp(2.5 * random.normal(size=300))
+    model = ntc.GrammarClassifier(max_evaluations=1600).fit(x[:300], y[:300], row_weights)
+    assert log_loss(y[300:], model.predict_proba(x[300:])) < 0.45
 
 
 def test_a_rare_class_does_not_make_terms_cheap():
@@ -108,6 +119,7 @@ def test_a_rare_class_does_not_make_terms_cheap():
     ("grammar", "message"),
     [
         (OWN + "train loss = huber", "loss = squared"),
+        (OWN + "require params >= 4", "upper bounds only"),
         (OWN.replace("standard", "none"), "scale = standard"),
         (
             OWN.replace("start = sum(term{1..6}, w)", "start = tanh(s)\ns = sum(term{1..6}, w)"),

@@ -132,11 +132,11 @@ class ForestTrainer:
         units = 2 * knee * (sqrt(1 + units / knee) - 1)
         subset = log(comb(inputs, linear))  # the whole linear model was chosen from no others
         # Few spare rows are easily fitted by chance, and exactly so where there are none.
-        spare = max(self.rows.total - fitted.freedom, _LEAST_SPARE)
-        crowding = max(1, self.rows.total / 2 / spare)
+        independent = self.rows.total / (1 + self._repeats)
+        crowding = max(1, independent / 2 / max(independent - fitted.freedom, _LEAST_SPARE))
         if fitted.noise < _NEARLY_EXACT:
             subset = linear if crowding == 1 else max(linear, subset)
-        chosen = units + caution * _SUBSET_PRICE * subset
+        chosen = units + caution * _SUBSET_PRICE * subset * (1 + self._repeats)
         return float(crowding * chosen + 2 * self._repeats * linear)
 
     def loss(self, values: np.ndarray, rows: Rows | None = None) -> float:
@@ -211,6 +211,10 @@ class ForestTrainer:
             y = y == np.arange(prepared.preparation.outputs)[:, None]
         present = np.ones(len(order), np.float32) if row_weights is None else row_weights[order]
         present[count:] = 0
+        if (
+            self.has_classes
+        ):  # a heavy row is still one label, so the total is Kish's effective size
+            present *= present.sum() / (present @ present)
         return Rows(x, blocks, np.ascontiguousarray(y, np.float32), present, float(present.sum()))
 
 

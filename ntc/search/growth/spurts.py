@@ -18,8 +18,9 @@ from ntc.space.genes import Gene
 from ntc.space.sums import Opening, Sums, Term
 from ntc.train.trees.growth.fitting import Fitted, Problem, fit, values_of
 from ntc.train.trees.growth.placing import placed_weights
+from ntc.train.trees.growth.scoring import Summary
 from ntc.train.trees.growth.screening import Addition, best_additions, landmarks, removal
-from ntc.train.trees.growth.trainer import TOLERANCE, ForestTrainer, Summary, begin
+from ntc.train.trees.growth.trainer import TOLERANCE, ForestTrainer, begin
 from ntc.train.trees.interpreter.program import Program
 
 MOST_REMOVALS = 24
@@ -90,15 +91,17 @@ class Spurt:
     ) -> None:
         # Drawing takes time, so a short search makes do with fewer shelves.
         self.shelves = range(min(SHELVES, _SHELVES_AT_ONCE + turn))
-        self.sums, self.trainer, self.settings, self.rng = sums, trainer, mother.settings, rng
+        self.sums, self.settings, self.rng = sums, mother.settings, rng
+        self.scorer, self._has_classes = trainer.scorer, trainer.has_classes
         self.chance = np.random.default_rng(rng.getrandbits(63))
         self.root = mother.derivation.root
         self.next_tag = self.root[1]
         graph, weights = mother.graph, mother.derivation.by_tag(mother.inherited)
-        self.values = values_of(*begin(graph, np.array(mother.inherited), 0), trainer.rows.blocks)
+        blocks = self.scorer.rows.blocks
+        self.values = values_of(*begin(graph, np.array(mother.inherited), 0), blocks)
         genes = [point[0] for point in sums.outputs(self.root)]
         first = len(self.values) - len(genes)  # fixed outputs come first
-        self.loss, self._has_several = trainer.loss(self.values), len(genes) > 1
+        self.loss, self._has_several = self.scorer.loss(self.values), len(genes) > 1
         self._problems: dict[int, tuple[Problem, float]] = {}
         self.trees: dict[int, Tree] = {}
         for output, gene in enumerate(genes, first):
@@ -215,10 +218,10 @@ class Spurt:
 
     def _weakest(self) -> list[tuple[float, int, np.ndarray, Term]]:
         """By what each weight's removal is expected to cost, beyond what it saves."""
-        price, loss = self.trainer.price(self.settings), self.loss
+        price, loss = self.scorer.price(self.settings), self.loss
         found = []
         for output, tree in self.trees.items():
-            saved = (2 + price) * self.trainer.noise(loss, tree.fitted)
+            saved = (2 + price) * self.scorer.noise(loss, tree.fitted)
             found += [(r / len(t.tags) - saved, output, move, t) for r, move, t in tree.removals]
         return sorted(found, key=lambda each: each[0])
 
@@ -256,18 +259,18 @@ class Spurt:
         vectors = [np.array([start[tag] for tag in tags]) for start in starts]
         if not (fitted := fit(problem, program, vectors, steps, TOLERANCE)):
             return None
-        summary = self.trainer.summary(self.settings, output, program, fitted)
+        summary = self.scorer.summary(self.settings, output, program, fitted)
         places = {tag: place for place, tag in enumerate(tags)}
         return Tree(self.sums, gene, program, places, fitted, summary)
 
     def _score(self, output: int, tree: Tree) -> float:
         summaries = [each.summary for each in (self.trees | {output: tree}).values()]
-        return self.trainer.score(max(tree.fitted.loss + self._problem(output)[1], 0), summaries)
+        return self.scorer.score(max(tree.fitted.loss + self._problem(output)[1], 0), summaries)
 
     def _problem(self, output: int) -> tuple[Problem, float]:
         """With the part of the loss that this output has no say in."""
         if output not in self._problems:
-            problem = self.trainer.problem(self.settings, self.values, output)
+            problem = self.scorer.problem(self.settings, self.values, output)
             own = problem.loss(self.values[output])
             self._problems[output] = problem, self.loss - own if self._has_several else 0.0
         return self._problems[output]
@@ -279,7 +282,7 @@ class Spurt:
         self._problems = {output: self._problem(output)}
         self.loss = max(tree.fitted.loss + self._problems[output][1], 0)
         self.trees[output], self.values[output] = tree, tree.fitted.values
-        self.current = {output} if self.trainer.has_classes else self.current
+        self.current = {output} if self._has_classes else self.current
         if self.score < self.best.get(self.size, (inf,))[0]:
             forest = [(each.gene, each.by_tag()) for each in self.trees.values()]
             self.best[self.size] = self.score, forest

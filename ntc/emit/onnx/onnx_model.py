@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 import torch
+from onnxscript import FLOAT
+from onnxscript import opset18 as op
 
 from ntc.emit.backend import ModelSpec
 from ntc.emit.python.code import batch_shape
@@ -56,6 +58,26 @@ def _onnx_gru(gru: Any, x: torch.Tensor) -> torch.Tensor:
     return states[:, 0].permute(1, 2, 0)
 
 
+def _onnx_arcsin(x: Any) -> Any:
+    """onnxruntime has it in float32 only. What that misses is so small that it equals its sine."""
+    near, one = op.CastLike(op.Asin(op.Cast(x, to=FLOAT.dtype)), x), op.CastLike(1, x)
+    cosine = op.Sqrt(op.Mul(op.Sub(one, x), op.Add(one, x)))
+    return op.Add(near, op.Sub(op.Mul(x, op.Cos(near)), op.Mul(cosine, op.Sin(near))))
+
+
+def _onnx_arctan(x: Any) -> Any:
+    """Likewise, by the tangent of what is missed."""
+    near = op.CastLike(op.Atan(op.Cast(x, to=FLOAT.dtype)), x)
+    sine, cosine = op.Sin(near), op.Cos(near)
+    return op.Add(near, op.Div(op.Sub(op.Mul(x, cosine), sine), op.Add(cosine, op.Mul(x, sine))))
+
+
+_TRANSLATIONS: dict[Any, Any] = {
+    torch.ops.aten.asin.default: _onnx_arcsin,
+    torch.ops.aten.atan.default: _onnx_arctan,
+}
+
+
 def onnx_bytes(model: ModelSpec, dtype: type) -> bytes:
     graph, weights, task = model.graph, model.weights, model.task
     if weights is not None:
@@ -77,6 +99,7 @@ def onnx_bytes(model: ModelSpec, dtype: type) -> bytes:
             output_names=[task.output_name if task else "y"],
             dynamic_shapes=({0: "cases"},) * len(shapes),
             dynamo=True,
+            custom_translation_table=_TRANSLATIONS,
             verbose=False,
         )
     assert program

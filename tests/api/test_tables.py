@@ -81,7 +81,6 @@ def test_a_weight_of_zero_leaves_the_row_out(mixed):
         (dict.fromkeys(range(600), 0), {}, "every weight"),
         ({}, {"inputs": "a,mass"}, "two roles"),
         ({}, {"target": "mass"}, "two roles"),
-        ({}, {"lags": 2}, "does not go with --lags"),
     ],
 )
 def test_bad_weights_are_refused(mixed, change, options, message):

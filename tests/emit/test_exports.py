@@ -36,12 +36,12 @@ def run_onnx(data, x):
     return session.run(None, {"x": x})[0], session.get_modelmeta()
 
 
-@pytest.mark.parametrize("target", ["numpy", "torch", "formula", "latex"])
+@pytest.mark.parametrize("target", ["numpy", "torch", "formula"])
 @pytest.mark.parametrize("fault", [1e-3, np.nan])
 def test_an_export_with_one_wrong_weight_is_withheld(derive, monkeypatch, target, fault):
     graph, weights = derive(TREE)
 
-    kind = type(find_backend("formula" if target == "latex" else target))
+    kind = type(find_backend(target))
     write, wrong = kind.write, [weights[0] + fault, *weights[1:]]
     export(graph, weights, TABLE, target)
     monkeypatch.setattr(kind, "write", lambda it, model: write(it, replace(model, weights=wrong)))

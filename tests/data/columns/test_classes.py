@@ -54,7 +54,7 @@ def test_a_named_positive_class_is_stored_and_used(tmp_path):
     assert run.summary["positive"] == result.metrics["positive"] == "cat"
     assert result.metrics["test"]["sensitivity"] == pytest.approx(found) and found > 0.85
     assert any("balanced_accuracy" in line and "auc" in line for line in run_lines(run))
-    assert "baseline, majority: balanced accuracy" in run_page(run)
+    assert "best baseline, linear: balanced accuracy" in run_page(run)
 
 
 def test_runs_of_format_1_keep_their_positive_class():

@@ -159,7 +159,7 @@ def test_a_committee_is_stored_and_exported_as_one_model(table_file, tmp_path):
     alone = search(table_file)
     search(table_file, tmp_path / "run", committee=4)
     run = ntc.open_run(tmp_path / "run")
-    assert run.pick(1).source() == alone.model.source()
+    assert run.pick(1).source("formula") == alone.model.source("formula")
     assert run.summary["params"] == len(run.model.weights) > 2 * alone.model.n_params
     assert "mean of the 4 best" in run.summary["notes"][-1]
     for target in ("numpy", "torch", "formula", "latex"):

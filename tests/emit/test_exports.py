@@ -9,6 +9,7 @@ from ntc.cli.models import compile as compile_command
 from ntc.diagnostics import InputError
 from ntc.emit import ExportError, emit, export, export_onnx, find_backend, load_source
 from ntc.emit.exports import BACKENDS
+from ntc.emit.formula import readable
 from ntc.emit.onnx import onnx_backend
 from ntc.emit.python.numpy_source import NumpyBackend
 from ntc.ops import OPERATORS
@@ -47,6 +48,16 @@ def test_an_export_with_one_wrong_weight_is_withheld(derive, monkeypatch, target
     monkeypatch.setattr(kind, "write", lambda it, model: write(it, replace(model, weights=wrong)))
     with pytest.raises(InputError, match=f"the {target} export gives|not finite"):
         export(graph, weights, TABLE, target)
+
+
+@pytest.mark.parametrize("fault", [1e-3, np.nan])
+def test_latex_with_one_wrong_weight_is_withheld(derive, monkeypatch, fault):
+    graph, weights = derive(TREE)
+    read, wrong = readable.read_tree, [weights[0] + fault, *weights[1:]]
+    export(graph, weights, TABLE, "latex")
+    monkeypatch.setattr(readable, "read_tree", lambda *a: read(*a[:2], wrong, *a[3:]))
+    with pytest.raises(ExportError, match="no short formula predicts what the model does"):
+        export(graph, weights, TABLE, "latex")
 
 
 def test_wrong_scaling_in_predict_is_caught(derive, monkeypatch):

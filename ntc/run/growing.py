@@ -21,16 +21,18 @@ def with_strategy(
         return replace(options, strategy="archive")
     if options.strategy == AUTO:
         wanted = setting(probe.settings, "strategy") == "grow" and not options.population
-        grows = wanted and not _lack(space, dataset, probe)
+        grows = wanted and not _lack(options, space, dataset, probe)
         return replace(options, strategy="grow" if grows else "gp")
-    if options.strategy == "grow" and (lack := _lack(space, dataset, probe)):
+    if options.strategy == "grow" and (lack := _lack(options, space, dataset, probe)):
         raise InputError(f"the strategy `grow` needs {lack}: give --strategy gp")
     return options
 
 
-def _lack(space: Space, dataset: Dataset, probe: Candidate) -> str | None:
+def _lack(options: SearchOptions, space: Space, dataset: Dataset, probe: Candidate) -> str | None:
     """What it needs and lacks, if anything. `probe` is any candidate."""
     preparation, settings = dataset.preparation, probe.settings
+    if options.committee:  # the next best of a front are smaller and may be far worse
+        return "a search without --committee, since it keeps one model of each size"
     if not preparation.is_table or dataset.ordered:
         return "a table whose rows are not in time order"
     if preparation.outputs > MOST_OUTPUTS or preparation.multi_label:

@@ -133,6 +133,15 @@ def test_where_it_does_not_apply_it_gives_way_unless_it_is_named(bent, grammar, 
         ntc.search_grammar(grammar, bent, evaluations=2, strategy="grow")
 
 
+def test_a_committee_does_not_average_the_front():
+    x, _ = table(100, 3)
+    line = x.assign(y=3 * x.x0 - 2 * x.x1)
+    run = ntc.search_grammar("sigma-pi", line, evaluations=400, committee=3)
+    assert run.summary["test"]["nmse"] < 1e-3
+    with pytest.raises(ntc.InputError, match="without --committee"):
+        ntc.search_grammar("sigma-pi", line, committee=3, strategy="grow")
+
+
 @pytest.mark.parametrize(("classes", "weights"), [(2, 5), (3, 15)])
 def test_a_search_of_classes_begins_with_the_linear_model(classes, weights):
     x, noise = table()

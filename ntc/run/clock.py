@@ -9,7 +9,6 @@ from ntc.run.selection.selection import Selection
 from ntc.run.summary import MOST_TEST_CASES
 from ntc.search.trials import Trial
 from ntc.tasks.assessment import RESAMPLES
-from ntc.tasks.classification import Classification
 
 WRITING_SHARE, WRITING_SECONDS = 0.08, 1.0
 """For the summary and the files: the lesser of the two."""
@@ -17,6 +16,8 @@ TIMED_SHARE, LEAST_TIMED = 20, 48
 """For each so many test cases, one case is predicted to tell how long they will take."""
 MOST_RESAMPLING = 5.0
 """In seconds. Many cases are resampled less often."""
+TREE_READINGS = 4
+"""A tree's formula, interval and front take about so many times as long as reading it back."""
 
 
 class Clock:
@@ -72,9 +73,10 @@ def _scoring_seconds(selection: Selection, best: Trial) -> float:
     sample = selection.dataset.train.thinned(max(LEAST_TIMED, count // TIMED_SHARE))
     task, _ = model.task, model.standalone
     loaded, predicted = time(), task.predict(model, sample)
-    predicting, scoring = time() - loaded, time()
-    if isinstance(task, Classification):  # the intervals of its many metrics take long
-        task.score(task.actual(sample), predicted, None)
+    predicting, score = time() - loaded, task.scorer(sample)
+    scoring = time()
+    score(predicted, slice(None))
     resampling = RESAMPLES * (time() - scoring)
     predicting *= (count + min(count, MOST_TEST_CASES)) / len(sample)
-    return loaded - began + predicting + min(resampling, MOST_RESAMPLING)
+    describing = (loaded - began) * (TREE_READINGS if model.graph.is_tree else 1)
+    return describing + predicting + min(resampling, MOST_RESAMPLING)

@@ -13,7 +13,7 @@ from ntc.run.selection.laws import fitted_arrays, unscaled
 
 MOST_NODES = 600
 """A larger tree's formula is for no reader, and is made only when it is asked for."""
-MOST_WEIGHTS_IN_FRONT = 16
+MOST_WEIGHTS_IN_FRONT = 8
 """Likewise for the models after the best: a whole front would take longer than a short search."""
 MOST_CASES = 1 << 16
 

@@ -165,7 +165,8 @@ def _search_lines(run: Run) -> list[str]:
         lines.append("It stopped early, since it found nothing new.")
     if summary["stopped"] == "found":
         lines.append("It stopped early: the errors look like noise, and nothing shorter turned up.")
-    if summary["stopped"] == "time" and "folds" not in summary:
+    may_have_hurried = not run.model.graph.is_tree  # a network shortens its descent to keep time
+    if summary["stopped"] == "time" and "folds" not in summary and not may_have_hurried:
         lines.append(
             f"To repeat it exactly, give --evaluations {summary['evaluations']}, not --time."
         )

@@ -42,6 +42,8 @@ def _lack(options: SearchOptions, space: Space, dataset: Dataset, probe: Candida
         return "trees such as `sum(term{1..9}, w)`, and `let`s that are plain numbers"
     if not all(space.program.is_fixed(each.body) for each in space.grammar.settings.values()):
         return "settings without choices"
+    if space.grammar.tables:  # terms are drawn once, apart from the places that they go to
+        return "a grammar without `weights` blocks"
     if any(bound.comparison.startswith(">") for bound in space.grammar.bounds):
         return "upper bounds only, since it prunes"
     if scale_of(settings, True) != "standard":

@@ -1,7 +1,7 @@
 """The grammar `forecast` beside AutoETS and AutoTheta, on samples of M3 and Tourism.
 
-    python -m venv /tmp/peers && /tmp/peers/bin/pip install statsforecast
-    python benchmarks/competitions.py --peers /tmp/peers/bin/python --steps test
+    python -m venv ../peers && ../peers/bin/pip install statsforecast
+    python benchmarks/competitions.py --peers ../peers/bin/python --steps test
 
 Nothing but `--horizon` and a budget is given to ntc, and no model sees the steps that it is
 scored on. Those are the last of each series' training steps, unless `--steps test` asks for the

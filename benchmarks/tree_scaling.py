@@ -119,7 +119,7 @@ def main() -> None:
     parts = {part.__name__: part for part in (cores, rows, start)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="|".join(parts), help="By default all.")
-    parser.add_argument("--evaluations", type=int, default=4000, help="Ten times that for cores.")
+    parser.add_argument("--evaluations", type=int, default=2000, help="Ten times that for cores.")
     parser.add_argument("--most-rows", type=int, default=1_000_000)
     options = parser.parse_args()
     afresh(measure, 1000, 10, 200)  # fills the kernel's cache

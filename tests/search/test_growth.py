@@ -120,7 +120,7 @@ def test_a_rare_class_does_not_make_terms_cheap():
     [
         (OWN + "train loss = huber", "loss = squared"),
         (OWN + "require params >= 4", "upper bounds only"),
-        (f"{OWN}let k = 1\nweights start {{ k = 1 : 2 @9 }}", "without `weights` blocks"),
+        (f"{OWN}let k = 1\nweights start.sum.count {{ k = 1 : 2 @9 }}", "without `weights` blocks"),
         (OWN.replace("standard", "none"), "scale = standard"),
         (
             OWN.replace("start = sum(term{1..6}, w)", "start = tanh(s)\ns = sum(term{1..6}, w)"),

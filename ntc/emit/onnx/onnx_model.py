@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from onnxscript import FLOAT
-from onnxscript import opset18 as op
+from onnxscript import FLOAT, opset18
 
 from ntc.emit.backend import ModelSpec
 from ntc.emit.python.code import batch_shape
@@ -19,6 +18,8 @@ from ntc.emit.pytorch.torch_modules import seeded_module
 from ntc.ir.folding import fold_norms
 from ntc.tasks.forecasting import PHASE_REMARK
 from ntc.tasks.task import Task
+
+op: Any = opset18  # its own annotations admit no cast
 
 
 class _InUserUnits(torch.nn.Module):

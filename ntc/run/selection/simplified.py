@@ -71,7 +71,8 @@ def _ranked(
     if len(law.x) > MOST_CASES:
         simplifier = Simplifier(whole.law.take(telling_cases(law.x, MOST_CASES)))
     found: list[_Ranked] = []
-    for model, (_, graph, *_) in zip(models, candidates, strict=True):
+    best, *others = zip(models, candidates, strict=True)
+    for model, (_, graph, *_) in (best, *reversed(others)):  # small ones first, as work is bounded
         bar = min((each.total for each in found), default=inf)
         if ranked := graph.is_tree and _simplified(model, graph, simplifier, whole, space, bar):
             found.append(ranked)

@@ -11,6 +11,7 @@ import ntc
 from ntc.cli.summary import run_lines
 from ntc.diagnostics import InputError
 from ntc.run.selection import formulas, simplified
+from ntc.train.trees.simplifying import simplifier
 
 GRAMMAR = """
     start = term | term + term | term + w
@@ -54,6 +55,13 @@ def test_steps_are_judged_on_a_sample_and_the_last_fit_takes_all_rows(gas, monke
     table = gas[["n"]].assign(y=17.3 * gas.n + np.random.default_rng(1).normal(size=400))
     model = ntc.train_architecture("start = w * x[0] + w train simplify = on", table, test=0).model
     assert model.weights == pytest.approx([table.n @ table.y / (table.n @ table.n)], rel=1e-9)
+
+
+def test_when_the_work_is_spent_a_tree_keeps_its_weights_and_still_fits(gas, monkeypatch):
+    monkeypatch.setattr(simplifier, "MOST_WORK", -1)
+    run = ntc.search_grammar(GRAMMAR, gas, evaluations=20, jobs=1)
+    assert run.model.n_params >= 5
+    assert run.summary["test"]["nmse"] < 1e-4
 
 
 def test_without_the_setting_the_tree_stays_whole(gas):

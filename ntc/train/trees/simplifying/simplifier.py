@@ -25,10 +25,13 @@ from ntc.train.trees.simplifying.rounding import FREE, Posterior, Step
 EXACT = 1e-20
 """Of a constant's variance. No fit counts as closer."""
 MOST_TRIALS = 120
+MOST_WORK = 3e8
+"""For all of a simplifier's trials, in cases x terms x weights. It comes to a few seconds."""
 SAMPLE = 256
 """On so many cases signs are judged and rewrites are screened."""
 
 _FIRST_STEPS, _STEPS, _LAST_STEPS = 25, 12, 40
+_FIXED_CASES = 1500  # a refit costs as much as so many more cases would
 _MOST_DIGITS = 25.0  # nats that one weight can have cost
 _FIXED_OFFSET = 4.0  # nats: an intercept has the target's unit, so it is seldom a simple number
 _MOST_DOUBT, _CASES_PER_DOUBT = 8.0, 30
@@ -48,7 +51,7 @@ class Described(NamedTuple):
 class Simplifier:
     """`law` has the raw cases and a settled loss. Its graph is not used."""
 
-    def __init__(self, law: Law, doubt: float = 1.0) -> None:
+    def __init__(self, law: Law, doubt: float = 1.0, share_of_work: float = 1.0) -> None:
         self.law, self.doubt = law, doubt
         """The factor by which errors of unequal sizes overstate the evidence."""
         self._cases = telling_cases(law.x, SAMPLE)
@@ -56,12 +59,14 @@ class Simplifier:
         self.factoring = Factoring(self.algebra)
         self.least = EXACT * (law.variance(0 * law.y + np.median(law.y, axis=0)) or 1.0)
         self.constants: Mapping[int, Constant] = {}
+        self._work_left = share_of_work * MOST_WORK
 
     @cached_property
     def sampled(self) -> "Simplifier":
         """On a few of the cases."""
-        is_small = len(self.law.x) < 2 * SAMPLE
-        return self if is_small else Simplifier(self.law.take(self._cases), self.doubt)
+        if len(self.law.x) < 2 * SAMPLE:
+            return self
+        return Simplifier(self.law.take(self._cases), self.doubt, share_of_work=0.2)
 
     @np.errstate(all="ignore")
     def read(
@@ -124,13 +129,17 @@ class Simplifier:
 
     @np.errstate(all="ignore")
     def simplified(self, best: Described) -> Described:
+        """A formula may use half of the work that is left, so that later ones get some too."""
         refused: set[tuple[int, float]] = set()
-        trials = 0
+        trials, kept_back = 0, self._work_left / 2
         while True:
             tried = {tuple(best.terms)}
             for terms in self._proposals(best, refused):
-                if tuple(terms) not in tried:
+                if self._work_left < kept_back:
+                    return best
+                if terms and tuple(terms) not in tried:
                     tried.add(tuple(terms))
+                    self._charge(best.tape, len(self.law.x))
                     if (trials := trials + 1) > MOST_TRIALS:
                         return best
                     if found := self.described(terms, _STEPS, best.total - 1e-3):
@@ -138,6 +147,9 @@ class Simplifier:
                         break
             else:
                 return best
+
+    def _charge(self, tape: Tape, cases: int) -> None:
+        self._work_left -= (cases + _FIXED_CASES) * len(tape.terms) * (len(tape.weights) + 1)
 
     @property
     def _evidence(self) -> float:
@@ -155,11 +167,11 @@ class Simplifier:
         # Errors that come from the form are not independent, and a better form may remove them.
         for widening in (self.law.y.size, sqrt(self.law.y.size)):
             if steps := self._posterior(now.tape, now.fit, widening).roundings(set()):
-                yield from self._screened(now, self._after(now, steps))
+                yield self._screened(now, self._after(now, steps))
         for step in self._posterior(now.tape, now.fit).ties():
             yield self._after(now, [step])
         for part, other in rewrites(now.terms, self.algebra):
-            yield from self._screened(now, self.algebra.rebuilt(now.terms, {part: other}))
+            yield self._screened(now, self.algebra.rebuilt(now.terms, {part: other}))
         for step in self._posterior(now.tape, now.fit).guesses():
             yield self._after(now, [step])
         yield from self._roundings(now, set(), doubtful=True)
@@ -184,14 +196,14 @@ class Simplifier:
 
         return self.algebra.rebuilt(now.terms, min(posterior.swaps(steps), key=variance))
 
-    def _screened(self, now: Described, terms: Sequence[Term]) -> Iterator[Sequence[Term]]:
-        """The terms, unless a few cases show that they fit far worse."""
+    def _screened(self, now: Described, terms: Sequence[Term]) -> Sequence[Term]:
+        """The terms, or none if a few cases show that they fit far worse."""
         if (few := self.sampled) is not self:
             variance = few.law.variance(evaluate(now.terms, few.law.x)) + few.least
             room = now.length / self._evidence + _MOST_DIGITS / 5 / few._evidence
-            tape = Tape(terms, self.constants)
+            self._charge(tape := Tape(terms, self.constants), len(few.law.x))
             if not (fit := refit(tape, few.law, few.least, _STEPS, variance * np.exp(room))):
-                return
+                return ()
             if fit.variance < variance / 2:  # else the few cases would only lead it astray
                 terms = self.algebra.rebuilt(terms, tape.swaps(fit.weights))
-        yield terms
+        return terms

@@ -1,6 +1,6 @@
 """Table 1 of Wong, Wong and Leung, on the VT alarms: `python examples/wong.py FOLDER`.
 
-FOLDER has the records and splits.csv; docs/wong.md describes it. Runs are kept in --output, and
+FOLDER has the records and splits.csv; docs/papers/wong.md describes it. Runs are kept in --output, and
 finished ones are not made again.
 """
 

@@ -11,7 +11,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted(
-    str(page.relative_to(ROOT)) for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    str(page.relative_to(ROOT)) for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
 )
 
 
@@ -21,7 +21,9 @@ def elsewhere(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/api.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/guides/search-space.md", "docs/reference/api.md"]
+)
 def test_every_block_runs(page):
     """A grammar's block begins with its file's name. Blocks of other kinds are only shown."""
     blocks = re.findall(r"^```(ntc|sh|python)\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)

@@ -155,7 +155,7 @@ def test_seeds_repeat_a_search_and_compare_the_runs(table_file):
 @pytest.mark.parametrize("name", app.commands)
 def test_help_has_an_example_and_the_manual_has_every_option(name):
     assert f"Example:\n    ntc {name} " in ntc(name, "--help").stdout
-    manual = (Path(__file__).parents[2] / "docs" / "cli.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/cli.md").read_text()
     shown = [each for each in app.commands[name].params if not getattr(each, "hidden", False)]
     flags = [flag for each in shown for flag in each.opts if flag[0] == "-"]
     assert [flag for flag in flags if not re.search(rf"[`\s\[]{flag}\b", manual)] == []

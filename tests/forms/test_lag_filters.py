@@ -166,7 +166,9 @@ def test_every_block_rolls_forward_in_model_py(sales, tmp_path):
 
 
 def test_the_manuals_grammar_forecasts_and_exports(sales, tmp_path):
-    page = (Path(__file__).resolve().parents[2] / "docs" / "forecasting.md").read_text("utf-8")
+    page = (Path(__file__).resolve().parents[2] / "docs/reference/forecasting.md").read_text(
+        "utf-8"
+    )
     (grammar,) = re.findall(r"```ntc\n(# ntc search weekly.*?)```", page, re.DOTALL)
     sales.to_csv(data := tmp_path / "sales.csv", index=False)
     search_grammar(grammar, data, tmp_path / "run", lags=28, horizon=7, evaluations=30, jobs=1)

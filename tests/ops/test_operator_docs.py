@@ -1,4 +1,4 @@
-"""Keeps the tables of docs/operators.md true. Run this file to rewrite them."""
+"""Keeps the tables of docs/reference/operators.md true. Run this file to rewrite them."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from ntc.editor.symbols import signature_of
 from ntc.ops import DIVIDE, OPERATORS, SUBTRACT
 
-PAGE = Path(__file__).resolve().parents[2] / "docs" / "operators.md"
+PAGE = Path(__file__).resolve().parents[2] / "docs/reference/operators.md"
 
 
 def usage(operator):

@@ -27,7 +27,7 @@ from ntc.prepare.preparation import Column, Preparation
 from ntc.space import Space
 from ntc.train.networks.fusion.rewrites import Fusion
 
-PAGE = Path(__file__).resolve().parents[2] / "docs" / "operators.md"
+PAGE = Path(__file__).resolve().parents[2] / "docs/reference/operators.md"
 
 
 @pytest.fixture(autouse=True)

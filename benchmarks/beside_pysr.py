@@ -29,12 +29,12 @@ def server(environment):
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 
-def run_pysr(environment, job):
+def run_pysr(environment, turbo, job):
     problem = feynman.problems().loc[job.name]
     inputs, targets = feynman.draw(problem, job.rows, job.noise, job.seed)
     rows, process = int(FITTED_SHARE * job.rows), server(environment)
     task = {"x": inputs[:rows].to_numpy().tolist(), "y": targets[:rows].tolist()}
-    task |= {"seconds": job.seconds, "seed": job.seed, "is_clean": not job.noise}
+    task |= {"seconds": job.seconds, "seed": job.seed, "is_clean": not job.noise, "turbo": turbo}
     print(json.dumps(task), file=process.stdin, flush=True)
     line = next((line for line in process.stdout if line.startswith(ANSWER)), None)
     if line is None:
@@ -53,6 +53,7 @@ if __name__ == "__main__":
     parser = feynman.new_parser(__doc__)
     parser.add_argument("--environment", required=True, help="The conda environment with PySR.")
     parser.add_argument("--every", type=int, default=4, help="Take one law in so many.")
+    parser.add_argument("--no-turbo", action="store_true", help="Where it crashes Julia 1.9.")
     parser.set_defaults(part=["report"])
     options = parser.parse_args()
     parts = feynman.problems().part
@@ -62,4 +63,4 @@ if __name__ == "__main__":
     print("\nPySR")
     options.seconds *= MORE_TIME
     options.results = options.results.with_suffix(".pysr.jsonl")
-    feynman.measure(partial(run_pysr, options.environment), parts, options)
+    feynman.measure(partial(run_pysr, options.environment, not options.no_turbo), parts, options)

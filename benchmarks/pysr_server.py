@@ -15,7 +15,7 @@ WAVES = ("sin", "cos", "tanh", "arcsin")
 ARCSIN = "arcsin(x::T) where {T} = abs(x) <= 1 ? asin(x) : T(NaN)"
 
 
-def search(x, y, seconds, seed, is_clean):
+def search(x, y, seconds, seed, is_clean, turbo):
     """As PySR's notes on tuning advise: few rows or batches, no deep nesting, room to grow."""
     x, y = (x[:CLEAN_ROWS], y[:CLEAN_ROWS]) if is_clean else (x, y)
     model = PySRRegressor(
@@ -36,7 +36,7 @@ def search(x, y, seconds, seed, is_clean):
         early_stop_condition=EXACT * float(y.var()),
         batching=len(y) > CLEAN_ROWS,
         weight_optimize=0.001,
-        turbo=True,
+        turbo=turbo,
         procs=0,
         multithreading=False,
         deterministic=True,

@@ -21,7 +21,7 @@ CHOICES = {
     "spikes": ("skip", "keep"),
     "decimal": (".", ","),
     "splitting": ("safe", "random"),
-    "intervals": ("use", "none"),
+    "intervals": ("relative", "all", "none"),
 }
 _CATEGORIES = "Columns whose numbers are names of categories, or a target whose `NA` is a class."
 
@@ -172,7 +172,7 @@ class SignalOptions(RowOptions, StoredOptions):
     clock: str | None = described("COLUMN", "The samples' times, if its name does not say so.")
     rate: str | None = described("HZ", "Samples per second, where the data does not state them.")
     intervals: str | None = described(
-        "use|none", "With none, the intervals between annotated beats are no covariates."
+        "relative|all|none", "The covariates of annotated beats; all adds intervals in seconds."
     )
     layout: str | None = described("table|signals", "With signals, each row is one signal.")
 

@@ -71,8 +71,8 @@ def _describe_signal(preparation: Preparation, signal: Signal) -> list[str]:
         lines += [f"  {at}: {c.name}{_remark(c)}" for at, c in enumerate(table.inputs)]
     if count := len(preparation.intervals):
         lines.append(
-            f"intervals(seconds) gives the last {count} of them, a row for each beat, from the "
-            "times of all beats of a recording, whatever their kind. Logarithms are natural ones."
+            f"intervals(seconds, x) gives the last {count} of them, from the times and the windows "
+            "of all beats of a recording, whatever their kind. Logarithms are natural ones."
         )
     return lines
 

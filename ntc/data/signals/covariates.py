@@ -46,8 +46,8 @@ def with_covariates(
         if timed:
             table = replace(table, reading=table.reading | {"intervals": True})
             notes.append(
-                "The intervals to the neighbouring beats are covariates. "
-                "--intervals none leaves them out."
+                "The intervals to the neighbouring beats, and the likeness to them, are "
+                "covariates. --intervals none leaves them out."
             )
         preparation = replace(preparation, covariates=table)
     values, words = roles.read_inputs()
@@ -80,7 +80,7 @@ def _assigned(labels: Roles, timed: dict[str, np.ndarray]) -> Roles:
         labels = assign_roles(labels.table, options, False, [])
     if taken := [name for name in INTERVALS if timed and name in labels.table.names]:
         raise InputError(
-            f"{labels.table.name} has a column {listed(taken[:1])}, as an interval between beats "
+            f"{labels.table.name} has a column {listed(taken[:1])}, as a covariate of beats "
             "is called: rename it, or give --intervals none"
         )
     inputs = (*labels.inputs, *(Column(name, unit=INTERVALS[name]) for name in timed))

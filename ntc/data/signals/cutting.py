@@ -16,7 +16,7 @@ from ntc.data.signals.windows import Plan, plan_cases, window_ends, window_withi
 from ntc.diagnostics import InputError, counted, listed
 from ntc.prepare.cases import check_size
 from ntc.prepare.preparation import Column, Preparation
-from ntc.prepare.steps.intervals import INTERVALS
+from ntc.prepare.steps.intervals import ABSOLUTE, INTERVALS, beat_functions
 
 LEAST_PATIENTS = 3
 
@@ -105,7 +105,8 @@ def cut_records(
         declared = symbols if options.old_rules else pd.Categorical(symbols)
         table = replace(table, frame=table.frame.assign(annotation=declared))
         if options.intervals != "none" and not options.old_rules:
-            signals = signals._replace(intervals=_joined_intervals(plans))
+            has_absolute = options.intervals == "all" or bool(preparation)
+            signals = signals._replace(intervals=_intervals(plans, cases, has_absolute))
     if not is_cut:
         return signals
     return signals._replace(labels=table, records=names, starts=starts / plans[0].length)
@@ -185,14 +186,16 @@ def _patients(records: list[Record], notes: list[str]) -> np.ndarray | None:
     return np.array(patients, dtype=object)
 
 
-def _joined_intervals(plans: list[Plan]) -> np.ndarray | None:
-    """Marks that are no beats have gaps."""
-    if all(plan.intervals is None for plan in plans):
+def _intervals(
+    plans: list[Plan], cases: list[np.ndarray] | np.ndarray, has_absolute: bool
+) -> np.ndarray | None:
+    """Marks that are no beats have gaps, and so have the columns that are left out."""
+    if all(plan.rhythm is None for plan in plans):
         return None
-    shapes = [(len(plan.starts), len(INTERVALS)) for plan in plans]
-    return np.concatenate(
-        [
-            np.full(shape, np.nan) if plan.intervals is None else plan.intervals
-            for plan, shape in zip(plans, shapes, strict=True)
-        ]
-    )
+    intervals, done = np.full((len(cases), len(INTERVALS)), np.nan), 0
+    for plan in plans:
+        rows = slice(done, done := done + len(plan.starts))
+        if plan.rhythm is not None and len(plan.starts):
+            intervals[rows] = np.column_stack([plan.rhythm, beat_functions().likeness(cases[rows])])
+    intervals[:, : 0 if has_absolute else len(ABSOLUTE)] = np.nan
+    return intervals.round(6)

@@ -9,7 +9,7 @@ import numpy as np
 from ntc.data.options import SignalOptions
 from ntc.data.readers.recordings import Record
 from ntc.diagnostics import InputError, counted
-from ntc.prepare.steps.intervals import INTERVALS, interval_function
+from ntc.prepare.steps.intervals import INTERVALS, beat_functions
 
 SECONDS = {"ms": 0.001, "s": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0}
 
@@ -20,7 +20,8 @@ class Plan(NamedTuple):
     starts: np.ndarray
     length: int
     labels: np.ndarray = np.array([], dtype=object)
-    intervals: np.ndarray | None = None
+    rhythm: np.ndarray | None = None
+    """For beats, the columns of `INTERVALS` but the last, which needs the signal."""
 
 
 def plan_cases(record: Record, rate: float, options: SignalOptions, around: bool) -> Plan:
@@ -72,14 +73,14 @@ def _at_annotations(
     stretch = np.clip(edges.searchsorted(positions, "right") - 1, 0, len(edges) - 2)
     inside = (positions + first >= edges[stretch]) & (positions + last <= edges[stretch + 1])
     inside &= positions >= 0
-    intervals = None
+    rhythm = None
     if marks.are_beats:
-        intervals = np.empty((len(positions), len(INTERVALS)))
+        rhythm = np.empty((len(positions), len(INTERVALS) - 1))
         for at in np.unique(stretch[inside]):
             own = (stretch == at) & (positions >= 0)
-            intervals[own] = interval_function()(positions[own] / rate)
-        intervals = intervals[inside]
-    return Plan(positions[inside] + first, last - first, labels[inside], intervals)
+            rhythm[own] = beat_functions().rhythm(positions[own] / rate)
+        rhythm = rhythm[inside]
+    return Plan(positions[inside] + first, last - first, labels[inside], rhythm)
 
 
 def _samples(text: str, rate: float | None, option: str) -> int:

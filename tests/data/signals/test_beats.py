@@ -4,13 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import wfdb
+from scipy.stats import zscore
 
 from ntc.data.loading import load_cases, load_dataset
 from ntc.data.options import DataOptions
 from ntc.diagnostics import InputError
+from ntc.prepare.steps.intervals import beat_functions
 
 BEATS = [20, 30, 40, 45, 60, 70, 82, 90]
 CUT = {"annotations": "atr", "window": "-3:3", "classes": ["N=N", "S=A,a"], "test": 0}
+TYPICAL = np.float64(0.5**0.25)
 
 
 @pytest.fixture
@@ -31,19 +34,18 @@ def beats(tmp_path):
 
 
 def test_intervals_count_every_beat_and_no_other_mark(beats):
-    dataset = load_dataset(beats, DataOptions(**CUT))
+    dataset = load_dataset(beats, DataOptions(**CUT, intervals="all"))
     assert dataset.preparation.labels == ("N", "S")
     assert sum(map(len, dataset.fitted)) == 4 * 7
     rows = {n: x for p in dataset.fitted for n, x in zip(p.ids, p.covariates.x, strict=True)}
-    typical = 0.5**0.25
-    right = np.array([0.5, 1.5, *[0.5 / typical, 1.5 / typical] * 2])
-    np.testing.assert_allclose(np.exp(rows["r0@45"]), right, rtol=1e-5)
-    np.testing.assert_allclose(np.exp(rows["r2@135"]), right * [3, 3, 1, 1, 1, 1], rtol=1e-5)
+    right = np.array([0.5, 1.5, *[0.5 / TYPICAL, 1.5 / TYPICAL] * 2])
+    np.testing.assert_allclose(np.exp(rows["r0@45"][:6]), right, rtol=1e-5)
+    np.testing.assert_allclose(np.exp(rows["r2@135"][:6]), right * [3, 3, 1, 1, 1, 1], rtol=1e-5)
 
     new = load_cases(beats / "r2", None, dataset.preparation)
     assert list(new.y) == ["N", "N", "N", "S", None, "N", "S", "N"]
     np.testing.assert_array_equal(new.covariates.x[3], rows["r2@135"])
-    exported = dataset.task.model(None).intervals(np.array(BEATS) * 0.3)
+    exported = dataset.task.model(None).intervals(np.array(BEATS) * 0.3, new.x)
     np.testing.assert_allclose(exported, new.covariates.x, atol=2e-6)
     assert "log of the seconds to the next beat" in dataset.task.describe()
     with pytest.raises(InputError, match="needs annotations that mark the beats"):
@@ -57,9 +59,31 @@ def test_intervals_follow_the_covariates_of_the_table(beats):
     )
     preparation = load_dataset(beats, DataOptions(**CUT, labels=table, inputs="age")).preparation
     new = load_cases(beats / "r1", DataOptions(labels=table), preparation)
-    np.testing.assert_allclose(new.covariates.x[3, :3], [41, 0, np.log(3)], atol=1e-6)
+    np.testing.assert_allclose(
+        new.covariates.x[3, :3], [41, *np.log([0.5, 1.5] / TYPICAL)], atol=1e-6
+    )
     with pytest.raises(InputError, match="also takes `age`: give --labels"):
         load_cases(beats / "r1", None, preparation)
+
+
+def test_likeness_is_the_correlation_with_the_latest_beats():
+    rng = np.random.default_rng(0)
+    x = np.sin(np.arange(40) / 4) * [[1], [500]] + rng.normal(3, [[0.5], [90]], (400, 2, 40))
+    x[350] *= -1
+    x[380, 0, 5], x[381] = np.nan, 7
+    found = beat_functions().likeness(x)
+    usual = zscore(x[51:351], axis=2).mean(0)
+    right = np.mean([np.corrcoef(x[350, at], usual[at])[0, 1] for at in (0, 1)])
+    assert np.tanh(found[350]) == pytest.approx(right) and right < -0.8
+    assert found[381] == 0 and found[382:].min() > 1
+    np.testing.assert_array_equal(beat_functions().likeness(x[:351]), found[:351])
+
+
+def test_irregularity_tells_a_restless_rhythm_from_single_early_beats():
+    steady, restless = np.ones(60), np.tile([1, 1.25], 30)
+    steady[::10] = 0.6
+    found = [beat_functions().rhythm(each.cumsum())[-1, -1] for each in (steady, restless)]
+    np.testing.assert_allclose(np.exp(found), [0.01, 0.01 + np.log(1.25)])
 
 
 @pytest.mark.parametrize(

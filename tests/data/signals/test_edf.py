@@ -112,7 +112,7 @@ def test_beats_covariates_and_patients(tmp_path):
     table = pd.DataFrame({"file": [f"r{at}.edf" for at in range(8)], "age": np.arange(8) * 3 + 20})
     table.to_csv(labels := tmp_path / "ages.csv", index=False)
     options = {"annotations": "edf", "window": "-2:2", "labels": labels}
-    dataset = load(tmp_path, **options, inputs="age", test=0.25)
+    dataset = load(tmp_path, **options, inputs="age", test=0.25, intervals="all")
     patients = [{int(x[0, 0]) // 200 for x in part.x} for part in (*dataset.fitted, dataset.test)]
     assert sum(map(len, patients)) == 4
     new = load_cases(tmp_path / "r1.edf", DataOptions(labels=labels), dataset.preparation)

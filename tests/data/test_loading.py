@@ -132,6 +132,8 @@ def test_csv_keeps_text_as_text():
 def test_shipped_sets():
     assert load("sunspots", lags=9).test.ids[-1] == 2008
     assert load("pulses").signature.input == (2, 128)
+    assert load("cars").signature.input == (9,)
+    assert str(load("co2", lags=2).test.ids[-1]).startswith("2001-12")
     with pytest.raises(InputError, match="did you mean `sunspots`"):
         load("sunspot")
 

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test vscode wheel-check git-check lowest-check
+.PHONY: install demo test site vscode wheel-check git-check lowest-check
 
 install: .venv/installed
 
@@ -11,8 +11,8 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	run=$$(mktemp -d)/sunspots && \
-	$(BIN)/ntc search sigma-pi sunspots --lags 9 --time 5s -o $$run && \
+	run=$$(mktemp -d)/cars && \
+	$(BIN)/ntc search examples/cars.ntc cars --evaluations 300 -o $$run && \
 	cat $$run/model.py
 
 test: install
@@ -21,6 +21,9 @@ test: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2
+
+site: install
+	$(BIN)/mkdocs build --quiet
 
 # Packages the VS Code extension in a copy, so that npm leaves nothing in the checkout.
 vscode:
@@ -37,14 +40,14 @@ git-check: PACKAGE = git+file://$(CURDIR)
 wheel-check git-check: install
 	set -e; bin=$(abspath $(BIN)); place=$$(mktemp -d); trap 'rm -rf $$place' EXIT; \
 	$$bin/pip install --quiet --no-deps --target $$place/site $(PACKAGE); \
-	sed -n '/^# waves.ntc/,/^train scale/p' README.md > $$place/waves.ntc; \
+	cp examples/cars.ntc $$place; \
 	search=$$(grep -m 1 '^ntc search' README.md); \
 	cd $$place; export PYTHONPATH=$$place/site PATH=$$place/site/bin:$$PATH; \
 	$$bin/python -c "import ntc, ntc_data, ntc_grammars as g; \
 	assert all(m.__file__.startswith('$$place') for m in (ntc, ntc_data, g))"; \
 	ntc check resnet; \
 	$$search; \
-	test -s runs/waves/report.html
+	test -s runs/cars/report.html
 
 # Installs the lowest version that pyproject.toml admits of each dependency, extras included, in an
 # environment of its own, and tests with those. A bound must name a release that exists.

@@ -1,7 +1,7 @@
 """Table 1 of Wong, Wong and Leung, on the VT alarms: `python examples/wong.py FOLDER`.
 
-FOLDER has the records and splits.csv; docs/papers/wong.md describes it. Runs are kept in --output, and
-finished ones are not made again.
+FOLDER has the records and splits.csv; docs/papers/wong.md describes it. Runs are kept in --output,
+and finished ones are not made again.
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """The heart-rate experiment of Zhang and Joung: `python examples/zhang_joung.py b1.txt`.
 
-b1.txt is from Santa Fe set B; docs/papers/zhang-joung.md describes the experiment. Runs and figures are
-kept in --output, and finished runs are not made again. The figures need matplotlib.
+b1.txt is from Santa Fe set B; docs/papers/zhang-joung.md describes the experiment. Runs and
+figures are kept in --output, and finished runs are not made again. Figures need matplotlib.
 """
 
 import argparse

@@ -13,6 +13,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = sorted(
     str(page.relative_to(ROOT)) for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
 )
+GUIDES = [page for page in PAGES if "guides" in page]
 
 
 @pytest.fixture(autouse=True)
@@ -21,12 +22,10 @@ def elsewhere(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/guides/search-space.md", "docs/reference/api.md"]
-)
+@pytest.mark.parametrize("page", ["README.md", "docs/reference/api.md", *GUIDES])
 def test_every_block_runs(page):
-    """A grammar's block begins with its file's name. Blocks of other kinds are only shown."""
-    blocks = re.findall(r"^```(ntc|sh|python)\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+    """A grammar or a C file begins with its name. Blocks of other kinds are only shown."""
+    blocks = re.findall(r"^```(ntc|c|sh|python)\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
     assert len(blocks) >= 2
     names = {}
     for language, text in blocks:
@@ -35,8 +34,18 @@ def test_every_block_runs(page):
         elif language == "sh":
             done = subprocess.run(["bash", "-ec", text], capture_output=True, text=True)
             assert done.returncode == 0, text + done.stderr
-        elif name := re.match(r"# (\S+\.ntc)\n", text):
+        elif name := re.match(r"(?:#|//) (\S+\.\w+)[:\n]", text):
             Path(name[1]).write_text(text)
+
+
+def test_the_readmes_grammar_is_the_demos_and_beats_the_linear_model():
+    import ntc
+
+    grammar = (ROOT / "examples" / "cars.ntc").read_text()
+    assert grammar in (ROOT / "README.md").read_text()
+    for seed in range(5):
+        summary = ntc.search_grammar(grammar, "cars", evaluations=300, seed=seed).summary
+        assert summary["test"]["nmse"] < summary["baselines"]["linear"]["nmse"]
 
 
 @pytest.mark.parametrize("page", PAGES)

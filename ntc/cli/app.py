@@ -34,7 +34,7 @@ def app() -> None:
 
     \b
     Example:
-      ntc search sigma-pi sunspots --lags 9 --time 5s -o runs/sunspots
+      ntc search sigma-pi cars -o runs/cars
     """
 
 

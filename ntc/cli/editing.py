@@ -24,7 +24,7 @@ def fmt(files: Sequence[Path], check: bool, json: bool) -> None:
 
     \b
     Example:
-      ntc fmt waves.ntc
+      ntc fmt cars.ntc
     """
     from ntc.editor.formatter import format_file
 

@@ -34,7 +34,7 @@ def compile(
 
     \b
     Example:
-      ntc compile runs/sunspots --to formula
+      ntc compile runs/cars --to formula
     """
     from ntc.emit import find_backend
 
@@ -63,7 +63,7 @@ def draw(output: Path | None, force: bool, json: bool, **which: Any) -> None:
 
     \b
     Example:
-      ntc draw runs/sunspots -o sunspots.svg
+      ntc draw runs/cars -o cars.svg
     """
     if output and output.suffix.lower() != ".svg":
         raise InputError(f"the picture is SVG, so its name must end in .svg, unlike {output}")
@@ -92,7 +92,7 @@ def predict(
 
     \b
     Example:
-      ntc predict runs/sunspots sunspots -o forecast.csv
+      ntc predict runs/cars new-cars.csv -o predictions.csv
     """
     from ntc.api.predictions import predict_data
     from ntc.cli.summary import score_lines

@@ -23,7 +23,7 @@ def report(run: Path, json: bool) -> None:
 
     \b
     Example:
-      ntc report runs/sunspots
+      ntc report runs/cars
     """
     from ntc.report.pages import run_page
     from ntc.run.run import open_run

@@ -51,12 +51,13 @@ def search(
 ) -> None:
     """Search a grammar for the best model of the data.
 
-    GRAMMAR is a .ntc file or a shipped grammar: sigma-pi or symbolic for tables and series, signal
-    for signals, and more. DATA is a file, a folder of recordings, `sunspots` or `pulses`.
+    GRAMMAR is a .ntc file or a shipped grammar: sigma-pi for tables, symbolic for laws, forecast
+    for series, signal for signals, and more. DATA is a file, a folder of recordings, or a shipped
+    set: cars, co2, pulses or sunspots.
 
     \b
     Example:
-      ntc search sigma-pi sunspots --lags 9 --time 5s -o runs/sunspots
+      ntc search sigma-pi cars -o runs/cars
     """
     loaded = shared.grammar_from(grammar, pins, bounds, epochs)
     from ntc.api.runs import search_grammar
@@ -99,7 +100,7 @@ def train(
 
     \b
     Example:
-      ntc train runs/sunspots/architecture.ntc sunspots --lags 9 -o runs/again
+      ntc train runs/cars/architecture.ntc cars -o runs/again
     """
     if Path(architecture).is_dir():
         if bounds:
@@ -128,7 +129,7 @@ def resume(run: Path, data: str | None, json: bool, **options: Any) -> None:
 
     \b
     Example:
-      ntc resume runs/sunspots --time 30s
+      ntc resume runs/cars --time 30s
     """
     from ntc.api.runs import resume_run
 

@@ -149,10 +149,11 @@ def _constant_lines(constants: list[dict[str, Any]]) -> list[str]:
 def _search_lines(run: Run) -> list[str]:
     summary = run.summary
     lines = [
-        f"{run.record.search.strategy} tried {summary['evaluations']:,} candidates in "
-        f"{summary['seconds']:.1f} s and {summary['generations']:,} whole generations: "
-        f"{summary['trained']:,} trained, {summary['evaluations'] - summary['trained']:,} "
-        f"duplicates, {summary['diverged']:,} diverged."
+        f"{run.record.search.strategy} tried {counted(summary['evaluations'], 'candidate')} in "
+        f"{summary['seconds']:.1f} s and {counted(summary['generations'], 'whole generation')}: "
+        f"{summary['trained']:,} trained, "
+        f"{counted(summary['evaluations'] - summary['trained'], 'duplicate')}, "
+        f"{summary['diverged']:,} diverged."
     ]
     if run.record.search.strategy == "grow":  # most of what it counts is screened, not trained
         lines = [

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ntc.api.architectures import Architecture, bind, check, derive, load_architecture
+    from ntc.api.learning import learn_grammar
     from ntc.api.optimise import minimise
     from ntc.api.predictions import predict_data
     from ntc.api.runs import fine_tune, resume_run, search_grammar, train_architecture
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "api.architectures": ("Architecture", "bind", "check", "derive", "load_architecture"),
+    "api.learning": ("learn_grammar",),
     "api.optimise": ("minimise",),
     "api.predictions": ("predict_data",),
     "api.runs": ("fine_tune", "resume_run", "search_grammar", "train_architecture"),
@@ -58,6 +60,7 @@ __all__ = [
     "check",
     "derive",
     "fine_tune",
+    "learn_grammar",
     "load_architecture",
     "load_grammar",
     "load_plugin",

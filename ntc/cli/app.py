@@ -11,6 +11,7 @@ from ntc.cli.output import say
 _HOMES = {
     "editing": ("fmt", "lsp"),
     "grammars": ("check", "derive"),
+    "learning": ("learn",),
     "models": ("compile", "draw", "predict"),
     "reports": ("report", "compare"),
     "runs": ("search", "train", "resume"),

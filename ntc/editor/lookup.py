@@ -8,7 +8,7 @@ from ntc.editor import symbols
 from ntc.editor.document import Document
 from ntc.editor.outline import Statement
 from ntc.editor.symbols import Symbol, Symbols
-from ntc.grammar.definitions import CONTEXT
+from ntc.grammar.definitions import CONTEXT, TRAITS
 from ntc.grammar.expressions import MEASURES
 from ntc.grammar.numbers import NumberError, parse_number
 from ntc.grammar.syntax.files import SUFFIX, shipped_grammars
@@ -113,6 +113,7 @@ def _words(statement: Statement) -> Symbols:
 
 def _in_weights(document: Document, block: Statement) -> Symbols:
     context = dict.fromkeys(CONTEXT, Symbol("variable", "", "The context of the decision"))
+    context |= dict.fromkeys(TRAITS, Symbol("variable", "", "A trait of the data"))
     known = context | symbols.definitions(document)
     if rule := document.definitions.get(block.name.text):
         known |= {each.text: symbols.named(rule, each, "alternative") for each in rule.labels}

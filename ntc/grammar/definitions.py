@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from ntc.diagnostics import Diagnostic, GrammarError, Span, error
 from ntc.grammar.expressions import Arithmetic, Expression, Size, Start, Value, walk
-from ntc.grammar.numbers import Number
+from ntc.grammar.numbers import Number, format_number
 
 Kind: TypeAlias = Literal["number", "text", "block"]
 
@@ -15,6 +15,8 @@ START = "start"
 
 CONTEXT = ("depth", "caller", "position", "count", "previous", "outer", "outer_position")
 """What a condition can test besides earlier decisions."""
+TRAITS = ("length", "cases", "channels", "classes")
+"""What it can test of the data."""
 ROOT = "root"
 """The `caller` of the decisions that no alternative encloses."""
 ABSENT = "none"
@@ -53,6 +55,14 @@ class Site(NamedTuple):
 
     path: str
     options: tuple[Value, ...]
+    texts: tuple[str, ...] = ()
+    """For each option that only its place tells from another, how it is written. Else empty."""
+
+    def spell(self, option: Value) -> str:
+        """The clearest name: `lfe(5, 0)`, and not `lfe_2`."""
+        if not isinstance(option, str):
+            return format_number(option)
+        return (option in self.options and self.texts[self.options.index(option)]) or option
 
     def alternative(self, option: Value) -> str:
         return f"{self.path}.{option}"

@@ -13,8 +13,6 @@ if TYPE_CHECKING:
     from ntc.search.bayesnet.observations import Column
 
 LEAST_SHIFT = 0.05
-FEWEST_ROWS = 10
-CHANCE = 0.05
 MOST_SHIFTS = 6
 MOST_NETWORKS = 30
 
@@ -29,12 +27,6 @@ class Shift(NamedTuple):
     after: float
     taken: int
     rows: int
-    chance: float
-    """An upper bound on the probability that some option gains so much by chance alone."""
-
-    @property
-    def is_firm(self) -> bool:
-        return self.rows >= FEWEST_ROWS and self.chance <= CHANCE
 
 
 class Lesson(NamedTuple):
@@ -46,7 +38,6 @@ class Lesson(NamedTuple):
     edges: list[tuple[int, int]]
     shifts: list[Shift]
     unshown: int
-    rows: int
 
 
 class Lessons(NamedTuple):
@@ -64,7 +55,7 @@ def lessons(run: Run) -> Lessons | None:
         _lesson(alternative, network, run.learned.situations[alternative], inputs)
         for alternative, network in run.learned.networks.items()
     ]
-    found.sort(key=lambda lesson: (not any(s.is_firm for s in lesson.shifts), -lesson.rows))
+    found.sort(key=lambda lesson: -sum(shift.rows for shift in lesson.shifts))
     return Lessons(len(stored), found[:MOST_NETWORKS], len(found[MOST_NETWORKS:]))
 
 
@@ -94,24 +85,22 @@ def _lesson(alternative: str, network: Any, situations: "list[Situation]", names
     edges = [(variables.index(parent), variables.index(child)) for parent, child in network.edges]
     every = [find_shift(situation, names) for situation in situations]
     shifts = [shift for shift in every if shift.after - shift.before >= LEAST_SHIFT]
-    shifts.sort(key=lambda shift: (not shift.is_firm, shift.chance))
-    rows = sum(shift.rows for shift in every)
-    decided, unshown = {shift.variable for shift in every}, len(shifts[MOST_SHIFTS:])
-    return Lesson(alternative, variables, decided, edges, shifts[:MOST_SHIFTS], unshown, rows)
+    shifts.sort(key=lambda shift: (shift.before - shift.after) * shift.rows)
+    decided, unshown = {name for name in variables if name[0] != "("}, len(shifts[MOST_SHIFTS:])
+    return Lesson(alternative, variables, decided, edges, shifts[:MOST_SHIFTS], unshown)
 
 
 def find_shift(situation: "Situation", names: Names) -> Shift:
-    from scipy.special import bdtrc
-
     def named(column: "Column", option: ex.Value) -> str:
         better = names.get(column.site.path, {}) if column.site else {}
-        return better.get(option) or format_option(option)
+        return better.get(option) or (
+            column.site.spell(option) if column.site else format_option(option)
+        )
 
-    column, given, counts, shares = situation
+    column, given, counts, shares, _ = situation
     total = sum(column.priors.values())
     option = max(counts, key=lambda each: shares[each] - column.priors[each] / total)
     before, rows = column.priors[option] / total, sum(counts.values())
-    chance = float(bdtrc(counts[option] - 1, rows, before)) * len(column.priors)
     conditions = [(parent.name, named(parent, state)) for parent, state in given]
     chosen, after = named(column, option), shares[option]
-    return Shift(column.name, conditions, chosen, before, after, counts[option], rows, chance)
+    return Shift(column.name, conditions, chosen, before, after, counts[option], rows)

@@ -114,7 +114,7 @@ class Comparison:
 
 def compare_runs(paths: Iterable[str | Path]) -> Comparison:
     """A folder that holds runs, at any depth, stands for them."""
-    folders = {each.resolve(): each for path in paths for each in _run_folders(Path(path))}
+    folders = {each.resolve(): each for path in paths for each in run_folders(Path(path))}
     read = {path: _read(Folder(path)) for path in folders.values()}
     if not (results := [result for result in read.values() if result]):
         raise InputError("none of these runs has finished: go on with `ntc resume RUN`")
@@ -141,7 +141,7 @@ def compare_runs(paths: Iterable[str | Path]) -> Comparison:
     return Comparison(list(groups.values()), shared, [*notes, *_cautions(groups.values())])
 
 
-def _run_folders(path: Path) -> list[Path]:
+def run_folders(path: Path) -> list[Path]:
     if (path / files.RECORD).is_file():
         return [path]
     runs = {record.parent for record in path.rglob(files.RECORD)}

@@ -17,17 +17,21 @@ from ntc.run.store.archive import Archive, reading
 from ntc.run.store.folder import Folder
 from ntc.run.store.needed_plugins import refuse_unmet
 from ntc.run.store.record import Record
+from ntc.run.trials import best_logged, logged, scored_generations, trial_table, trials_csv
 from ntc.search.strategies import STRATEGIES
-from ntc.space import Space
+from ntc.search.trial_log import candidate_of
+from ntc.space import Derivation, Space
 
 if TYPE_CHECKING:
     import numpy as np
+    import pandas as pd
     from pgmpy.models import DiscreteBayesianNetwork
 
     from ntc.search.bayesnet.learning import Learned
 
 T = TypeVar("T")
 
+NEAR_TIE = 0.05
 REFITTED_REMARK = "# Fitted on all rows, the test rows included. The test score is model.py's.\n"
 
 
@@ -111,15 +115,35 @@ class Run:
         """The decisions of each top-ranked derivation, when the search last stopped."""
         return next((e["learned_from"] for e in reversed(self.journal) if "learned_from" in e), [])
 
+    @property
+    def top_ranked(self) -> list[Derivation]:
+        """The best derivation when the search last stopped, and those that came close to it."""
+        if not (best := best_logged(self.journal)):
+            return [self.space.from_json(each).derivation for each in self.learned_from[:1]]
+        bar = best[0]["score"] + NEAR_TIE * abs(best[0]["score"])
+        close = (each["decisions"] for each in best if each["score"] <= bar)
+        return [candidate_of(self.space, each).derivation for each in close]
+
+    @property
+    def trials(self) -> "pd.DataFrame":
+        """A row for each network, or for a sample of the trees and the best of them."""
+        return trial_table(self.journal, parse_grammar(self.grammar, name=files.GRAMMAR))
+
     @cached_property
     def learned(self) -> "Learned | None":
-        """The Bayesian networks, learned again from the stored top-ranked derivations."""
+        """The Bayesian networks, learned again from the stored top-ranked derivations.
+
+        Its tables have only what the scores of the logged candidates bear out.
+        """
         max_parents = STRATEGIES[self.record.search.strategy].max_parents
         if max_parents is None or not (top := self.learned_from):
             return None
+        from ntc.search.bayesnet.evidence import borne_out
         from ntc.search.bayesnet.learning import learn
 
-        return learn(self.space, [self.space.from_json(e).derivation for e in top], max_parents)
+        space = self.space
+        learned = learn(space, [space.from_json(each).derivation for each in top], max_parents)
+        return borne_out(learned, space, scored_generations(self.journal, space))
 
     @property
     def networks(self) -> "dict[str, DiscreteBayesianNetwork]":
@@ -170,6 +194,8 @@ def save_run(run: Run, folder: Folder, save_report: SaveReport) -> None:
         texts[files.REFITTED] = REFITTED_REMARK + run.model.refitted.source()
     if run.learned:
         texts[files.LEARNED] = run.learned.text(run.space.grammar)
+    if logged(run.journal):
+        texts[files.TRIALS] = trials_csv(run.trials)
     folder.write_record(replace(run.record, status="running", summary=None))
     folder.write_models(run.models, texts)
     if cases := run.test_cases:

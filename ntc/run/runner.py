@@ -41,7 +41,8 @@ from ntc.search.budget import Budget, Counts
 from ntc.search.interrupts import uninterrupted
 from ntc.search.loop import Search
 from ntc.search.stopping import Patience
-from ntc.search.strategies import Strategy
+from ntc.search.strategies import Strategy, find_strategy
+from ntc.search.trial_log import Entry, entry_of
 from ntc.search.trials import Trial, ranked
 from ntc.search.workers import open_pool
 from ntc.space import Space
@@ -53,6 +54,9 @@ SAVING_SHARE = 0.03
 DIRECT_EVALUATIONS = 1000
 """A direct forecast's summaries do most of the work, and leave little to search for."""
 FEW_OUTPUTS, FEW_WEIGHTS, LEAST_TREES = 10, 100, 200
+LOGGED, LOGGED_TO_LEARN = 16, 256
+"""See `Search.logged`. What is learned needs more candidates to bear it out."""
+LOGGED_BEST = 10
 
 _LIBRARIES = ("neural-tree-compiler", "numpy", "numba", "torch", "pgmpy", "pandas", "lark")
 
@@ -141,7 +145,10 @@ class Runner:
         has_default = not is_tree and fixed(grammar, "default") == "likeliest"
         default = likeliest_candidate(space) if has_default and not start else None
         self.selection = Selection(space, dataset, here, training, linear, default)
-        starts = [find_start(space, start)] if start else [default] if default else []
+        is_learned = bool(grammar.tables) and record.grammar_format > 1
+        first = find_start(space, start) if start else default
+        first = first or (likeliest_candidate(space) if is_learned else None)
+        starts = [first] if first else []
         cases = len(dataset.train) + len(dataset.valid)
         options = search.breeding | {"cases": cases, "variance": variance}
         assert search.population
@@ -151,6 +158,9 @@ class Runner:
             is_costly=not is_tree,
             starts=[*starts, linear] if linear else starts,
             patience=Patience(space, here) if here.is_law(probe) and grammar.sites else None,
+            logged=LOGGED
+            if find_strategy(search.strategy).max_parents is None
+            else LOGGED_TO_LEARN,
         )
         self.checkpoint = folder and Checkpoint(folder.path / files.CHECKPOINT, self.search)
         self._journalled = 0
@@ -240,6 +250,10 @@ class Runner:
         folder.write_models([model], texts)
         self._stored = best.number
 
+    def _entry(self, trial: Trial) -> Entry:
+        candidate = self.space.restore(trial.parent)._replace(mother=trial.mother)
+        return entry_of(self.space, candidate, trial.number, trial.score)
+
     def _conclude(self, models: list[Model], reason: str, notes: list[str]) -> Run:
         search, counts = self.search, self.search.counts
         # Each counts once here, since the report weighs its rows as evidence.
@@ -248,6 +262,8 @@ class Runner:
         stop = {"event": "stop", "reason": reason, "evaluations": counts.evaluations}
         if trials := search.best_trials():
             stop["score"] = trials[-1].score
+        best = ranked([*distinct[:LOGGED_BEST], *trials])
+        stop["best"] = [self._entry(trial) for trial in best]
         if top_ranked:
             stop["learned_from"] = [self.space.to_json(derivation) for derivation in top_ranked]
         self.record.status = "interrupted" if reason == "interrupted" else "finished"

@@ -8,10 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from math import inf
 from random import Random
+from time import perf_counter
 from typing import NamedTuple, TypeAlias, cast
 
 from ntc.search.strategies import Proposer
-from ntc.search.strategies.growth import Spurts
+from ntc.search.strategies.growth import SPURT, Spurts
+from ntc.search.trial_log import Entry, Status, entry_of, is_logged
 from ntc.search.trials import Bar, Evaluate, Trial
 from ntc.space import Candidate, Space
 
@@ -30,10 +32,15 @@ class Batch(NamedTuple):
     is_costly: bool
     deadline: float = inf
     """When a pool may cut it short, by the coordinator's `perf_counter`."""
+    logged: int = 0
+    """See `Search.logged`."""
 
     @property
     def is_bred(self) -> bool:
         return isinstance(self.candidates, Proposer)
+
+    def logs(self, number: int) -> bool:
+        return is_logged(0 if self.is_costly else number, self.logged)
 
     def cut_at(self, stop: int) -> "Batch":
         return self._replace(stop=stop, ends_generation=False) if stop < self.stop else self
@@ -47,6 +54,7 @@ class Result(NamedTuple):
     has_diverged: bool = False
     lacked: str | None = None
     siblings: Sequence["Result"] = ()
+    entry: Entry | None = None
 
 
 Results: TypeAlias = dict[int, Result]
@@ -65,6 +73,8 @@ class Outcome(NamedTuple):
     diverged: int
     failures: list[tuple[int, str]]
     """A candidate's number, and what it ran out of."""
+    entries: list[tuple[int, Entry]]
+    """Each with the number at which it was proposed."""
 
 
 def rng_for(seed: int, number: int) -> Random:
@@ -91,7 +101,7 @@ def run_some(space: Space, evaluate: Evaluate, batch: Batch, numbers: Iterable[i
         if isinstance(spurts := batch.candidates, Spurts):
             return {number: _grown(space, evaluate, batch, spurts, number) for number in numbers}
         return {
-            number: _result(evaluate, batch, number, candidate, mother)
+            number: _result(space, evaluate, batch, number, candidate, mother, batch.logs(number))
             for number, candidate, mother in _candidates(space, batch, numbers)
         }
 
@@ -101,29 +111,47 @@ def _grown(space: Space, evaluate: Evaluate, batch: Batch, spurts: Spurts, numbe
     if not spurts.begins_at(number):
         return _FORGOTTEN
     children = spurts.children(space, evaluate, number, rng_for(batch.seed, number))
-    results = [_result(evaluate, batch, at, each, 0.0) for at, each in enumerate(children, number)]
+    turn = number // SPURT
+    sampled = number + turn % len(children) if children and batch.logs(turn) else None
+    results = [
+        _result(space, evaluate, batch, at, each, 0.0, at == sampled)
+        for at, each in enumerate(children, number)
+    ]
     return Result(hash((batch.seed, number)), siblings=results)
 
 
 def _result(
-    evaluate: Evaluate, batch: Batch, number: int, candidate: Candidate, mother: float
+    space: Space,
+    evaluate: Evaluate,
+    batch: Batch,
+    number: int,
+    candidate: Candidate,
+    mother: float,
+    logs: bool,
 ) -> Result:
     bar = batch.bar.height(candidate.graph, mother)
     limit = bar if batch.is_bred or batch.is_costly else inf
+    began, lacked = perf_counter(), None
     try:
         score, weights = evaluate(
             candidate, hash((batch.seed, number)) % 2**63, give_up_above=limit
         )
     except (MemoryError, TimeoutError) as failure:
-        return Result(
-            candidate.key, lacked="memory" if isinstance(failure, MemoryError) else "time"
-        )
-    if not score < inf:
-        return Result(candidate.key, has_diverged=True)
-    if score <= bar or (batch.is_costly and weights):
+        score, weights, lacked = inf, (), "memory" if isinstance(failure, MemoryError) else "time"
+    seconds = perf_counter() - began
+    status: Status = "given up" if candidate.graph.owners and not weights else "trained"
+    if lacked:
+        result, status = Result(candidate.key, lacked=lacked), "failed"
+    elif not score < inf:
+        result, status = Result(candidate.key, has_diverged=True), "diverged"
+    elif score <= bar or (batch.is_costly and weights):
         trial = Trial.of(candidate, score, weights, number)
-        return Result(trial.key, trial)
-    return _FORGOTTEN if batch.is_bred and number % _NOVELTY_SAMPLE else Result(candidate.key)
+        result = Result(trial.key, trial)
+    else:
+        result = _FORGOTTEN if batch.is_bred and number % _NOVELTY_SAMPLE else Result(candidate.key)
+    if not logs:
+        return result
+    return result._replace(entry=entry_of(space, candidate, number, score, status, seconds))
 
 
 def outcome_of(batch: Batch, results: Results) -> Outcome:
@@ -141,6 +169,12 @@ def outcome_of(batch: Batch, results: Results) -> Outcome:
         trained=len(results),
         diverged=sum(each.has_diverged for _, each in known),
         failures=[(number, each.lacked) for number, each in known if each.lacked],
+        entries=[
+            (number, each.entry)
+            for number, result in sorted(results.items())
+            for each in (result, *result.siblings)
+            if each.entry
+        ],
     )
 
 

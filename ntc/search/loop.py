@@ -37,6 +37,9 @@ class Search:
     starts: Sequence[Candidate] = ()
     patience: Callable[[Trial], float] | None = None
     """After how many candidates it may end with a trial as its best."""
+    logged: int = 0
+    """The journal gets so many cheap candidates each time that their number doubles, and unless
+    this is 0, every costly one."""
     counts: Counts = field(default_factory=Counts)
     front: list[Trial] = field(default_factory=list)
     pending: list[Trial] = field(default_factory=list)
@@ -102,9 +105,8 @@ class Search:
         for stop, candidates, ends_generation in plan:
             if first and time.perf_counter() >= deadline:
                 return
-            yield Batch(
-                self.seed, first, stop, candidates, bar, ends_generation, self.is_costly, deadline
-            )
+            terms = self.is_costly, deadline, self.logged
+            yield Batch(self.seed, first, stop, candidates, bar, ends_generation, *terms)
             first = stop
 
     def _bred(
@@ -160,6 +162,10 @@ class Search:
         self.journal += [
             {"event": "failure", "evaluations": number + 1, "reason": reason}
             for number, reason in outcome.failures
+        ]
+        self.journal += [
+            {"event": "trial", "evaluations": number + 1, **entry}
+            for number, entry in outcome.entries
         ]
         self.pending += outcome.trials
         self.pending_keys += outcome.keys

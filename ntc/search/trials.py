@@ -31,6 +31,7 @@ class Trial(NamedTuple):
     weights: Sequence[Weight | None]
     flops: int = 0
     """Of a network. Those of a tree follow its size, and would take long to count."""
+    mother: int | None = None
 
     @classmethod
     def of(
@@ -49,11 +50,12 @@ class Trial(NamedTuple):
             candidate.derivation,
             weights or candidate.inherited,
             0 if candidate.graph.is_tree else candidate.graph.flops,
+            candidate.mother,
         )
 
     @property
     def parent(self) -> Parent:
-        return Parent(self.derivation, self.weights)
+        return Parent(self.derivation, self.weights, self.number)
 
 
 def by_rank(trials: Iterable[Trial]) -> list[Trial]:

@@ -25,7 +25,7 @@ from ntc.ops.settings import Settings
 from ntc.space.architecture import format_architecture, format_tree
 from ntc.space.breeding import MUTATIONS, Moves
 from ntc.space.derive.compiler import Program
-from ntc.space.derive.context import Decision, Frame, Probabilities
+from ntc.space.derive.context import Decision, Frame, Probabilities, traits_of
 from ntc.space.derive.trace import Step, TracingProgram
 from ntc.space.derive.walk import FrugalWalk, Walk
 from ntc.space.genes import BLANK, Derivation, Gene
@@ -48,6 +48,8 @@ class Candidate(NamedTuple):
     settings: Settings
     inherited: Sequence[Weight | None]
     """For each of `graph.owners`, the weights that a parent had there."""
+    mother: int | None = None
+    """That parent's number in a search."""
 
     @property
     def key(self) -> int:
@@ -58,6 +60,7 @@ class Candidate(NamedTuple):
 class Parent(NamedTuple):
     derivation: Derivation
     weights: Sequence[Weight | None]
+    number: int | None = None
 
 
 class MissError(RejectionError):
@@ -83,6 +86,9 @@ class Space:
         self.program = Program(grammar, signature)
         self.moves = Moves(self.program)
         self.probabilities = Probabilities(grammar.tables)
+        lines = (line for each in grammar.tables.values() for line in each)
+        tested = {each.variable for line in lines for each in line.conditions}
+        self._traits = {key: each for key, each in traits_of(signature).items() if key in tested}
         limit = self.program.limit
         self._bounds = [
             (bound, _MEASURES.get(bound.measure), COMPARISONS[bound.comparison], limit(bound))
@@ -145,7 +151,7 @@ class Space:
         for _ in range(BREEDING_TRIES):
             root = self.moves.mutate(rng.choices(names, priors)[0], parent.derivation, rng)
             if root and (child := self._child(root, parent, pool, rng, probabilities)):
-                return child
+                return child._replace(mother=parent.number)
         return None
 
     def cross(
@@ -164,13 +170,14 @@ class Space:
                 root, his_tags = crossed
                 pool = hers | {tag: his.get(old_tag) for tag, old_tag in his_tags.items()}
                 if child := self._child(root, unlike, pool, rng, probabilities):
-                    return child
+                    return child._replace(mother=mother.number)
         return None
 
     def restore(self, parent: Parent) -> Candidate:
         """The candidate of a derivation, holding its own weights."""
         derivation = parent.derivation
-        return self.replay(derivation.root, Random(0), pool=derivation.by_tag(parent.weights))
+        same = self.replay(derivation.root, Random(0), pool=derivation.by_tag(parent.weights))
+        return same._replace(mother=parent.number)
 
     def replay(
         self,
@@ -185,7 +192,7 @@ class Space:
         walk.script = script
         probabilities = probabilities or self.probabilities
         if probabilities.tables:
-            walk.probabilities, walk.frame = probabilities, Frame.root()
+            walk.probabilities, walk.frame = probabilities, Frame.root(self._traits)
         try:
             root, output, settings = self.program.lower(walk, root)
         except RecursionError:
@@ -205,10 +212,10 @@ class Space:
         inherited = list(map(pool.get, tags)) if pool else [None] * len(tags)
         return Candidate(derivation, graph, settings, inherited)
 
-    def decisions(self, derivation: Derivation) -> list[Decision]:
-        """Every decision of a derivation, with its context, in order."""
+    def decisions(self, derivation: Derivation, with_context: bool = True) -> list[Decision]:
+        """Every decision of a derivation, in order."""
         walk = self._observer(self.program, Random(0), None)
-        walk.keeps_seen = True
+        walk.keeps_seen = with_context
         self.program.lower(walk, derivation.root)
         return walk.decisions or []
 
@@ -229,7 +236,7 @@ class Space:
 
     def to_json(self, derivation: Derivation) -> list[int | str]:
         """The options taken, in order. Unlike genes, they depend on nothing but the grammar."""
-        options = (decision.option for decision in self.decisions(derivation))
+        options = (decision.option for decision in self.decisions(derivation, False))
         return [option if type(option) is int else str(option) for option in options]
 
     def from_json(self, options: Sequence[int | str]) -> Candidate:
@@ -304,7 +311,7 @@ class Space:
 
     def _observer(self, program: Program, rng: Random, probabilities: Probabilities | None) -> Walk:
         walk = program.start_walk(rng)
-        walk.frame, walk.probabilities, walk.decisions = Frame.root(), probabilities, []
+        walk.frame, walk.probabilities, walk.decisions = Frame.root(self._traits), probabilities, []
         return walk
 
     def __reduce__(self) -> tuple[Any, ...]:

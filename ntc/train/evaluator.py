@@ -37,7 +37,7 @@ class Evaluator:
 
     def __call__(self, candidate: Candidate, seed: int, give_up_above: float = inf) -> Fit:
         trainer, variance = self.trainer(candidate)
-        _, graph, settings, inherited = candidate
+        _, graph, settings, inherited, _ = candidate
         inherited = inherited if self.inherits or graph.is_tree else [None] * len(inherited)
         try:
             fit = trainer.train(graph, settings, inherited, seed, give_up_above * variance)

@@ -162,4 +162,4 @@ def test_bayesian_networks_learn_the_decisions_in_what_is_shared(strategy, tmp_p
     )
     assert "let f = shared(tanh)" in run.model.architecture
     assert run.model.weights == pytest.approx([2], rel=1e-3)
-    assert "f" in load_grammar(run.path / "learned.ntc").tables
+    assert "f" in run.networks["root"] and "f" in load_grammar(run.path / "learned.ntc").lets

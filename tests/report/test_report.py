@@ -17,11 +17,10 @@ from sklearn import metrics
 
 import ntc
 from ntc.cli.app import app
-from ntc.grammar.definitions import Variable
 from ntc.report import model_views, pages, prediction_charts
 from ntc.report.charts import GRID, Axis, Chart, Series
 from ntc.report.class_charts import calibration_curve, precision_recall_curve, roc_curve
-from ntc.report.learned_grammar import find_shift, lessons
+from ntc.report.learned_grammar import lessons
 from ntc.report.pages import comparison_page, run_page, save_report
 from ntc.report.prediction_charts import confusion
 from ntc.report.scores import standing
@@ -233,22 +232,10 @@ def test_a_planted_dependency_is_told_by_the_names_of_the_columns(runs):
     learned = lessons(runs["bayes"])
     pair = next(lesson for lesson in learned.networks if lesson.alternative == "term.pair")
     assert pair.edges == [(0, 1)]
-    firm = {(s.given[0][1][0], s.option[0]) for s in pair.shifts if s.given and s.is_firm}
+    firm = {(s.given[0][1][0], s.option[0]) for s in pair.shifts if s.given}
     assert firm and firm <= {("a", "b"), ("b", "a"), ("c", "d"), ("d", "c")}
     shift, text = pair.shifts[0], page_of(runs["bayes"]).text
     assert f"up from 25%. {shift.taken} of {shift.rows} rows" in text
-
-
-@pytest.mark.parametrize(("taken", "rows", "is_firm"), [(7, 7, 0), (12, 20, 0), (18, 20, 1)])
-def test_a_shift_is_firm_only_with_enough_rows_to_rule_out_chance(taken, rows, is_firm):
-    from ntc.search.bayesnet.learning import Situation
-    from ntc.search.bayesnet.observations import Column
-
-    column = Column("unit", Variable("unit"), priors={"a": 3.0, "b": 3.0})
-    shares = {"a": 1 - taken / rows, "b": taken / rows}
-    shift = find_shift(Situation(column, (), {"a": rows - taken, "b": taken}, shares), {})
-    assert (shift.option, shift.before, shift.taken, shift.rows) == ("b", 0.5, taken, rows)
-    assert shift.is_firm == is_firm
 
 
 def test_the_roc_curve_is_scikit_learns():

@@ -1,5 +1,7 @@
 """Reads `weights` blocks: the probabilities that depend on context."""
 
+import re
+from collections import defaultdict
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cached_property
@@ -7,13 +9,27 @@ from typing import Any
 
 from ntc.diagnostics import Diagnostic, suggest, warning
 from ntc.grammar import expressions as ex
-from ntc.grammar.definitions import ABSENT, CONTEXT, ROOT, Condition, Grammar, Line, Site, Variable
+from ntc.grammar.definitions import (
+    ABSENT,
+    CONTEXT,
+    ROOT,
+    TRAITS,
+    Condition,
+    Grammar,
+    Line,
+    Site,
+    Variable,
+)
 from ntc.grammar.numbers import ARITHMETIC, Number, NumberError, exact
 from ntc.grammar.resolve.resolver import Resolver
 from ntc.grammar.resolve.sites import caller_finder
 from ntc.grammar.syntax.printer import abridged
 
 _NAMED_CONTEXT = ("caller", "outer")
+
+
+def _unspaced(text: str) -> str:
+    return " ".join(re.findall(r'"(?:[^"\\]|\\.)*"|\S', text))
 
 
 class _GoneError(Exception):
@@ -32,6 +48,12 @@ class TableReader:
             for site in self.sites.values()
             for option in site.options
         }
+        self.spelled: dict[str, dict[str, ex.Value]] = defaultdict(dict)
+        """By an option's text, as it is printed or as it stands: its name at each site."""
+        for choice, site in grammar.sites.items():
+            for text, name, item in zip(site.texts, site.options, choice.parts, strict=False):
+                for each in (text, item.span.text) if text else ():
+                    self.spelled[_unspaced(each)][site.path] = name
 
     def read(self, statement: Any, resolver: Resolver) -> tuple[str, tuple[Line, ...]] | None:
         self.resolver = resolver
@@ -85,13 +107,13 @@ class TableReader:
         name = self._path(path)
         is_users = name in self.sites or name in self.lets
         site: Site | None = None
-        if not is_users and name.removeprefix("context.") in CONTEXT:
+        if not is_users and name.removeprefix("context.") in (*CONTEXT, *TRAITS):
             variable = Variable(name.removeprefix("context."), is_context=True)
             site = own if variable.name == "previous" else None
         elif name in self.lets and name not in self.sites:
             variable = Variable(name)
         else:
-            site = self._site(path, CONTEXT)
+            site = self._site(path, (*CONTEXT, *TRAITS))
             variable = Variable(site.path, nth=int(self.resolver.number(nth)) if nth else 0)
         if nth and (variable.nth < 1 or variable.nth != self.resolver.number(nth)):
             help = "`site[n]` is the nth option taken at a site, counted from 1"
@@ -134,6 +156,8 @@ class TableReader:
         if name == ROOT or name in self.alternatives:
             return name
         found = [path for path, option in self.alternatives.items() if option == name]
+        spelled = self.spelled[_unspaced(name)].items()
+        found = found or [self.sites[path].alternative(option) for path, option in spelled]
         if len(found) == 1:
             return found[0]
         if found:
@@ -149,12 +173,16 @@ class TableReader:
             return value
         if tree.data == "path" and self._path(tree) in site.options:
             return self._path(tree)
-        help = f"its options are {', '.join(map(str, site.options)) or 'numbers'}"
+        if site.path in (spelled := self.spelled[_unspaced(str(value))]):
+            return spelled[site.path]
+        help = f"its options are {', '.join(map(site.spell, site.options)) or 'numbers'}"
         raise self._fail(tree, f"`{site.path}` has no option `{value}`", help)
 
     def _value(self, tree: Any) -> ex.Value:
         if tree.data == "path":
             return ".".join(tree.children)
+        if tree.data == "spelled":
+            return self.resolver.span(tree).text
         if tree.data == "string_value":
             return self.resolver.text(tree.children[0])
         minus, numerator, _, denominator = tree.children

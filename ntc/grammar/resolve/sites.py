@@ -7,7 +7,9 @@ from functools import cache
 from ntc.grammar import expressions as ex
 from ntc.grammar.definitions import ROOT, START, Grammar, Site
 from ntc.grammar.digraph import reached
+from ntc.grammar.syntax.printer import format_expression
 
+LONGEST_TEXT = 40
 _ARITHMETIC_NAMES = {"+": "sum", "-": "difference", "*": "prod", "/": "quotient", "^": "power"}
 
 
@@ -30,7 +32,8 @@ def name_sites(grammar: Grammar) -> dict[ex.Expression, Site]:
             options = _options(expression) if isinstance(expression, ex.Choice) else ()
             own = role or "_or_".join(map(_word, options[:2])) or "range"
             path = _claim(paths, prefix if is_body else f"{prefix}.{own}")
-            sites[expression] = Site(str(path), options)
+            texts = _texts(expression, options) if isinstance(expression, ex.Choice) else ()
+            sites[expression] = Site(str(path), options, texts)
         for position, part in enumerate(expression.parts):
             inner = f"{prefix}.{_word(options[position])}" if is_body and options else prefix
             visit(part, inner, _role(expression, position, role), False)
@@ -72,6 +75,15 @@ def _options(choice: ex.Choice) -> tuple[ex.Value, ...]:
         label or _claim(names, head if uses[head] == 1 else f"{_word(head)}_{position}")
         for position, (label, head) in enumerate(zip(choice.labels, heads, strict=True), 1)
     )
+
+
+def _texts(choice: ex.Choice, options: tuple[ex.Value, ...]) -> tuple[str, ...]:
+    texts = [
+        "" if label or name == option_name(item) else format_expression(item)
+        for label, name, item in zip(choice.labels, options, choice.items, strict=True)
+    ]
+    uses = Counter([*texts, *options])
+    return tuple(each if uses[each] == 1 and len(each) <= LONGEST_TEXT else "" for each in texts)
 
 
 def _role(parent: ex.Expression, position: int, role: str | None) -> str | None:

@@ -1,10 +1,11 @@
 """A grammar back to text that parses to the same grammar."""
 
 import json
-from collections.abc import Collection, Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
 from ntc.grammar import expressions as ex
-from ntc.grammar.definitions import Bound, Condition, Definition, Grammar, Line
+from ntc.grammar.definitions import Bound, Condition, Definition, Grammar, Line, Site
 from ntc.grammar.numbers import format_number
 from ntc.grammar.syntax.parse_errors import KEYWORDS
 
@@ -14,16 +15,12 @@ _CHOICE, _RANGE, _SERIES, _SUM, _PRODUCT, _UNARY, _POWER, _ATOM = range(8)
 
 
 def format_grammar(grammar: Grammar) -> str:
-    defined = {*grammar.lets, *grammar.rules}
     paragraphs = [
         [_definition("let ", each) for each in grammar.lets.values()],
         [_definition("", each) for each in grammar.rules.values()],
         [f"require {format_bound(bound)}" for bound in grammar.bounds],
         [_definition("train ", each) for each in grammar.settings.values()],
-        *(
-            [f"weights {path} {{", *(_line(line, defined) for line in lines), "}"]
-            for path, lines in grammar.tables.items()
-        ),
+        *_TablePrinter(grammar).tables(),
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
 
@@ -151,19 +148,51 @@ def _arguments(application: ex.Application) -> str:
     return f"({', '.join(arguments)})" if arguments else ""
 
 
-def _line(line: Line, defined: Collection[str]) -> str:
-    conditions = ", ".join(_condition(each, defined) for each in line.conditions) or "else"
-    priors = " | ".join(
-        f"{format_option(option)} @{format_number(prior)}" for option, prior in line.priors.items()
-    )
-    return f"  {conditions} : {priors}" + (f"  # {line.remark}" if line.remark else "")
+class _TablePrinter:
+    def __init__(self, grammar: Grammar) -> None:
+        self.grammar = grammar
+        self.defined = {*grammar.lets, *grammar.rules, *grammar.settings}
+        self.sites = {site.path: site for site in grammar.sites.values()}
+        self.names = {site: _names(site, choice) for choice, site in grammar.sites.items()}
+        every = [(site, *pair) for site, own in self.names.items() for pair in own.items()]
+        uses = Counter(text for *_, text in every)
+        self.callers = {site.alternative(o): text for site, o, text in every if uses[text] == 1}
+
+    def tables(self) -> Iterator[list[str]]:
+        for path, lines in self.grammar.tables.items():
+            yield [f"weights {path} {{", *(self._line(self.sites[path], e) for e in lines), "}"]
+
+    def _line(self, site: Site, line: Line) -> str:
+        conditions = ", ".join(self._condition(site, each) for each in line.conditions) or "else"
+        priors = " | ".join(
+            f"{self._option(site, option)} @{format_number(prior)}"
+            for option, prior in line.priors.items()
+        )
+        return f"  {conditions} : {priors}" + (f"  # {line.remark}" if line.remark else "")
+
+    def _condition(self, own: Site, condition: Condition) -> str:
+        (name, is_context, nth), comparison, value = condition
+        prefix = "context." if is_context and name in self.defined else ""
+        suffix = f"[{nth}]" if nth else ""
+        if is_context and name != "previous":
+            text = self.callers.get(str(value)) or format_option(value)
+        else:
+            text = self._option(own if is_context else self.sites.get(name), value)
+        return f"{prefix}{name}{suffix} {comparison} {text}"
+
+    def _option(self, site: Site | None, option: ex.Value) -> str:
+        return (site and self.names[site].get(option)) or format_option(option)
 
 
-def _condition(condition: Condition, defined: Collection[str]) -> str:
-    name, is_context, nth = condition.variable
-    prefix = "context." if is_context and name in defined else ""
-    suffix = f"[{nth}]" if nth else ""
-    return f"{prefix}{name}{suffix} {condition.comparison} {format_option(condition.value)}"
+def _names(site: Site, choice: ex.Expression) -> dict[ex.Value, str]:
+    """The options that go by their text. It is quoted unless it is a call or a pick."""
+    return {
+        option: text
+        if isinstance(item, ex.Application | ex.Pick) and text[-1] in ")]"
+        else _quote(text)
+        for option, text, item in zip(site.options, site.texts, choice.parts, strict=False)
+        if text
+    }
 
 
 def _quote(text: str) -> str:

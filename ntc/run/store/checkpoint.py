@@ -53,6 +53,7 @@ class Checkpoint:
         weights: Any = trial.weights  # trained, so none of them is None
         return {
             "number": trial.number,
+            "mother": trial.mother,
             "score": trial.score,
             "decisions": self._decisions[derivation],
             "layout": archive.put_weights(str(trial.number), weights),
@@ -62,4 +63,5 @@ class Checkpoint:
         candidate = self.search.strategy.space.from_json(record["decisions"])
         weights = archive.get_weights(str(record["number"]), record["layout"])
         score, number = msgspec.convert((record["score"], record["number"]), tuple[float, int])
-        return Trial.of(candidate, score, weights, number)
+        mother = msgspec.convert(record.get("mother"), int | None)
+        return Trial.of(candidate._replace(mother=mother), score, weights, number)

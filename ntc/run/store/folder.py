@@ -31,6 +31,7 @@ WEIGHTS = "weights.npz"
 SOURCE = "model.py"
 REFITTED = "model_refitted.py"
 JOURNAL = "journal.jsonl"
+TRIALS = "trials.csv"
 CHECKPOINT = "checkpoint.npz"
 TEST = "test.npz"
 SEEN = "seen.npz"
@@ -38,7 +39,7 @@ REPORT = "report.html"
 FOLDS = "folds"
 
 _FILES = {RECORD, GRAMMAR, LEARNED, ARCHITECTURE, WEIGHTS, SOURCE, REFITTED}
-_FILES |= {JOURNAL, CHECKPOINT, TEST, SEEN, REPORT}
+_FILES |= {JOURNAL, TRIALS, CHECKPOINT, TEST, SEEN, REPORT}
 
 _LOCK = ".lock"
 _WRITTEN = ".written"
@@ -181,7 +182,7 @@ class Folder:
             self._note_written(ARCHITECTURE, old["architecture"])
         for name in (SOURCE, REFITTED, LEARNED):
             self._keep_edit(name)
-        for name in (SOURCE, REFITTED, LEARNED, TEST, REPORT):
+        for name in (SOURCE, REFITTED, LEARNED, TRIALS, TEST, REPORT):
             (self.path / name).unlink(missing_ok=True)
         archive = Archive()
         stored = [_StoredModel.of(model, str(at), archive) for at, model in enumerate(models)]

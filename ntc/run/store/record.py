@@ -9,6 +9,7 @@ from ntc.run.migrations.upgrading import FORMAT
 from ntc.run.search_options import SearchOptions, TrainingOptions
 from ntc.run.store.needed_plugins import Need
 from ntc.search.budget import Budget
+from ntc.search.trial_log import Entry
 from ntc.tasks.assessment import Assessment, PartScore
 
 _SETTINGS = ("grammar", "grammar_digest", "grammar_format", "search", "training", "budget")
@@ -114,6 +115,7 @@ class _Entry(TypedDict):
     evaluations: int
     score: NotRequired[float | None]
     learned_from: NotRequired[list[list[int | str]]]
+    best: NotRequired[list[Entry]]
 
 
 class _Generation(_Entry):
@@ -125,4 +127,6 @@ class _Generation(_Entry):
 
 def checked_entry(entry: dict[str, Any]) -> dict[str, Any]:
     msgspec.convert(entry, _Generation if entry["event"] == "generation" else _Entry)
+    if entry["event"] == "trial":
+        msgspec.convert(entry, Entry)
     return entry

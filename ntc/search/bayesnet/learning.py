@@ -4,9 +4,10 @@ Sampling reads only those tables, so a saved grammar draws exactly as the search
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import product
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, product
 from typing import NamedTuple
 
 import numpy as np
@@ -16,13 +17,14 @@ from pgmpy.models import DiscreteBayesianNetwork
 from pgmpy.parameter_estimator import DiscreteBayesianEstimator
 
 from ntc.grammar import Grammar, format_grammar
-from ntc.grammar.definitions import Condition, Line
+from ntc.grammar.definitions import ABSENT, Line, Tables
 from ntc.grammar.expressions import Value
 from ntc.grammar.numbers import parse_number
 from ntc.grammar.syntax.printer import format_option
 from ntc.search.bayesnet.observations import Column, observe, observe_without_context
 from ntc.search.bayesnet.structure import search_edges
 from ntc.space import Derivation, Space
+from ntc.space.derive.context import Decision, holds
 
 LEAST_PSEUDO_COUNT = 0.1
 PRIOR_DERIVATIONS = 4
@@ -37,16 +39,34 @@ class Situation(NamedTuple):
     counts: dict[Value, int]
     """The rows that took each option."""
     shares: dict[Value, float]
+    line: Line
+    """The same, for the site's `weights` block."""
+
+    def covers(self, decision: Decision) -> bool:
+        """For a decision at its site."""
+        seen = decision.seen
+        return all(holds(each, seen.get(each.variable, ABSENT)) for each in self.line.conditions)
 
 
 @dataclass
 class Learned:
-    networks: dict[str, DiscreteBayesianNetwork] = field(default_factory=dict)
+    networks: dict[str, DiscreteBayesianNetwork]
     """By the alternative that owns each. Context variables are named in parentheses."""
-    tables: dict[str, tuple[Line, ...]] = field(default_factory=dict)
-    """The grammar's own lines follow the learned ones, for situations that were not seen."""
-    situations: dict[str, list[Situation]] = field(default_factory=dict)
+    situations: dict[str, list[Situation]]
     """Those that were seen, for each network."""
+    own_tables: Tables
+    """The grammar's."""
+
+    @cached_property
+    def tables(self) -> Tables:
+        """The grammar's own lines follow the learned ones, for situations that were not seen."""
+        lines: dict[str, list[Line]] = defaultdict(list)
+        for situation in chain.from_iterable(self.situations.values()):
+            assert situation.column.site
+            lines[situation.column.site.path].append(situation.line)
+        for path, own in self.own_tables.items():
+            lines[path] += own if all(line.conditions for line in lines[path]) else ()
+        return {path: tuple(each) for path, each in lines.items()}
 
     def text(self, grammar: Grammar) -> str:
         """The grammar with these probabilities, which draws as the networks do."""
@@ -57,18 +77,23 @@ def learn(space: Space, derivations: Sequence[Derivation], max_parents: int) -> 
     """Without parents, not even the calling alternative matters: each site has one table."""
     observed = (observe if max_parents else observe_without_context)(space, derivations)
     pseudo_count = max(LEAST_PSEUDO_COUNT, PRIOR_DERIVATIONS / len(derivations))
-    learned = Learned()
-    lines: dict[str, list[Line]] = defaultdict(list)
+    return learn_columns(space.grammar, observed, max_parents, pseudo_count)
+
+
+def learn_columns(
+    grammar: Grammar,
+    observed: Mapping[str, list[Column]],
+    max_parents: int,
+    pseudo_count: float,
+    evidence: float = 1,
+) -> Learned:
+    """`evidence` is what a row counts for towards an edge."""
+    learned = Learned({}, {}, grammar.tables)
     for caller, columns in observed.items():
         if any(column.rows for column in columns):
             learner = _Learner(columns, pseudo_count)
-            learned.networks[caller] = learner.fit(max_parents)
+            learned.networks[caller] = learner.fit(max_parents, evidence)
             learned.situations[caller] = learner.situations
-            for path, line in learner.lines:
-                lines[path].append(line)
-    for path, own in space.grammar.tables.items():
-        lines[path] += own
-    learned.tables = {path: tuple(each) for path, each in lines.items()}
     return learned
 
 
@@ -81,11 +106,11 @@ class _Learner:
         self.codes = [{option: at for at, option in enumerate(each.priors)} for each in columns]
         self.rows = {place: self._encode(place) for place, each in enumerate(columns) if each.rows}
         self.states = [list(codes) for codes in self.codes]
-        self.lines: list[tuple[str, Line]] = []
         self.situations: list[Situation] = []
 
-    def fit(self, max_parents: int) -> DiscreteBayesianNetwork:
-        edges = search_edges(self.rows, [max(1, len(each)) for each in self.states], max_parents)
+    def fit(self, max_parents: int, evidence: float) -> DiscreteBayesianNetwork:
+        sizes = [max(1, len(each)) for each in self.states]
+        edges = search_edges(self.rows, sizes, max_parents, evidence)
         network = DiscreteBayesianNetwork()
         tables: dict[str, TabularCPD] = {}
         for place in self.rows:
@@ -95,7 +120,7 @@ class _Learner:
             network.add_nodes_from(family)
             network.add_edges_from((self.columns[parent].name, name) for parent in parents)
             tables = family | tables  # a parent that is decided has its table already
-            self.lines += self._lines(place, parents, family[name])
+            self.situations += self._situations(place, parents, family[name])
         network.add_cpds(*tables.values())
         return network
 
@@ -142,10 +167,8 @@ class _Learner:
         )
         return {table.variable: table for table in estimator.fit(family, data).parameters_}
 
-    def _lines(
-        self, place: int, parents: list[int], table: TabularCPD
-    ) -> Iterator[tuple[str, Line]]:
-        """A line for each situation that was seen, in the units of the `@` weights.
+    def _situations(self, place: int, parents: list[int], table: TabularCPD) -> Iterator[Situation]:
+        """Those that were seen, each with a line in the units of the `@` weights.
 
         Options that were never taken there are left out, and so keep their priors.
         """
@@ -170,11 +193,11 @@ class _Learner:
             )
             counted = {options[option]: count for option, count in counts.items()}
             by_option = dict(zip(options, shares.tolist(), strict=True))
-            self.situations.append(Situation(column, given, counted, by_option))
-            tests = tuple(Condition(parent.variable, "=", state) for parent, state in given)
+            tests = tuple(parent.condition(state) for parent, state in given)
             likeliest = int(shares.argmax())
             remark = (
                 f"{counts.total()} row{'s' * (counts.total() > 1)}; "
-                f"{format_option(options[likeliest])} {shares[likeliest]:.0%}"
+                f"{column.site.spell(options[likeliest])} {shares[likeliest]:.0%}"
             )
-            yield column.site.path, Line(column.selector + tests, weights, remark)
+            line = Line(column.selector + tests, weights, remark)
+            yield Situation(column, given, counted, by_option, line)

@@ -1,11 +1,13 @@
 """Sorts the decisions of derivations into the training rows of each alternative's network."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 
-from ntc.grammar.definitions import ABSENT, Condition, Site, Variable
+from ntc.grammar.definitions import ABSENT, Condition, Grammar, Site, Variable
 from ntc.grammar.expressions import Value
+from ntc.grammar.resolve.sites import caller_finder
 from ntc.space import Derivation, Space
 from ntc.space.derive.context import (
     CALLER,
@@ -36,21 +38,33 @@ class Column:
     priors: dict[Value, float] = field(default_factory=dict)
     only_for: "Column | None" = None
     """The one column that may depend on it."""
+    cut: int | None = None
+    """For a trait of the data. The column's state is then 1 from this value on, and else 0."""
 
     def seen_in(self, rows: Iterable[Decision]) -> list[Value]:
-        return [row.seen.get(self.variable, ABSENT) for row in rows]
+        values = [row.seen.get(self.variable, ABSENT) for row in rows]
+        return values if self.cut is None else [int(int(each) >= self.cut) for each in values]
+
+    def condition(self, state: Value) -> Condition:
+        if self.cut is None:
+            return Condition(self.variable, "=", state)
+        return Condition(self.variable, ">=" if state else "<", self.cut)
 
 
 def observe(space: Space, derivations: Iterable[Derivation]) -> dict[str, list[Column]]:
+    return sort_decisions(space.grammar, chain.from_iterable(map(space.decisions, derivations)))
+
+
+def sort_decisions(grammar: Grammar, decisions: Iterable[Decision]) -> dict[str, list[Column]]:
     """For each alternative, its columns in the order in which they become known."""
     groups: dict[str, dict[tuple[Site, int], list[Decision]]] = defaultdict(dict)
-    for derivation in derivations:
-        for decision in space.decisions(derivation):
-            seen = decision.seen
-            nth = 0 if seen[COUNT] else int(seen[POSITION])  # copies share one variable
-            groups[str(seen[CALLER])].setdefault((decision.site, nth), []).append(decision)
-    lets = [site.path for site in space.grammar.sites.values() if site.path in space.grammar.lets]
-    return {caller: _columns(caller, group, lets) for caller, group in groups.items()}
+    for decision in decisions:
+        seen = decision.seen
+        nth = 0 if seen[COUNT] else int(seen[POSITION])  # copies share one variable
+        groups[str(seen[CALLER])].setdefault((decision.site, nth), []).append(decision)
+    lets = [site.path for site in grammar.sites.values() if site.path in grammar.lets]
+    callers = caller_finder(grammar)
+    return {caller: _columns(caller, group, lets, callers) for caller, group in groups.items()}
 
 
 def observe_without_context(
@@ -73,7 +87,10 @@ def _column(site: Site, decisions: list[Decision]) -> Column:
 
 
 def _columns(
-    caller: str, group: dict[tuple[Site, int], list[Decision]], lets: list[str]
+    caller: str,
+    group: dict[tuple[Site, int], list[Decision]],
+    lets: list[str],
+    callers: Callable[[str], set[str]],
 ) -> list[Column]:
     paths = [site.path for site, _ in group]
     context = [Column(f"({variable.name})", variable) for variable in _CONTEXT]
@@ -81,7 +98,8 @@ def _columns(
     decided = []
     for (site, nth), decisions in group.items():
         column = _column(site, decisions)
-        column.selector = (Condition(CALLER, "=", caller),)
+        if callers(site.path) != {caller}:
+            column.selector = (Condition(CALLER, "=", caller),)
         if paths.count(site.path) > 1:
             column.name += f"[{nth}]" if nth else ""
             column.variable = Variable(site.path, nth=nth)

@@ -25,8 +25,11 @@ class SparseK2(BaseStructureScore):
     also has its own rows: one per use of the alternative, or one per copy.
     """
 
-    def __init__(self, data: pd.DataFrame, rows: Rows, sizes: Sequence[int]) -> None:
+    def __init__(
+        self, data: pd.DataFrame, rows: Rows, sizes: Sequence[int], row_weight: float = 1
+    ) -> None:
         self.rows = rows
+        self.row_weight = row_weight
         self.sizes = sizes
         super().__init__(data)
 
@@ -39,17 +42,19 @@ class SparseK2(BaseStructureScore):
             return -inf
         cells = np.ravel_multi_index(tuple(self.rows[variable][:, family].T), shape)
         counts = np.bincount(cells, minlength=prod(shape)).reshape(-1, shape[-1])
-        counts = counts[counts.any(axis=1)]
+        seen = counts[counts.any(axis=1)] * self.row_weight
         states = shape[-1]
-        by_parents = gammaln(states) - gammaln(counts.sum(axis=1) + states)
-        return float(by_parents.sum() + gammaln(counts + 1).sum())
+        by_parents = gammaln(states) - gammaln(seen.sum(axis=1) + states)
+        return float(by_parents.sum() + gammaln(seen + 1).sum())
 
     def structure_prior_ratio(self, operation: str) -> float:
         cost = log(EDGE_ODDS * len(self.sizes))
         return {"+": -cost, "-": cost}.get(operation, 0.0)
 
 
-def search_edges(rows: Rows, sizes: Sequence[int], max_parents: int) -> list[tuple[int, int]]:
+def search_edges(
+    rows: Rows, sizes: Sequence[int], max_parents: int, row_weight: float = 1
+) -> list[tuple[int, int]]:
     """Edges from earlier variables to later ones.
 
     Variables are numbers because pgmpy breaks ties in the order of a set, and for text that
@@ -65,7 +70,7 @@ def search_edges(rows: Rows, sizes: Sequence[int], max_parents: int) -> list[tup
     order = sorted(varying)
     columns = pd.DataFrame(0, index=range(2), columns=order)  # the score holds the real rows
     search = HillClimbSearch(
-        scoring_method=SparseK2(columns, rows, sizes),
+        scoring_method=SparseK2(columns, rows, sizes, row_weight),
         max_indegree=max_parents,
         expert_knowledge=ExpertKnowledge(temporal_order=[[variable] for variable in order]),
         return_type="dag",

@@ -45,7 +45,8 @@ def children(
     except (DivergedError, np.linalg.LinAlgError):
         return []
     found = spurt.children(Stairs.of(front, "params"), most)
-    return list(islice(found, MOST_FORESTS if outputs > 1 else MOST_TREES))
+    kept = islice(found, MOST_FORESTS if outputs > 1 else MOST_TREES)
+    return [child._replace(mother=mother.number) for child in kept]
 
 
 def _smaller(front: Sequence[Trial], rng: Random) -> tuple[Trial, int]:

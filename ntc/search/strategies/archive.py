@@ -80,7 +80,7 @@ class Archived(Proposer):
             father = rng.choice((mother, rng.choice(self.parents)))
             child = space.cross(mother, father, rng, whole_rules=True)
         while not child or rng.random() < FURTHER_SHARE:
-            parent = Parent(child.derivation, child.inherited) if child else mother
+            parent = Parent(child.derivation, child.inherited, child.mother) if child else mother
             child = space.mutate(parent, rng, MUTATION_SHARES) or space.restore(parent)
         return child
 

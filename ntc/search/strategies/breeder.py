@@ -87,7 +87,7 @@ class Breeder(Strategy, name="breeder"):
 
 def _mutated(space: Space, candidate: Candidate, rng: Random) -> Candidate:
     """With one decision changed that leaves the branches alone: a unit's type, or an input."""
-    parent = Parent(candidate.derivation, candidate.inherited)
+    parent = Parent(candidate.derivation, candidate.inherited, candidate.mother)
     for _ in range(_MUTATION_TRIES):
         child = space.mutate(parent, rng, {"change": 1})
         if child and len(child.inherited) == len(candidate.inherited):

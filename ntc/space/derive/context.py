@@ -4,9 +4,21 @@ from collections.abc import Container
 from functools import cache
 from typing import Any, NamedTuple
 
-from ntc.grammar.definitions import ABSENT, CONTEXT, ROOT, Condition, Line, Site, Tables, Variable
+from ntc.grammar.definitions import (
+    ABSENT,
+    CONTEXT,
+    ROOT,
+    TRAITS,
+    Condition,
+    Line,
+    Site,
+    Tables,
+    Variable,
+)
 from ntc.grammar.expressions import Value
 from ntc.grammar.numbers import COMPARISONS
+from ntc.ir import Signature
+from ntc.space.derive.data_sizes import ASSUMED
 from ntc.space.derive.distributions import Distribution
 
 DEPTH, CALLER, POSITION, COUNT, PREVIOUS, OUTER, OUTER_POSITION = (
@@ -16,6 +28,13 @@ DEPTH, CALLER, POSITION, COUNT, PREVIOUS, OUTER, OUTER_POSITION = (
 Seen = dict[Variable, Value]
 
 _variable = cache(Variable)
+
+
+def traits_of(signature: Signature) -> Seen:
+    cases = ASSUMED["cases"] if signature.cases is None else signature.cases
+    shape, classes = signature.input or (1,), signature.outputs * signature.has_classes
+    values = zip(TRAITS, (shape[-1], cases, shape[0], classes), strict=True)
+    return {Variable(name, is_context=True): value for name, value in values}
 
 
 class Decision(NamedTuple):
@@ -40,8 +59,8 @@ class Frame:
         """The index in the innermost repeat, or 0 outside of any."""
 
     @classmethod
-    def root(cls) -> "Frame":
-        return cls({}, ROOT, ABSENT, 0)
+    def root(cls, traits: Seen) -> "Frame":
+        return cls(dict(traits), ROOT, ABSENT, 0)
 
     def approach(self, site: Site, depth: int) -> None:
         """Set the context of a decision that is about to be made."""
@@ -88,7 +107,7 @@ class Probabilities:
             holding = (
                 line
                 for line in lines
-                if all(_holds(each, frame.value(each.variable)) for each in line.conditions)
+                if all(holds(each, frame.value(each.variable)) for each in line.conditions)
             )
             line = next(holding, None)
             found = distribution.with_priors(line.priors) if line else distribution
@@ -99,7 +118,7 @@ class Probabilities:
         lines = [
             line
             for line in self.tables[path]
-            if all(_holds(each, caller) for each in line.conditions if each.variable == CALLER)
+            if all(holds(each, caller) for each in line.conditions if each.variable == CALLER)
         ]
         tested = dict.fromkeys(each.variable for line in lines for each in line.conditions)
         return lines, list(tested)
@@ -108,7 +127,7 @@ class Probabilities:
         return Probabilities, (self.tables,)
 
 
-def _holds(condition: Condition, value: Value) -> bool:
+def holds(condition: Condition, value: Value) -> bool:
     if isinstance(value, str) and condition.comparison not in ("=", "!="):
         return False
     return COMPARISONS[condition.comparison](value, condition.value)

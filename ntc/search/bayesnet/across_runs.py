@@ -5,7 +5,7 @@ from itertools import cycle, islice, pairwise
 from math import ceil, floor, log10
 
 from ntc.grammar import Grammar
-from ntc.grammar.definitions import Site, Variable
+from ntc.grammar.definitions import Site
 from ntc.grammar.expressions import Choice
 from ntc.search.bayesnet.learning import Learned, learn_columns
 from ntc.search.bayesnet.observations import Column, sort_decisions

@@ -53,6 +53,14 @@ def test_traits_get_no_edge_from_chance():
     assert not learn_across(grammar, found, 3).networks["root"].edges
 
 
+@pytest.mark.parametrize(("widths", "sites"), [((3, 3), {"start.x"}), ((3, 4), set())])
+def test_a_columns_position_is_learned_only_from_like_data(widths, sites):
+    grammar = ntc.parse_grammar("start = w * x[0..inputs-1]")
+    spaces = [Space(grammar, Signature((width,), 1)) for width in widths]
+    found = [(space, [space.from_json([2]).derivation]) for space in spaces]
+    assert learn_across(grammar, found, 3).tables.keys() == sites
+
+
 def test_the_command_takes_a_changed_grammar_and_names_what_it_leaves_out(runs, tmp_path):
     (mine := tmp_path / "mine.ntc").write_text(SHAPES.replace("sin |", "cos @2 | sin |"))
     ntc.train_architecture("start = w * x[0]", table(40, np.sin), tmp_path / "one")

@@ -6,7 +6,7 @@ from math import ceil, floor, log10
 
 from ntc.grammar import Grammar
 from ntc.grammar.definitions import Site
-from ntc.grammar.expressions import Choice
+from ntc.grammar.expressions import Choice, Pick
 from ntc.search.bayesnet.learning import Learned, learn_columns
 from ntc.search.bayesnet.observations import Column, sort_decisions
 from ntc.space import Derivation, Space
@@ -30,6 +30,11 @@ def learn_across(
         for derivation in islice(cycle(derivations), PER_RUN)
         for decision in space.decisions(derivation)
     ]
+    if len({(space.signature.input[:1], space.signature.features) for space, _ in runs}) > 1:
+        # A column's position means nothing on other data.
+        picks = (each.position for each in grammar.expressions() if isinstance(each, Pick))
+        paths = {grammar.sites[each].path for each in picks if each in grammar.sites}
+        decisions = [each for each in decisions if each.site.path not in paths]
     observed = sort_decisions(grammar, _translated(decisions, grammar))
     cuts = list(_cuts(traits))
     observed = {caller: [*cuts, *columns] for caller, columns in observed.items()}

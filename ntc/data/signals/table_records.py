@@ -179,16 +179,16 @@ def _is_channel(table: Table, name: str, chosen: set[str]) -> bool:
 
 def _default_target(table: Table, spare: list[str]) -> str:
     """A last column of plain numbers may be a channel, so it is not taken unasked."""
-    last = table.names[-1]
-    is_label = LABEL_NAME.fullmatch(last) or (
-        table.kind(last) == "text" and not SUBJECT.fullmatch(last)
+    filled = [name for name in table.names if table.kind(name) != "empty"]
+    for name in reversed([name for name in filled if name in spare]):
+        is_named, is_last = LABEL_NAME.fullmatch(name), name == filled[-1]
+        is_words = table.kind(name) == "text" and not SUBJECT.fullmatch(name)
+        if (is_named or is_words) if is_last else (is_named and is_words):
+            return name
+    raise InputError(
+        f"the recordings have no labels: give --labels with a table of them, or name a column "
+        f"in --target. {table.name} has {listed(table.names, 12)}"
     )
-    if last not in spare or not is_label or table.kind(last) == "empty":
-        raise InputError(
-            f"the recordings have no labels: give --labels with a table of them, or name a column "
-            f"in --target. {table.name} has {listed(table.names, 12)}"
-        )
-    return last
 
 
 def _refuse_change(table: Table, column: str, record: str, fix: str) -> None:

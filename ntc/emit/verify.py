@@ -14,11 +14,13 @@ from ntc.ir import Weights
 from ntc.prepare import floors
 from ntc.prepare.steps.bounds import Bounds
 from ntc.prepare.steps.scaling import Scaling
+from ntc.prepare.threads import one_blas_thread, one_torch_thread
 
 NUDGES = 3
 
 
 @np.errstate(all="ignore")
+@one_blas_thread()
 def verify(backend: Backend, model: ModelSpec, written: Any) -> None:
     probe = _Probe(model, single=backend.dtype(model.graph) is np.float32)
     results = backend.run(written, model, probe.raw, probe.prepared, *probe.beside)
@@ -141,4 +143,5 @@ class _Probe:
         dtype = torch.float32 if single else torch.float64
         module = seeded_module(self.graph, weights).to(dtype)
         beside = [torch.tensor(self.beside[1], dtype=dtype)] if self.graph.covariates else []
-        return [module(torch.tensor(x, dtype=dtype), *beside).double().numpy() for x in inputs]
+        with one_torch_thread():
+            return [module(torch.tensor(x, dtype=dtype), *beside).double().numpy() for x in inputs]

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from ntc.diagnostics import InputError
+from ntc.prepare.threads import one_blas_thread
 
 BATCH_VALUES = 1 << 18
 MOST_VALUES = 1_000_000_000
+MOVED_BLOCKS = 16
 BY_CASE = (
     *("values", "y", "ids", "groups", "row_weights", "places", "series", "time_ranks"),
     *("spreads", "naive_errors", "origins", "subgroups"),
@@ -84,6 +86,7 @@ class Cases:
     def batches(self) -> Iterator[np.ndarray]:
         return (chunk.x for chunk in self.chunks())
 
+    @one_blas_thread()
     def apply(self, function: Callable[..., np.ndarray]) -> np.ndarray:
         """`function(*self.arguments)`, a batch at a time."""
         return np.concatenate([function(*chunk.arguments) for chunk in self.chunks()])
@@ -95,6 +98,15 @@ class Cases:
             covariates=None if self.covariates is None else self.covariates.take(rows),
             naive={name: forecast[rows] for name, forecast in self.naive.items()},
         )
+
+    def move(self, rows: np.ndarray) -> "Cases":
+        """As `take`, but within the memory of these cases, which are spoilt. No row repeats."""
+        values = self.values
+        if not (values.flags.c_contiguous and values.flags.writeable):
+            return self.take(rows)
+        for block in np.array_split(values.reshape(len(self), -1), MOVED_BLOCKS, axis=1):
+            block[: len(rows)] = block[rows]
+        return replace(replace(self, values=values[:, :0]).take(rows), values=values[: len(rows)])
 
     def ends(self) -> dict[int, tuple[str, ...]]:
         """`ahead`, by the position of each series' last case."""

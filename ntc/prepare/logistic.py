@@ -3,6 +3,7 @@
 import numpy as np
 
 from ntc.prepare.least_squares import Line
+from ntc.prepare.threads import one_blas_thread
 
 FOLDS = 5
 FEW_ROWS = 2000
@@ -12,6 +13,7 @@ _RIDGES = 10.0 ** np.arange(3, -3.1, -0.5)
 _ITERATIONS = 100
 
 
+@one_blas_thread()
 def fit_logistic(
     x: np.ndarray,
     labels: np.ndarray,
@@ -72,7 +74,8 @@ def _fitted(
         return loss + (ridges * slopes**2).sum() / 2, gradient.ravel()
 
     options = {"maxiter": _ITERATIONS, "ftol": 1e-5}
-    found = minimize(
-        objective, (start / units).ravel(), jac=True, method="L-BFGS-B", options=options
-    )
+    with one_blas_thread():  # again, as scipy may only now be loaded
+        found = minimize(
+            objective, (start / units).ravel(), jac=True, method="L-BFGS-B", options=options
+        )
     return found.x.reshape(start.shape) * units

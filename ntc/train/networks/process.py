@@ -7,6 +7,7 @@ from threading import Lock
 import torch
 
 from ntc.diagnostics import InputError
+from ntc.prepare.threads import one_torch_thread
 
 _turn = Lock()
 
@@ -37,17 +38,16 @@ def borrowed_torch(device: torch.device, seed: int) -> Iterator[None]:
     gpus = [device.index] if device.type == "cuda" else []
     # The emitted source draws from the global generators, so threads must take turns.
     with _turn, torch.random.fork_rng(gpus), torch.inference_mode(False), torch.enable_grad():
-        threads, dtype = torch.get_num_threads(), torch.get_default_dtype()
+        dtype = torch.get_default_dtype()
         seed_torch(device, seed)
         try:
-            torch.set_num_threads(1)
             torch.set_default_dtype(torch.float32)
-            yield
+            with one_torch_thread():
+                yield
         except RuntimeError as failure:
             # On the CPU, torch has no class of its own for this.
             if isinstance(failure, torch.OutOfMemoryError) or "allocate memory" in str(failure):
                 raise MemoryError(str(failure)) from None
             raise
         finally:
-            torch.set_num_threads(threads)
             torch.set_default_dtype(dtype)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -38,12 +39,18 @@ class Reading(NamedTuple):
     """For cases cut from long records, where each starts, in case lengths."""
     units: np.ndarray | None = None
     """A number that the cases of a group, and the copies of a case, share."""
+    is_private: bool = False
+    """Whether nothing else holds the values. `take` then reuses their memory, and spoils these."""
 
     def take(self, rows: np.ndarray) -> "Reading":
         parts, starts, units = (
             None if own is None else own[rows] for own in (self.parts, self.starts, self.units)
         )
-        return self._replace(cases=self.cases.take(rows), parts=parts, starts=starts, units=units)
+        # A few cases should not keep the memory of all.
+        rows = np.arange(len(self.cases))[rows]
+        moves = self.is_private and 2 * len(rows) > len(self.cases)
+        cases = self.cases.move(rows) if moves else self.cases.take(rows)
+        return self._replace(cases=cases, parts=parts, starts=starts, units=units)
 
 
 @dataclass(frozen=True)
@@ -112,7 +119,7 @@ class Dataset:
             preparation = self.task.fit_scaling(self.fitted, scale)
         if preparation.direct:
             return DirectForecasting(preparation).training_data(self.fitted)
-        train, valid = (_prepared(part, preparation) for part in self.fitted)
+        train, valid = _prepared(self.fitted, preparation)
         train, valid = _weighted(train, valid, joined_row_weights(self.fitted))
         prepared = Prepared(preparation, train, valid, self.ordered, self.units)
         if not self.avoids_leaks:
@@ -148,7 +155,7 @@ class Dataset:
             return DirectForecasting(DirectForecasting(preparation).refitted(parts)).training_data(
                 parts
             )
-        *earlier, last = (_prepared(part, preparation) for part in parts)
+        *earlier, last = _prepared(parts, preparation)
         train = Part(np.concatenate([p.x for p in earlier]), np.concatenate([p.y for p in earlier]))
         train, last = _weighted(train, last, joined_row_weights(parts))
         return Prepared(Forecasting(preparation).refitted(parts), train, last, self.ordered)
@@ -161,9 +168,12 @@ def _weighted(train: Part, valid: Part, row_weights: np.ndarray | None) -> tuple
     return replace(train, row_weights=first), replace(valid, row_weights=second)
 
 
-def _prepared(cases: Cases, preparation: Preparation) -> Part:
+def _prepared(parts: Sequence[Cases], preparation: Preparation) -> list[Part]:
+    """Their inputs lie in one array, so that a trainer needs no copy to join them."""
+    ends, task = np.cumsum([len(part) for part in parts]), task_of(preparation)
+    x = np.empty((ends[-1], *preparation.signature.input), dtype=np.float32)
     try:
         with np.errstate(over="raise"):
-            return task_of(preparation).prepared(cases)
+            return list(map(task.prepared, parts, np.split(x, ends[:-1])))
     except FloatingPointError:
         raise InputError("the data has values too large to train on unscaled") from None

@@ -104,7 +104,10 @@ def load_dataset(
         reused["comment"] = options.target
     if options.labels and reading.cases.id_name == "case" and not options.old_rules:
         reused["own_labels"] = preparation.targets == ("label",)
-    reading = reading._replace(preparation=replace(preparation, reading=reused))
+    is_private = bool(preparation.signal) and isinstance(source, str | os.PathLike)
+    reading = reading._replace(
+        preparation=replace(preparation, reading=reused), is_private=is_private
+    )
     reading = usable_cases(reading, notes)  # under the same name, so that all cases are freed
     dataset = divide(reading, share or 0.0, seed, notes, options)
     if options.test and options.test_share is None and len(dataset.test) == 0:

@@ -1,6 +1,7 @@
 """Divide the usable cases into training, validation and test, and fit the preparation."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -135,13 +136,18 @@ def _fitted(
 
 def _in_parts(reading: Reading, train: np.ndarray, valid: np.ndarray, test: np.ndarray) -> Dataset:
     cases, units = reading.cases, reading.units
-    tested = cases.take(test)
+    rows: list[np.ndarray] | list[slice] = [train, valid, test]
+    if reading.is_private:
+        cases = reading.take(np.concatenate([train, valid, test])).cases
+        ends = np.cumsum([0, len(train), len(valid), len(test)])
+        rows = [slice(*own) for own in pairwise(ends)]
+    trained, validated, tested = (cases.take(own) for own in rows)
     if units is not None:
         if cases.groups is None and not reading.ordered and 0 < len(test) <= MOST_RESAMPLED_UNITS:
             tested = replace(tested, groups=units[test])
         units = pd.factorize(units[np.append(train, valid)])[0]
     is_given = reading.parts is not None and bool((reading.parts == "valid").any())
-    parts = cases.take(train), cases.take(valid), tested
+    parts = trained, validated, tested
     return Dataset(
         *parts, reading.preparation, reading.ordered, units=units, valid_is_given=is_given
     )

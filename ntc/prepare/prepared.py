@@ -49,6 +49,16 @@ class Prepared:
         return joined_row_weights((self.train, self.valid))
 
     @property
+    def inputs(self) -> np.ndarray:
+        """Those of both parts, without a copy where they were cut from one array."""
+        parts = self.train.x, self.valid.x
+        if isinstance(whole := parts[0].base, np.ndarray) and whole.ndim:
+            halves = np.split(whole, [len(self.train)])
+            if [a.__array_interface__ for a in halves] == [a.__array_interface__ for a in parts]:
+                return whole
+        return np.concatenate(parts)
+
+    @property
     def targets(self) -> np.ndarray:
         return np.concatenate([self.train.y, self.valid.y])
 

@@ -1,5 +1,6 @@
 """Repeats a search on each fold, and then on all cases. That last model gets the pooled score."""
 
+import gc
 from dataclasses import dataclass, field, replace
 from functools import partial
 from time import time
@@ -56,6 +57,7 @@ class CrossValidation:
         try:
             for number in numbers:
                 self._fold(number, f"Fold {number} of {len(numbers)}", number in waiting)
+                self._free_fold()
         except KeyboardInterrupt:
             raise Interrupted(self._interrupted()) from None
         final.clock, final.amend = Clock(), self._with_pooled_scores
@@ -95,6 +97,12 @@ class CrossValidation:
                 run = self._searched(runner)
         self._add(run, runner.dataset)
         self._late += time() - began - (self._share or 0.0)
+
+    def _free_fold(self) -> None:
+        """Its trainers hold its cases in cycles, which Python may leave for several folds."""
+        began = time()
+        gc.collect()
+        self._late += time() - began
 
     def _new_fold(self, number: int, stage: str) -> tuple[Record, Dataset]:
         whole, preparation = self.final.record, self.final.dataset.preparation

@@ -51,9 +51,9 @@ class Task(ABC):
     def loss(self, settings: Settings, metric: str | None = None) -> Loss:
         """What a candidate trains on. Where the settings do not say, a metric may."""
 
-    def prepared(self, cases: Cases) -> Part:
+    def prepared(self, cases: Cases, x: np.ndarray) -> Part:
+        """The inputs are written into `x`."""
         module = self.preparation.source().load()
-        x = np.empty((len(cases), *self.preparation.signature.input), dtype=np.float32)
         start = 0
         for batch in cases.batches():
             x[start : start + len(batch)] = module.prepare(batch)

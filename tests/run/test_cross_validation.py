@@ -1,10 +1,13 @@
+import gc
 import json
+import weakref
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import ntc
+from ntc.data.dataset import Dataset
 from ntc.data.loading import load_dataset
 from ntc.data.options import DataOptions
 from ntc.diagnostics import InputError
@@ -148,3 +151,25 @@ def test_subgroups_change_nothing_else_and_a_quantity_is_cut_at_its_quartiles():
     later = ntc.predict_data(run, table.assign(y=table.y + 1), by="age").metrics["subgroups"]
     assert list(later) == ["1 to 10", "11 to 20", "21 to 30", "31 to 40"]
     assert [own["cases"] for own in later.values()] == [30] * 4
+
+
+def test_a_fold_is_freed_before_the_next_is_read(monkeypatch):
+    earlier = []
+
+    def load(*arguments):
+        assert [own() for own in earlier] == [None] * len(earlier)
+        return load_dataset(*arguments)
+
+    def prepare(dataset, scale, plain=Dataset.prepare):
+        prepared = plain(dataset, scale)
+        earlier.extend([weakref.ref(prepared)] * bool(len(dataset.test)))
+        return prepared
+
+    monkeypatch.setattr("ntc.run.cross_validation.load_dataset", load)
+    monkeypatch.setattr(Dataset, "prepare", prepare)
+    gc.disable()
+    try:
+        ntc.train_architecture(LINE, visits()[["a", "b", "y"]], folds=3)
+    finally:
+        gc.enable()
+    assert len(earlier) == 3

@@ -24,7 +24,7 @@ def signal_cases(
             f"{1 / signals.rate:g} s: resample it"
         )
     values, uneven = _stacked(signals.cases, preparation, notes)
-    if np.isinf(values).any():
+    if values.size and np.isinf([end.reduce(values, None) for end in (np.fmin, np.fmax)]).any():
         case = signals.ids[np.isinf(values).reshape(len(values), -1).any(axis=1).argmax()]
         raise InputError(
             f"{signals.id_name} {case} has an infinite value: correct it, or make it NaN"

@@ -70,7 +70,7 @@ class Fitter:
             lambda loss: on_device(Noise.of(loss, prepared).table.T.astype(np.float32))
         )
         self._preamble: tuple[Graph, Tensor] | None = None
-        self.x = on_device(np.concatenate([prepared.train.x, prepared.valid.x]))
+        self.x = on_device(prepared.inputs)
         beside = [
             p.covariates for p in (prepared.train, prepared.valid) if p.covariates is not None
         ]

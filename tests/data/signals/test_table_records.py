@@ -1,5 +1,8 @@
 """Recordings in a folder of tables, or in one long table."""
 
+import re
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -114,7 +117,7 @@ def test_covariates_of_a_long_table(long):
         ({"time": 45_376 + STEPS / 86_400}, CUT, "in a unit that it does not name"),
         ({"time": STEPS}, CUT, "states no rate"),
         ({"subject": STEPS // 20}, CUT, "`subject`: the value changes within the recording"),
-        ({"last": np.cos(STEPS)}, CUT, "the recordings have no labels"),
+        ({"activity": STEPS % 2, "last": np.cos(STEPS)}, CUT, "the recordings have no labels"),
         ({"activity": STEPS // 20, "ay": "a"}, {"record": "ay"}, "Cut it into cases with"),
         ({"ay": [*STEPS[1:] / 3, "oops"]}, CUT, "row 39, column `ay`: `oops` is no number"),
     ],
@@ -122,3 +125,24 @@ def test_covariates_of_a_long_table(long):
 def test_doubtful_tables_are_refused(change, options, message):
     with pytest.raises(InputError, match=message):
         load_dataset(recording(0).assign(**change), DataOptions(**options))
+
+
+@pytest.mark.parametrize("last", [np.nan, 0.5])
+def test_words_that_are_named_as_labels_are_the_target_before_other_columns(long, last):
+    table = long.assign(remark=last * long.ay)
+    preparation = load_dataset(table, DataOptions(record="trial", **CUT)).preparation
+    assert (preparation.targets, preparation.labels) == (("activity",), ("sit", "walk"))
+
+
+def test_a_file_is_split_within_its_own_memory_and_trainers_get_no_copy(folder):
+    dataset = load_dataset(folder, DataOptions(**CUT))
+    parts = *dataset.fitted, dataset.test
+    for part in parts:
+        names = [re.findall(r"\d+", own) for own in part.ids]
+        assert part.values[:, 0, 0].tolist() == [100 * int(r) + int(at) / 2 for r, at in names]
+    assert len({id(part.values.base) for part in parts}) == 1
+    assert dataset.test.values.base is not None
+    prepared = dataset.prepare()
+    assert np.shares_memory(prepared.inputs, prepared.valid.x)
+    swapped = replace(prepared, train=prepared.valid, valid=prepared.train)
+    assert np.array_equal(swapped.inputs, np.concatenate([prepared.valid.x, prepared.train.x]))

@@ -106,7 +106,8 @@ def cut_records(
         table = replace(table, frame=table.frame.assign(annotation=declared))
         if options.intervals != "none" and not options.old_rules:
             has_absolute = options.intervals == "all" or bool(preparation)
-            signals = signals._replace(intervals=_intervals(plans, cases, has_absolute))
+            intervals = _intervals(records, plans, rate, cases, has_absolute)
+            signals = signals._replace(intervals=intervals)
     if not is_cut:
         return signals
     return signals._replace(labels=table, records=names, starts=starts / plans[0].length)
@@ -143,10 +144,9 @@ def _read_cases(
     cases: list[np.ndarray] | np.ndarray = [np.empty(0)] * count
     if len({plan.length for plan in plans}) == 1:  # filled in place, so that nothing is held twice
         cases = np.empty((count, len(channels), plans[0].length))
-    for record, own, (starts, length, *_) in zip(records, places, plans, strict=True):
-        stretches = record.edges(rate).searchsorted(starts, "right")
-        for stretch in np.unique(stretches):  # each by itself, as resampling would blur a pause
-            rows = np.flatnonzero(stretches == stretch)
+    for record, own, plan in zip(records, places, plans, strict=True):
+        starts, length = plan.starts, plan.length
+        for rows in plan.stretches(record, rate):  # each alone, as resampling would blur a pause
             span = range(starts[rows].min(), starts[rows].max() + length)
             values = read_channels(record, own, channels, rate, span, exact)
             for row, start in zip(rows + done, starts[rows] - span.start, strict=True):
@@ -187,15 +187,22 @@ def _patients(records: list[Record], notes: list[str]) -> np.ndarray | None:
 
 
 def _intervals(
-    plans: list[Plan], cases: list[np.ndarray] | np.ndarray, has_absolute: bool
+    records: list[Record],
+    plans: list[Plan],
+    rate: float,
+    cases: list[np.ndarray] | np.ndarray,
+    has_absolute: bool,
 ) -> np.ndarray | None:
     """Marks that are no beats have gaps, and so have the columns that are left out."""
     if all(plan.rhythm is None for plan in plans):
         return None
     intervals, done = np.full((len(cases), len(INTERVALS)), np.nan), 0
-    for plan in plans:
-        rows = slice(done, done := done + len(plan.starts))
-        if plan.rhythm is not None and len(plan.starts):
-            intervals[rows] = np.column_stack([plan.rhythm, beat_functions().likeness(cases[rows])])
+    for record, plan in zip(records, plans, strict=True):
+        if plan.rhythm is not None:
+            intervals[done : done + len(plan.starts), :-1] = plan.rhythm
+            for rows in plan.stretches(record, rate):  # a pause begins anew, as for the rhythm
+                own = slice(done + rows[0], done + rows[-1] + 1)
+                intervals[own, -1] = beat_functions().likeness(cases[own])
+        done += len(plan.starts)
     intervals[:, : 0 if has_absolute else len(ABSOLUTE)] = np.nan
     return intervals.round(6)

@@ -23,6 +23,11 @@ class Plan(NamedTuple):
     rhythm: np.ndarray | None = None
     """For beats, the columns of `INTERVALS` but the last, which needs the signal."""
 
+    def stretches(self, record: Record, rate: float) -> list[np.ndarray]:
+        """The rows of the cases that lie between the same two pauses."""
+        numbers = record.edges(rate).searchsorted(self.starts, "right")
+        return [np.flatnonzero(numbers == number) for number in np.unique(numbers)]
+
 
 def plan_cases(record: Record, rate: float, options: SignalOptions, around: bool) -> Plan:
     """With `around`, the window is counted from a moment, such as a beat, not from the start."""

@@ -60,6 +60,8 @@ def likeness(x):
 _INTERVALS = '''\
 def intervals(seconds, x, cut=slice(None)):
     """The last columns of the covariates. `x` has the windows of the beats at `seconds[cut]`."""
+    if len(x) == 0 or len(x) != len(np.asarray(seconds)[cut]):
+        raise ValueError("give a window for each beat, or as a third argument which beats have one")
     return np.column_stack([rhythm(seconds)[cut], likeness(x)]){kept}.round(6)'''
 
 

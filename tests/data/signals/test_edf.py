@@ -31,6 +31,14 @@ def write(path, level=0, marks=None, unit="uV", patient="X", rate=10):
     return path
 
 
+def add_pause(path):
+    raw = path.read_bytes().replace(b"EDF+C", b"EDF+D")
+    for second in range(11, 4, -1):  # two seconds pass before the sixth
+        old, new = ((b"+%d\x14\x14" % at).ljust(6, b"\0") for at in (second, second + 2))
+        raw = raw.replace(old, new)
+    path.write_bytes(raw)
+
+
 def write_marks(path, marks, **start):
     marks = [edfio.EdfAnnotation(*mark) for mark in marks]
     edfio.Edf([], annotations=marks, **START | start).write(path)
@@ -95,14 +103,27 @@ def test_no_case_spans_a_pause(staged, tmp_path):
     (folder := tmp_path / "paused").mkdir()
     write_marks(folder / "a-stages.edf", [(1, 2, "W"), (4, 2, "W"), (5.5, 2, "W"), (8, 2, "N2")])
     path = write(folder / "a.edf", marks=[(0, None, "Lights off")])
-    raw = path.read_bytes().replace(b"EDF+C", b"EDF+D")
-    for second in range(11, 4, -1):  # two seconds pass before the sixth
-        old, new = ((b"+%d\x14\x14" % at).ljust(6, b"\0") for at in (second, second + 2))
-        raw = raw.replace(old, new)
-    path.write_bytes(raw)
+    add_pause(path)
     assert seconds_and_labels(load_cases(path, None, staged)) == [(1, "W"), (6, "N2")]
     slid = load_cases(path, DataOptions(stride="2s"), staged)
     np.testing.assert_allclose(slid.x[:, 0, 0], [0, 2, 5, 7, 9], atol=0.01)
+
+
+def test_the_covariates_of_beats_begin_anew_after_a_pause(tmp_path):
+    seconds = np.array([1, 2, 2.6, 4, 8, 8.7, 10, 11])
+    (folder := tmp_path / "beats").mkdir()
+    for at in range(4):
+        signal = edfio.EdfSignal(np.random.default_rng(at).normal(size=120), 10, label="II")
+        edfio.Edf([signal], annotations=[], **START).write(folder / f"r{at}.edf")
+        add_pause(folder / f"r{at}.edf")
+        write_marks(folder / f"r{at}-beats.edf", zip(seconds, [None] * 8, "NNVN" * 2, strict=True))
+    dataset = load_dataset(folder, DataOptions(annotations="edf", window="-3:3"))
+    new = load_cases(folder / "r1.edf", None, dataset.preparation)
+    intervals = dataset.task.model(None).intervals
+    exported = [intervals(seconds[own], new.x[own]) for own in (slice(4), slice(4, 8))]
+    np.testing.assert_allclose(np.vstack(exported), new.covariates.x, atol=2e-6)
+    with pytest.raises(ValueError, match="a window for each beat"):
+        intervals(seconds, new.x[1:])
 
 
 def test_beats_covariates_and_patients(tmp_path):

@@ -134,14 +134,26 @@ class Dataset:
             return self.task.baselines(self.fitted, self.test)
         return None
 
+    def test_predictions(self, model: Any, task: Task) -> np.ndarray:
+        """The last model's are kept, since its scores, its charts and a fold each need them."""
+        if not self._predicted or self._predicted[0] is not model:
+            self._predicted[:] = model, task.predict(model, self.test)
+        return self._predicted[1]
+
+    @cached_property
+    def _predicted(self) -> list[Any]:
+        return []
+
     def assess(self, model: Any, preparation: Preparation) -> Assessment:
         """Score a model on the test cases, beside the baselines."""
         task, found = task_of(preparation), unassessed()
         test = self.test
-        if (others := self.signal_baselines) is not None:
-            found = assess_beside(task, task.predict(model, test), others, test, self.ordered)
-        elif len(test):
-            found = assess(task, task.predict(model, test), test, self.fitted, self.ordered)
+        if len(test):
+            predicted = self.test_predictions(model, task)
+            if (others := self.signal_baselines) is not None:
+                found = assess_beside(task, predicted, others, test, self.ordered)
+            else:
+                found = assess(task, predicted, test, self.fitted, self.ordered)
         if isinstance(task, DirectForecasting):
             found["bands"] = task.calibrate(model, self.fitted, test)
         return found

@@ -117,7 +117,10 @@ class Cases:
 
     def thinned(self, most: int) -> "Cases":
         """At most so many, evenly spaced."""
-        return self.take(slice(None, None, -(-len(self) // most) or 1))
+        return self.take(self.thinning(most))
+
+    def thinning(self, most: int) -> slice:
+        return slice(None, None, -(-len(self) // most) or 1)
 
     def keep_positions(self, positions: list[int]) -> "Cases":
         words = {new: self.words[old] for new, old in enumerate(positions) if old in self.words}

@@ -6,7 +6,6 @@ from math import inf
 from time import time
 
 from ntc.run.selection.selection import Selection
-from ntc.run.summary import MOST_TEST_CASES
 from ntc.search.trials import Trial
 from ntc.tasks.assessment import RESAMPLES
 
@@ -77,6 +76,6 @@ def _scoring_seconds(selection: Selection, best: Trial) -> float:
     scoring = time()
     score(predicted, slice(None))
     resampling = RESAMPLES * (time() - scoring)
-    predicting *= (count + min(count, MOST_TEST_CASES)) / len(sample)
+    predicting *= count / len(sample)
     describing = (loaded - began) * (TREE_READINGS if model.graph.is_tree else 1)
     return describing + predicting + min(resampling, MOST_RESAMPLING)

@@ -54,6 +54,7 @@ class CrossValidation:
         self._late, record.status = time() - final.clock.began, "running"
         if final.folder:
             final.folder.write_record(record)
+        final.release()
         try:
             for number in numbers:
                 self._fold(number, f"Fold {number} of {len(numbers)}", number in waiting)
@@ -140,9 +141,10 @@ class CrossValidation:
 
     def _add(self, run: Run, dataset: Dataset) -> None:
         model, whole = run.model, self.final.dataset.task
-        cases = dataset.test.take(scored_rows(dataset.test, model.preparation.horizon))
+        cases = dataset.test.take(rows := scored_rows(dataset.test, model.preparation.horizon))
         baselines = dataset.signal_baselines or model.task.baselines(dataset.fitted, cases)
-        self._held_out.append(HeldOut.of(model.task, model.standalone, cases, baselines, whole))
+        predicted = dataset.test_predictions(model.standalone, model.task)[rows]
+        self._held_out.append(HeldOut.of(model.task, predicted, cases, baselines, whole))
         self._runs.append(run)
 
     def _interrupted(self) -> Run:
@@ -170,8 +172,7 @@ class CrossValidation:
             f"fold. {how}The model that is saved comes from one more search, on all cases: the "
             "scores say what to expect of it, and no case is left to test it on."
         )
-        rows = slice(None, None, -(-len(pooled.cases) // MOST_TEST_CASES))
-        cases = pooled.cases.take(rows)
+        cases = pooled.cases.take(rows := pooled.cases.thinning(MOST_TEST_CASES))
         ids = [str(each) for each in cases.ids]
         run.test_cases = TestCases(task.actual(cases), pooled.outputs(task)[rows], ids)
 

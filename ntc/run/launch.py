@@ -14,7 +14,8 @@ from ntc.grammar.expressions import Literal
 from ntc.run.cross_validation import CrossValidation
 from ntc.run.positive import with_positive
 from ntc.run.run import Run, open_run
-from ntc.run.runner import Caller, Runner, fixed
+from ntc.run.runner import Caller, Runner
+from ntc.run.scalings import fixed
 from ntc.run.search_options import (
     BudgetOptions,
     SearchOptions,

@@ -11,16 +11,16 @@ from typing import NamedTuple
 from ntc.data.dataset import Dataset
 from ntc.data.leaks.seen import remember
 from ntc.data.screening import screened
-from ntc.diagnostics import InputError
 from ntc.grammar import Grammar, format_grammar
 from ntc.grammar import expressions as ex
 from ntc.ops import COMMITTEE
-from ntc.ops.settings import SETTINGS, scale_of, setting
+from ntc.ops.settings import setting
 from ntc.run.clock import Clock
 from ntc.run.growing import with_strategy
 from ntc.run.model import Model
 from ntc.run.placement import coordinator_device, local_processes, telling_candidate
 from ntc.run.run import Run, SaveReport, save_run
+from ntc.run.scalings import Scalings, fixed, scales_of, words_of
 from ntc.run.search_options import (
     NETWORK_EVALUATIONS,
     TREE_EVALUATIONS,
@@ -111,7 +111,7 @@ class Runner:
         grammar = space.grammar
         self._unscreened = dataset
         dataset = screened(dataset, fixed(grammar, "outliers"), fixed(grammar, "extrapolation"))
-        check_targets(_words(grammar, "loss"), dataset)
+        check_targets(words_of(grammar, "loss"), dataset)
         self.dataset = dataset
         self.record = record
         self.folder = folder
@@ -130,7 +130,7 @@ class Runner:
             trees = _tree_evaluations(space, grows, setting(probe.settings, "strategy") == "grow")
             trees = DIRECT_EVALUATIONS if dataset.preparation.direct else trees
             record.budget = Budget(trees if is_tree else NETWORK_EVALUATIONS)
-        prepared = {scale: dataset.prepare(scale) for scale in _scales(space, is_tree)}
+        prepared = self._prepared = Scalings(dataset, scales_of(space, is_tree))
         timeout = parse_seconds(search.timeout) if search.timeout else inf
         terms = Terms(training.device, training.metric, timeout, training.seed, grows=grows)
         inherits = not _has_committee(space.grammar)
@@ -169,6 +169,12 @@ class Runner:
         self._was_killed = False
         self.amend: Callable[[Run], None] = lambda run: None
         """The last word on a run's results, before they are saved."""
+
+    def release(self) -> None:
+        """Frees the prepared cases while other runs come first. They are made again when needed."""
+        self._prepared.forget()
+        self.evaluator.forget_trainers()
+        self.selection.evaluator.forget_trainers()
 
     def restore(self) -> None:
         """The journal may have run ahead of the checkpoint, and is cut back to it."""
@@ -307,28 +313,3 @@ def _tree_evaluations(space: Space, grows: bool, is_sized_to_grow: bool) -> int:
 
 def _has_committee(grammar: Grammar) -> bool:
     return any(isinstance(e, ex.Merge) and e.operator is COMMITTEE for e in grammar.expressions())
-
-
-def _scales(space: Space, is_tree: bool) -> list[str]:
-    """Trees and networks differ in their default, and a grammar for a table may give both."""
-    if "scale" in space.grammar.settings:
-        return _words(space.grammar, "scale")
-    may_be_either = space.grammar.sites and len(space.signature.input) == 1
-    return [scale_of({}, kind) for kind in ((True, False) if may_be_either else (is_tree,))]
-
-
-def fixed(grammar: Grammar, name: str) -> str:
-    if len(words := _words(grammar, name)) > 1:
-        raise InputError(f"`{name}` holds for a whole search, so it is no choice: give one value")
-    return words[0]
-
-
-def _words(grammar: Grammar, name: str) -> list[str]:
-    """The values that a setting may take."""
-    if name not in grammar.settings:
-        return [setting({}, name)]
-    written = list(ex.walk(grammar.settings[name].body))
-    if not all(isinstance(each, ex.Literal | ex.Choice) for each in written):
-        written = [each for named in grammar.definitions() for each in ex.walk(named.body)]
-    values = {each.value for each in written if isinstance(each, ex.Literal)}
-    return [word for word in SETTINGS[name].words if word in values]

@@ -66,9 +66,10 @@ def summarise(
 def sample_test_cases(model: Model, dataset: Dataset) -> TestCases | None:
     if not len(dataset.test):
         return None
-    cases = dataset.test.thinned(MOST_TEST_CASES)
+    cases = dataset.test.take(rows := dataset.test.thinning(MOST_TEST_CASES))
     ids = [str(each) for each in cases.ids]
-    actual, predicted = model.task.actual(cases), model.task.predict(model, cases)
+    actual = model.task.actual(cases)
+    predicted = dataset.test_predictions(model.standalone, model.task)[rows]
     if not model.preparation.signal or cases.values.ndim != 3:
         return TestCases(actual, predicted, ids)
     worst = _worst_mistakes(model, actual, predicted)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ntc.prepare.cases import Cases
 from ntc.prepare.preparation import ClassLabel
-from ntc.tasks.class_scores import ClassScore, class_scores
+from ntc.tasks.class_scores import ClassScore, Z, class_scores
 from ntc.tasks.metrics import METRICS, Metrics
 from ntc.tasks.task import Task
 
@@ -168,7 +168,7 @@ def _bootstrap(
         if cases.groups is None
         else list(pd.Series(0, range(count)).groupby(cases.groups).indices.values())
     )
-    if (count // block if members is None else len(members)) < 5:
+    if (units := count // block if members is None else len(members)) < 5:
         return {}
 
     def resample() -> np.ndarray:
@@ -185,4 +185,6 @@ def _bootstrap(
         values = [value for metrics in scores if (value := metrics.get(name)) is not None]
         if 2 * len(values) > rounds:
             intervals[name] = np.quantile(values, ends).tolist()
+            if METRICS[name].rises and min(values) == 1:  # no resample can show a mistake
+                intervals[name][0] = units / (units + Z**2)
     return intervals

@@ -24,10 +24,14 @@ class HeldOut(NamedTuple):
 
     @classmethod
     def of(
-        cls, task: Task, model: Any, cases: Cases, baselines: dict[str, np.ndarray], whole: Task
+        cls,
+        task: Task,
+        predicted: np.ndarray,
+        cases: Cases,
+        baselines: dict[str, np.ndarray],
+        whole: Task,
     ) -> "HeldOut":
         """In the terms of the `whole` data's task, which may have classes that the fold lacks."""
-        predicted = task.predict(model, cases)
         if isinstance(task, Classification):
             labels = whole.preparation.labels
             places = np.array([labels.index(label) for label in task.preparation.labels])

@@ -125,5 +125,9 @@ class Evaluator:
         device, metric, timeout, seed, ends_at, _ = self.terms
         return NetworkTrainer(prepared, device, metric, timeout, seed, ends_at)
 
+    def forget_trainers(self) -> None:
+        self._trainers.clear()
+        self._law_trainer.cache_clear()
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return Evaluator, (self.prepared, self.terms, self.inherits)
+        return Evaluator, (dict(self.prepared), self.terms, self.inherits)

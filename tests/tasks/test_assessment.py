@@ -122,3 +122,10 @@ def test_bands_cover_a_random_walk():
     )
     assert table.prediction.tail(4).tolist() == [walk.iloc[-1]] * 4
     assert (table.upper - table.prediction).tail(4).tolist() == pytest.approx(np.ravel(widths))
+
+
+def test_a_perfect_accuracy_is_no_certainty():
+    x = np.r_[np.linspace(-2, -1, 40), np.linspace(1, 2, 40)]
+    _, assessment = assess_linear(pd.DataFrame({"x": x, "y": np.where(x > 0, "yes", "no")}))
+    assert assessment["test"]["accuracy"] == 1 and assessment["cases"] == 20
+    assert assessment["intervals"]["accuracy"] == pytest.approx([0.8389, 1], abs=1e-4)

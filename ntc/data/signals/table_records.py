@@ -180,11 +180,11 @@ def _is_channel(table: Table, name: str, chosen: set[str]) -> bool:
 def _default_target(table: Table, spare: list[str]) -> str:
     """A last column of plain numbers may be a channel, so it is not taken unasked."""
     filled = [name for name in table.names if table.kind(name) != "empty"]
-    for name in reversed([name for name in filled if name in spare]):
-        is_named, is_last = LABEL_NAME.fullmatch(name), name == filled[-1]
-        is_words = table.kind(name) == "text" and not SUBJECT.fullmatch(name)
-        if (is_named or is_words) if is_last else (is_named and is_words):
-            return name
+    words = [name for name in filled if table.kind(name) == "text" and not SUBJECT.fullmatch(name)]
+    named = [name for name in reversed(words) if LABEL_NAME.fullmatch(name)]
+    last = [name for name in filled[-1:] if name in words or LABEL_NAME.fullmatch(name)]
+    if found := [name for name in named + last if name in spare]:
+        return found[0]
     raise InputError(
         f"the recordings have no labels: give --labels with a table of them, or name a column "
         f"in --target. {table.name} has {listed(table.names, 12)}"

@@ -69,6 +69,10 @@ nav:
       - docs/internals/growth.md
       - docs/internals/laws.md
       - docs/internals/networks.md
+      - docs/internals/forecasts.md
+      - docs/internals/learning.md
+      - docs/internals/screening.md
+      - docs/internals/effects.md
       - docs/papers/zhang-joung.md
       - docs/papers/wong.md
   - docs/benchmarks.md

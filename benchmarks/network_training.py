@@ -65,7 +65,7 @@ def plain_loop(grammar, seed, epochs, device="cpu"):
 
 
 def ntc_trainer(grammar, seed, epochs, device="cpu"):
-    _, graph, settings, inherited = candidate(grammar, seed)
+    _, graph, settings, inherited, _ = candidate(grammar, seed)
     settings = {**settings, "epochs": epochs, "batch": BATCH}
     NetworkTrainer(data(grammar), device).train(graph, settings, inherited, seed)
 

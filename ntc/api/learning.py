@@ -9,7 +9,6 @@ from ntc.diagnostics import InputError, counted
 from ntc.grammar import Grammar, parse_grammar
 from ntc.run.comparison import run_folders
 from ntc.run.run import Run, open_run
-from ntc.search.bayesnet.across_runs import learn_across
 from ntc.search.strategies.strategy import MAX_PARENTS
 
 if TYPE_CHECKING:
@@ -31,6 +30,8 @@ def learn_grammar(
     grammar: GrammarLike, runs: Iterable[Run | str | Path] | str | Path
 ) -> LearnedGrammar:
     """Fit the grammar's Bayesian networks to the best derivations of runs, or folders of runs."""
+    from ntc.search.bayesnet.across_runs import learn_across
+
     own = as_grammar(grammar)
     given = [runs] if isinstance(runs, str | Path) else list(runs)
     folders = {

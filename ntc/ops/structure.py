@@ -112,8 +112,7 @@ CONCAT = define(
 )
 COMMITTEE = define(
     "committee",
-    "The mean of its branches. As a network's last step, it has them "
-    "[trained apart](networks.md#committees)",
+    "The mean of its branches. As a network's last step, it has them trained apart",
     shape=_alike,
     merges=True,
     torch="torch.stack($x).mean(dim=0)",

@@ -126,6 +126,8 @@ def test_bands_cover_a_random_walk():
 
 def test_a_perfect_accuracy_is_no_certainty():
     x = np.r_[np.linspace(-2, -1, 40), np.linspace(1, 2, 40)]
-    _, assessment = assess_linear(pd.DataFrame({"x": x, "y": np.where(x > 0, "yes", "no")}))
+    dataset = load_dataset(pd.DataFrame({"x": x, "y": np.where(x > 0, "yes", "no")}))
+    model = dataset.task.model(lambda x: np.hstack([-x, x]))
+    assessment = dataset.assess(model, dataset.preparation)
     assert assessment["test"]["accuracy"] == 1 and assessment["cases"] == 20
     assert assessment["intervals"]["accuracy"] == pytest.approx([0.8389, 1], abs=1e-4)

@@ -57,7 +57,7 @@ def _levels(x: "np.ndarray", n: int) -> "dict[str, np.ndarray]":
 define(
     "thresholds",
     "Each channel or feature less each of `n` thresholds, which are "
-    "[quantiles of its training values](networks.md#fitted-layers). It yields `n` times as many",
+    "quantiles of its training values. It yields `n` times as many",
     (Parameter("n"),),
     _thresholds_shape,
     lambda incoming, n: {"levels": Tensor((incoming[0], n))},
@@ -69,8 +69,7 @@ define(
 )
 define(
     "ridge",
-    "A `dense` layer that ends a network, and is "
-    "[fitted by ridge regression](networks.md#fitted-layers)",
+    "A `dense` layer that ends a network, and is fitted by ridge regression",
     DENSE.parameters,
     DENSE.shape,
     DENSE.weights,

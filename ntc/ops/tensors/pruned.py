@@ -225,7 +225,7 @@ _KEPT: dict[str, Any] = {
 }
 ROCKET_FEATURES = define(
     "rocket_features",
-    "`n` [pruned features](networks.md#pruned-features) of a signal. Each counts the samples "
+    "`n` pruned features of a signal. Each counts the samples "
     "at which one of MiniRocket's filters, at some dilation, is above a level",
     (Parameter("n"),),
     _filters_shape,
@@ -238,7 +238,7 @@ ROCKET_FEATURES = define(
 )
 STUMPS = define(
     "stumps",
-    "`n` [pruned features](networks.md#pruned-features) of a vector. Each is 1 where one of its "
+    "`n` pruned features of a vector. Each is 1 where one of its "
     "values is above a level, and else 0",
     (Parameter("n"),),
     _stumps_shape,

@@ -188,7 +188,7 @@ def test_overflow_diverges_and_a_timeout_stops_it(graph_of):
 @pytest.mark.parametrize("name", ["rocket", "quant", "lite"])
 def test_the_shipped_grammars_learn(name):
     space = Space(load_grammar(name, bounds=["params <= 2000"]), Signature(SHAPE, 3))
-    _, graph, settings, _ = space.derive(Random(0))
+    _, graph, settings, *_ = space.derive(Random(0))
     assert accuracy(graph, train(prepared(*waves(90)), graph, settings | SHORT).weights) > 0.85
 
 

@@ -64,24 +64,7 @@ def cut_records(
     stated = rate if records[0].has_rate else None
     around = bool(extension or (preparation and "annotations" in preparation.reading))
     plans = [plan_cases(record, rate, options, around) for record in records]
-    total = sum(len(plan.starts) * plan.length for plan in plans) * len(channels)
-    check_size(total, "give a shorter --window, a longer --stride or fewer --rows")
-    if not total and extension:
-        raise InputError(
-            f"no record has an annotation with room for --window {options.window} around it"
-            + ". --stride cuts records without annotations" * bool(preparation)
-        )
-    if not total:
-        raise InputError("no record is long enough for one case: give a shorter --window")
-    if short := sum(len(plan.starts) == 0 for plan in plans):
-        why = (
-            "without an annotation that has room for its window"
-            if extension
-            else "too short for one case"
-        )
-        notes.append(f"Skipped {counted(short, 'record')} {why}.")
-    if pauses := sum(len(record.breaks) for record in records):
-        notes.append(f"The recordings have {counted(pauses, 'pause')}, which no case spans.")
+    _check_plans(records, plans, len(channels), options, bool(preparation), notes)
     cases = _read_cases(records, places, plans, channels, rate, not options.old_rules)
     if flat := sum(bool((np.ptp(case, axis=1) == 0).any()) for case in cases):
         notes.append(f"A channel is flat in {counted(flat, 'case')}.")
@@ -92,25 +75,56 @@ def cut_records(
         centre = -(window_ends(options.window, stated)[0] or 0) if around else 0
         ids = np.array([f"{n}@{at + centre}" for n, at in zip(names, starts, strict=True)], object)
     table = _with_own_columns(table and table.take(owners), records, plans, rate, ids)
-    signals = Signals(cases, channels, ids, "record", table, stated, channel_spec=spec)
     patients = _patients(records, [] if preparation else notes)
-    signals = signals._replace(
-        layouts=layouts, patients=None if patients is None else patients[owners]
-    )
+    intervals = None
     if extension:
-        if table is None:
-            table = Table("the annotations", pd.DataFrame(index=names), "record")
-        symbols = np.concatenate([plan.labels for plan in plans])
-        # Categories are declared words, so the beat `?` is no gap.
-        declared = symbols if options.old_rules else pd.Categorical(symbols)
-        table = replace(table, frame=table.frame.assign(annotation=declared))
+        table = _with_annotations(table, plans, names, bool(options.old_rules))
         if options.intervals != "none" and not options.old_rules:
             has_absolute = options.intervals == "all" or bool(preparation)
             intervals = _intervals(records, plans, rate, cases, has_absolute)
-            signals = signals._replace(intervals=intervals)
-    if not is_cut:
-        return signals
-    return signals._replace(labels=table, records=names, starts=starts / plans[0].length)
+    return Signals(
+        cases,
+        channels,
+        ids,
+        "record",
+        table,
+        stated,
+        records=names if is_cut else None,
+        starts=starts / plans[0].length if is_cut else None,
+        channel_spec=spec,
+        layouts=layouts,
+        intervals=intervals,
+        patients=None if patients is None else patients[owners],
+    )
+
+
+def _check_plans(
+    records: list[Record],
+    plans: list[Plan],
+    channels: int,
+    options: SignalOptions,
+    is_trained: bool,
+    notes: list[str],
+) -> None:
+    """Refuse too many values or no case at all, and note what no case covers."""
+    total = sum(len(plan.starts) * plan.length for plan in plans) * channels
+    check_size(total, "give a shorter --window, a longer --stride or fewer --rows")
+    if not total and options.extension:
+        raise InputError(
+            f"no record has an annotation with room for --window {options.window} around it"
+            + ". --stride cuts records without annotations" * is_trained
+        )
+    if not total:
+        raise InputError("no record is long enough for one case: give a shorter --window")
+    if short := sum(len(plan.starts) == 0 for plan in plans):
+        why = (
+            "without an annotation that has room for its window"
+            if options.extension
+            else "too short for one case"
+        )
+        notes.append(f"Skipped {counted(short, 'record')} {why}.")
+    if pauses := sum(len(record.breaks) for record in records):
+        notes.append(f"The recordings have {counted(pauses, 'pause')}, which no case spans.")
 
 
 def _common_rate(
@@ -170,6 +184,18 @@ def _with_own_columns(
         return replace(parts[0], name="the recordings", frame=frame, place="case")
     columns = {name: own.array for name, own in frame.items() if not table.match(str(name))}
     return replace(table, frame=table.frame.assign(**columns))
+
+
+def _with_annotations(
+    table: Table | None, plans: list[Plan], names: np.ndarray, old_rules: bool
+) -> Table:
+    """`names` are those of each case's record."""
+    if table is None:
+        table = Table("the annotations", pd.DataFrame(index=names), "record")
+    symbols = np.concatenate([plan.labels for plan in plans])
+    # Categories are declared words, so the beat `?` is no gap.
+    declared = symbols if old_rules else pd.Categorical(symbols)
+    return replace(table, frame=table.frame.assign(annotation=declared))
 
 
 def _patients(records: list[Record], notes: list[str]) -> np.ndarray | None:

@@ -134,6 +134,13 @@ def joined_row_weights(parts: Sequence[Any]) -> np.ndarray | None:
     return np.concatenate(given) if given else None
 
 
+def random_share(parts: Sequence[Cases], share: float) -> list[Cases]:
+    """About that share of each part, the same at every call. Parts that come out empty go."""
+    chance = np.random.default_rng(0)
+    samples = (part.take(np.flatnonzero(chance.random(len(part)) < share)) for part in parts)
+    return [sample for sample in samples if len(sample)]
+
+
 def evenly(count: int, total: int, row_weights: np.ndarray | None) -> np.ndarray:
     """So many of `total` rows, in proportion to row weights. Jitter avoids a season's beat."""
     passed = np.cumsum(np.ones(total) if row_weights is None else row_weights, dtype=float)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ntc.diagnostics import InputError, listed
 from ntc.ops.settings import Settings
-from ntc.prepare.cases import Cases, joined_row_weights
+from ntc.prepare.cases import Cases, joined_row_weights, random_share
 from ntc.prepare.least_squares import Line
 from ntc.prepare.logistic import FEW_ROWS, fit_logistic
 from ntc.prepare.preparation import Preparation
@@ -166,10 +166,7 @@ class Classification(Task):
 
     def _linear_model(self, fitted: Sequence[Cases], most_rows: int) -> ModuleType:
         """Logistic regression on the model's own inputs, with the same code around it."""
-        share = min(1, most_rows / sum(map(len, fitted)))
-        chance = np.random.default_rng(0)
-        parts = [part.take(np.flatnonzero(chance.random(len(part)) < share)) for part in fitted]
-        parts = [part for part in parts if len(part)]
+        parts = random_share(fitted, most_rows / sum(map(len, fitted)))
         return self.model(self._logistic(parts, self.preparation.source().load().prepare))
 
     def _logistic(self, parts: Sequence[Cases], inputs: Callable[..., np.ndarray]) -> Line:

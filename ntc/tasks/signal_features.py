@@ -5,7 +5,7 @@ from math import prod
 
 import numpy as np
 
-from ntc.prepare.cases import Cases
+from ntc.prepare.cases import Cases, random_share
 from ntc.prepare.preparation import Preparation
 
 MOST_FEATURES, MOST_WEIGHTS = 600, 6000
@@ -20,10 +20,7 @@ LEVELS = 4
 
 def sampled(fitted: Sequence[Cases]) -> list[Cases]:
     count, size = sum(map(len, fitted)), prod(fitted[0].values.shape[1:])
-    share = max(LEAST_CASES, min(MOST_CASES, MOST_VALUES // size)) / count
-    chance = np.random.default_rng(0)
-    parts = (part.take(np.flatnonzero(chance.random(len(part)) < share)) for part in fitted)
-    return [part for part in parts if len(part)]
+    return random_share(fitted, max(LEAST_CASES, min(MOST_CASES, MOST_VALUES // size)) / count)
 
 
 def summariser(preparation: Preparation) -> Callable[..., np.ndarray]:

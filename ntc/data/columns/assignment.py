@@ -105,11 +105,7 @@ def match_roles(table: Table, options: ColumnOptions, preparation: Preparation) 
         names |= dict(zip(given, targets, strict=True))
     kept = [own for own in table.names if own in names or own not in names.values()]
     table = replace(table, frame=table.frame[kept].rename(columns=names))
-    if missing := [name for name in inputs if name not in table.names]:
-        raise InputError(
-            f"{table.name} lacks {listed(missing, 20)}, which the model needs. "
-            f"Its columns are {listed(table.names, 12)}"
-        )
+    table.refuse_missing([name for name in inputs if name not in table.names])
     targets = targets if set(targets) <= set(table.names) else []
     date = table.find(options.date, "date") if options.date else None
     if preparation.forecast and not date:
@@ -140,7 +136,7 @@ def _names_rows(table: Table, name: str) -> bool:
         return len(table) > 4 and column.is_unique
     if table.kind(name) != "number":
         return False
-    is_index = table.has_header and name == "x0" == table.names[0] and table.names[1:2] != ["x1"]
+    is_index = name == "x0" and table.starts_unnamed
     if not (is_index or RECORD_NAME.fullmatch(name)) or not column.is_unique:
         return False
     return not (pd.to_numeric(column, errors="coerce") % 1).any()

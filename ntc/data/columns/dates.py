@@ -7,9 +7,10 @@ import pandas as pd
 
 from ntc.data.columns.date_text import complete, read_dates
 from ntc.data.columns.zones import ZONED, Clock, clock_of, in_zones, without_zones
-from ntc.data.readers.cells import NUMBER_GAPS, TIME, is_date, read_number, spell
+from ntc.data.readers.cells import TIME, is_date, read_number, spell
 from ntc.data.readers.table import Table
 from ntc.diagnostics import InputError
+from ntc.prepare.steps.encoder import NUMBER_GAPS
 
 DATE_NAME = re.compile(
     r"(?<![a-z])(?<!\bto[ _-])(?<!_to_)(?:date|datum|datetime|timestamp)(?![a-z])"
@@ -114,8 +115,7 @@ def find_clock(table: Table, names: list[str]) -> str | None:
 
 def _is_saved_index(table: Table) -> bool:
     """A first column that the header leaves unnamed, and that counts up, or counts years down."""
-    unnamed = table.has_header and table.names[0] == "x0" and table.names[1:2] != ["x1"]
-    if not unnamed or table.kind("x0") != "number":
+    if not table.starts_unnamed or table.kind("x0") != "number":
         return False
     steps = set(np.diff(values := table.numbers("x0")))
     return len(steps) == 1 and (min(steps) > 0 or (min(steps) < 0 and values.min() > 1000))

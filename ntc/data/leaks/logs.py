@@ -8,6 +8,7 @@ smooth curve of a sweep by its square.
 import numpy as np
 import pandas as pd
 
+from ntc.data.columns.targets import has_target
 from ntc.data.leaks.running_numbers import (
     SAMPLE,
     in_blocks,
@@ -38,7 +39,7 @@ def is_clock(values: np.ndarray) -> bool:
 def is_log(inputs: np.ndarray, y: np.ndarray, classes: bool) -> bool:
     """Whether a target wanders, or classes come and go in spells while an input does."""
     first = min(SAMPLE, round(FIRST_SHARE * len(y)))
-    known = np.flatnonzero(~pd.isna(y[:first]).reshape(first, -1).any(axis=1))
+    known = np.flatnonzero(has_target(y[:first]))
     inputs, y = inputs[known, :MOST_INPUTS], y[known]
     if len(y) < ROWS_PER_LAG * LAGS[2]:
         return False

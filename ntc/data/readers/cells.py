@@ -4,10 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from ntc.prepare.steps import encoder
-from ntc.prepare.steps.encoder import cell_number, cell_text
+from ntc.prepare.steps.encoder import NUMBER_GAPS, cell_number, cell_text
 
-GAPS, NUMBER_GAPS = encoder.GAPS, encoder.NUMBER_GAPS
 NO_LABELS = frozenset(["", "NaN", "nan", "NAN", "#N/A"])
 """Programs write these for a gap. People also use the others, such as `NA`, for a class."""
 BOOLEANS = ("false", "true")

@@ -49,6 +49,11 @@ class Table:
     def names(self) -> list[str]:
         return list(self.frame.columns)
 
+    @property
+    def starts_unnamed(self) -> bool:
+        """Whether the header leaves out just its first name, as it does for a saved index."""
+        return self.has_header and self.names[0] == "x0" and self.names[1:2] != ["x1"]
+
     def take(self, rows: np.ndarray | slice) -> "Table":
         return replace(self, frame=self.frame.iloc[rows])
 
@@ -70,6 +75,14 @@ class Table:
         """Stop at the first of the faulty rows, if there is one."""
         if faulty.any():
             raise InputError(f"{self.where(int(faulty.argmax()), column)}: {fault}")
+
+    def refuse_missing(self, missing: list[str]) -> None:
+        """Stop if there are any of these columns, which a model takes and this table lacks."""
+        if missing:
+            raise InputError(
+                f"{self.name} lacks {listed(missing, 20)}, which the model needs. "
+                f"Its columns are {listed(self.names, 12)}"
+            )
 
     def match(self, name: str) -> str | None:
         """The column of this name, in any letter case if that leaves no doubt."""

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ntc.data.options import FileOptions
-from ntc.data.readers.cells import GAPS
 from ntc.data.readers.recordings import Signals, numbered_signals
 from ntc.data.readers.table import Table, table_from_frame
 from ntc.data.readers.table_files import open_text, reading
 from ntc.diagnostics import InputError, counted
 from ntc.prepare.cases import check_size
+from ntc.prepare.steps.encoder import GAPS
 
 OUTER_COLON = re.compile(r":(?![^(]*\))")
 PAIR = re.compile(r"\(([^()]*),([^(),]*)\)")

@@ -89,10 +89,6 @@ def _assigned(labels: Roles, timed: dict[str, np.ndarray]) -> Roles:
 
 def _matched(labels: Roles, covariates: Preparation) -> Roles:
     table = labels.table
-    if missing := [each.name for each in covariates.inputs if not table.match(each.name)]:
-        raise InputError(
-            f"{table.name} lacks {listed(missing, 20)}, which the model needs. "
-            f"Its columns are {listed(table.names, 12)}"
-        )
+    table.refuse_missing([each.name for each in covariates.inputs if not table.match(each.name)])
     inputs = (replace(each, name=table.match(each.name) or "") for each in covariates.inputs)
     return labels._replace(inputs=tuple(inputs))

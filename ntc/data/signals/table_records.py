@@ -61,7 +61,9 @@ def table_records(
     notes: list[str],
 ) -> Records:
     file, first_note = options.only(FileOptions), len(notes)
-    record_of = partial(_record, labels=labels, options=options, preparation=preparation)
+    record_of = partial(
+        _record, labels=labels, options=options, preparation=preparation, notes=notes
+    )
     if isinstance(source, Table):
         whole = source.read_with(file)
         rows = _rows_of_records(whole, options, bool(preparation))
@@ -115,6 +117,7 @@ def _record(
     labels: Table | None,
     options: DataOptions,
     preparation: Preparation | None,
+    notes: list[str],
 ) -> Record:
     def named(names: str) -> list[str]:
         """Of this table. A model's options may name columns that a later file lacks."""
@@ -139,7 +142,7 @@ def _record(
     chosen = {item.casefold() for item in items(options.channels)}
     signals = [own for own in free if _is_channel(table, own, chosen)]
     if not (preparation or labels or options.target):
-        roles.append(_default_target(table, [own for own in free if own not in signals]))
+        roles.append(_default_target(table, free, signals, notes))
     if not signals:
         raise InputError(f"{table.name} has no column of samples, only {listed(table.names, 12)}")
     subjects = [own for own in table.names if SUBJECT.fullmatch(own) and own not in roles + signals]
@@ -172,23 +175,40 @@ def _is_channel(table: Table, name: str, chosen: set[str]) -> bool:
         return True
     if table.kind(name) != "number":
         return False
-    if any(own.fullmatch(name) for own in (RECORD_NAME, IDENTIFIER, SUBJECT, LABEL_NAME)):
+    if _is_identifier(name) or LABEL_NAME.fullmatch(name):
         return False
     return len(table) < 3 or not (np.diff(table.numbers(name)) == 1).all()
 
 
-def _default_target(table: Table, spare: list[str]) -> str:
+def _default_target(table: Table, free: list[str], signals: list[str], notes: list[str]) -> str:
     """A last column of plain numbers may be a channel, so it is not taken unasked."""
     filled = [name for name in table.names if table.kind(name) != "empty"]
-    words = [name for name in filled if table.kind(name) == "text" and not SUBJECT.fullmatch(name)]
-    named = [name for name in reversed(words) if LABEL_NAME.fullmatch(name)]
-    last = [name for name in filled[-1:] if name in words or LABEL_NAME.fullmatch(name)]
-    if found := [name for name in named + last if name in spare]:
-        return found[0]
-    raise InputError(
-        f"the recordings have no labels: give --labels with a table of them, or name a column "
-        f"in --target. {table.name} has {listed(table.names, 12)}"
-    )
+    spare = [name for name in free if name in filled and name not in signals]
+    words = [name for name in spare if table.kind(name) == "text" and not _is_identifier(name)]
+    named = [name for name in spare if LABEL_NAME.fullmatch(name)]
+    if found := [name for name in named if name in words] or [n for n in named if n == filled[-1]]:
+        return found[-1]
+    if not words or words[-1] != filled[-1]:
+        raise InputError(
+            f"the recordings have no labels: give --labels with a table of them, or name a column "
+            f"in --target. {table.name} has {listed(table.names, 12)}"
+        )
+    # A number that stays the same throughout a recording may be its label.
+    steady = [name for name in signals if table.frame[name].nunique() == 1]
+    if len(possible := [name for name in filled if name in words + named + steady]) > 1:
+        raise InputError(
+            f"each of {listed(possible)} could be the label of the recordings in {table.name}: "
+            "name one with --target"
+        )
+    if (
+        note := f"The target is `{words[0]}`, the last column; --target names another."
+    ) not in notes:
+        notes.append(note)
+    return words[0]
+
+
+def _is_identifier(name: str) -> bool:
+    return any(own.fullmatch(name) for own in (RECORD_NAME, IDENTIFIER, SUBJECT))
 
 
 def _refuse_change(table: Table, column: str, record: str, fix: str) -> None:

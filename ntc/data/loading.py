@@ -11,16 +11,12 @@ import pandas as pd
 from ntc.data.columns.assignment import MOST_CATEGORIES, column_of
 from ntc.data.columns.roles import Roles
 from ntc.data.dataset import Dataset, Reading
-from ntc.data.layouts import (
-    signals_from_array,
-)
+from ntc.data.layouts import signals_from_array
 from ntc.data.leaks.overlap import refuse_overlap
 from ntc.data.options import ColumnOptions, DataOptions, SeriesOptions
 from ntc.data.readers.formats import Source
 from ntc.data.readers.table import table_from_frame
-from ntc.data.series.forecast_cases import (
-    refuse_other_lags,
-)
+from ntc.data.series.forecast_cases import refuse_other_lags
 from ntc.data.signals.stacking import signal_cases
 from ntc.data.splits import divide, usable_cases
 from ntc.data.stages import for_test_file, read_cases

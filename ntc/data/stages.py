@@ -13,13 +13,7 @@ from ntc.data.columns.assignment import assign_roles, match_roles
 from ntc.data.columns.roles import Roles
 from ntc.data.dataset import Reading
 from ntc.data.held_out import forecast_fold
-from ntc.data.layouts import (
-    from_arrays,
-    is_ucr,
-    labelled_rows,
-    signals_from_rows,
-    with_labels,
-)
+from ntc.data.layouts import from_arrays, is_ucr, labelled_rows, signals_from_rows, with_labels
 from ntc.data.leaks.subjects import with_subjects
 from ntc.data.options import ColumnOptions, DataOptions, FileOptions, SeriesOptions, SignalOptions
 from ntc.data.readers.for_model import read_for_model

@@ -200,9 +200,8 @@ def _default_target(table: Table, free: list[str], signals: list[str], notes: li
             f"each of {listed(possible)} could be the label of the recordings in {table.name}: "
             "name one with --target"
         )
-    if (
-        note := f"The target is `{words[0]}`, the last column; --target names another."
-    ) not in notes:
+    note = f"The target is `{words[0]}`, the last column; --target names another."
+    if note not in notes:
         notes.append(note)
     return words[0]
 

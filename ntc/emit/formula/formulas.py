@@ -61,12 +61,12 @@ def formulas(model: ModelSpec) -> str:
     skipped = has_one_logit(model.graph, preparation.labels if preparation else ())
     sides += [(plain_output(at, names), output) for at, output in enumerate(outputs)][skipped:]
     equations = [(left, printer.doprint(right)) for left, right in sides]
+    first = len(algebra.constants) + len(algebra.parts)  # the line of the first output
     if preparation and (bounds := preparation.target_bounds):
-        first = len(algebra.parts)
         for at, (left, right) in enumerate(equations[first:]):
             equations[first + at] = left, printer.bounded(right, bounds, at)
     if preparation and preparation.forecast:
-        for at, name in enumerate(preparation.targets, len(algebra.parts)):
+        for at, name in enumerate(preparation.targets, first):
             if name in preparation.forecast.non_negative:
                 equations[at] = equations[at][0], f"max({equations[at][1]}, 0)"
     if preparation and (bounds := preparation.input_bounds):

@@ -9,6 +9,7 @@ from ntc.emit import emit, export, load_source
 from ntc.ir import GraphBuilder
 from ntc.ops import CONCAT, DIVIDE, INDEX, OPERATORS, SUM
 from ntc.prepare.preparation import Column, Forecast, Preparation
+from ntc.prepare.steps.bounds import Bounds
 from ntc.prepare.steps.scaling import Scaling
 
 MATH = {name: getattr(math, name) for name in ("sqrt", "exp", "log", "sin", "cos", "tanh")}
@@ -56,6 +57,16 @@ def test_a_threshold_at_the_offset_falls_on_the_models_side(derive):
     for weights in np.random.default_rng(0).normal(size=(10, 2)).tolist():
         formula = emit(graph, "formula", weights=weights, preparation=preparation)
         assert run(formula, co2={-1: 0.1, -2: 0.7})["co2"][0] == 308
+
+
+def test_bounds_and_floors_hold_the_output_and_not_a_named_constant(derive):
+    graph, _ = derive("let K = constant\nstart = K * x[0]")
+    columns = tuple(map(Column, "abc"))
+    table = Preparation(columns, ("z",), target_bounds=Bounds((1.0,), (6.0,)))
+    assert export(graph, [-2.0], table, "formula") == "K = -2\nz = min(max(K*a, 1), 6)\n"
+    forecast = Forecast((1, 2, 3), non_negative=("z",))
+    series = Preparation((Column("z"),), ("z",), forecast=forecast)
+    assert export(graph, [-2.0], series, "formula").endswith("K = -2\nz[t] = max(K*z[t-1], 0)\n")
 
 
 def test_a_huge_offset_costs_no_digits(derive):

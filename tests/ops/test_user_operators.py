@@ -89,7 +89,9 @@ def test_other_forms_of_torch_text_export(texts, params):
     np.testing.assert_allclose(source.forward(np.ones((2, 1))), expected)
 
 
-@pytest.mark.parametrize("name", ["forward", "lambda", "np", "sign", "len", "Model"])
+@pytest.mark.parametrize(
+    "name", ["forward", "lambda", "np", "sign", "len", "Model", "root", "nonzero"]
+)
 def test_an_operator_may_have_a_name_that_the_source_uses(name):
     add_operator(Operator(name, expression="relu(x) + x"))
     graph, _ = trained(f"start = x[0] -> {name}", (1,))

@@ -15,7 +15,7 @@ _DEFINITION = re.compile(r"^(?:@[^\n]*\n)*(?:def|class) (\w+)", re.MULTILINE)
 _TAKEN = re.compile(
     r"[A-Z].*|.*_\d+|h\d*|[xywl]|np|nn|torch|self|weights|init|forward|network|tree|trained|unpack"
     r"|cache|prepare|predict(_proba)?|clean|encode|next_input|by_name|fit_length|carry_forward"
-    r"|sign|relu|sigmoid|raised|draw|re|unicodedata|cell_(text|number|category)"
+    r"|sign|nonzero|relu|sigmoid|root|raised|draw|re|unicodedata|cell_(text|number|category)"
     r"|(prepare_)?covariates|phases"
 )
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from ntc.diagnostics import Diagnostic, Source, Span
 from ntc.editor.outline import Statement, statements_of
-from ntc.grammar.definitions import START
+from ntc.grammar.digraph import reached
+from ntc.grammar.resolve.scopes import with_used_names
 from ntc.grammar.syntax.files import File, read_files, read_source
 from ntc.grammar.syntax.parser import span_of
 
@@ -33,17 +34,11 @@ class Document:
     @cached_property
     def definitions(self) -> dict[str, Statement]:
         """The rules and `let`s that it can name, those that do not parse included."""
-        scopes: dict[File, dict[str, Statement]] = {}
-
-        def scope_of(file: File) -> dict[str, Statement]:
-            if file not in scopes:
-                used = {name: each for use in file.uses for name, each in scope_of(use).items()}
-                used.pop(START, None)
-                own = filter(_is_definition, reversed(self.statements[file]))
-                scopes[file] = used | {each.name.text: each for each in own}
-            return scopes[file]
-
-        return scope_of(self.top)
+        own = {
+            file: {each.name.text: each for each in reversed(statements) if _is_definition(each)}
+            for file, statements in self.statements.items()
+        }
+        return with_used_names(own)[self.top]
 
     def statement_at(self, place: int) -> Statement:
         return [each for each in self.statements[self.top] if each.span.start <= place][-1]
@@ -53,11 +48,9 @@ class Document:
 
     def use_that_reaches(self, span: Span) -> Span:
         """Where this file takes in the other one, in which the span lies."""
+        uses = {file: file.uses for file in self.files}
         for use, place in zip(self.top.uses, self.top.use_spans, strict=True):
-            reached = [use]
-            for file in reached:
-                reached += [each for each in file.uses if each not in reached]
-            if any(each.parsed.source == span.source for each in reached):
+            if any(each.parsed.source == span.source for each in reached(uses, [use])):
                 return place
         return Span(self.source, 0, 0)
 

@@ -4,10 +4,10 @@ A file sees its own definitions, then those of the files that it uses, then the 
 that the files can be written out as one, definitions whose names would clash there are renamed.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
-from typing import Any
+from typing import Any, TypeVar
 
 from ntc.diagnostics import Diagnostic, GrammarError, Label, Span, error, suggest
 from ntc.grammar.definitions import START
@@ -19,6 +19,7 @@ from ntc.grammar.syntax.parser import span_of
 from ntc.ops import OPERATORS
 from ntc.ops.data_blocks import DATA_BLOCKS
 
+T = TypeVar("T")
 BUILT_INS = ("x", "w", "seq", "shared", "constant", *SIZES, *FUNCTIONS, *DATA_BLOCKS)
 """The names that the language gives a meaning, besides the operators."""
 
@@ -37,18 +38,24 @@ class Declaration:
 Scope = dict[str, Declaration]
 
 
-def build_scopes(files: list[File], errors: list[Diagnostic]) -> dict[File, Scope]:
-    own = {file: _declarations(file, errors) for file in files}
-    scopes: dict[File, Scope] = {}
+def with_used_names(own: Mapping[File, dict[str, T]]) -> dict[File, dict[str, T]]:
+    """For each file, what it defines and what it takes from the files that it uses."""
+    scopes: dict[File, dict[str, T]] = {}
 
-    def scope_of(file: File) -> Scope:
+    def scope_of(file: File) -> dict[str, T]:
         if file not in scopes:
             used = {name: each for use in file.uses for name, each in scope_of(use).items()}
             used.pop(START, None)
             scopes[file] = used | own[file]
         return scopes[file]
 
-    free = {name for file in files for name in _mentioned_names(file) - scope_of(file).keys()}
+    return {file: scope_of(file) for file in own}
+
+
+def build_scopes(files: list[File], errors: list[Diagnostic]) -> dict[File, Scope]:
+    own = {file: _declarations(file, errors) for file in files}
+    scopes = with_used_names(own)
+    free = {name for file in files for name in _mentioned_names(file) - scopes[file].keys()}
     if len(files) > 1:
         built_ins = free & {*BUILT_INS, *OPERATORS}
         _rename_clashes(own, built_ins | ({START} - own[files[0]].keys()), free)

@@ -53,11 +53,16 @@ def fold_norms(graph: Graph, weights: Weights, dtype: type) -> tuple[Graph, Weig
     return Graph(rows, owners, graph.scope_rows, annotations), [layers[owner] for owner in owners]
 
 
+def scale_and_shift(layer: Any) -> tuple[np.ndarray, np.ndarray]:
+    """What a trained batch norm does to each channel, in float64."""
+    norm = {name: np.asarray(array, float) for name, array in layer.items()}
+    scale = norm["weight"] / np.sqrt(norm["running_var"] + EPSILON)
+    return scale, norm["bias"] - scale * norm["running_mean"]
+
+
 def _folded(graph: Graph, index: int, layers: dict[int, Any]) -> dict[int, Any]:
     """New arrays for the layers that take a norm in, or else its own scale and shift."""
-    norm = {name: np.asarray(array, float) for name, array in layers[index].items()}
-    scale = norm["weight"] / np.sqrt(norm["running_var"] + EPSILON)
-    shift = norm["bias"] - scale * norm["running_mean"]
+    scale, shift = scale_and_shift(layers[index])
     if sources := _sources(graph, graph.operands[index][0], keeps_order=all(scale > 0)):
         changed = {}
         for source in sources:

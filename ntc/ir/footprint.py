@@ -44,7 +44,7 @@ def footprint(graph: Graph, signature: Signature) -> Footprint | None:
 
     graph = without_identities(graph, training=False)
     plan, first = MemoryPlan(graph), graph.shapes[0]
-    signals = sum(bool(stage.width or stage.window) for stage in plan.stages)
+    signals = len(plan.signals)
     stored += 6 * signals + (4 if len(first) > 1 else 7) * first[0] + 7 * graph.covariates
     stored += sum(_trained_numbers(graph, owner) for owner in graph.owners)
     fixed = sum(_fixed_bytes(graph, node) for node in range(len(graph.rows)))
@@ -52,9 +52,7 @@ def footprint(graph: Graph, signature: Signature) -> Footprint | None:
 
 
 def features_read(graph: Graph) -> list[int]:
-    """Of a vector. A tree is spared the preparation of the others."""
-    if not graph.is_tree:
-        return list(range(graph.shapes[0][0]))
+    """By a tree, which is spared the preparation of the others."""
     return sorted({row[2][0] for row in graph.rows if row[0] is INDEX})
 
 

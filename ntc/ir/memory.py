@@ -37,6 +37,8 @@ class MemoryPlan:
     def __init__(self, graph: Graph) -> None:
         self.stages = stages_of(graph)
         self.by_result = {stage.result: stage for stage in self.stages}
+        self.signals = [stage.result for stage in self.stages if stage.width or stage.window]
+        """Those whose progress along the columns the C keeps track of."""
         self.steps: dict[int, int] = {}
         self.paces: dict[int, int] = {}
         """The most columns in one step, for the stages that are held to a pace."""

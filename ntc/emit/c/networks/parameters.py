@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from ntc.ir import Graph, Weights
+from ntc.ir.folding import scale_and_shift
 from ntc.ir.footprint import spare_weights
 from ntc.ops import Operator
 from ntc.ops.tensors.convolution import CONV, Convolution
-from ntc.ops.tensors.layers import BATCHNORM, EPSILON
+from ntc.ops.tensors.layers import BATCHNORM
 
 LARGEST_BYTE = 127
 
@@ -48,8 +49,8 @@ def arrays_of(graph: Graph, owner: int, layer: Any, int8: bool) -> dict[str, np.
     """By names that C can take. A matrix has its output channels last, for loops over them."""
     operator, _, arguments, _ = graph.rows[owner]
     if operator is BATCHNORM:
-        scale = layer["weight"] / np.sqrt(np.asarray(layer["running_var"], float) + EPSILON)
-        return {"scale": scale, "shift": layer["bias"] - scale * layer["running_mean"]}
+        scale, shift = scale_and_shift(layer)
+        return {"scale": scale, "shift": shift}
     arrays = {}
     for name, array in layer.items():
         plain = name.replace(".", "_").removesuffix("_l0")

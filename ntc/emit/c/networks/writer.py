@@ -29,7 +29,7 @@ class NetworkWriter:
         self.plan = MemoryPlan(self.graph)
         self._read, self._raw, self._elementwise = read, raw, Elementwise(unit)
         self._names = {each.result: unit.names.new(self._rule(each)) for each in self.plan.stages}
-        self._signals = [each.result for each in self.plan.stages if each.width or each.window]
+        self._signals = self.plan.signals
         self._functions: dict[str, str] = {}
         self._stored: dict[tuple[int, str], str] = {}
 

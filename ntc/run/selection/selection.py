@@ -11,14 +11,15 @@ from typing import cast
 import numpy as np
 
 from ntc.data.dataset import Dataset
-from ntc.diagnostics import InputError, counted, listed
+from ntc.diagnostics import InputError
 from ntc.grammar import parse_grammar
 from ntc.ir import Graph, Weights
 from ntc.ir.footprint import footprint
-from ntc.ops.settings import idle_settings, scale_of, setting
+from ntc.ops.settings import scale_of, setting
 from ntc.prepare.prepared import Prepared
 from ntc.run.model import Model
 from ntc.run.search_options import TrainingOptions
+from ntc.run.selection.advice import note_far_inputs, note_idle_settings, why_none
 from ntc.run.selection.calibration import network_band, tree_band
 from ntc.run.selection.committee import committee
 from ntc.run.selection.default import is_clearly_better
@@ -29,7 +30,6 @@ from ntc.run.selection.laws import as_law, fit_law, fitted_constants, may_be_law
 from ntc.run.selection.losses import loss_of, with_valid_predictions
 from ntc.run.selection.simplified import simplified_forecast, simplified_front
 from ntc.run.store.record import FittedConstant
-from ntc.search.budget import Counts
 from ntc.search.loop import Search
 from ntc.search.trials import Trial, front, ranked
 from ntc.space import Candidate, Derivation, Space
@@ -42,8 +42,6 @@ from ntc.train.trainer import Fit
 
 RESTARTS = 20
 """A tree without choices is trained this many more times, as one may end in a poor minimum."""
-NARROW = 0.05
-"""An input whose range is below this share of its size is all but constant, uncentred."""
 FINALISTS = 12
 """So many trees are trained to the end before they are compared over a horizon."""
 
@@ -93,14 +91,15 @@ class Selection:
     def final_models(self, search: Search, size: int) -> list[Model]:
         """The best model, or the committee of the `size` best, and then ever smaller ones."""
         if not (trials := search.best_trials() or self._second_chance()):
-            raise InputError(_why_none(search.counts))
+            raise InputError(why_none(search.counts))
         trials = self._unless_default(trials, search)
-        self._note_idle_settings(self._candidate(trials[-1]))
-        self._note_far_inputs(trials[-1])
+        best, preparation = self._candidate(trials[-1]), self.dataset.preparation
+        self.notes += note_idle_settings(best, preparation, self.training.metric)
+        self.notes += note_far_inputs(best, preparation, self.space.grammar)
         if size > 1:
             trials += ranked([*search.strategy.members, *search.pending])[: 2 * size]
         trials = ranked(trials)
-        if self.dataset.preparation.rolls and self.space.grammar.sites:
+        if preparation.rolls and self.space.grammar.sites:
             trials = ranked(self._over_horizon(trials))
         smaller = front(trials)[:-1]
         if size == 1 and (simplified := self._simplified([trials[0], *reversed(smaller)])):
@@ -221,35 +220,6 @@ class Selection:
         )
         return [trial] if trial.score < inf else []
 
-    def _note_idle_settings(self, best: Candidate) -> None:
-        is_tree = best.graph.is_tree
-        if idle := idle_settings(best.settings, is_tree):
-            kind = "tree" if is_tree else "network"
-            self.notes.append(f"Without effect, as the model is a {kind}: {listed(idle)}.")
-        if "loss" in best.settings and self.dataset.preparation.classifies:
-            self.notes.append("Without effect, as classes train on the log-loss: `loss`.")
-        metric, loss = self.training.metric, setting(best.settings, "loss")
-        is_other = LOSSES[loss].deviation and not self.dataset.preparation.classifies
-        if is_tree and metric and (is_other or not METRICS[metric].suits_trees):
-            self.notes.append(
-                "Trees are ranked by their leave-one-out log-loss or "
-                f"{'squared or relative' if LOSSES[loss].may_be_squared else loss} error, "
-                f"which stands in for {metric}."
-            )
-
-    def _note_far_inputs(self, best: Trial) -> None:
-        """No weight can centre the input of a `tanh(w * x[0])` that has no bias."""
-        grammar, ranges = self.space.grammar, self.dataset.preparation.ranges.items()
-        if setting(self._candidate(best).settings, "fit") == "law":
-            return  # a law is meant in the data's units
-        if grammar.sites and "scale" not in grammar.settings and self._scale(best) == "none":
-            far = [name for name, seen in ranges if seen.high - seen.low < NARROW * abs(seen.low)]
-            if far:
-                self.notes.append(
-                    f"Far from zero for their spread: {listed(far)}. Trees see raw values, so "
-                    "unless the grammar is meant in the data's units, add `train scale = standard`."
-                )
-
     def _with_class_weights(
         self, model: Model, prepared: Prepared, held_out: Callable[[], HeldOut]
     ) -> Model:
@@ -365,18 +335,6 @@ class Selection:
 
 def _candidate_of(model: Model) -> Candidate:
     return Space(parse_grammar(model.architecture), model.preparation.signature).derive(Random(0))
-
-
-def _why_none(counts: Counts) -> str:
-    if counts.failed:
-        return (
-            f"{counted(counts.failed, 'candidate')} ran out of memory or time, and none was "
-            "trained: search anew with a longer --timeout, a lower `batch` or a bound on `flops`"
-        )
-    return (
-        f"all {counts.trained:,} candidates diverged: lower `lr`, "
-        "or let the data be scaled (`train scale = standard`)"
-    )
 
 
 def _weights(trial: Trial) -> Weights:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ntc.diagnostics import counted, listed
 from ntc.grammar import Grammar
+from ntc.ops import POWER
 from ntc.ops.settings import idle_settings, scale_of, setting
 from ntc.prepare.preparation import Preparation
 from ntc.search.budget import Counts
@@ -38,6 +39,8 @@ def note_far_inputs(best: Candidate, preparation: Preparation, grammar: Grammar)
     """No weight can centre the input of a `tanh(w * x[0])` that has no bias."""
     if setting(best.settings, "fit") == "law":
         return  # a law is meant in the data's units
+    if POWER in best.graph.operators:
+        return  # centring would take its base below zero
     is_raw = scale_of(best.settings, best.graph.is_tree) == "none"
     if grammar.sites and "scale" not in grammar.settings and is_raw:
         ranges = preparation.ranges.items()

@@ -207,3 +207,11 @@ def test_a_wave_gets_a_positive_frequency_and_its_least_phase(alias):
     problem = Problem(graph, U[:, None], y[:, None], np.ones((120, 1)))
     weights = plainest(problem, np.array([[given[name] for name in names]]), 1e-20)
     assert dict(zip(names, weights, strict=True)) == pytest.approx({"a": 2, "b": 9, "c": 0.4})
+
+
+def test_a_product_of_powers_is_not_told_to_centre_its_inputs():
+    year = 1970 + 12 * U
+    table = pd.DataFrame({"year": year, "y": (year - 1900) ** 2 * (1 + NOISE / 100)})
+    grammar = "start = w * prod((column^w){1..2})\ncolumn = x[0] | x[0] - 1900"
+    run = ntc.search_grammar(grammar, table, evaluations=20, jobs=1)
+    assert "Far from zero" not in "".join(run.summary["notes"])

@@ -16,14 +16,13 @@ from ntc.grammar import expressions as ex
 from ntc.ops import COMMITTEE
 from ntc.ops.settings import setting
 from ntc.run.clock import Clock
+from ntc.run.default_budget import default_evaluations
 from ntc.run.growing import with_strategy
 from ntc.run.model import Model
 from ntc.run.placement import coordinator_device, local_processes, telling_candidate
 from ntc.run.run import Run, SaveReport, save_run
 from ntc.run.scalings import Scalings, fixed, scales_of, words_of
 from ntc.run.search_options import (
-    NETWORK_EVALUATIONS,
-    TREE_EVALUATIONS,
     WorkerOptions,
     parse_seconds,
 )
@@ -37,13 +36,13 @@ from ntc.run.store.checkpoint import Checkpoint
 from ntc.run.store.folder import Folder
 from ntc.run.store.record import Record
 from ntc.run.summary import sample_test_cases, summarise
+from ntc.run.trials import stop_entry
 from ntc.search.budget import Budget, Counts
 from ntc.search.interrupts import uninterrupted
 from ntc.search.loop import Search
 from ntc.search.stopping import Patience
 from ntc.search.strategies import Strategy, find_strategy
-from ntc.search.trial_log import Entry, entry_of
-from ntc.search.trials import Trial, ranked
+from ntc.search.trials import Trial
 from ntc.search.workers import open_pool
 from ntc.space import Space
 from ntc.train.evaluator import Evaluator
@@ -51,12 +50,8 @@ from ntc.train.trainer import Terms
 
 SAVING_SHARE = 0.03
 """The largest share of the time that goes into checkpoints."""
-DIRECT_EVALUATIONS = 1000
-"""A direct forecast's summaries do most of the work, and leave little to search for."""
-FEW_OUTPUTS, FEW_WEIGHTS, LEAST_TREES = 10, 100, 200
 LOGGED, LOGGED_TO_LEARN = 16, 256
 """See `Search.logged`. What is learned needs more candidates to bear it out."""
-LOGGED_BEST = 10
 
 _LIBRARIES = ("neural-tree-compiler", "numpy", "numba", "torch", "pgmpy", "pandas", "lark")
 
@@ -127,9 +122,7 @@ class Runner:
         search = record.search = search.completed(is_tree, bool(space.grammar.sites))
         grows = search.strategy == "grow"
         if not any(record.budget):
-            trees = _tree_evaluations(space, grows, setting(probe.settings, "strategy") == "grow")
-            trees = DIRECT_EVALUATIONS if dataset.preparation.direct else trees
-            record.budget = Budget(trees if is_tree else NETWORK_EVALUATIONS)
+            record.budget = Budget(default_evaluations(space, dataset, probe, grows))
         prepared = self._prepared = Scalings(dataset, scales_of(space, is_tree))
         timeout = parse_seconds(search.timeout) if search.timeout else inf
         terms = Terms(training.device, training.metric, timeout, training.seed, grows=grows)
@@ -256,24 +249,10 @@ class Runner:
         folder.write_models([model], texts)
         self._stored = best.number
 
-    def _entry(self, trial: Trial) -> Entry:
-        candidate = self.space.restore(trial.parent)._replace(mother=trial.mother)
-        return entry_of(self.space, candidate, trial.number, trial.score)
-
     def _conclude(self, models: list[Model], reason: str, notes: list[str]) -> Run:
-        search, counts = self.search, self.search.counts
-        # Each counts once here, since the report weighs its rows as evidence.
-        distinct = ranked([*search.strategy.members, *search.front, *search.pending])
-        top_ranked = search.strategy.top_ranked(distinct)
-        stop = {"event": "stop", "reason": reason, "evaluations": counts.evaluations}
-        if trials := search.best_trials():
-            stop["score"] = trials[-1].score
-        best = ranked([*distinct[:LOGGED_BEST], *trials])
-        stop["best"] = [self._entry(trial) for trial in best]
-        if top_ranked:
-            stop["learned_from"] = [self.space.to_json(derivation) for derivation in top_ranked]
+        stop, counts = stop_entry(self.search, reason), self.search.counts
         self.record.status = "interrupted" if reason == "interrupted" else "finished"
-        journal = [*(entry for entry in search.journal if entry != stop), stop]
+        journal = [*(entry for entry in self.search.journal if entry != stop), stop]
         models = self.selection.with_formulas(models)
         run = Run(self.record, format_grammar(self.space.grammar), models, journal)
         if models:
@@ -301,14 +280,6 @@ class Runner:
 
 def library_versions() -> dict[str, str]:
     return {"python": python_version()} | {name: version(name) for name in _LIBRARIES}
-
-
-def _tree_evaluations(space: Space, grows: bool, is_sized_to_grow: bool) -> int:
-    """Each output has its own tree, so with many a candidate costs far more."""
-    share = FEW_OUTPUTS / max(space.signature.outputs, FEW_OUTPUTS)
-    if is_sized_to_grow and not grows and share == 1:
-        share = min(1, max(0.2, FEW_WEIGHTS / space.most_params))
-    return max(LEAST_TREES, int(TREE_EVALUATIONS * share ** (1 if grows else 2)))
 
 
 def _has_committee(grammar: Grammar) -> bool:

@@ -7,16 +7,42 @@ from math import inf
 from typing import TYPE_CHECKING, Any
 
 from ntc.grammar import Grammar
-from ntc.search.trial_log import candidate_of
+from ntc.search.trial_log import Entry, candidate_of, entry_of
+from ntc.search.trials import Trial, ranked
 from ntc.space import Derivation, Space
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from ntc.search.loop import Search
+
 Journal = Sequence[dict[str, Any]]
+
+LOGGED_BEST = 10
 
 _COLUMNS = {"number": int, "generation": "Int64", "parent": "Int64", "status": str, "score": float}
 _COLUMNS |= {"params": int, "nodes": int, "flops": int, "seconds": float}
+
+
+def stop_entry(search: "Search", reason: str) -> dict[str, Any]:
+    """The journal's line for the end of a search."""
+    strategy, space = search.strategy, search.strategy.space
+
+    def entry(trial: Trial) -> Entry:
+        candidate = space.restore(trial.parent)._replace(mother=trial.mother)
+        return entry_of(space, candidate, trial.number, trial.score)
+
+    # Each counts once here, since the report weighs its rows as evidence.
+    distinct = ranked([*strategy.members, *search.front, *search.pending])
+    top_ranked = strategy.top_ranked(distinct)
+    stop: dict[str, Any] = {"event": "stop", "reason": reason}
+    stop["evaluations"] = search.counts.evaluations
+    if trials := search.best_trials():
+        stop["score"] = trials[-1].score
+    stop["best"] = [entry(trial) for trial in ranked([*distinct[:LOGGED_BEST], *trials])]
+    if top_ranked:
+        stop["learned_from"] = [space.to_json(derivation) for derivation in top_ranked]
+    return stop
 
 
 def logged(journal: Journal) -> list[dict[str, Any]]:

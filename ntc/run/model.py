@@ -1,6 +1,6 @@
 """A trained model: an architecture, its weights, and the preparation of its data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from random import Random
@@ -16,7 +16,7 @@ from ntc.ir.footprint import Footprint, footprint
 from ntc.ops import INDEX
 from ntc.prepare.cases import Cases
 from ntc.prepare.preparation import Preparation
-from ntc.space import Space
+from ntc.space import Candidate, Space
 from ntc.tasks.effects import Effect, effects
 from ntc.tasks.lookup import task_of
 from ntc.tasks.task import Task
@@ -72,8 +72,7 @@ class Model:
 
     @cached_property
     def graph(self) -> Graph:
-        grammar = parse_grammar(self.architecture, name="architecture.ntc")
-        return Space(grammar, self.preparation.signature).derive(Random(0)).graph
+        return read_candidate(self).graph
 
     @cached_property
     def needs(self) -> Preparation:
@@ -213,6 +212,12 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         own = self.architecture, self.weights, self.preparation, self.score, self.refitted
         return Model, (*own, None, self.terms, self.effects)
+
+
+def read_candidate(model: Model, pins: Mapping[str, object] | None = None) -> Candidate:
+    """The graph and the settings of its architecture, without weights."""
+    grammar = parse_grammar(model.architecture, pins, name="architecture.ntc")
+    return Space(grammar, model.preparation.signature).derive(Random(0))
 
 
 def _called(predict: Callable[..., "np.ndarray"], *arguments: Any) -> "np.ndarray":

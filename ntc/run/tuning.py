@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from random import Random
 from time import perf_counter
 from typing import Any
 
@@ -14,10 +13,9 @@ from ntc.data.leaks.seen import remember
 from ntc.data.options import DataOptions
 from ntc.data.readers.formats import Source
 from ntc.diagnostics import InputError
-from ntc.grammar import parse_grammar
 from ntc.ops.settings import SETTINGS, setting
 from ntc.prepare.prepared import Prepared
-from ntc.run.model import Model
+from ntc.run.model import Model, read_candidate
 from ntc.run.positive import with_positive
 from ntc.run.predictions import memory_of, unseen_cases
 from ntc.run.run import Run, SaveReport, save_run
@@ -33,7 +31,7 @@ from ntc.run.store.record import DataRecord, Record
 from ntc.run.summary import sample_test_cases, summarise
 from ntc.search.budget import Budget, Counts
 from ntc.search.interrupts import uninterrupted
-from ntc.space import Candidate, Space
+from ntc.space import Candidate
 from ntc.tasks.assessment import scored_rows
 from ntc.tasks.classification import softmax
 from ntc.tasks.lookup import task_of
@@ -62,7 +60,7 @@ def tune(
     reading, training = sort_options(options, DataOptions, TrainingOptions)
     _refuse_unsuited(stored, old, pins, folder)
     reading.refuse("folds", "does not go with fine-tuning: hold cases out with --test or --split")
-    candidate = _candidate(old, pins)
+    candidate = read_candidate(old, pins)
     outliers = setting(candidate.settings, "outliers")
     dataset = load_for_tuning(data, reading, training.seed, old.needs, outliers)
     training.check_against(dataset.preparation.labels, dataset.preparation.multi_label)
@@ -121,11 +119,6 @@ def _refuse_unsuited(
         raise InputError("the stored model has no weights, so there is nothing to fine-tune")
     for name in (name for name in pins if name not in SETTINGS or name in _OF_PREPARATION):
         raise InputError(f"fine-tuning keeps the model and its preparation, so `{name}` is fixed")
-
-
-def _candidate(old: Model, pins: Mapping[str, object]) -> Candidate:
-    grammar = parse_grammar(old.architecture, pins)
-    return Space(grammar, old.preparation.signature).derive(Random(0))
 
 
 def _without_seen(stored: Run, dataset: Dataset) -> Dataset:

@@ -12,12 +12,11 @@ import numpy as np
 
 from ntc.data.dataset import Dataset
 from ntc.diagnostics import InputError
-from ntc.grammar import parse_grammar
 from ntc.ir import Graph, Weights
 from ntc.ir.footprint import footprint
 from ntc.ops.settings import scale_of, setting
 from ntc.prepare.prepared import Prepared
-from ntc.run.model import Model
+from ntc.run.model import Model, read_candidate
 from ntc.run.search_options import TrainingOptions
 from ntc.run.selection.advice import note_far_inputs, note_idle_settings, why_none
 from ntc.run.selection.calibration import network_band, tree_band
@@ -162,12 +161,12 @@ class Selection:
         if model.is_scaled:
             self._note("The constants act on scaled values, as `scale` is not `none`.")
         if model.graph.is_tree:
-            law = as_law(_candidate_of(model), model.preparation, self.dataset)
+            law = as_law(read_candidate(model), model.preparation, self.dataset)
         return fitted_constants(model, law)
 
     def loss(self, model: Model) -> str:
         """What a regression was fitted on."""
-        settings = _candidate_of(model).settings
+        settings = read_candidate(model).settings
         scale = scale_of(settings, model.graph.is_tree)  # a simplified tree has left its scaling
         prepared = self.evaluator.prepared.get(scale) or self.dataset.prepare(scale)
         return loss_of(model, settings, prepared)
@@ -185,7 +184,7 @@ class Selection:
         simplify = simplified_forecast if is_forecast else simplified_front
         models = simplify([*map(self.model, trials)], candidates, self.space, self.dataset)
         if models and is_forecast:
-            models[0] = self._with_refit(models[0], _candidate_of(models[0]))
+            models[0] = self._with_refit(models[0], read_candidate(models[0]))
         return models
 
     def _unless_default(self, trials: list[Trial], search: Search) -> list[Trial]:
@@ -331,10 +330,6 @@ class Selection:
     def _scale(self, trial: Trial) -> str:
         candidate = self._candidate(trial)
         return scale_of(candidate.settings, candidate.graph.is_tree)
-
-
-def _candidate_of(model: Model) -> Candidate:
-    return Space(parse_grammar(model.architecture), model.preparation.signature).derive(Random(0))
 
 
 def _weights(trial: Trial) -> Weights:

@@ -1,6 +1,5 @@
 """A tree's probabilities for cases that its weights were not fitted on."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from math import inf
 
@@ -12,6 +11,7 @@ from ntc.run.model import Model
 from ntc.space import Candidate
 from ntc.train.evaluator import Evaluator
 from ntc.train.trainer import Terms
+from ntc.train.tuning.held_out import held_out_folds
 
 FOLDS = 5
 
@@ -20,7 +20,7 @@ class Folds:
     """Where the cases allow no folds, the validation cases are the only one."""
 
     def __init__(self, dataset: Dataset, prepared: Prepared, scale: str, terms: Terms) -> None:
-        folds = list(_held_out(prepared))
+        folds = held_out_folds(prepared, FOLDS, most_cases=inf)
         self.cases = np.concatenate(folds)
         """Positions among the fitted cases, fold by fold."""
         self._parts = dataset.fitted
@@ -46,21 +46,10 @@ def mean_of_logits(members: list[np.ndarray]) -> np.ndarray:
     return means / means.sum(axis=1, keepdims=True)
 
 
-def _held_out(prepared: Prepared) -> Iterator[np.ndarray]:
-    if (order := prepared.fold_order) is None:
-        yield len(prepared.train) + np.arange(len(prepared.valid))
-    else:
-        yield from (np.flatnonzero(order % FOLDS == fold) for fold in np.unique(order % FOLDS))
-
-
 def _without(prepared: Prepared, held: np.ndarray) -> Prepared:
     x, y, row_weights = (
         None if own is None else np.delete(own, held, axis=0)
-        for own in (
-            np.concatenate([prepared.train.x, prepared.valid.x]),
-            prepared.targets,
-            prepared.row_weights,
-        )
+        for own in (prepared.inputs, prepared.targets, prepared.row_weights)
     )
     assert x is not None
     assert y is not None

@@ -48,7 +48,7 @@ def loss_of(model: Model, settings: Settings, prepared: Prepared) -> str:
     if not model.graph.is_tree:
         return "squared"
     rows = slice(None, None, -(-len(prepared.targets) // JUDGED_ROWS))
-    x, y = np.concatenate([prepared.train.x, prepared.valid.x])[rows], prepared.targets[rows]
+    x, y = prepared.inputs[rows], prepared.targets[rows]
     shares = 1.0 if prepared.row_weights is None else prepared.row_weights[rows, None]
     predicted = evaluate_tree(model.graph, model.weights, x.astype(float))
     return "relative" if Noise.of(loss, prepared).is_likelier(predicted, y, shares) else "squared"

@@ -1,4 +1,4 @@
-"""The kernel's outputs and Jacobian for given weights, for tests and benchmarks."""
+"""The kernel's outputs and Jacobian for given weights, without any training."""
 
 from collections.abc import Sequence
 

@@ -25,7 +25,7 @@ class RawTreeTrainer:
 
     def __init__(self, prepared: Prepared, keeps_small_values: bool = False) -> None:
         """Centring would round off the small values, which a relative error needs."""
-        raw = np.concatenate([prepared.train.x, prepared.valid.x])
+        raw = prepared.inputs
         x, ones = moments(raw), np.ones(prepared.preparation.outputs)
         has_classes = prepared.preparation.classifies
         y = (

@@ -20,9 +20,11 @@ class Tuned(NamedTuple):
     """For `cases`, of weights that were tuned in the same way without them."""
 
 
-def held_out_folds(prepared: Prepared, count: int) -> list[np.ndarray]:
-    """Positions among the fitted cases."""
-    if (order := prepared.fold_order) is None or len(order) > FEW_CASES:
+def held_out_folds(
+    prepared: Prepared, count: int, most_cases: float = FEW_CASES
+) -> list[np.ndarray]:
+    """Positions among the fitted cases. Past `most_cases`, the validation cases are the fold."""
+    if (order := prepared.fold_order) is None or len(order) > most_cases:
         return [len(prepared.train) + np.arange(len(prepared.valid))]
     return [np.flatnonzero(order % count == fold) for fold in np.unique(order % count)]
 

@@ -47,7 +47,7 @@ class _Tuner:
             del settings["fit"]
         self.tree = tree._replace(settings=settings, inherited=list(stored))
         self.stored, self.prepared, self.terms = stored, prepared, terms
-        self.x, self.y = np.concatenate([prepared.train.x, prepared.valid.x]), prepared.targets
+        self.x, self.y = prepared.inputs, prepared.targets
         shares = prepared.row_weights
         self.row_weights = np.ones(len(self.x)) if shares is None else shares
 

@@ -64,7 +64,7 @@ class Verdict(NamedTuple):
 class LawTrainer:
     def __init__(self, prepared: Prepared) -> None:
         order = np.random.default_rng(0).permutation(len(prepared.targets))
-        self._x = x = np.concatenate([prepared.train.x, prepared.valid.x], dtype=float)[order]
+        self._x = x = prepared.inputs[order].astype(float)
         self._y = y = prepared.targets[order, 0].astype(float)
         shares = np.ones(len(y)) if prepared.row_weights is None else prepared.row_weights[order]
         self._rows, self._design_effect = min(len(y), MOST_ROWS), prepared.design_effect

@@ -9,9 +9,9 @@ from typing import Any
 
 import click
 
-from ntc.cli.output import print_json, say
+from ntc.cli.output import print_json, say, say_failure
 from ntc.cli.statuses import BAD_INPUT, FAILED, INTERRUPTED
-from ntc.diagnostics import GrammarError, InputError, listed
+from ntc.diagnostics import InputError, listed
 from ntc.ops import added_operators
 from ntc.ops.plugins import load_plugin
 
@@ -52,8 +52,7 @@ class Command(click.Command):
         except BrokenPipeError:  # as after `| head`
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except (InputError, OSError) as failure:
-            diagnostics = failure.diagnostics if isinstance(failure, GrammarError) else ()
-            say(str(failure) if diagnostics else f"error: {failure}")
+            diagnostics = say_failure(failure)
             if any(each.code == "undefined" and not each.help for each in diagnostics):
                 say("\nFor an operator of your own, pass --plugin FILE.py.")
             if context.params["json"]:

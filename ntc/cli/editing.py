@@ -9,9 +9,9 @@ from pathlib import Path
 import click
 
 from ntc.cli.command import Command
-from ntc.cli.output import print_json, say
+from ntc.cli.output import print_json, say, say_failure
 from ntc.cli.statuses import BAD_INPUT, FAILED
-from ntc.diagnostics import GrammarError, InputError
+from ntc.diagnostics import InputError
 
 
 @click.command(cls=Command)
@@ -38,8 +38,7 @@ def fmt(files: Sequence[Path], check: bool, json: bool) -> None:
                 changed.append(str(path))
                 say(f"{'Would format' if check else 'Formatted'} {path}")
         except InputError as failure:
-            diagnostics = failure.diagnostics if isinstance(failure, GrammarError) else ()
-            say(str(failure) if diagnostics else f"error: {failure}")
+            diagnostics = say_failure(failure)
             failures.append(str(failure))
             located += [each.to_json() for each in diagnostics]
     if json:

@@ -7,11 +7,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ntc.diagnostics import InputError
+from ntc.diagnostics import Diagnostic, GrammarError, InputError
 
 
 def say(text: str) -> None:
     print(text, file=sys.stderr)
+
+
+def say_failure(failure: Exception) -> Sequence[Diagnostic]:
+    """Returns its diagnostics, which only a grammar's error has."""
+    diagnostics = failure.diagnostics if isinstance(failure, GrammarError) else ()
+    say(str(failure) if diagnostics else f"error: {failure}")
+    return diagnostics
 
 
 def print_json(value: Any) -> None:

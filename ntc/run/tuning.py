@@ -24,7 +24,7 @@ from ntc.run.search_options import SearchOptions, TrainingOptions, sort_options
 from ntc.run.selection.calibration import network_band
 from ntc.run.selection.formulas import with_formulas
 from ntc.run.selection.laws import fitted_constants
-from ntc.run.selection.losses import check_targets, with_valid_predictions
+from ntc.run.selection.losses import check_targets, loss_of, with_valid_predictions
 from ntc.run.store.data_source import located, stored_options
 from ntc.run.store.folder import Folder, grammar_digest
 from ntc.run.store.record import DataRecord, Record
@@ -159,7 +159,7 @@ def _tuned_model(
         preparation = replace(preparation, class_weights=class_weights)
     model = Model(old.architecture, tuned.weights, preparation, tuned.loss)
     if preparation.is_table and not preparation.classifies:
-        loss = LOSSES[setting(candidate.settings, "loss")]
+        loss = LOSSES[loss_of(model, candidate.settings, prepared)]
         band = network_band(model, dataset, loss, tuned.cases, tuned.outputs)
         model = model.changed(preparation=replace(preparation, band=band))
     return with_formulas([model], [model.graph], dataset)[0].with_effects(dataset.train)

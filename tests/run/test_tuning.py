@@ -57,6 +57,18 @@ def test_a_law_on_raw_values_goes_on_from_its_weights():
     assert ntc.fine_tune(run, pendulums(3, 24)).model.weights == pytest.approx([3, 0.45], rel=0.03)
 
 
+def test_an_interval_has_one_width_where_the_noise_has_and_the_loss_is_auto():
+    def line(slope, rows):
+        chance = np.random.default_rng(rows)
+        x = chance.uniform(1, 20, rows)
+        return pd.DataFrame({"x": x, "y": slope * x + 5 + chance.normal(size=rows)})
+
+    run = ntc.train_architecture("start = w * x[0] + w\ntrain loss = auto", line(2, 200))
+    lower, upper = ntc.fine_tune(run, line(3, 300)).model.predict_interval(line(3, 20)[["x"]])
+    np.testing.assert_allclose(upper - lower, np.mean(upper - lower))
+    assert np.mean(upper - lower) == pytest.approx(2 * 1.645, rel=0.25)
+
+
 def test_cases_that_the_stored_run_trained_on_are_never_scored(stored):
     tuned = ntc.fine_tune(stored, site(400, 0), seed=1)
     assert tuned.summary["cases"] < 45  # a quarter of a quarter is expected

@@ -88,7 +88,10 @@ class Run:
         if self.summary["parts"]["test"] and "tuned_from" in self.summary:
             raise InputError("a fine-tuned forecast is not refitted: fine-tune it with --test 0")
         if self.summary["parts"]["test"]:
-            raise InputError("the refit ran out of memory: train on all rows with --test 0")
+            raise InputError(
+                "the refit ran out of memory or erred too much, as the summary's notes say: "
+                "train on all rows with --test 0"
+            )
         return self.model  # no row was held out
 
     @property

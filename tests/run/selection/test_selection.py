@@ -91,6 +91,14 @@ def test_without_memory_for_the_final_training_the_searched_weights_stay(series,
         run.refitted.source()
 
 
+def test_a_refit_that_errs_too_much_is_dropped_and_said_to_be(series, monkeypatch):
+    monkeypatch.setattr("ntc.run.selection.selection.is_sound_refit", lambda *_: False)
+    run = ntc.train_architecture(AUTOREGRESSION, series, lags=1)
+    assert any("erred more than the intervals allow" in note for note in run.summary["notes"])
+    with pytest.raises(ntc.InputError, match="erred too much"):
+        run.refitted.source()
+
+
 def test_a_trend_is_left_to_the_linear_model():
     steps = np.arange(240)
     noise = np.random.default_rng(0).normal(size=240)

@@ -73,6 +73,9 @@ nav:
       - docs/internals/learning.md
       - docs/internals/screening.md
       - docs/internals/effects.md
+      - docs/internals/grammars.md
+      - docs/internals/runs.md
+      - docs/internals/exports.md
       - docs/papers/zhang-joung.md
       - docs/papers/wong.md
   - docs/benchmarks.md

@@ -107,5 +107,5 @@ def _whose_forecasts(run: Run, model: Model, cases: Cases) -> list[str]:
             f"the scores use those that never saw the test rows ({files.SOURCE})."
         ]
     if run.summary["parts"]["test"]:
-        return [f"{ahead} that never saw the test rows: only a finished run's best is refitted."]
+        return [f"{ahead} that never saw the test rows, since this model was not refitted."]
     return [f"{ahead} fitted on all rows of the run's data, as none was held out."]

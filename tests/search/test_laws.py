@@ -1,5 +1,6 @@
 """The search for laws: the order of derivations, rounded weights, and when it stops."""
 
+import pickle
 from itertools import islice
 from math import pi
 from random import Random
@@ -17,7 +18,8 @@ from ntc.emit.algebra.terms import number
 from ntc.emit.evaluation import evaluate_tree
 from ntc.grammar import parse_grammar
 from ntc.ir import Signature
-from ntc.space import Space
+from ntc.search.strategies.archive import size_of
+from ntc.space import Parent, Space
 from ntc.space.likeliest import likeliest_first
 from ntc.train.evaluator import Evaluator
 from ntc.train.trainer import Terms
@@ -103,3 +105,11 @@ def test_on_few_rows_only_a_close_fit_may_end_the_search():
 def test_what_the_search_rounds_to_is_simple_in_a_formula():
     values = SIMPLE[..., 0][np.isfinite(SIMPLE[..., 0])]
     assert all(as_simple(number(value)) for value in values)
+
+
+def test_a_tree_has_one_size_in_the_archive_wherever_it_was_bred():
+    space = ntc.bind(ntc.parse_grammar("start = a + a\na = b * b\nb = x[0..1]"), input=2, outputs=1)
+    drawn = space.derive(Random(0))
+    here = Parent(drawn.derivation, [])
+    travelled = space.replay(pickle.loads(pickle.dumps(drawn.derivation.root)), Random(0))
+    assert [size_of(space, each) for each in (drawn, space.restore(here), travelled)] == [7] * 3

@@ -35,10 +35,10 @@ MUTATION_SHARES = {"regrow": 5, "change": 1.5, "insert": 2, "delete": 1, "wrap":
 PRUNING_SHARES = {"delete": 1, "hoist": 1}
 
 
-def size_of(candidate: Candidate) -> int:
+def size_of(space: Space, candidate: Candidate) -> int:
     """Mostly its uses of rules: a product of powers has many weights, and is one decision."""
-    graph = candidate.graph
-    return len(graph.scope_rows) + round(WEIGHTS_SIZE * graph.params / (graph.shapes[0][0] + 1))
+    graph, uses = candidate.graph, space.moves.points(candidate.derivation).uses
+    return 1 + len(uses) + round(WEIGHTS_SIZE * graph.params / (graph.shapes[0][0] + 1))
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Archived(Proposer):
             (mother,) = rng.choices(self.parents, cum_weights=self.odds)
             is_fresh = drawn > 1 - FRESH_SHARE
             child = super().propose(space, rng) if is_fresh else self._child(space, mother, rng)
-            if min(self.sizes) < size_of(child) <= self.largest:
+            if min(self.sizes) < size_of(space, child) <= self.largest:
                 break
         return child
 
@@ -87,7 +87,7 @@ class Archived(Proposer):
     def numbered(self, space: Space, rng: Random, number: int) -> tuple[Candidate, float]:
         listed = self.listed.get(number)
         child = space.restore(listed) if listed else self.propose(space, rng)
-        pairs, own = zip(self.sizes, self.scores, strict=True), size_of(child)
+        pairs, own = zip(self.sizes, self.scores, strict=True), size_of(space, child)
         rivals = [score for size, score in pairs if size <= own]
         return child, rivals[RIVALS - 1] if len(rivals) >= RIVALS else inf
 
@@ -146,7 +146,7 @@ class Archive(Strategy, name="archive"):
 
     def _size(self, trial: Trial) -> int:
         if trial.derivation not in self._sizes:
-            self._sizes[trial.derivation] = size_of(self.space.restore(trial.parent))
+            self._sizes[trial.derivation] = size_of(self.space, self.space.restore(trial.parent))
         return self._sizes[trial.derivation]
 
     @cached_property

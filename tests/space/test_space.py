@@ -1,3 +1,4 @@
+import pickle
 from collections import Counter
 from random import Random
 
@@ -171,3 +172,23 @@ def test_a_decision_that_is_no_longer_legal_is_drawn_again():
     child = bound.mutate(numbered(bound.from_json([0, 0])), Random(0), {"change": 1})
     assert bound.to_json(child.derivation) == [1, 2]
     assert child.inherited == [0.0]
+
+
+def test_a_copied_subtree_leaves_the_context_that_a_replayed_one_does():
+    text = """start = sum(pair, term{2..6}, pair)
+    pair = term * term
+    term = w * leaf
+    leaf = a: x[0] | b: x[1] | c: x[2] | deep: (pair -> tanh) @0.3
+    require depth(leaf) <= 3
+    weights leaf { previous = a : b @50   previous = b : c @50   position = 3 : a @50 }"""
+    bound, shares = Space(parse_grammar(text), Signature((3,), 1)), {"redraw": 1, "insert": 1}
+    mother, copied = bound.derive(Random(0)), 0
+    for seed in range(200):
+        parent = Parent(mother.derivation, mother.inherited)
+        root = bound.moves.mutate([*shares][seed % 2], parent.derivation, Random(seed))
+        if root and len(mother.graph.rows) < 300:
+            uncached = pickle.loads(pickle.dumps(root))
+            mother, replayed = (bound.replay(each, Random(seed)) for each in (root, uncached))
+            assert mother.graph.rows == replayed.graph.rows
+            copied += len(mother.graph.scope_rows) < len(replayed.graph.scope_rows)
+    assert copied > 20

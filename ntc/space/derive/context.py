@@ -26,6 +26,8 @@ DEPTH, CALLER, POSITION, COUNT, PREVIOUS, OUTER, OUTER_POSITION = (
 )
 
 Seen = dict[Variable, Value]
+Made = tuple[Site, Value, int]
+"""A decision's site, the name of its option, and the frame's `copy` at the time."""
 
 _variable = cache(Variable)
 
@@ -49,7 +51,7 @@ class Decision(NamedTuple):
 class Frame:
     """One use of an alternative. It owns the decisions inside it, up to the next alternative."""
 
-    __slots__ = ("copy", "lets", "plain_uses", "seen")
+    __slots__ = ("copy", "lets", "made", "plain_uses", "seen")
 
     def __init__(self, lets: Seen, caller: str, outer: Value, outer_position: Value) -> None:
         self.lets = lets
@@ -57,6 +59,7 @@ class Frame:
         self.plain_uses: dict[str, int] = {}
         self.copy = 0
         """The index in the innermost repeat, or 0 outside of any."""
+        self.made: list[Made] = []
 
     @classmethod
     def root(cls, traits: Seen) -> "Frame":
@@ -69,10 +72,12 @@ class Frame:
         seen[POSITION] = self.copy or self.plain_uses.get(site.path, 0) + 1
         seen[PREVIOUS] = seen.get(_variable(site.path), ABSENT)
 
-    def record(self, site: Site, name: Value, let_names: Container[str]) -> None:
+    def record(self, made: Made, let_names: Container[str]) -> None:
+        self.made.append(made)
+        site, name, copy = made
         latest = _variable(site.path)
         self.seen[latest] = name
-        if not self.copy:
+        if not copy:
             nth = self.plain_uses[site.path] = self.plain_uses.get(site.path, 0) + 1
             self.seen[_variable(site.path, False, nth)] = name
         if site.path in let_names:

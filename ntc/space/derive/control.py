@@ -77,10 +77,10 @@ def call(
 
     def enter(walk: Walk, x: int, env: Env, old: Genes, new: Genes) -> Any:
         gene = take(old, kind) if old else BLANK
-        depth = walk.depth
-        is_plain = not (x or is_replayed or walk.frame)
+        depth, frame = walk.depth, walk.frame
+        is_plain = not (x or is_replayed or (frame and walk.decisions is not None))
         cached = gene[1]
-        if cached and is_plain and cached.depth is depth and cached.lets == walk.lets:
+        if cached and is_plain and cached.suits(walk):
             new.append(gene)
             return cached.copy_into(walk)
 
@@ -91,17 +91,17 @@ def call(
             raise too_large(expression.span)
         if is_bounded:
             walk.depth = depth.inside[rule]
-        first_row, first_owner = len(walk.rows), len(walk.owners)
+        firsts = len(walk.rows), len(walk.owners), len(frame.made) if frame else 0
         genes: Genes = []
         result = body(walk, x, env, [*gene[2][::-1]] if gene[2] else [], genes)
         walk.depth = depth
         cached = None
         if is_block:
-            walk.scopes.append((rule, first_row, len(walk.rows), x, result))
+            walk.scopes.append((rule, firsts[0], len(walk.rows), x, result))
             # A copy has no scopes. A network's source needs them, while a tree's is made later.
             if is_plain and not walk.rows[result][3]:
                 spent = terms_before - walk.terms_left
-                cached = CachedSubgraph(walk, first_row, first_owner, result, spent)
+                cached = CachedSubgraph(walk, firsts, result, spent)
         new.append((kind, cached, tuple(genes)))
         return result
 

@@ -94,7 +94,7 @@ class Walk(GraphBuilder):
             if self.decisions is not None:
                 seen = frame.lets | frame.seen if self.keeps_seen else {}
                 self.decisions.append(Decision(site, distribution, option, seen))
-            frame.record(site, distribution.name(option), self.let_names)
+            frame.record((site, distribution.name(option), frame.copy), self.let_names)
         return option
 
     def tag(self, kind: int, old: Genes, new: Genes) -> None:
@@ -196,11 +196,17 @@ class CachedSubgraph:
     A child copies those that it shares with its parent. Replaying the genes gives the same graph.
     """
 
-    __slots__ = ("depth", "lets", "owners", "placed", "result", "rows", "spans", "tags", "terms")
+    __slots__ = (
+        *("depth", "is_copy", "lets", "made", "owners", "placed"),
+        *("result", "rows", "spans", "tags", "terms"),
+    )
 
-    def __init__(
-        self, walk: Walk, first_row: int, first_owner: int, result: int, terms: int
-    ) -> None:
+    def __init__(self, walk: Walk, firsts: tuple[int, int, int], result: int, terms: int) -> None:
+        first_row, first_owner, first_made = firsts
+        frame = walk.frame
+        self.made = frame.made[first_made:] if frame else []
+        """What it decided in the frame around it, which later decisions there may depend on."""
+        self.is_copy = frame and frame.copy > 0
         self.rows, self.owners, self.tags = walk.rows, walk.owners, walk.tags
         self.spans = first_row, len(walk.rows), first_owner, len(walk.owners)
         self.depth, self.lets = walk.depth, walk.lets
@@ -209,7 +215,15 @@ class CachedSubgraph:
         self.placed: dict[int, _Placed] = {}
         """By their first row. Most edits move them by the same few steps, or not at all."""
 
+    def suits(self, walk: Walk) -> bool:
+        frame = walk.frame
+        is_alike = not frame or self.is_copy is (frame.copy > 0)
+        return is_alike and self.depth is walk.depth and self.lets == walk.lets
+
     def copy_into(self, walk: Walk) -> int:
+        if frame := walk.frame:
+            for made in self.made:
+                frame.record(made, walk.let_names)
         start = len(walk.rows)
         rows, owners, tags, result = self.placed.get(start) or self._place(start)
         walk.rows += rows

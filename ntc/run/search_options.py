@@ -36,7 +36,7 @@ class SearchOptions:
     population: int | None = described(
         "N",
         f"Candidates in a generation. By default {NETWORKS} networks; "
-        f"{STRATEGIES['gp'].tree_population} trees under gp, "
+        f"{STRATEGIES['gp'].tree_population} trees under gp and gp-bayes, "
         f"{STRATEGIES['grow'].tree_population} spurts under grow, "
         f"and else {Strategy.tree_population}.",
     )
@@ -47,6 +47,7 @@ class SearchOptions:
     crossover: float | None = described("SHARE", "For breeder: the rate of crossover (0.95).")
     mutation: float | None = described("SHARE", "For breeder: the rate of mutation (0.1).")
     penalty: float | None = described("X", "For breeder: the weight of complexity (1).")
+    reuse: float | None = described("SHARE", "For breeder: the rate of library subtrees (0).")
     timeout: str | None = described("30s", "Give up on a network that trains for longer.")
 
     def __post_init__(self) -> None:

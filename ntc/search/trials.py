@@ -58,6 +58,14 @@ class Trial(NamedTuple):
         return Parent(self.derivation, self.weights, self.number)
 
 
+class Gain(NamedTuple):
+    """A child that beat its mother."""
+
+    number: int
+    mother: Derivation
+    child: Derivation
+
+
 def by_rank(trials: Iterable[Trial]) -> list[Trial]:
     return sorted(trials, key=lambda trial: trial[:3])
 

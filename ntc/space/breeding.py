@@ -17,6 +17,8 @@ _DECISION, _REPEAT = Role.DECISION, Role.REPEAT
 
 Point: TypeAlias = tuple[Gene, "Point | None", int]
 """A gene, the point of the gene around it, and its position there."""
+Grafted: TypeAlias = tuple[Gene, dict[int, int]]
+"""A root with a part of another, and the other's tag for each new one."""
 
 
 def replaced(point: Point, gene: Gene) -> Gene:
@@ -93,22 +95,37 @@ class Moves:
 
     def mutate(self, name: str, parent: Derivation, rng: Random) -> Gene | None:
         points_of, edit = _MUTATIONS[name]
-        points = points_of(self._points(parent))
+        points = points_of(self.points(parent))
         return edit(self, rng.choice(points), rng) if points else None
 
     def cross(
         self, mother: Derivation, father: Derivation, rng: Random, whole_rules: bool = False
-    ) -> tuple[Gene, dict[int, int]] | None:
-        """Put a part of the father into the mother. Also gives his tag for each new one."""
-        hers = self._points(mother)
+    ) -> Grafted | None:
+        """Put a part of the father into the mother."""
+        hers = self.points(mother)
         if not (subtrees := hers.uses if whole_rules else hers.subtrees):
             return None
         point = rng.choice(subtrees)
-        if not (donors := self._points(father).by_kind[point[0][0]]):
+        if not (donors := self.points(father).by_kind[point[0][0]]):
             return None
         donor = rng.choice(donors)[0]
         if not (whole_rules or self._decides(point[0])):
             return None
+        return self._grafted(mother, point, donor)
+
+    def graft(self, mother: Derivation, donor: Gene, rng: Random) -> Grafted | None:
+        """Add it to the copies of its kind where they have room, or else put it in one's place."""
+        hers = self.points(mother)
+        if repeats := [
+            each for each in hers.growing if each[0][2][:1] and each[0][2][0][0] == donor[0]
+        ]:
+            (kind, flags, copies), outer, position = rng.choice(repeats)
+            longer = (kind, flags, (*copies, donor)), outer, position
+            return self._grafted(mother, (donor, longer, len(copies)), donor)
+        places = hers.by_kind[donor[0]]
+        return self._grafted(mother, rng.choice(places), donor) if places else None
+
+    def _grafted(self, mother: Derivation, point: Point, donor: Gene) -> Grafted:
         his_tags: dict[int, int] = {}
         first_tag = mother.root[1]
         kind, _, inside = replaced(point, self.retagged(donor, first_tag, his_tags))
@@ -146,7 +163,7 @@ class Moves:
             outer = outer[1]
         return replaced(outer, gene) if outer else None
 
-    def _points(self, derivation: Derivation) -> Points:
+    def points(self, derivation: Derivation) -> Points:
         if derivation.points is None:
             derivation.points = Points(derivation.root, self.kinds.roles, self.recursive)
         return derivation.points

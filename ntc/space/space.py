@@ -1,10 +1,10 @@
 """A grammar with the shapes of its input and output. Every candidate meets every bound."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from math import inf, prod
 from random import Random
 from typing import Any, NamedTuple
@@ -23,7 +23,7 @@ from ntc.ir.footprint import footprint, why_no_c
 from ntc.ops.guards import NEAR
 from ntc.ops.settings import Settings
 from ntc.space.architecture import format_architecture, format_tree
-from ntc.space.breeding import MUTATIONS, Moves
+from ntc.space.breeding import MUTATIONS, Grafted, Moves
 from ntc.space.derive.compiler import Program
 from ntc.space.derive.context import Decision, Frame, Probabilities, traits_of
 from ntc.space.derive.trace import Step, TracingProgram
@@ -146,7 +146,7 @@ class Space:
         probabilities: Probabilities | None = None,
     ) -> Candidate | None:
         """A child that differs by one of `MUTATIONS`, drawn by `shares`, if one is found."""
-        pool = self._pool(parent)
+        pool = self._pool(parent, probabilities)
         names, priors = list(shares), list(shares.values())
         for _ in range(BREEDING_TRIES):
             root = self.moves.mutate(rng.choices(names, priors)[0], parent.derivation, rng)
@@ -163,11 +163,36 @@ class Space:
         whole_rules: bool = False,
     ) -> Candidate | None:
         """With `whole_rules`, a use of a rule is swapped, and new weights alone make a child."""
-        hers, his = self._pool(mother), self._pool(father)
-        unlike = None if whole_rules else mother
+        move = partial(self.moves.cross, mother.derivation, father.derivation, rng, whole_rules)
+        return self._joined(
+            move, mother, father, None if whole_rules else mother, rng, probabilities
+        )
+
+    def graft(
+        self,
+        mother: Parent,
+        holder: Parent,
+        gene: Gene,
+        rng: Random,
+        probabilities: Probabilities | None = None,
+    ) -> Candidate | None:
+        """With a part of `holder`, and its weights."""
+        move = partial(self.moves.graft, mother.derivation, gene, rng)
+        return self._joined(move, mother, holder, mother, rng, probabilities)
+
+    def _joined(
+        self,
+        move: Callable[[], Grafted | None],
+        mother: Parent,
+        father: Parent,
+        unlike: Parent | None,
+        rng: Random,
+        probabilities: Probabilities | None,
+    ) -> Candidate | None:
+        hers, his = self._pool(mother, probabilities), self._pool(father, probabilities)
         for _ in range(BREEDING_TRIES):
-            if crossed := self.moves.cross(mother.derivation, father.derivation, rng, whole_rules):
-                root, his_tags = crossed
+            if grafted := move():
+                root, his_tags = grafted
                 pool = hers | {tag: his.get(old_tag) for tag, old_tag in his_tags.items()}
                 if child := self._child(root, unlike, pool, rng, probabilities):
                     return child._replace(mother=mother.number)
@@ -250,10 +275,12 @@ class Space:
     def tree(self, derivation: Derivation) -> str:
         return format_tree(self.steps(derivation))
 
-    def _pool(self, parent: Parent) -> dict[int, Weight | None]:
+    def _pool(
+        self, parent: Parent, probabilities: Probabilities | None
+    ) -> dict[int, Weight | None]:
         derivation = parent.derivation
         if derivation.lowered is None:  # it came from another process
-            derivation.adopt(self.replay(derivation.root, Random(0)).derivation)
+            derivation.adopt(self.replay(derivation.root, Random(0), probabilities).derivation)
         return derivation.by_tag(parent.weights)
 
     def _child(

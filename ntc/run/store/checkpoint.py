@@ -11,7 +11,7 @@ import numpy as np
 from ntc.run.store.archive import Archive, reading
 from ntc.search.budget import Counts
 from ntc.search.loop import Search
-from ntc.search.trials import Trial
+from ntc.search.trials import Gain, Trial
 from ntc.space import Derivation
 
 
@@ -28,6 +28,10 @@ class Checkpoint:
             group: [self._store(trial, archive) for trial in trials]
             for group, trials in self._groups().items()
         }
+        archive.content["gains"] = [
+            [gain.number, self._options(gain.mother), self._options(gain.child)]
+            for gain in search.strategy.gains
+        ]
         archive.arrays["seen"] = np.fromiter(search.seen, np.int64)
         archive.arrays["pending_keys"] = np.array(search.pending_keys, np.int64)
         archive.write(self.path)
@@ -39,6 +43,11 @@ class Checkpoint:
             search.counts = msgspec.convert(archive.content["counts"], Counts)
             for group, trials in self._groups().items():
                 trials[:] = [self._load(record, archive) for record in archive.content[group]]
+            space = search.strategy.space
+            search.strategy.gains = [
+                Gain(int(number), *(space.from_json(each).derivation for each in pair))
+                for number, *pair in archive.content.get("gains", ())
+            ]
             search.seen = dict.fromkeys(archive.arrays["seen"].tolist())
             search.pending_keys = archive.arrays["pending_keys"].tolist()
 
@@ -46,16 +55,18 @@ class Checkpoint:
         search, members = self.search, self.search.strategy.members
         return {"members": members, "front": search.front, "pending": search.pending}
 
-    def _store(self, trial: Trial, archive: Archive) -> dict[str, Any]:
-        derivation = trial.derivation
+    def _options(self, derivation: Derivation) -> list[int | str]:
         if derivation not in self._decisions:
             self._decisions[derivation] = self.search.strategy.space.to_json(derivation)
+        return self._decisions[derivation]
+
+    def _store(self, trial: Trial, archive: Archive) -> dict[str, Any]:
         weights: Any = trial.weights  # trained, so none of them is None
         return {
             "number": trial.number,
             "mother": trial.mother,
             "score": trial.score,
-            "decisions": self._decisions[derivation],
+            "decisions": self._options(trial.derivation),
             "layout": archive.put_weights(str(trial.number), weights),
         }
 

@@ -4,7 +4,7 @@ Sampling reads only those tables, so a saved grammar draws exactly as the search
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, product
@@ -21,7 +21,7 @@ from ntc.grammar.definitions import ABSENT, Line, Tables
 from ntc.grammar.expressions import Value
 from ntc.grammar.numbers import parse_number
 from ntc.grammar.syntax.printer import format_option
-from ntc.search.bayesnet.observations import Column, observe, observe_without_context
+from ntc.search.bayesnet.observations import Column, sort_by_site, sort_decisions
 from ntc.search.bayesnet.structure import search_edges
 from ntc.space import Derivation, Space
 from ntc.space.derive.context import Decision, holds
@@ -74,10 +74,17 @@ class Learned:
 
 
 def learn(space: Space, derivations: Sequence[Derivation], max_parents: int) -> Learned:
-    """Without parents, not even the calling alternative matters: each site has one table."""
-    observed = (observe if max_parents else observe_without_context)(space, derivations)
+    decisions = chain.from_iterable(map(space.decisions, derivations))
     pseudo_count = max(LEAST_PSEUDO_COUNT, PRIOR_DERIVATIONS / len(derivations))
-    return learn_columns(space.grammar, observed, max_parents, pseudo_count)
+    return learn_decisions(space.grammar, decisions, max_parents, pseudo_count)
+
+
+def learn_decisions(
+    grammar: Grammar, decisions: Iterable[Decision], max_parents: int, pseudo_count: float
+) -> Learned:
+    """Without parents, not even the calling alternative matters: each site has one table."""
+    observed = sort_decisions(grammar, decisions) if max_parents else sort_by_site(decisions)
+    return learn_columns(grammar, observed, max_parents, pseudo_count)
 
 
 def learn_columns(

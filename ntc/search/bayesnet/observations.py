@@ -3,12 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from itertools import chain
 
 from ntc.grammar.definitions import ABSENT, Condition, Grammar, Site, Variable
 from ntc.grammar.expressions import Value
 from ntc.grammar.resolve.sites import caller_finder
-from ntc.space import Derivation, Space
 from ntc.space.derive.context import (
     CALLER,
     COUNT,
@@ -51,10 +49,6 @@ class Column:
         return Condition(self.variable, ">=" if state else "<", self.cut)
 
 
-def observe(space: Space, derivations: Iterable[Derivation]) -> dict[str, list[Column]]:
-    return sort_decisions(space.grammar, chain.from_iterable(map(space.decisions, derivations)))
-
-
 def sort_decisions(grammar: Grammar, decisions: Iterable[Decision]) -> dict[str, list[Column]]:
     """For each alternative, its columns in the order in which they become known."""
     groups: dict[str, dict[tuple[Site, int], list[Decision]]] = defaultdict(dict)
@@ -67,15 +61,12 @@ def sort_decisions(grammar: Grammar, decisions: Iterable[Decision]) -> dict[str,
     return {caller: _columns(caller, group, lets, callers) for caller, group in groups.items()}
 
 
-def observe_without_context(
-    space: Space, derivations: Iterable[Derivation]
-) -> dict[str, list[Column]]:
+def sort_by_site(decisions: Iterable[Decision]) -> dict[str, list[Column]]:
     """One column for each site, with its decisions from all places."""
     groups: dict[Site, list[Decision]] = defaultdict(list)
-    for derivation in derivations:
-        for decision in space.decisions(derivation):
-            groups[decision.site].append(decision)
-    return {site.path: [_column(site, decisions)] for site, decisions in groups.items()}
+    for decision in decisions:
+        groups[decision.site].append(decision)
+    return {site.path: [_column(site, own)] for site, own in groups.items()}
 
 
 def _column(site: Site, decisions: list[Decision]) -> Column:

@@ -7,6 +7,7 @@ from random import Random
 from typing import NamedTuple
 
 from ntc.ops import CONCAT, CONSTANT, PRODUCT, WEIGHT
+from ntc.search.strategies.mating import Mating
 from ntc.search.strategies.strategy import Proposer, Strategy
 from ntc.search.trials import Trial, by_rank
 from ntc.space import Candidate, Parent, Space
@@ -21,6 +22,7 @@ class Rates(NamedTuple):
     mutation: float = 0.1
     penalty: float = 1.0
     """The weight of the complexity in equation 9."""
+    reuse: float = 0.0
     cases: float = inf
     """N in that equation. Without data there is no penalty."""
     variance: float = 1.0
@@ -32,14 +34,13 @@ class Rates(NamedTuple):
 
 
 @dataclass(frozen=True)
-class MatingPool(Proposer):
-    parents: Sequence[Parent]
+class MatingPool(Mating):
     rates: Rates
-    breeds = True
 
     def propose(self, space: Space, rng: Random) -> Candidate:
-        parent, child = rng.choice(self.parents), None
-        if rng.random() < self.rates.crossover:
+        parent = rng.choice(self.parents)
+        child = self.reused(space, parent, rng)
+        if not child and rng.random() < self.rates.crossover:
             child = space.cross(parent, rng.choice(self.parents), rng, whole_rules=True)
         child = child or space.restore(parent)
         return _mutated(space, child, rng) if rng.random() < self.rates.mutation else child
@@ -47,7 +48,7 @@ class MatingPool(Proposer):
 
 class Breeder(Strategy, name="breeder"):
     summary = "truncation selection with a penalty on size, by Zhang and Joung"
-    option_names = Rates._fields[:4]
+    option_names = Rates._fields[:5]
     _last_best: Sequence[Trial] = ()
 
     @property
@@ -59,8 +60,8 @@ class Breeder(Strategy, name="breeder"):
         return self._by_fitness(children)[: max(1, ceil(self.rates.truncation * self.population))]
 
     def proposer(self) -> Proposer:
-        parents = [member.parent for member in self.members]
-        return MatingPool(None, parents, self.rates) if parents else Proposer(None)
+        parents, rates = [member.parent for member in self.members], self.rates
+        return MatingPool(None, parents, rates.reuse, rates) if parents else Proposer(None)
 
     def front(self, known: Sequence[Trial], untold: Sequence[Trial]) -> list[Trial]:
         """Fitness has the last word over the score."""

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 
-from ntc.search.strategies.strategy import MAX_PARENTS, Proposer, Strategy
+from ntc.search.strategies.mating import Mating
+from ntc.search.strategies.strategy import Proposer, Strategy
 from ntc.search.trials import Trial, survivors
-from ntc.space import Candidate, Parent, Space
+from ntc.space import Candidate, Space
 
 CROSSOVER_SHARE = 0.2
 MUTATION_SHARES = {"redraw": 3, "change": 3, "insert": 6, "delete": 3, "wrap": 2, "hoist": 1}
@@ -20,11 +21,8 @@ generation has one more population's worth of children, up to that many."""
 
 
 @dataclass(frozen=True)
-class Tournaments(Proposer):
-    parents: Sequence[Parent]
-    """Best first."""
+class Tournaments(Mating):
     scores: Sequence[float]
-    breeds = True
 
     def propose(self, space: Space, rng: Random) -> Candidate:
         return self.breed(space, rng, small_share=0)[0]
@@ -33,8 +31,9 @@ class Tournaments(Proposer):
         self, space: Space, rng: Random, small_share: float = SMALL_SHARE
     ) -> tuple[Candidate, float]:
         place = self._smallest(rng) if rng.random() < small_share else self._winner(rng)
-        mother, child = self.parents[place], None
-        if rng.random() < CROSSOVER_SHARE:
+        mother = self.parents[place]
+        child = self.reused(space, mother, rng)
+        if not child and rng.random() < CROSSOVER_SHARE:
             child = space.cross(mother, self.parents[self._winner(rng)], rng, self.probabilities)
         child = child or space.mutate(mother, rng, MUTATION_SHARES, self.probabilities)
         return child or space.restore(mother), self.scores[place]
@@ -51,6 +50,7 @@ class Tournaments(Proposer):
 class Genetic(Strategy, name="gp"):
     summary = "crossover and mutation, with inherited weights"
     tree_population = 64
+    reuse = 0.0
 
     @property
     def capacity(self) -> int:
@@ -62,16 +62,12 @@ class Genetic(Strategy, name="gp"):
     def proposer(self) -> Proposer:
         drawing, members = super().proposer(), self.members
         parents, scores = [each.parent for each in members], [each.score for each in members]
-        return Tournaments(drawing.probabilities, parents, scores) if members else drawing
+        return (
+            Tournaments(drawing.probabilities, parents, self.reuse, scores) if members else drawing
+        )
 
     def brood(self, evaluations: int) -> int:
         return self.population * min(1 + evaluations // BROOD_GROWTH, LARGEST_BROOD)
 
     def starts_again(self, barren: int, evaluations: int, is_costly: bool) -> bool:
         return barren == 1
-
-
-class GeneticBayes(Genetic, name="gp-bayes"):
-    summary = "gp that draws new subtrees from learned Bayesian networks"
-    tree_population = Strategy.tree_population
-    max_parents = MAX_PARENTS

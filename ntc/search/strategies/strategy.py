@@ -7,7 +7,7 @@ from random import Random
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ntc.diagnostics import InputError, suggest
-from ntc.search.trials import Trial, by_rank, front
+from ntc.search.trials import Gain, Trial, by_rank, front
 from ntc.space import Candidate, Derivation, Probabilities, Space
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def find_strategy(name: str) -> type["Strategy"]:
 
 
 class Strategy:
-    """Proposes candidates and learns from their scores. All that it knows is in `members`.
+    """Proposes candidates and learns from their scores. It knows only `members` and `gains`.
 
     `Strategy(name, ...)` makes the subclass of that name.
     """
@@ -78,6 +78,8 @@ class Strategy:
         self.name, self.space, self.population, self.options = name, space, population, options
         self.members: list[Trial] = []
         """The trials that survive, the fittest first."""
+        self.gains: list[Gain] = []
+        """What it remembers of its breeding, the oldest first."""
         self.evaluations = 0
         """How many candidates came before the generation under way. The search sets it."""
         self._learned: tuple[list[Derivation], Learned] | None = None

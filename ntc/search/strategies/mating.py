@@ -1,0 +1,31 @@
+"""A generation's parents, with the library of the subtrees that recur among them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from random import Random
+
+from ntc.search.strategies.strategy import Proposer
+from ntc.space import Candidate, Parent, Space
+from ntc.space.library import Subtree, library_of
+
+
+@dataclass(frozen=True)
+class Mating(Proposer):
+    parents: Sequence[Parent]
+    """Best first."""
+    reuse: float
+    """The share of children that get a subtree from the library."""
+    _library: list[Subtree] = field(default_factory=list, init=False)
+    """Listed where it is first needed, which spares the coordinator."""
+    breeds = True
+
+    def reused(self, space: Space, mother: Parent, rng: Random) -> Candidate | None:
+        """Such a child, if it is the turn of one."""
+        if not (self.reuse and rng.random() < self.reuse):
+            return None
+        if not self._library:
+            self._library.extend(library_of(space, self.parents))
+        if not self._library:
+            return None
+        gene, holder = rng.choice(self._library)
+        return space.graft(mother, holder, gene, rng, self.probabilities)

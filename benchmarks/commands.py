@@ -24,15 +24,20 @@ INPUTS = {  # the shape, the grammar, and its budget
 }
 
 
-def write_data(folder, shape):
+def made_up(shape):
     x = np.random.default_rng(0).normal(size=shape).astype(np.float32)
     if len(shape) == 2:
-        table = pd.DataFrame(x).add_prefix("v").assign(y=np.tanh(x[:, 0]) * x[:, 1] + x[:, 2])
-        table.to_csv(path := folder / "data.csv", index=False)
-        return path
+        return x, np.tanh(x[:, 0]) * x[:, 1] + x[:, 2]
     y = np.arange(len(x)) % 2
     x[y == 1, 0] += np.sin(np.arange(shape[-1]) / 9)
-    np.savez(path := folder / "data.npz", x=x, y=y)
+    return x, y
+
+
+def write_data(folder, x, y):
+    if x.ndim == 2:
+        pd.DataFrame(x).add_prefix("v").assign(y=y).to_csv(path := folder / "data.csv", index=False)
+    else:
+        np.savez(path := folder / "data.npz", x=x, y=y)
     return path
 
 
@@ -43,9 +48,14 @@ def seconds(call, *arguments, **options):
 
 
 def measure(folder, shape, grammar, evaluations):
-    data, run = write_data(folder, shape), folder / "run"
+    x, y = made_up(shape)
+    data, run = write_data(folder, x, y), folder / "run"
     lines = {
         "search": [grammar, data, "--evaluations", evaluations, "--jobs", 1, "-o", run],
+        "resume": [run, "--evaluations", 2 * evaluations, "--jobs", 1],
+        "train ARCHITECTURE": [run / "architecture.ntc", data, "-o", folder / "trained"],
+        "train RUN": [run, data, "-o", folder / "tuned"],
+        "learn": [grammar, run, "-o", folder / "learned.ntc"],
         "predict": [run, data],
         "compile": [run, "--to", "torch"],
         "draw": [run],
@@ -55,7 +65,7 @@ def measure(folder, shape, grammar, evaluations):
     taken = {
         f"`ntc {name}`": seconds(
             subprocess.run,
-            [sys.executable, "-m", "ntc", name, *map(str, arguments)],
+            [sys.executable, "-m", "ntc", name.split()[0], *map(str, arguments)],
             check=True,
             capture_output=True,
         )
@@ -64,7 +74,11 @@ def measure(folder, shape, grammar, evaluations):
     ntc.predict_data(run, data)  # loads the libraries
     taken["`open_run`"] = seconds(ntc.open_run, run)
     taken["`predict_data`"] = seconds(ntc.predict_data, run, data)
-    taken["`Model.predict`"] = seconds(ntc.open_run(run).model.predict, np.ones(shape))
+    taken["`Model.predict`"] = seconds(ntc.open_run(run).model.predict, x)
+    estimator = ntc.GrammarRegressor if len(shape) == 2 else ntc.GrammarClassifier
+    taken["An estimator's `fit`"] = seconds(
+        estimator(grammar, max_evaluations=evaluations).fit, x, y
+    )
     return taken
 
 

@@ -17,5 +17,4 @@ few = np.unique(y, return_index=True)[1]
 make(random_state=0).fit(x[few], y[few])  # compiles its kernels, off the clock
 began = perf_counter()
 scores = make(random_state=0).fit(x, y).pipeline_.decision_function(test)
-scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
 np.savez(path, scores=scores, seconds=perf_counter() - began)

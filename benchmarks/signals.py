@@ -1,14 +1,13 @@
-"""`signal` beside the Rocket classifiers: `python benchmarks/signals.py --aeon PYTHON`.
+"""`signal` with default settings on five kinds of data: `python benchmarks/signals.py`.
 
-PYTHON is the interpreter of an environment that has aeon. Every method fits on the same training
-and validation cases, and is scored on the same test cases.
+All six rows take about 80 minutes, one run at a time. `--rows` and `--tasks` take a subset.
+`--aeon PYTHON`, the interpreter of an environment with aeon, adds two Rockets on the alarms.
 """
 
 import argparse
 import subprocess
 import tempfile
-from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from time import perf_counter
 from typing import NamedTuple
@@ -16,124 +15,145 @@ from typing import NamedTuple
 import ledger
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+from sklearn.metrics import accuracy_score, roc_auc_score
 
 import ntc
 from ntc.data.loading import load_dataset
 from ntc.data.options import DataOptions
 from ntc.tasks.classification import Classification
-from ntc.tasks.scoring import Decisions
 
-HERE = Path(__file__).parent
-ALARMS = [f"split{number}" for number in range(5)]
-UCR = ["BasicMotions", "ECG200", "GunPoint", "ItalyPowerDemand", "JapaneseVowels", "TwoLeadECG"]
-ROCKETS = ["MiniRocket", "MultiRocket"]
-METHODS = ["search", "random search", "fixed CNN", *ROCKETS]
+
+class Row(NamedTuple):
+    folder: str
+    seconds: int
+    bound: str | None = None
+    peer: str | None = None
+    """A column of the folder's published.csv."""
+    seeds: int = 1
+
+
+ROWS = {
+    "archive": Row("archive", 30, peer="MultiRocketHydra"),
+    "quick": Row("archive", 3, peer="MiniRocket"),
+    "small": Row("archive", 30, "params <= 2000 + 100 * outputs", "LITE"),
+    "multivariate": Row("archive/multivariate", 30, peer="HC2"),
+    "alarms": Row("vt-alarms", 120, seeds=2),
+    "beats": Row("mit-bih", 300, "params <= 4000"),
+}
+ROCKETS = dict.fromkeys(["MiniRocket", "MultiRocket"], Row("vt-alarms", 120))
+BEATS = {
+    "annotations": "atr",
+    "window": "-0.25s:0.45s",
+    "split": "part",
+    "classes": ["N=N,L,R,e,j", "S=A,a,J,S", "V=V,E"],
+}
 
 
 class Job(NamedTuple):
+    row: str
     task: str
-    method: str
     seed: int
     jobs: int
 
 
-def load_task(folder, task, seed):
-    if task in ALARMS:
-        records = folder / "vt-alarms"
-        options = {"labels": records / "splits.csv", "target": "alarm", "split": task}
-        return load_dataset(records, DataOptions(channels="0,1,PLETH/ABP", **options), seed)
-    train, test = (next(folder.glob(f"ucr/{task}_{part}.*")) for part in ("TRAIN", "TEST"))
-    return load_dataset(train, DataOptions(test=test), seed)
+def tasks_of(data, row):
+    splits = [f"split{number}" for number in range(5)]
+    named = dict.fromkeys(["alarms", *ROCKETS], splits) | {"beats": ["beats"]}
+    return named.get(row) or sorted(path.stem for path in (data / ROWS[row].folder).glob("*.npz"))
 
 
-def run_rocket(python, job, data):
-    """Alarms are standardised record by record, and MultiRocket gets them at half the rate."""
-    prepared = data.prepare("case" if job.task in ALARMS else "none")
+def load_task(folder, job):
+    if job.row in ("alarms", *ROCKETS):
+        options = {"channels": "0,1,PLETH/ABP", "target": "alarm", "split": job.task}
+        return load_dataset(folder, DataOptions(labels=folder / "splits.csv", **options), job.seed)
+    if job.row == "beats":
+        return load_dataset(folder, DataOptions(labels=folder / "split.csv", **BEATS), job.seed)
+    return load_dataset(folder / f"{job.task}.npz", DataOptions(), job.seed)
+
+
+@cache
+def warm_up():
+    """Loads the libraries and the kernels, on made-up data."""
+    x = np.random.default_rng(0).normal(size=(40, 1, 30))
+    grammar = ntc.load_grammar("signal", {"updates": 2})
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(path := Path(folder, "cases.npz"), x=x, y=np.arange(40) % 2)
+        ntc.search_grammar(grammar, path, evaluations=1)
+
+
+def run_rocket(python, name, data):
+    """Records are standardised one by one, and MultiRocket gets them at half the rate."""
+    prepared = data.prepare("case")
     x = np.concatenate([prepared.train.x, prepared.valid.x])
     test = Classification(prepared.preparation).prepared(data.test).x
-    if job.task in ALARMS and job.method == "MultiRocket":
+    if name == "MultiRocket":
         x, test = ((each[..., ::2] + each[..., 1::2]) / 2 for each in (x, test))
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "cases.npz")
-        np.savez(path, x=x, y=prepared.targets, test=test)
-        subprocess.run([python, HERE / "rocket.py", job.method, path], check=True)
+        np.savez(path := Path(folder, "cases.npz"), x=x, y=prepared.targets, test=test)
+        subprocess.run([python, Path(__file__).with_name("rocket.py"), name, path], check=True)
         found = dict(np.load(path))
-    return softmax(found["scores"], axis=1), {"seconds": float(found["seconds"])}
-
-
-def run_ntc(job, data):
-    began = perf_counter()
-    if job.method == "fixed CNN":
-        pins = {"scale": "case", "epochs": 40} if job.task in ALARMS else {}
-        grammar = ntc.load_grammar(HERE / "fixed-cnn.ntc", pins)
-        run = ntc.train_architecture(grammar, data, seed=job.seed)
-    else:
-        options = {"strategy": "random"} if job.method == "random search" else {}
-        seconds = 300 if job.task in ALARMS else 120
-        run = ntc.search_grammar(
-            "signal", data, time=seconds, jobs=job.jobs, seed=job.seed, **options
-        )
-    facts = {name: run.summary[name] for name in ("params", "trained", "score")}
-    facts |= {"seconds": perf_counter() - began, "architecture": run.model.architecture}
-    return data.test.apply(run.model.predict_proba), facts | {
-        "class_weights": run.model.preparation.class_weights
-    }
+    actual, scores = data.task.actual(data.test), found["scores"]
+    metrics = {"accuracy": accuracy_score(actual, scores > 0), "auc": roc_auc_score(actual, scores)}
+    return metrics | {"seconds": round(float(found["seconds"]), 1)}
 
 
 def run_job(options, job):
-    data = load_task(options.data, job.task, job.seed)
-    run = partial(run_rocket, options.aeon) if job.method in ROCKETS else run_ntc
-    probabilities, facts = run(job, data)
-    actual = data.task.actual(data.test)
-    task = Classification(replace(data.preparation, class_weights=facts.pop("class_weights", ())))
-    predicted = task.decide(probabilities)
-    right, missed = (predicted == actual).sum(), (predicted < actual).sum()
-    metrics = Decisions(actual, probabilities, 1, decide=task.decide).metrics()
-    return metrics | facts | {"challenge": right / (len(actual) + 4 * missed)}
+    row = (ROWS | ROCKETS)[job.row]
+    data = load_task(options.data / row.folder, job)
+    if job.row in ROCKETS:
+        return run_rocket(options.aeon, job.row, data)
+    warm_up()
+    grammar = ntc.load_grammar("signal", bounds=[row.bound] if row.bound else [])
+    began = perf_counter()
+    summary = ntc.search_grammar(
+        grammar, data, time=row.seconds, jobs=job.jobs, seed=job.seed
+    ).summary
+    result = {"seconds": round(perf_counter() - began, 1)}
+    result |= {name: summary[name] for name in ("params", "trained")}
+    result |= {name: summary["test"].get(name) for name in ("accuracy", "auc")}
+    if job.row == "beats":
+        confusion, labels = np.array(summary["confusion"]), data.preparation.labels
+        found = zip(labels, confusion.diagonal() / confusion.sum(1), strict=True)
+        result |= {f"sensitivity {label}": share for label, share in found}
+    print(*job[:3], result, flush=True)
+    return result
 
 
-def report(results):
-    alarms, ucr = (results[results.task.isin(tasks)] for tasks in (ALARMS, UCR))
-    measures = ["accuracy", "auc", "challenge", "sensitivity", "specificity"]
-
-    def costs(runs):
-        largest = runs.reindex(columns=["params", "trained"])
-        counts = largest.params.max(), largest.trained.mean(), runs.seconds.max(), len(runs)
-        return ["" if np.isnan(each) else f"{each:,.0f}" for each in counts]
-
-    tail = ["Most params", "Mean candidates", "Most seconds", "Runs"]
-    rows = [
-        [method, *(f"{runs[each].mean():.3f}" for each in measures), *costs(runs)]
-        for method, runs in alarms.groupby("method")
-    ]
-    ledger.print_table("VT alarms: means over the splits", ["Method", *measures, *tail], rows)
+def report(folder, results):
+    measures = ["accuracy", "auc", "sensitivity S", "sensitivity V"]
     rows = []
-    for method, runs in ucr.groupby("method"):
-        accuracies = runs.groupby("task").accuracy.mean().reindex(UCR)
-        figures = [*accuracies, accuracies.mean(skipna=False)]
-        rows.append([method, *(f"{each:.3f}" for each in figures), *costs(runs)])
-    ledger.print_table("UCR and UEA: accuracy", ["Method", *UCR, "Mean", *tail], rows)
+    for name, runs in results.groupby("row", sort=False):
+        row, peer = (ROWS | ROCKETS)[name], ""
+        if row.peer:
+            published = pd.read_csv(folder / row.folder / "published.csv", index_col="dataset")
+            peer = f"{published[row.peer].reindex(runs.task).mean():.3f} ({row.peer})"
+        means = runs.reindex(columns=measures).astype(float).mean(skipna=False)
+        figures = ["" if np.isnan(each) else f"{each:.3f}" for each in means]
+        params = "" if name in ROCKETS else f"{runs.params.max():,.0f}"
+        costs = params, f"{runs.seconds.max():g} of {row.seconds}"
+        rows.append([name, str(len(runs)), *figures, peer, *costs])
+    head = ["Row", "Runs", *measures, "Published", "Most parameters", "Most seconds"]
+    ledger.print_table("Means over the runs, on the test cases", head, rows)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--aeon", type=Path, metavar="PYTHON", help="Without it, no Rocket runs.")
     parser.add_argument("--data", type=Path, default=ledger.DATA)
-    parser.add_argument("--tasks", nargs="*", default=ALARMS + UCR, choices=ALARMS + UCR)
-    parser.add_argument("--methods", nargs="*", default=METHODS, choices=METHODS)
-    parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--jobs", type=int, default=2, help="Workers of each search.")
+    parser.add_argument("--rows", nargs="*", default=list(ROWS), choices=ROWS)
+    parser.add_argument("--tasks", nargs="*", help="Such as GunPoint or split0. By default, all.")
+    parser.add_argument("--jobs", type=int, default=1, help="Workers of each search.")
+    parser.add_argument("--aeon", type=Path, metavar="PYTHON")
     ledger.add_options(parser)
     options = parser.parse_args()
     jobs = [
-        Job(task, method, seed, options.jobs if "search" in method else 1)
-        for seed in range(options.seeds)
-        for method in options.methods
-        for task in options.tasks
-        if options.aeon or method not in ROCKETS
+        Job(row, task, seed, options.jobs)
+        for row in [*options.rows, *(ROCKETS if options.aeon else ())]
+        for seed in range((ROWS | ROCKETS)[row].seeds)
+        for task in tasks_of(options.data, row)
+        if not options.tasks or task in options.tasks
     ]
-    report(pd.DataFrame(ledger.run_jobs(partial(run_job, options), jobs, options)))
+    results = ledger.run_jobs(partial(run_job, options), jobs, options)
+    report(options.data, pd.DataFrame(results))
 
 
 if __name__ == "__main__":

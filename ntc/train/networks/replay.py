@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from warnings import catch_warnings
 
 import torch
 from torch import Tensor
@@ -44,7 +45,8 @@ class Replayed:
     def _rehearse(self, batch: Tensor, rate: Tensor) -> Tensor | None:
         """A step that waits for the host cannot be recorded, and a failed recording has no undo."""
         mode = torch.cuda.get_sync_debug_mode()
-        torch.cuda.set_sync_debug_mode("error")
+        with catch_warnings(action="ignore"):  # torch says that the mode is a prototype
+            torch.cuda.set_sync_debug_mode("error")
         try:
             with suppress(RuntimeError):  # any other cause comes up again below
                 loss, self.is_recordable = self.step(batch, rate), True

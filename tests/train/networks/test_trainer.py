@@ -273,10 +273,12 @@ def test_running_out_of_memory_or_time_is_told_apart(graph_of, monkeypatch):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("optimizer", ["adamw", "sgd"])
 def test_replayed_steps_on_a_gpu_end_where_the_cpu_does(graph_of, optimizer):
-    data, graph = prepared((2, 12), 20, classes=False), graph_of(CNN, (2, 12), 1)
+    # A bias before batch norm has a gradient of pure rounding, which Adam turns into full steps.
+    text = CNN.replace("conv(4, 3)", "conv(4, 3, bias=0)", 1)
+    data, graph = prepared((2, 12), 20, classes=False), graph_of(text, (2, 12), 1)
     start, settings = train(data, graph).weights, {"optimizer": optimizer, "epochs": 40}
     fits = [NetworkTrainer(data, on).train(graph, settings, start, 0) for on in ("cpu", "cuda")]
-    assert fits[1].score == pytest.approx(fits[0].score, rel=0.02)
+    assert fits[1].score == pytest.approx(fits[0].score, rel=1e-3)
 
 
 @pytest.mark.parametrize("device", ["cuda:99", "tpu", "cuda:x"])

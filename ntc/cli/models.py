@@ -1,6 +1,7 @@
 """The commands that use one architecture or one trained model."""
 
 import io
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -125,7 +126,10 @@ def _open(
     refitted: bool = False,
 ) -> Any:
     """A run's `Model` or an `Architecture`, which export and draw alike."""
-    if Path(model).is_dir():
+    path = Path(model)
+    if len(path.parts) > 1 and not path.suffix and not os.path.lexists(path):
+        raise InputError(f"there is no run or architecture at {model}")
+    if path.is_dir():
         from ntc.run.run import open_run
 
         if input or names or pins or bounds:

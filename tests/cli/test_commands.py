@@ -200,3 +200,10 @@ def test_json_keeps_every_digit_of_a_tiny_prediction(table_file):
     rows = json.loads(ntc("predict", "run", "tiny.csv", "--json").stdout)["predictions"]
     lines = ntc("predict", "run", "tiny.csv").stdout.splitlines()[1:]
     assert [row["prediction"] for row in rows] == [float(line.split(",")[1]) for line in lines]
+
+
+@pytest.mark.parametrize("command", ["compile", "draw"])
+def test_a_mistyped_run_is_not_taken_for_a_grammar(command):
+    flags = ("--to", "c") if command == "compile" else ()
+    refusal = ntc(command, "runs/crs", *flags, status=2).stderr
+    assert "there is no run or architecture at runs/crs" in refusal

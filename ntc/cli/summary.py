@@ -19,7 +19,7 @@ LONGEST_FORMULA, LONGEST_IN_FRONT = 400, 60  # characters
 
 def run_lines(run: Run, options: Sequence[str] = ()) -> list[str]:
     summary, cases = run.summary, run.summary["parts"]
-    heading = f"On {cases['test']:,} test cases"
+    heading = f"On {summary['cases']:,} test cases"
     if folds := summary.get("folds"):
         heading = f"On {summary['cases']:,} held-out cases, pooled over {len(folds)} folds"
     paragraphs = [

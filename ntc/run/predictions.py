@@ -79,7 +79,10 @@ def unseen_cases(run: Run, cases: Cases, notes: list[str]) -> np.ndarray | None:
         seen = pd.Series(seen[::-1]).groupby(series[::-1]).cummax().to_numpy()[::-1]
         unseen &= ~seen
     ending = "only the others are scored" if unseen.any() else "none is left to score"
-    notes.append(f"The model was fitted on {seen.sum():,} of these cases, and {ending}.")
+    opening = (
+        "The model's training reached over" if preparation.direct else "The model was fitted on"
+    )
+    notes.append(f"{opening} {seen.sum():,} of these cases, and {ending}.")
     return unseen
 
 

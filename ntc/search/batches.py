@@ -16,6 +16,7 @@ from ntc.search.strategies.growth import SPURT, Spurts
 from ntc.search.trial_log import Entry, Status, entry_of, is_logged
 from ntc.search.trials import Bar, Evaluate, Trial
 from ntc.space import Candidate, Space
+from ntc.train.trainer import HOPELESS
 
 _NOVELTY_SAMPLE = 8  # hashing costs a tenth of a tree's training, so most losers go without
 
@@ -151,6 +152,8 @@ def _result(
         result = _FORGOTTEN if batch.is_bred and number % _NOVELTY_SAMPLE else Result(candidate.key)
     if not logs:
         return result
+    if max(limit, HOPELESS**0.5) < score < inf:  # the root, since it may have been scaled
+        score, status = inf, "given up"
     return result._replace(entry=entry_of(space, candidate, number, score, status, seconds))
 
 

@@ -7,6 +7,9 @@ from typing import NamedTuple, Protocol
 from ntc.ir import Graph, Weight, Weights
 from ntc.ops.settings import Settings
 
+HOPELESS = 1e100
+"""The loss of a tree that was given up. Finite, because such a tree has not diverged."""
+
 
 class Fit(NamedTuple):
     score: float

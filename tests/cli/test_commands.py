@@ -207,3 +207,9 @@ def test_a_mistyped_run_is_not_taken_for_a_grammar(command):
     flags = ("--to", "c") if command == "compile" else ()
     refusal = ntc(command, "runs/crs", *flags, status=2).stderr
     assert "there is no run or architecture at runs/crs" in refusal
+
+
+def test_a_forecast_counts_only_the_origins_that_were_scored():
+    options = ("--horizon=12", "--test=0.25", "--evaluations=2", "--jobs=1")
+    printed = ntc("search", "forecast", "co2", *options, "-o", "run").stdout
+    assert "On 121 test cases" in printed  # of 132 months, the last 11 have no whole horizon

@@ -62,3 +62,11 @@ def test_every_network_is_there_with_its_options_as_written(table):
     assert len(run.trials) == run.summary["trained"] == 6
     assert set(run.trials["site:layer"]) == {"dense(width)", "dense(2 * width)"}
     assert (run.trials.seconds > 0).all() and (run.trials.status == "trained").all()
+
+
+def test_a_tree_that_was_given_up_has_no_score(table):
+    trials = ntc.search_grammar(ntc.parse_grammar(SUMS), table, evaluations=3000).trials
+    assert trials.score.max() < 10
+    given_up = trials[trials.status == "given up"]
+    assert len(given_up) > 5
+    assert given_up.score.isna().all()

@@ -9,10 +9,11 @@ from math import exp, inf
 import numpy as np
 
 from ntc.train.simd.lanes import LANES
+from ntc.train.trainer import HOPELESS
 from ntc.train.trees.fitting import forests
 from ntc.train.trees.fitting import optimisers as lm
 from ntc.train.trees.fitting.generalisation import LARGEST_SHIFT, LEAST_FREEDOM
-from ntc.train.trees.fitting.kernel import HOPELESS, MOST_PRICE, Rows
+from ntc.train.trees.fitting.kernel import MOST_PRICE, Rows
 from ntc.train.trees.interpreter.program import Program
 
 FEW_CLASSES, FEW_WEIGHTS = 10, 256

@@ -7,6 +7,7 @@ import numpy as np
 from ntc.tasks.losses import EXACT
 from ntc.train.simd.jit import entry
 from ntc.train.simd.lanes import LANES
+from ntc.train.trainer import HOPELESS
 from ntc.train.trees.fitting.gauss_newton import (
     Cases,
     has_spread,
@@ -18,9 +19,6 @@ from ntc.train.trees.fitting.generalisation import leave_one_out, linear_terms, 
 from ntc.train.trees.fitting.initialisation import start_weights
 from ntc.train.trees.fitting.optimisers import DIVERGED, GIVEN_UP, TRAINED, Plan, climb, descend
 from ntc.train.trees.interpreter.program import fuse, set_weights
-
-HOPELESS = 1e100
-"""Finite, because such a tree has not diverged."""
 
 MOST_PRICE = 100.0
 _GLANCE = 4  # blocks, which choose the loss that a tree starts on

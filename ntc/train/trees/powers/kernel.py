@@ -6,7 +6,7 @@ import numpy as np
 
 from ntc.train.simd.jit import allocating, entry, internal
 from ntc.train.simd.lanes import LANES, sign, store, total
-from ntc.train.trees.fitting.kernel import HOPELESS
+from ntc.train.trainer import HOPELESS
 from ntc.train.trees.powers.descent import (
     ALL,
     LEAST_DAMPING,

@@ -16,9 +16,9 @@ from ntc.train.noise import Noise
 from ntc.train.simd.blocks import count_blocks, to_blocks
 from ntc.train.simd.jit import announcing
 from ntc.train.simd.lanes import LANES
-from ntc.train.trainer import Fit
+from ntc.train.trainer import HOPELESS, Fit
 from ntc.train.trees.constants import start_constants
-from ntc.train.trees.fitting.kernel import HOPELESS, MOST_PRICE
+from ntc.train.trees.fitting.kernel import MOST_PRICE
 from ntc.train.trees.powers import kernel
 from ntc.train.trees.powers.descent import (
     ALL,

@@ -18,14 +18,7 @@ import ntc
 from ntc.search.strategies import STRATEGIES
 
 TREES = "heart, 3 columns", "laser", "concrete", "airfoil"
-SIGNALS = "ECG200_TRAIN.tsv", "JapaneseVowels_TRAIN.ts"
-BUDGETS = {  # the tasks, and the budget
-    "networks, 30 s": (SIGNALS, {"time": 30}),
-    "trees, 3 s": (TREES, {"time": 3}),
-    "trees, 2,000 candidates": (TREES, {"evaluations": 2000}),
-}
-SHORT_TRAINING = {"updates": 100}
-"""So that half a minute tries some dozens of networks."""
+BUDGETS = {"3 s": {"time": 3}, "2,000 candidates": {"evaluations": 2000}}
 
 
 class Job(NamedTuple):
@@ -38,12 +31,8 @@ class Job(NamedTuple):
 def run_job(folder, job):
     import pgmpy.causal_discovery  # noqa: F401  (loading it is no part of a search's time)
 
-    options = {"strategy": job.strategy, "seed": job.seed, **BUDGETS[job.budget][1]}
-    if job.task in TREES:
-        run = ntc.search_grammar("sigma-pi", load_task(folder, job.task), **options)
-    else:
-        grammar = ntc.load_grammar("signal", SHORT_TRAINING)
-        run = ntc.search_grammar(grammar, folder / "ucr" / job.task, test=0, **options)
+    options = {"strategy": job.strategy, "seed": job.seed, **BUDGETS[job.budget]}
+    run = ntc.search_grammar("sigma-pi", load_task(folder, job.task), **options)
     return {name: run.summary[name] for name in ("score", "trained", "seconds")}
 
 
@@ -58,9 +47,9 @@ def main():
         Job(budget, task, strategy, seed)
         for budget in options.budgets
         for seed in range(options.seeds)
-        for task in BUDGETS[budget][0]
+        for task in TREES
         for strategy in STRATEGIES
-        if strategy != "grow" and (strategy != "breeder" or task in TREES)
+        if strategy != "grow"
     ]
     results = pd.DataFrame(ledger.run_jobs(partial(run_job, options.data), jobs, options))
     for budget, runs in results.groupby("budget"):

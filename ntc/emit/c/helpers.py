@@ -21,7 +21,7 @@ static $real clip($real x, $real low, $real high)
     "filled": "static $real filled($real x, $real fill) { return isnan(x) ? fill : x; }",
     "above": f"""
 /* 1 above zero and 0 below. A short ramp between them keeps rounding from mattering. */
-static float above(float x) {{ return smaller(larger(x, 0), {RAMP}f) * {1 / RAMP}f; }}
+static float above(float x) {{ return smaller(larger(x * {1 / RAMP}f, 0), 1); }}
 """,
 }
 

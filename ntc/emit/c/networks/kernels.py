@@ -203,9 +203,11 @@ for (int f = 0; f < $count; f++) {
     const uint8_t *peak = peaks + 3 * ((int)kept[f] % $filters);
     const float *a = source + (peak[0] - 4) * step, *b = source + (peak[1] - 4) * step;
     const float *c = source + (peak[2] - 4) * step;
-    float share = 0;
-    for (int t = from; t < to; t++)
-        share += above(3 * (a[t] + b[t] + c[t]) - totals[t] - levels[f]);
+    float share = 0, lanes[32] = {0}; /* separate sums, so that the compiler may use vectors */
+    for (int t = from; t < to; t += 32)
+        for (int k = 0, width = least(32, to - t); k < width; k++)
+            lanes[k] += above(3 * (a[t + k] + b[t + k] + c[t + k]) - totals[t + k] - levels[f]);
+    for (int k = 0; k < 32; k++) share += lanes[k];
     y[f] = share / n;
 }"""
 

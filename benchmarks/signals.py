@@ -20,7 +20,6 @@ from sklearn.metrics import accuracy_score, roc_auc_score
 import ntc
 from ntc.data.loading import load_dataset
 from ntc.data.options import DataOptions
-from ntc.tasks.classification import Classification
 
 
 class Row(NamedTuple):
@@ -85,7 +84,7 @@ def run_rocket(python, name, data):
     """Records are standardised one by one, and MultiRocket gets them at half the rate."""
     prepared = data.prepare("case")
     x = np.concatenate([prepared.train.x, prepared.valid.x])
-    test = Classification(prepared.preparation).prepared(data.test).x
+    test = data.test.apply(prepared.preparation.source().load().prepare).astype(x.dtype)
     if name == "MultiRocket":
         x, test = ((each[..., ::2] + each[..., 1::2]) / 2 for each in (x, test))
     with tempfile.TemporaryDirectory() as folder:

@@ -44,8 +44,8 @@ def feed():
                 marks.append((progress.counts.trained, process_time(), working))
 
         with tempfile.TemporaryDirectory() as folder:
-            address = cluster.scheduler_address
-            ntc.search_grammar(grammar, data, folder, cluster=address, on_progress=mark, **options)
+            fixed = {"strategy": "gp", "cluster": cluster.scheduler_address, "on_progress": mark}
+            ntc.search_grammar(grammar, data, folder, **fixed | options)
         trained, ours, theirs = np.subtract(marks[-1], marks[0])
         each = 1e3 / trained
         print(f"| {name} | {ours * each:.3g} | {theirs * each:.3g} | {theirs / ours:.1f} |")

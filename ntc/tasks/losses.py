@@ -50,6 +50,7 @@ class Loss:
 
 _SIZE = "(1 + x * sign(x))"  # unlike `abs`, it has a slope at 0
 _LOG_RATIO = f"(sign(y) * log(1 + abs(y)) - sign(x) * log({_SIZE}))"
+# Normal noise of 10% leaves its predictions 0.5% low. Row weights of 1 / y^2 leave them 2% low.
 _RELATIVE = Loss(f"{_LOG_RATIO} * {_LOG_RATIO}", deviation=_SIZE)
 _RATIO = f"((1 + y) / {_SIZE})"  # written in it, the deviance of large counts keeps its digits
 _POISSON = f"2 * {_SIZE} * ({_RATIO} * log({_RATIO}) - ({_RATIO} - 1))"

@@ -2,7 +2,8 @@
 
 The loss is the sum of squared errors, or for classes twice the log-loss, so that in both cases
 a step solves `(J'J) step = J' residual`. Any other loss is a compiled function, which reweights
-the squared errors afresh for each step.
+the squared errors afresh for each step. Where the noise grows with the value, that is Fisher's
+scoring: a row counts by one over the noise's variance at its prediction.
 """
 
 from typing import Any, NamedTuple

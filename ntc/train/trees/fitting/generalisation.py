@@ -35,7 +35,10 @@ def _influence(program: Program, work: Work, cases: Cases, block: int, output: i
 
 @internal
 def leave_one_out(program: Program, work: Work, cases: Cases) -> float:
-    """The sum of each row's loss had it been left out, to first order. It follows `descend`."""
+    """The sum of each row's loss had it been left out, to first order. It follows `descend`.
+
+    It is optimistic for the absolute error, whose reweighting understates most rows' leverage.
+    """
     values, seeds, misses = work.registers.values, work.registers.seeds, work.misses
     outputs, result = len(program.spans) - 1, 0.0
     for block in range(len(cases.x)):

@@ -127,6 +127,7 @@ class Law:
         lengths = np.maximum(np.linalg.norm(slopes, axis=1), 1e-300)
         axes, sizes, cases = np.linalg.svd(slopes / lengths[:, None], full_matrices=False)
         kept = sizes > _NULL
+        # The scatter is measured, since counts may have more or less of it than Poisson's.
         noise = np.mean(system[-1] ** 2) if self.loss.deviation else self._variance(misses)
         variance = noise * misses.size / np.float64(misses.size - kept.sum())
         errors = np.sqrt(variance * np.square(axes[:, kept] / sizes[kept]).sum(axis=1)) / lengths

@@ -73,7 +73,7 @@ def best_additions(
 def removal(
     covariance: np.ndarray, weights: np.ndarray, factors: list[int], own: list[int]
 ) -> tuple[float, np.ndarray]:
-    """What the loss rises by without a term, and how the weights then move.
+    """What the loss rises by without a term, and how the weights move: optimal brain surgeon.
 
     `own` are all of its weights. Its `factors` go to zero and the rest of them stay.
     """

@@ -141,7 +141,10 @@ def solve_head(
     effort: Effort,
     tuning: Tuning | None = None,
 ) -> Solved:
-    """Replace the last of the weights. The features of all cases are computed once, and held."""
+    """Replace the last of the weights. The features of all cases are computed once, and held.
+
+    Leaving a case out does not set thresholds or standardise again, since neither reads a label.
+    """
     head, everyone = len(graph.rows) - 1, torch.arange(len(fitter.x), device=fitter.device)
     x = _flowing_into(fitter, graph, head, weights, everyone, effort).reshape(len(everyone), -1)
     y, counts = fitter.aims, fitter.counts

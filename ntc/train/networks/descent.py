@@ -106,6 +106,7 @@ def _batches(cases: Tensor, size: int) -> Iterator[Tensor]:
 
 
 def _rates(settings: Settings, steps: int, until: float) -> Iterator[float]:
+    """The default schedule ends at zero, which settles the weights without averaging them."""
     peak, schedule = float(setting(settings, "lr")), setting(settings, "schedule")
     began = perf_counter()
     for step in range(steps):

@@ -84,7 +84,11 @@ def part_of(graph: Graph, output: int) -> tuple[Graph, list[int]]:
 
 
 def members_of(graph: Graph, prepared: Prepared) -> list[Member]:
-    """Any other graph, and a committee whose branches share weights, is one member."""
+    """Any other graph, and a committee whose branches share weights, is one member.
+
+    The members that do not stand apart hold out a fold each. A lone one holds out the validation
+    cases, and then only those are scored.
+    """
     is_valid = np.arange(len(prepared.train) + len(prepared.valid)) >= len(prepared.train)
     outputs = graph.operands[-1] if graph.operators[-1] is COMMITTEE else ()
     parts = [part_of(graph, output) for output in outputs]

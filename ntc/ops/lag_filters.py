@@ -33,7 +33,10 @@ def _holt(lags: int, alpha: float, beta: float, level: float, trend: float) -> l
 
 
 def _seasonal_index(lags: int, period: int) -> list[float]:
-    """The mean, over whole periods back, of a value less the centred moving mean around it."""
+    """The mean, over whole periods back, of a value less the centred moving mean around it.
+
+    The moving mean is centred so that a straight trend does not change the index.
+    """
     half = period // 2
     seasons = max(1, (lags - half) // period)
     factors = [Fraction(0)] * (seasons * period + half)

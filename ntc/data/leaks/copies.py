@@ -65,7 +65,10 @@ def _mixed(bits: np.ndarray) -> np.ndarray:
 
 
 def find_copies(cases: Cases) -> np.ndarray | None:
-    """For each case, a number that its copies share. None where there are no copies."""
+    """For each case, a number that its copies share. None where there are no copies.
+
+    Rows that repeat by chance are no copies, since new data will repeat them too.
+    """
     assert cases.y is not None
     inputs = fingerprints(cases)
     if np.diff(np.sort(inputs)).all():

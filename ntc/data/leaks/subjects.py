@@ -105,6 +105,7 @@ def _read_subjects(table: Table, name: str) -> np.ndarray:
 
 
 def _identifies(table: Table, name: str, target: pd.Series, classes: bool) -> bool:
+    """A subject's name is nearly enough. Any other column needs many values and further signs."""
     column, is_text = table.frame[name], table.kind(name) == "text"
     if not is_text:
         if table.kind(name) != "number" or YEAR.fullmatch(name):

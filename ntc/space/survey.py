@@ -29,6 +29,8 @@ DRAWN_TERMS = 40_000
 """Large derivations are drawn less often."""
 WITNESS_TERMS = 10_000
 """A few draws mostly show that every alternative fits, and cost less than following them all."""
+MOST_MISSED = 0.95
+"""A bound is there to reject draws. Past this share, `derive` may have to bend its draws to it."""
 MENDED = 5
 """The derivations to look for where every plain draw is rejected."""
 
@@ -38,7 +40,7 @@ class Cause(NamedTuple):
 
     by: str
     share: float
-    warning: Diagnostic
+    diagnostic: Diagnostic
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Survey:
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
-        return [*self.notices, *(cause.warning for cause in self.causes)]
+        return [*self.notices, *(cause.diagnostic for cause in self.causes)]
 
     def rejected(self, by: str) -> float:
         return sum(cause.share for cause in self.causes if cause.by == by)
@@ -96,8 +98,8 @@ class Survey:
                 "draws": self.draws,
                 "rejected": {by: self.rejected(by) for by in ("bounds", "shapes")},
                 "causes": [
-                    {"by": by, "share": share, **warning.to_json()}
-                    for by, share, warning in self.causes
+                    {"by": by, "share": share, **diagnostic.to_json()}
+                    for by, share, diagnostic in self.causes
                 ],
             }
         return report | {"diagnostics": [each.to_json() for each in self.diagnostics]}
@@ -201,7 +203,9 @@ def _causes(rejections: Iterable[RejectionError], draws: int) -> tuple[Cause, ..
         example, share = examples[0], len(examples) / draws
         message = f"{_percent(share)} of draws are rejected: {example.message}"
         by = "bounds" if example.code in ("bound", "limit", "size") else "shapes"
-        causes.append(Cause(by, share, replace(example, message=message, severity="warning")))
+        is_ordinary = example.code == "bound" and share <= MOST_MISSED
+        remark = replace(example, message=message, severity="note" if is_ordinary else "warning")
+        causes.append(Cause(by, share, remark))
     return tuple(causes)
 
 

@@ -29,7 +29,8 @@ def test_sizes_and_the_shares_that_are_rejected():
     assert set(found.params) == {9, 11, 17}
     assert found.rejected("shapes") == pytest.approx(1 / 4, abs=0.04)
     assert found.rejected("bounds") == pytest.approx(1 / 4, abs=0.04)
-    assert {each.span.text for each in found.diagnostics} == {"x[0..3]", "require params <= 18"}
+    severities = {each.span.text: each.severity for each in found.diagnostics}
+    assert severities == {"x[0..3]": "warning", "require params <= 18": "note"}
     report = json.loads(json.dumps(found.to_json()))
     assert (report["derivations"], report["params"]["max"], len(report["causes"])) == (16, 17, 2)
 
@@ -51,6 +52,7 @@ def test_a_bound_that_plain_draws_never_meet_is_measured_by_mending():
     text = "start = sum((w | w * w @1e-4){4})\nrequire params >= 8"
     found = survey(space_of(text))
     assert (found.rejected("bounds"), set(found.params)) == (1, {8})
+    assert [each.severity for each in found.diagnostics] == ["warning"]
 
 
 def test_a_fraction_from_channels_only_rejects():

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ntc.diagnostics import Diagnostic, GrammarError, error, warning
+from ntc.diagnostics import Diagnostic, GrammarError, Label, error
 from ntc.grammar import Grammar
 from ntc.grammar.numbers import Number, parse_number
 from ntc.ir import Signature
@@ -31,4 +31,5 @@ def assumed_sizes(grammar: Grammar, signature: Signature) -> Iterator[Diagnostic
     for name, use in grammar.sizes_used().items():
         if name in ASSUMED and getattr(signature, name) is None:
             message = f"without data, `{name}` is taken to be {ASSUMED[name]}"
-            yield warning("assumed", message, use.span, f"give yours with `--set {name}=N`")
+            help = f"give yours with `--set {name}=N`"
+            yield Diagnostic("assumed", message, (Label(use.span),), help, "note")

@@ -65,7 +65,7 @@ def test_the_last_best_sets_the_price_of_complexity(elite_size, winner):
 def test_mutation_changes_a_type_or_an_input_and_keeps_the_weights():
     space, pool = neural_trees(30)
     for seed, parent in enumerate(pool):
-        child = MatingPool(None, [parent], 0, Rates(crossover=0, mutation=1)).propose(
+        child = MatingPool(None, [parent], 0, crossover=0, mutation=1).propose(
             space, Random(seed)
         )
         before, after = (space.to_json(each.derivation) for each in (parent, child))
@@ -78,7 +78,7 @@ def test_crossover_moves_subtrees_with_their_weights_and_stores_the_rest_once():
     known = {weight for parent in pool for weight in parent.weights}
     stored = {id(gene) for parent in pool for gene in genes(parent.derivation.root)}
     children = [
-        MatingPool(None, pool, 0, Rates(mutation=0)).propose(space, Random(seed))
+        MatingPool(None, pool, 0, crossover=0.95, mutation=0).propose(space, Random(seed))
         for seed in range(200)
     ]
     weights = [weight for child in children for weight in child.inherited]

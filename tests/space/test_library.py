@@ -4,7 +4,7 @@ import pytest
 
 from ntc.grammar import parse_grammar
 from ntc.ir import Signature
-from ntc.search.strategies.breeder import MatingPool, Rates
+from ntc.search.strategies.breeder import MatingPool
 from ntc.space import Parent, Space
 from ntc.space.library import library_of
 
@@ -39,7 +39,6 @@ def test_a_subtree_joins_where_there_is_room_and_else_replaces(terms):
 
 @pytest.mark.parametrize("reuse", [0, 1])
 def test_the_breeder_reuses_at_its_rate(reuse):
-    rates = Rates(crossover=0, mutation=0)
-    pool = MatingPool(None, [FIRST, SECOND, tree((0.9, 8, 8, 8))], reuse, rates)
+    pool = MatingPool(None, [FIRST, SECOND, tree((0.9, 8, 8, 8))], reuse, crossover=0, mutation=0)
     children = [pool.propose(SPACE, Random(seed)).inherited for seed in range(20)]
     assert ([0.9, 0.2] in children) == bool(reuse)

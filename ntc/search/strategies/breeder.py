@@ -35,15 +35,16 @@ class Rates(NamedTuple):
 
 @dataclass(frozen=True)
 class MatingPool(Mating):
-    rates: Rates
+    crossover: float
+    mutation: float
 
     def propose(self, space: Space, rng: Random) -> Candidate:
         parent = rng.choice(self.parents)
         child = self.reused(space, parent, rng)
-        if not child and rng.random() < self.rates.crossover:
+        if not child and rng.random() < self.crossover:
             child = space.cross(parent, rng.choice(self.parents), rng, whole_rules=True)
         child = child or space.restore(parent)
-        return _mutated(space, child, rng) if rng.random() < self.rates.mutation else child
+        return _mutated(space, child, rng) if rng.random() < self.mutation else child
 
 
 class Breeder(Strategy, name="breeder"):
@@ -61,7 +62,8 @@ class Breeder(Strategy, name="breeder"):
 
     def proposer(self) -> Proposer:
         parents, rates = [member.parent for member in self.members], self.rates
-        return MatingPool(None, parents, rates.reuse, rates) if parents else Proposer(None)
+        shares = rates.reuse, rates.crossover, rates.mutation
+        return MatingPool(None, parents, *shares) if parents else Proposer(None)
 
     def front(self, known: Sequence[Trial], untold: Sequence[Trial]) -> list[Trial]:
         """Fitness has the last word over the score."""

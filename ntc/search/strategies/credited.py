@@ -21,7 +21,6 @@ class GeneticBayes(Genetic, name="gp-bayes"):
     summary = "gp that learns which new parts made children better"
     max_parents: ClassVar[int | None] = MAX_PARENTS
     reuse = 0.1
-    _lesson: "tuple[list[Gain], Learned] | None" = None
 
     def select(self, children: list[Trial]) -> list[Trial]:
         mothers: dict[int | None, Trial] = {each.number: each for each in self.members}
@@ -34,14 +33,13 @@ class GeneticBayes(Genetic, name="gp-bayes"):
         self.gains = self._taught() + latest
         return super().select(children)
 
-    def learned(self) -> "Learned | None":
-        if len(gains := self._taught()) < FEWEST_GAINS:
-            return None
-        if self._lesson is None or self._lesson[0] != gains:
-            from ntc.search.bayesnet.credit import learn_from_gains
+    def examples(self) -> list[Gain]:
+        return gains if len(gains := self._taught()) >= FEWEST_GAINS else []
 
-            self._lesson = gains, learn_from_gains(self.space, gains, self.max_parents or 0)
-        return self._lesson[1]
+    def learn(self, examples: list[Gain]) -> "Learned":
+        from ntc.search.bayesnet.credit import learn_from_gains
+
+        return learn_from_gains(self.space, examples, self.max_parents or 0)
 
     def _taught(self) -> list[Gain]:
         until = self._learned_until()

@@ -15,7 +15,7 @@ class Mating(Proposer):
     """Best first."""
     reuse: float
     """The share of children that get a subtree from the library."""
-    _library: list[Subtree] = field(default_factory=list, init=False)
+    _libraries: dict[Space, list[Subtree]] = field(default_factory=dict, init=False)
     """Listed where it is first needed, which spares the coordinator."""
     breeds = True
 
@@ -23,9 +23,9 @@ class Mating(Proposer):
         """Such a child, if it is the turn of one."""
         if not (self.reuse and rng.random() < self.reuse):
             return None
-        if not self._library:
-            self._library.extend(library_of(space, self.parents))
-        if not self._library:
+        if space not in self._libraries:
+            self._libraries[space] = library_of(space, self.parents)
+        if not (library := self._libraries[space]):
             return None
-        gene, holder = rng.choice(self._library)
+        gene, holder = rng.choice(library)
         return space.graft(mother, holder, gene, rng, self.probabilities)

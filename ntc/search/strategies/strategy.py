@@ -82,7 +82,7 @@ class Strategy:
         """What it remembers of its breeding, the oldest first."""
         self.evaluations = 0
         """How many candidates came before the generation under way. The search sets it."""
-        self._learned: tuple[list[Derivation], Learned] | None = None
+        self._learned: tuple[list[Any], Learned] | None = None
 
     def ask(self, count: int, rng: Random) -> list[Candidate]:
         proposer = self.proposer()
@@ -144,10 +144,17 @@ class Strategy:
         return [trial.derivation for trial in known[:count]]
 
     def learned(self) -> "Learned | None":
-        if not (top := self.top_ranked()):
+        if not (examples := self.examples()):
             return None
-        if self._learned is None or self._learned[0] != top:
-            from ntc.search.bayesnet.learning import learn
-
-            self._learned = top, learn(self.space, top, self.max_parents or 0)
+        if self._learned is None or self._learned[0] != examples:
+            self._learned = examples, self.learn(examples)
         return self._learned[1]
+
+    def examples(self) -> list[Any]:
+        """What `learn` is given. It learns again only when these change."""
+        return self.top_ranked()
+
+    def learn(self, examples: list[Any]) -> "Learned":
+        from ntc.search.bayesnet.learning import learn
+
+        return learn(self.space, examples, self.max_parents or 0)

@@ -115,7 +115,7 @@ def test_a_networks_model_runs_alone_as_predict_does(shared_data):
         ("search sigma-pi nothing.csv", "no file"),
         ("search lfe sunspots --lags 3", "conv"),
         ("predict . sunspots", "is no run"),
-        ("resume nowhere", "is no run"),
+        ("resume nowhere", "there is no run at nowhere"),
     ],
 )
 def test_bad_input_exits_with_2_and_names_the_cause(tmp_path, arguments, message):

@@ -146,6 +146,8 @@ class Folder:
 
     def read_record(self) -> Record:
         if not (path := self.path / RECORD).is_file():
+            if not self.path.exists():
+                raise InputError(f"there is no run at {self.path}")
             was_begun = (self.path / _WRITTEN).exists() and self.is_free
             help = ". It was stopped before it began: give its command again" if was_begun else ""
             raise InputError(f"{self.path} is no run: it has no {RECORD}{help}")

@@ -26,6 +26,11 @@ def design_effect(prepared: Prepared) -> float:
     return float(1 + (size - 1) * _agreement(x, groups) * _agreement(errors, groups))
 
 
+def price_in_groups(price: float, repeats: float) -> float:
+    """Leaving out one row leaves `repeats` like it in, which hides that much of a term's cost."""
+    return price + repeats * (max(price, 0) + 2)
+
+
 def _agreement(columns: np.ndarray, groups: np.ndarray) -> float:
     """The mean over centred columns of the correlation between two cases of one group."""
     sizes = np.bincount(groups)

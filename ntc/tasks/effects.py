@@ -17,6 +17,7 @@ from ntc.ops import INDEX
 from ntc.ops.data_blocks import INPUT_EFFECT, PHASES
 from ntc.prepare.cases import BATCH_VALUES, Cases, evenly
 from ntc.prepare.preparation import Preparation
+from ntc.tasks.classification import softmax
 
 QUANTILES = (0.005, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.995)
 ROWS, ORIGINS, FEW_ORIGINS = 1000, 200, 25
@@ -148,8 +149,7 @@ def _outputs(
     def outputs(x: np.ndarray) -> np.ndarray:
         y = np.asarray(model.forward(x), float)
         if preparation.labels:
-            y = np.exp(y - y.max(axis=1, keepdims=True))
-            return y[:, kept] / y.sum(axis=1, keepdims=True)
+            return softmax(y)[:, kept]
         if preparation.multi_label:
             return 1 / (1 + np.exp(-y))
         return preparation.target_bounds.apply(preparation.target_scaling.undo(y * unit))

@@ -12,7 +12,7 @@ from ntc.prepare.least_squares import fit_line
 from ntc.train.simd.blocks import from_blocks, to_blocks
 
 _STRETCH = 2.5  # of a real case's distance from the mean
-_ROWS_PER_WEIGHT = 3.0
+_LUCK = 3.0  # how many rows' loss each weight may gain by chance
 _MOST_SHARE = 3.0  # of a real case's row weight
 
 
@@ -41,7 +41,7 @@ class Anchors(NamedTuple):
 
         As in James and Stein's estimator, it is the gain due to luck over the gain seen.
         """
-        luck, gain = _ROWS_PER_WEIGHT * weights_per_row * loss, self.linear_loss - loss
+        luck, gain = _LUCK * weights_per_row * loss, self.linear_loss - loss
         return (luck / gain if luck < _MOST_SHARE * gain else _MOST_SHARE) / _STRETCH**2
 
     def weighted(self, share: float) -> np.ndarray:

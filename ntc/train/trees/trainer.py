@@ -10,6 +10,7 @@ import numpy as np
 from ntc.ir import Graph, GraphBuilder, Weight, Weights
 from ntc.ops import CONCAT
 from ntc.ops.settings import Settings, setting
+from ntc.prepare.design_effect import price_in_groups
 from ntc.prepare.prepared import Prepared
 from ntc.tasks.lookup import task_of
 from ntc.tasks.losses import EXACT, Loss
@@ -188,7 +189,8 @@ class TreeTrainer:
         score = mean if total == kernel.HOPELESS else as_variance(loss, mean, spread) * penalty
         if graph.constants and (held := out_of_bounds(graph, weights)):
             rest = [weight for at, weight in enumerate(weights) if at not in held]
-            fit = self._fit(holding(graph, held), settings, rest, seed, sample, steps, tolerance)
+            others_only = holding(graph, held), settings, rest, seed
+            fit = self._fit(*others_only, sample, steps, tolerance, climbs=climbs)
             others = iter(fit.weights)
             return Fit(
                 fit.score, [held[at] if at in held else next(others) for at in range(len(weights))]
@@ -214,9 +216,8 @@ class TreeTrainer:
         linear_price = _LINEAR_SHARE * price
         if self._is_series:
             price, linear_price = _PRICE_IN_SERIES * price, _LINEAR_PRICE_IN_SERIES
-        # Leaving out one row of a group leaves its like in, and hides that much of a term's cost.
         repeats = self._repeats * fitted
-        price, linear_price = (own + repeats * (max(own, 0) + 2) for own in (price, linear_price))
+        price, linear_price = (price_in_groups(own, repeats) for own in (price, linear_price))
         plan = Plan(
             rows=fitted,
             variance=variance,

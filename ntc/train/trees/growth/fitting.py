@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
 
+from ntc.tasks.losses import EXACT
 from ntc.train.simd.blocks import count_blocks, to_blocks
 from ntc.train.simd.lanes import LANES
 from ntc.train.trees.fitting import forests
@@ -25,7 +26,6 @@ _UNIT_BELIEF = 2.0  # that a unit's weights are of size 1 counts as this many we
 _SURE = 3e-4  # a row whose probability is this near its label is left out of a step
 _FEW_SLOPES = 100_000  # up to so many, a Jacobian is worked on in float64
 _TRIES = 5
-_EXACT = 1e-10  # of the variance: well above rounding, so the smallest exact tree wins
 _NO_JACOBIAN = np.empty((0, 0), np.float32)
 
 
@@ -166,7 +166,7 @@ class _Prior:
 
         def given(shares: np.ndarray) -> tuple[np.ndarray, float]:
             free = max(self.rows - shares.sum(), self.rows / 10)
-            noise = 1.0 if self.problem.offset is not None else min(loss / free, 1.0) + _EXACT
+            noise = 1.0 if self.problem.offset is not None else min(loss / free, 1.0) + EXACT
             precisions = (np.bincount(groups, shares, size) + self.beliefs) / squares
             return self.problem.shrinkage * noise * precisions[groups], noise
 
@@ -227,5 +227,5 @@ def _optimism(problem: Problem, values: np.ndarray, tangent: Tangent, spreads: n
         row_weights=problem.row_weights[rows],
         offset=None if offset is None else offset[rows],
     )
-    floor = _EXACT * float(problem.row_weights.sum())
+    floor = EXACT * float(problem.row_weights.sum())
     return max(own.loss(values[rows] - shifts) - own.loss(values[rows]), 0) + floor

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ntc.ops.settings import Settings, setting
+from ntc.prepare.design_effect import price_in_groups
 from ntc.train.trees.fitting.kernel import MOST_PRICE
 from ntc.train.trees.growth.fitting import Fitted, Problem, values_of
 from ntc.train.trees.interpreter.program import ONE, Program
@@ -58,9 +59,7 @@ class Scorer(ABC):
 
     def price(self, settings: Settings) -> float:
         """Of a term, in the noise's variance."""
-        parsimony = float(setting(settings, "parsimony"))
-        # Leaving out one row of a group leaves its like in, and hides that much of a term's cost.
-        return parsimony + (self._design_effect - 1) * (parsimony + 2)
+        return price_in_groups(float(setting(settings, "parsimony")), self._design_effect - 1)
 
     def summary(self, settings: Settings, output: int, tree: Program, fitted: Fitted) -> Summary:
         luck = self._luck(settings, tree, fitted)

@@ -100,7 +100,7 @@ SETTINGS = {
     ),
     "strategy": _of_trees(
         "How a table is searched unless `--strategy` says otherwise. `grow` gives way to `gp` "
-        "where it [does not apply](growth.md#where-it-applies)",
+        "where it does not apply",
         "gp",
         "word",
         ("gp", "grow", "archive"),
@@ -123,7 +123,7 @@ SETTINGS = {
         ("unseen", "training"),
     ),
     "simplify": _of_trees(
-        "Whether the last trees of a regression are [simplified](laws.md#simplifying), "
+        "Whether the last trees of a regression are simplified, "
         "and the one with the shortest description is the model",
         "off",
         "word",

@@ -262,7 +262,7 @@ def _describe(repairs: Repairs, horizon: int, most: int) -> list[str]:
         "no filled value serves as a target.",
         "wild": f"Took {counted(len(wild), 'gross outlier')} as missing, in training, scores and "
         f"forecasts: {'; '.join(wild[:MOST_NAMED])}{more}. For a real spike, give --spikes keep.",
-        "latest": f"To bound time and memory, a series' latest {most:,} dates are predicted only.",
+        "latest": f"To bound time and memory, only a series' latest {most:,} dates are predicted.",
         "unknown": f"To forecast {counted(horizon, 'step')} past the end, add rows with the "
         "known columns filled in and the target empty.",
     }

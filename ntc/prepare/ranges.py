@@ -18,7 +18,7 @@ LEAST_TARGET_MARGIN = 0.5
 MARGIN_IN_TIME = 1.0
 """Rows in time order drift, so later ones are expected outside the range."""
 
-_CHANCE = 0.001
+_CHANCE = 0.001  # of a false alarm, over all columns
 _MOST_NAMED = 8
 
 
@@ -39,7 +39,10 @@ def margin_for(unexplained: float, ordered: bool) -> float:
 
 
 def input_bounds(preparation: Preparation, margin: float) -> Bounds:
-    """A category is 0 or 1 anyway, and a column that had only gaps stays at its fill."""
+    """A category is 0 or 1 anyway, and a column that had only gaps stays at its fill.
+
+    Few rows understate a range, so the margin grows by 2 over their number.
+    """
     ends: list[tuple[float, float]] = []
     for column in preparation.inputs:
         if seen := preparation.ranges.get(column.name):

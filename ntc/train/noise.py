@@ -39,7 +39,11 @@ class Noise(NamedTuple):
     def fit(
         cls, loss: Loss, y: np.ndarray, zero: np.ndarray, row_weights: np.ndarray | None
     ) -> "Noise":
-        """Row weights count as precisions, so they leave the likelihood's Jacobian as it is."""
+        """Row weights count as precisions, so they leave the likelihood's Jacobian as it is.
+
+        That Jacobian puts the loss on the scale of a variance. It comes to the square of the
+        targets' geometric mean for `relative`, and to that mean itself for `poisson`.
+        """
         shares = np.ones(len(y)) if row_weights is None else row_weights.astype(float)
         y, shares = y[shares > 0].astype(float), shares[shares > 0]
         floor, zero_size = np.transpose(
@@ -84,7 +88,11 @@ class Noise(NamedTuple):
         return self._roots(np.where(sizes > _AS_ZERO, sizes, self.zero_size))
 
     def is_likelier(self, predicted: np.ndarray, y: np.ndarray, shares: Any) -> bool:
-        """Than normal errors of one size, which win where the fit is exact."""
+        """Than normal errors of one size, which win where the fit is exact.
+
+        Each tree is judged by itself. So relative errors lead a search of clean data over many
+        decades, while one that reaches noise of a constant size ends on the squared error.
+        """
         least = min(self.variance, float(y.var(axis=0, dtype=float).mean()))
         own = np.mean(shares * self.losses(predicted, y)) + EXACT * least
         return not np.mean(shares * np.square(y - predicted)) <= own

@@ -29,7 +29,10 @@ def wild_values(values: np.ndarray, sound: tuple[float, ...] = ()) -> np.ndarray
 
 
 def _placeholders(values: np.ndarray, sound: tuple[float, ...]) -> np.ndarray:
-    """Numbers such as -9999, where they lie further outside the others than any step goes."""
+    """Numbers such as -9999, where they lie outside the others by three times the largest step.
+
+    A negative one needs no such distance where no other value is negative.
+    """
     suspect = np.isin(values, PLACEHOLDERS)
     if not suspect.any() or 2 * suspect.sum() > len(values):
         return np.zeros(len(values), dtype=bool)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ntc.diagnostics import InputError
 
 MOST_PLACES = 50_000
+"""The layers that all edges cross, added up."""
 SWEEPS = 8
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from ntc.ir import Graph
 
 MOST_VALUES = 2**24
+"""Weights and held-out outputs, which come to 64 MB in float32."""
 
 
 class Memo:

@@ -42,9 +42,7 @@ def note_sound_score(dataset: Dataset, model: Any, preparation: Preparation) -> 
     figures = []
     for who, predicted in predictions.items():
         judge = task if who == "model" else task.for_baselines()
-        if (
-            value := judge.score(task.actual(cases), predicted, cases.row_weights)[name]
-        ) is not None:
+        if (value := judge.score(cases, predicted)[name]) is not None:
             figures.append(f"{who} {value:.4g}")
     without = f"On the {counted(len(cases), 'test case')} without a gross outlier"
     return [f"{without}, {name} is: {', '.join(figures)}."] if figures else []

@@ -72,9 +72,8 @@ def _scoring_seconds(selection: Selection, best: Trial) -> float:
     sample = selection.dataset.train.thinned(max(LEAST_TIMED, count // TIMED_SHARE))
     task, _ = model.task, model.standalone
     loaded, predicted = time(), task.predict(model, sample)
-    predicting, score = time() - loaded, task.scorer(sample)
-    scoring = time()
-    score(predicted, slice(None))
+    predicting, scoring = time() - loaded, time()
+    task.score(sample, predicted)
     resampling = RESAMPLES * (time() - scoring)
     predicting *= count / len(sample)
     describing = (loaded - began) * (TREE_READINGS if model.graph.is_tree else 1)

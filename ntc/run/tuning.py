@@ -105,7 +105,7 @@ def _scores(old: Model, dataset: Dataset) -> Metrics:
     """With its own limits and threshold, as `ntc predict` would give them."""
     task = task_of(replace(old.preparation, positive=dataset.preparation.positive))
     test = dataset.test.take(scored_rows(dataset.test, old.preparation.horizon))
-    return task.scorer(test)(task.predict(old.standalone, test), slice(None))
+    return task.score(test, task.predict(old.standalone, test))
 
 
 def _refuse_unsuited(

@@ -1,9 +1,9 @@
 """Score a finished model, as it is exported, beside the baselines."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np
@@ -18,8 +18,8 @@ CONFIDENCE = 0.95
 RESAMPLES = 500
 RESAMPLED_VALUES = 20_000_000
 LEAST_RESAMPLES = 100
-FIXED_CASES = 2000
-"""Scoring one class or target costs as much as so many more cases would."""
+WEIGHED = 2_000_000
+"""So many row weights are held at once."""
 SUBGROUP_RESAMPLES = 2000
 """For all subgroups together."""
 
@@ -95,10 +95,8 @@ def assess_beside(
     task: Task, predicted: np.ndarray, others: dict[str, np.ndarray], cases: Cases, ordered: bool
 ) -> Assessment:
     """Of cases that are all to be scored, given the baselines' predictions too."""
-    score = partial(task.scorer(cases), predicted)
     ordered = ordered or bool(task.preparation.forecast)
-    block = max(task.preparation.horizon, round(len(cases) ** (1 / 3))) if ordered else 1
-    plain = task.for_baselines().scorer(cases)
+    block, plain = _block(task, cases, ordered), task.for_baselines()
     details: Any = task.details(cases, {"model": predicted, **others})
     if task.preparation.classifies:
         units = np.arange(len(cases)) // block if cases.groups is None else cases.groups
@@ -108,11 +106,9 @@ def assess_beside(
     return {
         **unassessed(),
         "cases": len(cases),
-        "test": score(slice(None)),
-        "baselines": {name: plain(own, slice(None)) for name, own in others.items()},
-        "intervals": _bootstrap(
-            score, cases, block, (len(cases) + FIXED_CASES) * predicted[:1].size
-        ),
+        "test": task.score(cases, predicted),
+        "baselines": {name: plain.score(cases, own) for name, own in others.items()},
+        "intervals": _bootstrap(task, predicted, cases, block, _rounds(predicted.size)),
         **details,
     }
 
@@ -129,11 +125,10 @@ def _by_subgroup(
         own, is_serial = cases.take(rows := members[name]), ordered
         if own.groups is not None and len(set(own.groups)) == 1:
             own, is_serial = replace(own, groups=None), True
-        block = max(task.preparation.horizon, round(len(own) ** (1 / 3))) if is_serial else 1
-        score = partial(task.scorer(own), predicted[rows])
-        size = max(predicted.size, len(members) * RESAMPLED_VALUES // SUBGROUP_RESAMPLES)
-        intervals = _bootstrap(score, own, block, size)
-        found[str(name)] = PartScore(cases=len(own), test=score(slice(None)), intervals=intervals)
+        block, rounds = _block(task, own, is_serial), _rounds(predicted.size, len(members))
+        intervals = _bootstrap(task, predicted[rows], own, block, rounds)
+        test = task.score(own, predicted[rows])
+        found[str(name)] = PartScore(cases=len(own), test=test, intervals=intervals)
     return found
 
 
@@ -156,35 +151,46 @@ def scored_rows(cases: Cases, horizon: int) -> np.ndarray | slice:
     return slice(None) if scored.all() else scored
 
 
+def _block(task: Task, cases: Cases, is_serial: bool) -> int:
+    return max(task.preparation.horizon, round(len(cases) ** (1 / 3))) if is_serial else 1
+
+
+def _rounds(values: int, subgroups: int = 1) -> int:
+    """How often so many predicted values are resampled."""
+    affordable = min(RESAMPLED_VALUES // max(values, 1), SUBGROUP_RESAMPLES // subgroups)
+    return int(np.clip(affordable, LEAST_RESAMPLES, RESAMPLES))
+
+
 def _bootstrap(
-    score: Callable[[np.ndarray], Metrics], cases: Cases, block: int, size: int
+    task: Task, predicted: np.ndarray, cases: Cases, block: int, rounds: int
 ) -> dict[str, list[float]]:
     """Whole groups are resampled, and a series in blocks, as their errors go together."""
     import pandas as pd
 
     count, random = len(cases), np.random.default_rng(0)
-    members = (
-        None
-        if cases.groups is None
-        else list(pd.Series(0, range(count)).groupby(cases.groups).indices.values())
-    )
-    if (units := count // block if members is None else len(members)) < 5:
+    groups = None if cases.groups is None else pd.factorize(cases.groups, sort=True)[0]
+    if (units := count // block if groups is None else int(groups.max()) + 1) < 5:
         return {}
 
-    def resample() -> np.ndarray:
-        if members is not None:
-            return np.concatenate([members[at] for at in random.choice(len(members), len(members))])
+    def times_drawn() -> np.ndarray:
+        if groups is not None:
+            return np.bincount(random.integers(units, size=units), minlength=units)[groups]
         starts = random.integers(count, size=-(-count // block))
-        return (starts[:, None] + np.arange(block)).ravel()[:count] % count
+        rows = (starts[:, None] + np.arange(block)).ravel()[:count] % count
+        return np.bincount(rows, minlength=count)
 
-    rounds = int(np.clip(RESAMPLED_VALUES // size, LEAST_RESAMPLES, RESAMPLES))
-    scores = [score(resample()) for _ in range(rounds)]
+    actual, row_weights = task.actual(cases), task.row_weights(cases)
+    scores: dict[str, list[float]] = defaultdict(list)
+    for together in np.array_split(range(rounds), min(rounds, 1 + rounds * count // WEIGHED)):
+        times = np.array([times_drawn() for _ in together], float)
+        found = task.compare(actual, predicted, times * (1 if row_weights is None else row_weights))
+        for name in (name for name in found.names if METRICS[name].bootstrapped):
+            scores[name].extend(found.value(name))
     ends = [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]
     intervals = {}
-    for name in (name for name, metric in METRICS.items() if metric.bootstrapped):
-        values = [value for metrics in scores if (value := metrics.get(name)) is not None]
-        if 2 * len(values) > rounds:
+    for name, own in scores.items():
+        if 2 * len(values := np.extract(np.isfinite(own), own)) > rounds:
             intervals[name] = np.quantile(values, ends).tolist()
-            if METRICS[name].rises and min(values) == 1:  # no resample can show a mistake
-                intervals[name][0] = units / (units + Z**2)
+            if METRICS[name].rises and np.allclose(values, 1, rtol=1e-12):
+                intervals[name][0] = units / (units + Z**2)  # no resample can show a mistake
     return intervals

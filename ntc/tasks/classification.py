@@ -18,7 +18,6 @@ from ntc.prepare.preparation import Preparation
 from ntc.prepare.source import Source
 from ntc.prepare.steps.encoder import cell_category, cell_text
 from ntc.tasks.losses import LOSSES, Loss
-from ntc.tasks.metrics import Metrics
 from ntc.tasks.scoring import Decisions
 from ntc.tasks.signal_features import sampled, summariser
 from ntc.tasks.task import Columns, Task
@@ -175,11 +174,11 @@ class Classification(Task):
         few = FEW_SIGNALS if self.preparation.signal else FEW_ROWS
         return fit_logistic(x, indices, joined_row_weights(parts), self.preparation.outputs, few)
 
-    def score(
+    def compare(
         self, actual: np.ndarray, predicted: np.ndarray, row_weights: np.ndarray | None
-    ) -> Metrics:
+    ) -> Decisions:
         positive = self.preparation.positive
-        return Decisions(actual, predicted, positive, row_weights, self.decide).metrics()
+        return Decisions(actual, predicted, positive, row_weights, self.decide)
 
     def for_baselines(self) -> Task:
         """A baseline predicts its most probable label."""

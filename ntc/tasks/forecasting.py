@@ -16,8 +16,8 @@ from ntc.prepare.source import Source
 from ntc.tasks.intervals import bands
 from ntc.tasks.metrics import Metrics
 from ntc.tasks.regression import Regression
-from ntc.tasks.scoring import Errors
-from ntc.tasks.task import Columns, Scorer
+from ntc.tasks.scoring import Errors, finite
+from ntc.tasks.task import Columns
 from ntc.tasks.theta import is_affordable, theta
 
 DRIVER_LAGS = 12
@@ -117,18 +117,16 @@ class Forecasting(Regression):
                 return list(zip(names, np.array(rows, dtype=object).T, strict=True))
         return [(group, series)]
 
-    def scorer(self, cases: Cases) -> Scorer:
-        actual, row_weights = self.actual(cases), _given_weights(cases)
+    def row_weights(self, cases: Cases) -> np.ndarray | None:
+        """Without the factor that evens out several series: scores keep the data's units."""
+        if cases.spreads is None or cases.row_weights is None:
+            return cases.row_weights
+        return cases.row_weights * cases.spreads**2
+
+    def score(self, cases: Cases, predicted: np.ndarray) -> Metrics:
         units = np.asarray(cases.naive_errors)[:, None]
-
-        def score(predicted: np.ndarray, rows: Any) -> Metrics:
-            own = None if row_weights is None else row_weights[rows]
-            metrics = self.score(actual[rows], predicted[rows], own)
-            if isinstance(rows, slice):  # else they are a resample, and MASE has no interval
-                metrics |= Errors(actual / units, predicted / units, own).metrics("scaled")
-            return metrics
-
-        return score
+        scaled = Errors(self.actual(cases) / units, predicted / units, self.row_weights(cases))
+        return super().score(cases, predicted) | {"mase": finite(scaled.value("mase"))}
 
     def _naive(self, fitted: Sequence[Cases], cases: Cases) -> dict[str, np.ndarray]:
         """Those that reach back far enough for every case."""
@@ -139,9 +137,12 @@ class Forecasting(Regression):
 
     def details(self, cases: Cases, predictions: dict[str, np.ndarray]) -> dict[str, Any]:
         actual, steps = self.actual(cases), range(self.preparation.horizon)
-        row_weights = _given_weights(cases)
+        row_weights = self.row_weights(cases)
         by_step = {
-            name: [self.score(actual[:, at], values[:, at], row_weights)["rmse"] for at in steps]
+            name: [
+                finite(Errors(actual[:, at], values[:, at], row_weights).value("rmse"))
+                for at in steps
+            ]
             for name, values in (predictions if self._has_steps else {}).items()
         }
         by_target = super().details(replace(cases, row_weights=row_weights), predictions)
@@ -149,13 +150,6 @@ class Forecasting(Regression):
 
     def _bands(self, cases: Cases, predicted: np.ndarray) -> dict[str, Any]:
         return bands(np.abs(predicted - self.actual(cases)) / self._spreads(cases))
-
-
-def _given_weights(cases: Cases) -> np.ndarray | None:
-    """Without the factor that evens out several series: scores keep the data's units."""
-    if cases.spreads is None or cases.row_weights is None:
-        return cases.row_weights
-    return cases.row_weights * cases.spreads**2
 
 
 def _fit_forecast(preparation: Preparation, parts: Sequence[Cases]) -> Preparation:

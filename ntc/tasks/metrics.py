@@ -10,7 +10,7 @@ Metrics = dict[str, float | None]
 
 @dataclass(frozen=True)
 class Metric:
-    compute: Callable[[Any], float | None]
+    compute: Callable[[Any], Any]
     """From `scoring.Errors` for numbers, `scoring.Decisions` for classes, or `scoring.Answers`."""
     targets: Literal["numbers", "scaled", "classes", "two classes", "several labels"]
     """`scaled` is a forecast's numbers, over the mean seasonal change before each origin."""
@@ -59,7 +59,7 @@ METRICS = {
         class_weights="boosts",
     ),
     "balanced_accuracy": Metric(
-        lambda d: sum(d.recalls.values()) / len(d.recalls),
+        lambda d: d.mean_recall(),
         "classes",
         rises=True,
         shown=False,
@@ -67,13 +67,15 @@ METRICS = {
     ),
     "log_loss": Metric(lambda d: -d.mean(d.log_likelihoods()), "classes", shown=False, loss="log"),
     "sensitivity": Metric(
-        lambda d: d.recalls.get(d.positive), "two classes", rises=True, choosable=False
+        lambda d: d.recall(d.positive), "two classes", rises=True, choosable=False
     ),
     "specificity": Metric(
-        lambda d: d.recalls.get(1 - d.positive), "two classes", rises=True, choosable=False
+        lambda d: d.recall(1 - d.positive), "two classes", rises=True, choosable=False
     ),
-    "f1": Metric(lambda a: a.mean("f1"), "several labels", "F1", rises=True, choosable=False),
-    "exact_match": Metric(lambda a: a.exact_match, "several labels", rises=True, choosable=False),
+    "f1": Metric(lambda d: d.f1(), "several labels", "F1", rises=True, choosable=False),
+    "exact_match": Metric(
+        lambda a: a.mean(a.correct), "several labels", rises=True, choosable=False
+    ),
 }
 
 

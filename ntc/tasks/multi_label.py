@@ -13,7 +13,6 @@ from ntc.prepare.least_squares import fit_line
 from ntc.prepare.preparation import Preparation
 from ntc.prepare.source import Source
 from ntc.tasks.losses import LOSSES, Loss
-from ntc.tasks.metrics import Metrics
 from ntc.tasks.regression import Regression
 from ntc.tasks.scoring import Answers
 from ntc.tasks.signal_features import sampled, summariser
@@ -103,12 +102,12 @@ class MultiLabel(Task):
             for name, own in found.items()
         }
 
-    def score(
+    def compare(
         self, actual: np.ndarray, predicted: np.ndarray, row_weights: np.ndarray | None
-    ) -> Metrics:
-        return Answers(actual, predicted, row_weights).metrics()
+    ) -> Answers:
+        return Answers(actual, predicted, row_weights)
 
     def details(self, cases: Cases, predictions: dict[str, np.ndarray]) -> dict[str, Any]:
         answers = Answers(self.actual(cases), predictions["model"], cases.row_weights)
         targets = self.preparation.targets
-        return {"targets": {targets[at]: own for at, own in answers.by_label.items()}}
+        return {"targets": {targets[at]: own.metrics() for at, own in answers.by_label.items()}}

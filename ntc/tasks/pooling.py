@@ -9,7 +9,6 @@ import numpy as np
 from ntc.prepare.cases import BY_CASE, Cases
 from ntc.tasks.assessment import Assessment, assess_beside
 from ntc.tasks.classification import Classification
-from ntc.tasks.metrics import Metrics
 from ntc.tasks.scoring import Decisions
 from ntc.tasks.task import Task
 
@@ -71,8 +70,8 @@ class _Decided(Classification):
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         return probabilities[:, -1].astype(int)
 
-    def score(
+    def compare(
         self, actual: np.ndarray, predicted: np.ndarray, row_weights: np.ndarray | None
-    ) -> Metrics:
+    ) -> Decisions:
         own = predicted[:, :-1], self.preparation.positive, row_weights
-        return Decisions(actual, *own, lambda _: self.decide(predicted)).metrics()
+        return Decisions(actual, *own, lambda _: self.decide(predicted))

@@ -17,7 +17,7 @@ from ntc.prepare.preparation import Preparation
 from ntc.prepare.source import Source
 from ntc.prepare.steps.scaling import Scaling
 from ntc.tasks.losses import LOSSES, Loss
-from ntc.tasks.metrics import METRICS, Metrics
+from ntc.tasks.metrics import METRICS
 from ntc.tasks.scoring import Errors
 from ntc.tasks.task import Columns, Task
 
@@ -153,19 +153,19 @@ class Regression(Task):
         line = self.linear_model(fitted)
         actual = np.concatenate([self.actual(part) for part in fitted])
         predicted = np.concatenate([self.predict(line, part) for part in fitted])
-        nmse = Errors(actual, predicted, joined_row_weights(fitted)).nmse
+        nmse = Errors(actual, predicted, joined_row_weights(fitted)).value("nmse")
         return float(np.fmin(nmse * (rows + weights) / (rows - weights), 1.0))
 
-    def score(
+    def compare(
         self, actual: np.ndarray, predicted: np.ndarray, row_weights: np.ndarray | None
-    ) -> Metrics:
-        return Errors(actual, predicted, row_weights).metrics()
+    ) -> Errors:
+        return Errors(actual, predicted, row_weights)
 
     def details(self, cases: Cases, predictions: dict[str, np.ndarray]) -> dict[str, Any]:
         actual, predicted = self.actual(cases), predictions["model"]
         targets = self.preparation.targets if self.preparation.outputs > 1 else ()
         scores = {
-            name: self.score(actual[..., [at]], predicted[..., [at]], cases.row_weights)
+            name: Errors(actual[..., [at]], predicted[..., [at]], cases.row_weights).metrics()
             for at, name in enumerate(targets)
         }
         if not (band := self.preparation.band):

@@ -2,7 +2,7 @@
 
 import textwrap
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, ClassVar, TypeAlias
@@ -18,10 +18,9 @@ from ntc.prepare.prepared import Part
 from ntc.prepare.source import WIDTH, Source
 from ntc.tasks.losses import Loss
 from ntc.tasks.metrics import Metrics
+from ntc.tasks.scoring import Comparison
 
 Columns: TypeAlias = list[tuple[str, Any]]
-Scorer: TypeAlias = Callable[[np.ndarray, Any], Metrics]
-"""From the predictions for all cases, and the rows to score."""
 
 
 @dataclass(frozen=True)
@@ -131,15 +130,16 @@ class Task(ABC):
         """What simple models predict. Without `fitted` cases, only those that need none."""
 
     @abstractmethod
-    def score(
+    def compare(
         self, actual: np.ndarray, predicted: np.ndarray, row_weights: np.ndarray | None
-    ) -> Metrics: ...
+    ) -> Comparison: ...
 
-    def scorer(self, cases: Cases) -> Scorer:
-        actual, row_weights = self.actual(cases), cases.row_weights
-        return lambda predicted, rows: self.score(
-            actual[rows], predicted[rows], None if row_weights is None else row_weights[rows]
-        )
+    def row_weights(self, cases: Cases) -> np.ndarray | None:
+        """As scores count them."""
+        return cases.row_weights
+
+    def score(self, cases: Cases, predicted: np.ndarray) -> Metrics:
+        return self.compare(self.actual(cases), predicted, self.row_weights(cases)).metrics()
 
     def for_baselines(self) -> "Task":
         """As the baselines are scored."""

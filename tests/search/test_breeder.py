@@ -65,9 +65,7 @@ def test_the_last_best_sets_the_price_of_complexity(elite_size, winner):
 def test_mutation_changes_a_type_or_an_input_and_keeps_the_weights():
     space, pool = neural_trees(30)
     for seed, parent in enumerate(pool):
-        child = MatingPool(None, [parent], 0, crossover=0, mutation=1).propose(
-            space, Random(seed)
-        )
+        child = MatingPool(None, [parent], 0, crossover=0, mutation=1).propose(space, Random(seed))
         before, after = (space.to_json(each.derivation) for each in (parent, child))
         assert sum(old != new for old, new in zip(before, after, strict=True)) == 1
         assert child.inherited == parent.weights

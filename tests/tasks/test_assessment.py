@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from ntc.data.loading import load_cases, load_dataset
 from ntc.data.options import DataOptions
 from ntc.data.prediction_table import prediction_table
 from ntc.tasks.assessment import assess
-from ntc.tasks.scoring import Decisions, Errors
+from ntc.tasks.scoring import Answers, Decisions, Errors
 
 
 def assess_linear(source, **options):
@@ -131,3 +132,23 @@ def test_a_perfect_accuracy_is_no_certainty():
     assessment = dataset.assess(model, dataset.preparation)
     assert assessment["test"]["accuracy"] == 1 and assessment["cases"] == 20
     assert assessment["intervals"]["accuracy"] == pytest.approx([0.8389, 1], abs=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["numbers", "two classes", "classes", "labels"])
+def test_a_row_of_weights_scores_as_the_resample_that_it_counts(kind):
+    rng = np.random.default_rng(0)
+    gaps = np.where(rng.random((12, 3, 2)) < 0.2, np.nan, 0)
+    shares = rng.dirichlet([1, 1, 1], 12).round(1)  # with ties
+    compare, actual, predicted = {
+        "numbers": (Errors, 1e6 + rng.normal(size=(12, 3, 2)) + gaps, np.full((12, 3, 2), 1e6)),
+        "two classes": (partial(Decisions, positive=1), np.arange(12) // 10, shares[:, :2]),
+        "classes": (partial(Decisions, positive=1), np.arange(12) // 5, shares),
+        "labels": (Answers, rng.integers(2, size=(12, 3)) + gaps[..., 0], shares),
+    }[kind]
+    resamples = rng.integers(12, size=(40, 12))
+    times = np.array([np.bincount(rows, minlength=12) for rows in resamples])
+    together = compare(actual, predicted, row_weights=times)
+    alone = [compare(actual[rows], predicted[rows]).metrics() for rows in resamples]
+    for name in together.names:
+        expected = np.array([each[name] for each in alone], float)
+        assert together.value(name) == pytest.approx(expected, nan_ok=True)

@@ -194,7 +194,7 @@ def test_row_weights_count_in_training_and_in_scores(options):
     assert row_weights[-1] == pytest.approx(3 * row_weights[0])
     assert dataset.test.ids[-1] == "2014-11-01"  # The last row has no weight.
     dataset.test.row_weights[1:] = 1e-12
-    scores = dataset.task.scorer(dataset.test)(np.zeros((14, 1, 1)), slice(None))
+    scores = dataset.task.score(dataset.test, np.zeros((14, 1, 1)))
     assert scores["mae"] == pytest.approx(values[45])
 
 

@@ -17,6 +17,7 @@ from ntc.prepare.prepared import Prepared
 from ntc.tasks.classification import Classification
 from ntc.tasks.losses import Loss
 from ntc.tasks.metrics import METRICS
+from ntc.tasks.scoring import finite
 from ntc.tasks.thresholds import class_weights_for
 from ntc.train.networks.calibration import can_rescale, matching_factor, rescaled
 from ntc.train.networks.closed_form import Solved, fit_layers, solve_head
@@ -265,9 +266,10 @@ class NetworkTrainer:
             return score / as_variance(loss, 1.0)  # for the absolute error, its mean's square
         prepared, rows = self.prepared, cases.cpu().numpy()
         class_weights = class_weights_for(self.metric, prepared.class_shares)
-        metrics = Classification(replace(prepared.preparation, class_weights=class_weights)).score(
+        task = Classification(replace(prepared.preparation, class_weights=class_weights))
+        decisions = task.compare(
             prepared.targets[rows],
             outputs.double().softmax(1).cpu().numpy(),
             None if prepared.row_weights is None else prepared.row_weights[rows],
         )
-        return 1 - (metrics[self.metric] or 0.0) + TIE_BREAK * score
+        return 1 - (finite(decisions.value(self.metric)) or 0.0) + TIE_BREAK * score

@@ -26,6 +26,7 @@ def main() -> None:
         sys.exit(INTERRUPTED)
     finally:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # all that is left is to exit
+        gc.freeze()  # and that need not sift every library's objects for garbage
 
 
 def _interrupt_once(*_: object) -> None:

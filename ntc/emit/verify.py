@@ -16,7 +16,7 @@ from ntc.prepare.steps.bounds import Bounds
 from ntc.prepare.steps.scaling import Scaling
 from ntc.prepare.threads import one_blas_thread, one_torch_thread
 
-NUDGES = 3
+NUDGES, NUDGES_ALLOWED = 3, 30
 
 
 @np.errstate(all="ignore")
@@ -29,6 +29,26 @@ def verify(backend: Backend, model: ModelSpec, written: Any) -> None:
     for found, convert in zip(results, stages, strict=True):
         if found is not None:
             probe.compare(backend.name, found, convert)
+
+
+def opposite_signs(outputs: np.ndarray) -> np.ndarray:
+    """For steps in opposite directions, since a softmax ignores a step that all logits take."""
+    return np.where(outputs == outputs.max(axis=1, keepdims=True), -1, 1)
+
+
+def require_agreement(
+    target: str, found: np.ndarray, expected: np.ndarray, allowed: np.ndarray
+) -> None:
+    """Where the allowance is not finite, nothing is judged."""
+    if not (judged := np.isfinite(allowed)).any():
+        raise ExportError("the model gives no finite prediction to check an export against")
+    if (wrong := judged & ~(np.abs(found - expected) <= allowed)).any():
+        at = tuple(np.argwhere(wrong)[0])
+        raise ExportError(
+            f"the {target} export gives {found[at]:.9g} where the trained model gives "
+            f"{expected[at]:.9g}, so it is withheld. If the model has an operator of yours, "
+            "check that its texts mean the same; else choose another target"
+        )
 
 
 class _Probe:
@@ -113,21 +133,9 @@ class _Probe:
         expected = convert(exact)
         moved = np.max([np.abs(convert(each) - expected) for each in nudged], axis=0)
         step = self.tolerance * (self._unit + np.abs(exact).max(axis=1, keepdims=True))
-        # Steps in opposite directions, since a softmax ignores a step that all logits take.
-        signs = np.where(exact == exact.max(axis=1, keepdims=True), -1, 1)
-        allowed = np.abs(convert(exact + signs * step) - expected)
-        allowed += 30 * moved + self.rounding * (self._least + np.abs(expected))
-        judged = np.isfinite(allowed)
-        wrong = judged & ~(np.abs(found - expected) <= allowed)
-        if not judged.any():
-            raise ExportError("the model gives no finite prediction to check an export against")
-        if wrong.any():
-            at = tuple(np.argwhere(wrong)[0])
-            raise ExportError(
-                f"the {target} export gives {found[at]:.9g} where the trained model gives "
-                f"{expected[at]:.9g}, so it is withheld. If the model has an operator of yours, "
-                "check that its texts mean the same; else choose another target"
-            )
+        allowed = np.abs(convert(exact + opposite_signs(exact) * step) - expected)
+        allowed += NUDGES_ALLOWED * moved + self.rounding * (self._least + np.abs(expected))
+        require_agreement(target, found, expected, allowed)
 
     def _reference(self, weights: Weights | None, single: bool) -> list[np.ndarray]:
         """The outputs, and then the outputs under each nudge."""

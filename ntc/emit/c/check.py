@@ -12,8 +12,9 @@ from ntc.emit.c.cases import DrawnCases, draw_cases, why_beyond_floats
 from ntc.emit.c.networks.parameters import rounded
 from ntc.emit.evaluation import evaluate_tree
 from ntc.emit.pytorch.torch_modules import seeded_module
+from ntc.emit.verify import NUDGES, NUDGES_ALLOWED, opposite_signs, require_agreement
 
-TOLERANCE, NUDGE, NUDGES = 1e-4, 1e-6, 3
+TOLERANCE, NUDGE = 1e-4, 1e-6
 LARGEST_FLOAT = float(np.finfo(np.float32).max)
 
 Forward = Callable[..., np.ndarray]
@@ -62,17 +63,11 @@ def compare(model: ModelSpec, forward: Forward, cases: DrawnCases, found: np.nda
     expected = predicted(forward)
     nudged = [predicted(each) for each in [_nudged(model, forward)] * NUDGES]
     stepped = [predicted(_stepped(model, forward, sign)) for sign in (-1, 1)]
-    allowed = 30 * np.abs(nudged - expected).max(axis=0) + np.abs(stepped - expected).max(axis=0)
+    allowed = NUDGES_ALLOWED * np.abs(nudged - expected).max(axis=0) + 1e-44
+    allowed += np.abs(stepped - expected).max(axis=0)
     allowed += NUDGE * (np.abs(expected) + 1e-3 * task.preparation.classifies)
-    judged = np.isfinite(allowed) & (np.abs(expected) < LARGEST_FLOAT)
-    if not judged.any():
-        raise ExportError("the model gives no finite prediction to check an export against")
-    if (wrong := judged & ~(np.abs(found - expected) <= allowed + 1e-44)).any():
-        at = tuple(np.argwhere(wrong)[0])
-        raise ExportError(
-            f"the c export gives {found[at]:.9g} where the trained model gives "
-            f"{expected[at]:.9g}, so it is withheld: choose another target"
-        )
+    fits = np.abs(expected) < LARGEST_FLOAT
+    require_agreement("c", found, expected, np.where(fits, allowed, np.inf))
 
 
 def _nudged(model: ModelSpec, forward: Forward) -> Forward:
@@ -97,7 +92,6 @@ def _stepped(model: ModelSpec, forward: Forward, sign: int) -> Forward:
         y = forward(*inputs)
         largest = np.abs(y).max(axis=1, keepdims=True)
         step = sign * (NUDGE * largest if model.graph.is_tree else TOLERANCE * (1 + largest))
-        # In opposite directions, since a softmax ignores a step that all logits take.
-        return y + np.where(y == y.max(axis=1, keepdims=True), -step, step)
+        return y + opposite_signs(y) * step
 
     return stepped

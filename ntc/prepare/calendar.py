@@ -6,7 +6,8 @@ from typing import Literal
 from ntc.diagnostics import counted
 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
-UNITS = {"week": 604_800, "day": 86_400, "hour": 3600, "minute": 60}
+HOUR, DAY = 3600, 86_400
+UNITS = {"week": 7 * DAY, "day": DAY, "hour": HOUR, "minute": 60}
 MONTH = 2_629_800
 LONGEST_SEASON = 1440  # steps: the minutes of a day
 

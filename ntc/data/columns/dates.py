@@ -10,6 +10,7 @@ from ntc.data.columns.zones import ZONED, Clock, clock_of, in_zones, without_zon
 from ntc.data.readers.cells import TIME, is_date, read_number, spell
 from ntc.data.readers.table import Table
 from ntc.diagnostics import InputError
+from ntc.prepare.calendar import DAY
 from ntc.prepare.steps.encoder import NUMBER_GAPS
 
 DATE_NAME = re.compile(
@@ -26,7 +27,6 @@ HOUR_NAME = re.compile(r"hour(?:[ _]?(?:ending|of[ _]day))?|hr|hh?|he|time", re.
 SAMPLE = 2000
 LEAST_DATES = 8
 """So many must be evenly spaced for numbers to be dates whatever their name."""
-DAY = 86_400
 SPREADSHEET_EPOCH = "1899-12-30"
 SPREADSHEET_DAYS = (10_000, 70_000)
 UNIX_SECONDS = (1e8, 4.2e9)

@@ -17,10 +17,10 @@ from ntc.data.readers.recordings import Marks, Record, Records, files_in, named_
 from ntc.data.readers.table_files import reading
 from ntc.data.readers.wfdb_records import beat_symbols, read_wfdb_marks
 from ntc.diagnostics import InputError, listed
+from ntc.prepare.calendar import DAY
 from ntc.prepare.preparation import Column
 
 SUFFIXES = (".edf", ".bdf")
-DAY = 86_400
 LAST_WORD = re.compile(r"[-_. ][^\W\d_]+\d?$")
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ntc.data.columns.zones import Clock, clock_of
-from ntc.data.series.working_times import DAY, working_calendar, working_steps
+from ntc.data.series.working_times import working_calendar, working_steps
 from ntc.diagnostics import InputError
-from ntc.prepare.calendar import WEEKDAYS, Calendar
+from ntc.prepare.calendar import DAY, WEEKDAYS, Calendar
 
 LEAST_FILLED = 0.7
 """A calendar that the rows fill less than this is not theirs."""

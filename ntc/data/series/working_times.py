@@ -5,9 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from ntc.prepare.calendar import WEEKDAYS, Calendar
+from ntc.prepare.calendar import DAY, HOUR, WEEKDAYS, Calendar
 
-HOUR, DAY = 3600, 86_400
 WORKING_WEEK: tuple[str, ...] = WEEKDAYS[:5]
 LEAST_DAYS = 10
 """So many show that the open hours have moved, and that none is missing."""

@@ -1,9 +1,10 @@
 """The front end's speed: `python benchmarks/compiler.py`.
 
 Commands are timed beside the import of their libraries, deriving beside DEAP, and every stage
-at a usual size and at ten times that.
+at a usual size and at ten times that. The language server is timed as an editor sees it.
 """
 
+import asyncio
 import gc
 import operator
 import random
@@ -12,12 +13,16 @@ import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
+from statistics import median
 from time import perf_counter
 from timeit import repeat
 
 from deap import gp
+from lsprotocol import types as lsp
+from pygls.lsp.client import LanguageClient
 
 import ntc
+from ntc.grammar import shipped_grammars
 from ntc.space import Parent
 
 REPEATS = 7
@@ -131,7 +136,37 @@ def growth():
         print(f"| {stage} | {small * 1e3:.1f} | {big * 1e3:.1f} | {big / small:.1f} |")
 
 
+async def editor():
+    """From sending a keystroke at the end of each shipped grammar to having its diagnostics."""
+    client, reports = LanguageClient("benchmark", "1"), asyncio.Queue()
+    client.feature(lsp.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)(lambda params: reports.put_nowait(params))
+    await client.start_io(sys.executable, "-m", "ntc", "lsp")
+    await client.initialize_async(lsp.InitializeParams(lsp.ClientCapabilities()))
+    print("\n| Grammar | Median ms to diagnostics | Most |\n|---|---|---|")
+    for name, path in shipped_grammars().items():
+        text, uri, typed, times = path.read_text(), path.as_uri(), "let more = 1 | 2 @3", []
+        opened = lsp.DidOpenTextDocumentParams(lsp.TextDocumentItem(uri, "ntc", 0, text))
+        client.text_document_did_open(opened)
+        await reports.get()
+        for keys in range(1, len(typed) + 1):
+            change = lsp.TextDocumentContentChangeWholeDocument(text + typed[:keys])
+            document, began = lsp.VersionedTextDocumentIdentifier(keys, uri), perf_counter()
+            client.text_document_did_change(lsp.DidChangeTextDocumentParams(document, [change]))
+            while (await reports.get()).version != keys:
+                pass
+            times.append(1e3 * (perf_counter() - began))
+        client.text_document_did_close(
+            lsp.DidCloseTextDocumentParams(lsp.TextDocumentIdentifier(uri))
+        )
+        await reports.get()
+        print(f"| `{name}` | {median(times):.0f} | {max(times):.0f} |")
+    await client.shutdown_async(None)
+    client.exit(None)
+    await client.stop()
+
+
 if __name__ == "__main__":
     commands()
     deriving()
     growth()
+    asyncio.run(editor())

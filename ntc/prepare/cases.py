@@ -32,7 +32,8 @@ class Cases:
     naive: dict[str, np.ndarray] = field(default_factory=dict)
     """Forecasts that need no model, shaped like `y`."""
     ahead: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    """For each series whose last case forecasts past its end, the date or row of each step."""
+    """For each series whose last case forecasts past its end, the date or row of each step.
+    It is empty for a day on which that series is closed."""
     notes: tuple[str, ...] = ()
     row_weights: np.ndarray | None = None
     """How much each case counts, where they do not all count alike."""

@@ -39,8 +39,8 @@ def describe_inputs(preparation: Preparation) -> list[str]:
     if preparation.direct:
         return [
             *lines,
-            "t is the first step to forecast. Give NaN for the values before a series begins. Any "
-            "other gap in the target takes the last value before it.",
+            "t is the first step to forecast. Give NaN for a gap, and for the values before a "
+            "series begins.",
         ]
     return [
         *lines,

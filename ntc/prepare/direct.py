@@ -11,15 +11,15 @@ from ntc.ops.data_blocks import PHASES, is_summary
 from ntc.prepare.preparation import Preparation
 from ntc.prepare.source import Source
 from ntc.prepare.steps import history, past_regressions
-from ntc.prepare.steps.cleaning import CARRY
 
 
 @cache
 def _history_source(has_effects: bool) -> list[str]:
     parts: list[Any] = [past_regressions.mean_known, past_regressions.autoregress]
     parts += [past_regressions.input_effects] * has_effects
-    parts += [history.seasonal_pattern, history.smooth, history.History]
-    return [CARRY, *(inspect.getsource(each).rstrip() for each in parts)]
+    parts += [history.fill_gaps, history.seasonal_pattern, history.smooth, history.History]
+    parts += [history.without_season] * has_effects
+    return [inspect.getsource(each).rstrip() for each in parts]
 
 
 def write_inputs(source: Source, preparation: Preparation) -> None:
@@ -39,18 +39,21 @@ def write_inputs(source: Source, preparation: Preparation) -> None:
         at, stride = places[Feature(name, 0)], _stride(places, name)
         return f"x[:, {at}:{at + stride * forecast.horizon}{f':{stride}' * (stride > 1)}]"
 
-    def whole(name: str) -> str:
-        return f"np.hstack([{past(name)}, {ahead(name)}])" if name in forecast.known else past(name)
+    def other(name: str) -> str:
+        if name in forecast.known:
+            return f"fill_gaps(np.hstack([{past(name)}, {ahead(name)}]), 1)"
+        return f"without_season({past(name)}, {period})"
 
     fill = next(column.fill for column in preparation.inputs if column.name == target)
+    period = forecast.periods[0] if forecast.periods else 1
     body = [
-        f"values = carry_forward({past(target)})",
+        f"given = {past(target)}",
+        f"values = fill_gaps(given, {period})",
         f"values[np.isnan(values[:, -1]), -1] = {fill!r}",
     ]
     if has_effects:
-        period = forecast.periods[0] if forecast.periods else 1
-        body += ["columns = [", *(f"    carry_forward({whole(name)})," for name in others), "]"]
-        body.append(f"effects = input_effects(values, columns, {period}, {forecast.horizon})")
+        body += ["columns = [", *(f"    {other(name)}," for name in others), "]"]
+        body.append(f"effects = input_effects(given, columns, {period}, {forecast.horizon})")
     effects = ", effects" * has_effects
     body.append(f"return History(values, {list(forecast.periods)}, {forecast.horizon}{effects})")
     source.function("history_of(x)", "The target's past in each case.", body)

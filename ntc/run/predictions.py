@@ -79,9 +79,7 @@ def unseen_cases(run: Run, cases: Cases, notes: list[str]) -> np.ndarray | None:
         seen = pd.Series(seen[::-1]).groupby(series[::-1]).cummax().to_numpy()[::-1]
         unseen &= ~seen
     ending = "only the others are scored" if unseen.any() else "none is left to score"
-    opening = (
-        "The model's training reached over" if preparation.direct else "The model was fitted on"
-    )
+    opening = "The model's training spanned" if preparation.direct else "The model was fitted on"
     notes.append(f"{opening} {seen.sum():,} of these cases, and {ending}.")
     return unseen
 
@@ -102,7 +100,8 @@ def _whose_forecasts(run: Run, model: Model, cases: Cases) -> list[str]:
     if not cases.ahead or not run.summary:
         return []
     first, *others = cases.ahead.values()
-    where = " of each series" if others else f", from {cases.id_name} {first[0]} on,"
+    begin = next(filter(None, first), "")
+    where = f", from {cases.id_name} {begin} on," if begin and not others else " of each series"
     ahead = f"Forecasts past the end{where} use weights"
     if model.refitted:
         return [

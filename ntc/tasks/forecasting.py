@@ -98,6 +98,7 @@ class Forecasting(Regression):
         if ends:
             ids = ids.astype(str).astype(object)
             ids[np.isin(rows, list(ends))] = np.concatenate(list(ends.values())).tolist()
+            rows, steps, ids = (each[ids != ""] for each in (rows, steps, ids))
         values, bounds = predicted[rows, steps], {}
         if half_widths := forecast.get("half_widths"):
             half = np.array(half_widths, dtype=float)[steps] * self._spreads(cases)[rows, steps]

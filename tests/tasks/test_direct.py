@@ -9,7 +9,7 @@ from ntc.data.loading import load_dataset
 from ntc.data.options import DataOptions
 from ntc.diagnostics import InputError
 from ntc.prepare.source import load_source
-from ntc.prepare.steps.history import History
+from ntc.prepare.steps.history import History, fill_gaps
 
 QUICK = {"evaluations": 20, "jobs": 1}
 
@@ -249,3 +249,48 @@ def test_a_network_and_a_named_constant_forecast_directly_too():
         grammar = ntc.parse_grammar(f"{head}start = {start}\ntrain updates = 100\ntrain lr = 0.1")
         scores = ntc.train_architecture(grammar, table, horizon=3).summary
         assert scores["test"]["mase"] < 0.5 * scores["baselines"]["persistence"]["mase"]
+
+
+WEEK = np.array([0.8, 0.85, 0.9, 1, 1.25, 1.6, 0.6])
+
+
+def test_a_gap_moves_with_the_season_and_reads_nothing_later():
+    values = np.tile([-1.0, 5, 3], 4)[None] + np.arange(12) / 10
+    gappy = values.copy()
+    gappy[0, [0, 2, 9, 10]] = np.nan
+    filled = fill_gaps(gappy, 3)[0]
+    assert np.isnan(filled[0]) and filled[2] == values[0, 1]
+    assert filled[[9, 10]] == pytest.approx([values[0, 9], values[0, 7]])  # the highest so far
+    assert fill_gaps(gappy, 1)[0, 10] == values[0, 8]
+
+
+@pytest.mark.parametrize("inputs", [None, "visits"])
+def test_gaps_and_a_column_that_echoes_the_target_do_no_harm(inputs):
+    rng = np.random.default_rng(0)
+    sales = 50 * np.tile(WEEK, 60) * np.exp(np.arange(420) / 150) * rng.normal(1, 0.03, 420)
+    table = dated(sales, "D", visits=sales * rng.normal(1, 0.1, 420))
+    gappy = table[rng.random(420) > 0.1]
+    clean, found = (
+        ntc.search_grammar("forecast", data, horizon=7, inputs=given, **QUICK).summary["test"]
+        for data, given in ((table, None), (gappy, inputs))
+    )
+    assert found["mae"] < 1.2 * clean["mae"]
+
+
+def test_a_gap_longer_than_the_window_keeps_the_last_value():
+    table = dated(np.r_[np.arange(700.0), np.full(130, np.nan), 5, 6], "D")
+    dataset = load_dataset(table, DataOptions(horizon=1, summaries=""))
+    assert not np.isnan(dataset.test.values).all(axis=1).any()
+    assert np.isnan(dataset.test.values).any()
+
+
+def test_a_shop_gets_no_forecast_for_the_day_that_it_is_closed():
+    shops = pd.concat(dated(100 * np.tile(WEEK, 20), "D", shop=name) for name in "AB")
+    shops = shops[(shops.shop == "A") | (shops.date.dt.day_name() != "Sunday")]
+    run = ntc.search_grammar("forecast", shops, horizon=14, group="shop", **QUICK)
+    found = ntc.predict_data(run, shops)
+    days = pd.to_datetime(found.table.date).dt.day_name().groupby(found.table.shop).nunique()
+    assert days.to_dict() == {"A": 7, "B": 6}
+    ahead = found.table[found.table.shop == "B"].tail(12)
+    assert ahead.step.tolist() == [step for step in range(1, 15) if step not in (3, 10)]
+    assert any("gets no forecast: `B`" in note for note in found.notes)

@@ -216,7 +216,7 @@ def _cut(
         raise next(iter(short.values()))
     if short:
         notes.append(f"Left out {len(short):,} series with too few values: {listed(list(short))}.")
-    notes += _describe(repairs, preparation.horizon, most)
+    notes += _describe(repairs, preparation.forecast, most)
     cases, parts = zip(*pieces, strict=True)
     joined = _joined(cases) if preparation.forecast.group else cases[0]
     return Reading(joined, preparation, parts=np.concatenate(parts), ordered=True)
@@ -252,18 +252,23 @@ def _joined(parts: tuple[Cases, ...]) -> Cases:
     )
 
 
-def _describe(repairs: Repairs, horizon: int, most: int) -> list[str]:
+def _describe(repairs: Repairs, forecast: Forecast, most: int) -> list[str]:
     counts, wild = repairs.counts, repairs.wild
     more = f"; and {len(wild) - MOST_NAMED:,} more" * (len(wild) > MOST_NAMED)
+    moved = ", moved by the season" * bool(forecast.direct and forecast.periods)
     notes = {
         "irregular": "The dates are not evenly spaced, so each row counts as one step.",
         "absent": f"{counted(counts['absent'], 'date')} had no row, and counted as a gap.",
-        "gaps": f"Filled {counted(counts['gaps'], 'gap')} with the last value before each; "
+        "gaps": f"Filled {counted(counts['gaps'], 'gap')} with the last value before each{moved}; "
         "no filled value serves as a target.",
         "wild": f"Took {counted(len(wild), 'gross outlier')} as missing, in training, scores and "
         f"forecasts: {'; '.join(wild[:MOST_NAMED])}{more}. For a real spike, give --spikes keep.",
+        "closed": "A day of the week on which a series never has a row gets no forecast"
+        + f": {listed(repairs.closed)}" * any(repairs.closed)
+        + ".",
         "latest": f"To bound time and memory, only a series' latest {most:,} dates are predicted.",
-        "unknown": f"To forecast {counted(horizon, 'step')} past the end, add rows with the "
-        "known columns filled in and the target empty.",
+        "unknown": f"To forecast {counted(forecast.horizon, 'step')} past the end, add rows "
+        "with the known columns filled in and the target empty.",
     }
-    return [note for kind, note in notes.items() if counts[kind] or (kind == "wild" and wild)]
+    counts.update(wild=len(wild), closed=len(repairs.closed))
+    return [note for kind, note in notes.items() if counts[kind]]

@@ -16,6 +16,8 @@ LEAST_FILLED = 0.7
 LEAST_ADJACENT = 0.25
 """Later data has a model's step if this share of its rows lie one step after another, or if
 no other distance is commoner."""
+LEAST_WEEKS = 6
+"""So many show that one series is closed on a day when others are open."""
 MONTH_ANCHORS = (
     pd.offsets.Day(0),
     pd.offsets.MonthEnd(0),
@@ -44,6 +46,15 @@ class Timeline(NamedTuple):
             unit: Literal["us", "s"] = "us" if self.calendar.length < 1 else "s"
             return np.datetime_as_string(times.tz_convert(None).to_numpy(), unit, "UTC")
         return np.asarray(times.astype(str), dtype=object)
+
+    def on_closed_days(self, count: int) -> np.ndarray:
+        """Which of the first ticks lie on a weekday that never has a row, as the others do."""
+        is_open, span = np.ones(count, bool), int(self.ticks[-1]) + 1
+        if self.calendar.unit == "second" and self.calendar.step <= DAY and len(self.ticks) < span:
+            times = pd.DatetimeIndex(self.time_at(np.arange(count)))
+            if (times[span - 1] - times[0]).days >= 7 * LEAST_WEEKS:
+                is_open = np.isin(times.day_of_week, times.day_of_week[self.ticks])
+        return ~is_open & (len(self.ticks) >= LEAST_FILLED * is_open[:span].sum())
 
 
 def find_timeline(clock: Clock, plain: bool = False) -> Timeline:

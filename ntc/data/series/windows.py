@@ -12,6 +12,7 @@ from ntc.data.series.timeline import Timeline
 from ntc.diagnostics import InputError, counted
 from ntc.prepare.cases import Cases
 from ntc.prepare.preparation import Preparation
+from ntc.prepare.steps.history import fill_gaps
 from ntc.prepare.steps.phases import phases_of
 
 PARTS = ("train", "valid", "test")
@@ -31,6 +32,8 @@ class Repairs:
 
     counts: Counter[str] = field(default_factory=Counter)
     wild: list[str] = field(default_factory=list)
+    closed: list[str] = field(default_factory=list)
+    """The series that never have a row on some day of the week."""
 
 
 class Windows:
@@ -148,12 +151,16 @@ class Windows:
             )
             repairs.counts["latest"] += len(origins) > self.most
             origins = origins[-self.most :]
+        is_closed = self.timeline.on_closed_days(len(self.ids))
+        repairs.closed += [self.series.name] * bool(is_closed.any())
+        origins = origins[~is_closed[origins] | (origins == self.end)]
         if len(origins) == 0:
             raise TooShort(
                 f"too few rows: the model needs the {self.first - self.begin} before a forecast, "
                 f"and the data has {self.end}"
             )
-        ahead = tuple(map(str, self.ids[self.end : self.end + max(steps, 0)]))
+        future = slice(self.end, self.end + max(steps, 0))
+        ahead = tuple(map(str, np.where(is_closed[future], "", self.ids[future].astype(str))))
         cases = self._cases(origins, self.end, repairs)
         cases = replace(cases, ahead={self.series.name: ahead} if ahead else {})
         return cases, np.append(self.parts[: self.end], "test")[origins]
@@ -185,6 +192,13 @@ class Windows:
         repairs.counts["gaps"] += int((np.isnan(self.values) & ~np.isnan(filled))[: self.end].sum())
         return values, filled
 
+    def _with_gaps(self, filled: np.ndarray) -> np.ndarray:
+        """A direct forecast fills those of its past by itself, with the season in view."""
+        is_known = np.isin(list(self.places), self.forecast.known)
+        is_gap = np.isnan(self.values) & ~is_known
+        is_all_gap = pd.DataFrame(is_gap).rolling(len(self.forecast.window)).min().to_numpy() == 1
+        return np.where(is_gap & ~is_all_gap, np.nan, filled)
+
     def _local_times(self, ticks: np.ndarray) -> np.ndarray:
         """A step without a row is on the clock of the last row before it."""
         timeline, every = self.timeline, np.arange(len(self.ids))
@@ -196,6 +210,9 @@ class Windows:
         preparation, steps = self.preparation, np.arange(self.preparation.horizon)
         actual, filled = self._repaired(start, repairs)
         actual, carried = actual[:, self.targets], filled[:, self.targets]
+        if self.forecast.direct and np.isnan(self.values[: self.end]).any():
+            filled = self._with_gaps(filled)
+            carried = fill_gaps(filled[:, self.targets].T, min(self.forecast.periods, default=1)).T
         cycles, values = self.forecast.cycles, np.empty((len(origins), len(preparation.slots)))
         slots = preparation.slots[: values.shape[1] - len(cycles) * len(steps)]
         columns = np.array([self.places[column.name] for column, _ in slots])
@@ -225,7 +242,7 @@ class Windows:
             Cases(values, y, self.ids[origins], id_name, None, words, naive),
             row_weights=row_weights,
             naive_errors=_naive_errors(carried, season or 1)[origins - 1],
-            past=padded[:, self.targets],
+            past=np.vstack([padded[:1, self.targets], carried]),
             origins=origins + 1,
         )
         if self.series.subgroups is not None:

@@ -18,6 +18,25 @@ def history_for(periods: tuple[int, ...]) -> int:
     return max(LEAST_HISTORY, min(12 * period, max(4 * period, 320)))
 
 
+def fill_gaps(values: np.ndarray, period: int) -> np.ndarray:
+    """A gap takes the last value before it, moved as it was in up to six earlier seasons."""
+    last = np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(values.shape[1])), axis=1)
+    filled = np.take_along_axis(values, last, axis=1)
+    if period < 2:
+        return filled
+    rows, gaps = np.nonzero(np.isnan(values) & ~np.isnan(filled))
+    back = period * np.arange(1, 7)
+    begin, end = (np.maximum(at[:, None] - back, -1) for at in (last[rows, gaps], gaps))
+    old, new = values[rows[:, None], begin], values[rows[:, None], end]
+    is_known = (begin >= 0) & ~np.isnan(new - old)
+    old, new = (mean_known(np.where(is_known, each, np.nan))[:, 0] for each in (old, new))
+    lowest, highest = np.fmin.accumulate(values, axis=1), np.fmax.accumulate(values, axis=1)
+    is_factor = (lowest[rows, gaps] > 0) & (old > 0)
+    growth = np.divide(filled[rows, gaps], old, out=np.ones(len(old)), where=is_factor)
+    filled[rows, gaps] += growth * (new - old)
+    return np.clip(filled, lowest, highest)
+
+
 def seasonal_pattern(values: np.ndarray, period: int, memory: float) -> np.ndarray:
     """One period, from the next step on. Each harmonic is kept as far as it exceeds its noise."""
     changes = np.diff(values, axis=1)
@@ -201,3 +220,9 @@ class History:
         is_flat = mean_known(np.abs(self.values - self.values[:, -1:])) == 0
         guess = is_flat * 0.25 * np.abs(self.newest) / self.count**2
         return self.unit * self.factor * np.sqrt(noise + trends) + guess
+
+
+def without_season(column: np.ndarray, period: int) -> np.ndarray:
+    """Of another column. Its season would pass for an effect, which the target's own season has."""
+    filled = fill_gaps(column, period)
+    return History(filled, [], 1).adjusted(filled, period, 0.95) if period > 1 else filled

@@ -177,7 +177,8 @@ class ForReader(Factoring):
         is_divisor = each.kind == "power" and each.args[1] is MINUS_ONE
         if is_divisor and (total := each.args[0]).kind == "sum":
             parts = [split(own) for own in total.args]
-            if any(coefficient.is_weight for coefficient, _ in parts):
+            is_named = any(base.kind == "constant" for _, own in parts for base in own)
+            if is_named or any(coefficient.is_weight for coefficient, _ in parts):
                 below = {(b, e) for _, own in parts for b, e in own.items() if e.value < 0}
                 length += sum(self.length(term("power", *own)) + BARE_ONE for own in below)
         return length

@@ -55,7 +55,7 @@ def readable_terms(
     algebra = Algebra(x)
     exact = read_tree(algebra, graph, weights, inputs, targets)
     short = algebra.rebuilt(exact, _idle_numbers(exact, check))
-    if not check.passes(short):
+    if not check.passes(short) or not any(each.kind == "input" for each in in_order(short)):
         short = exact
     if not check.passes(short := ForReader(algebra)(short)):
         short = read_tree(Verbatim(x), graph, weights, inputs, targets)

@@ -158,3 +158,12 @@ def test_deep_and_repeated_parts_get_names():
     assert len(found.latex()) < 50_000
     assert "u_{1} &= " in found.latex()
     assert found.sympy()[0].func is sympy.tanh
+
+
+def test_a_law_of_named_constants_gets_no_fraction_in_its_divisor():
+    graph = tree("let V = constant\nlet K = constant\nstart = V * x[0] / (K + x[0])")
+    assert str(formula(graph, [2.0, 3.0])).splitlines()[-1] == "y = V*a/(a + K)"
+
+
+def test_noise_never_rounds_away_every_input():
+    assert "a" in str(formula("w * x[0] + w", [1e-3, 5.0], noise=10.0))

@@ -20,6 +20,7 @@ MARGIN_IN_TIME = 1.0
 
 _CHANCE = 0.001  # of a false alarm, over all columns
 _MOST_NAMED = 8
+_SIZED, _OTHER_UNIT = 100, 200.0  # so many signals are measured, and may differ by this factor
 
 
 def fit_ranges(preparation: Preparation, parts: Sequence[Cases]) -> Preparation:
@@ -69,6 +70,8 @@ def _widened(low: float, high: float, margin: float) -> tuple[float, float]:
 
 def note_outside(preparation: Preparation, cases: Cases) -> list[str]:
     """Names the columns that leave their range more often, or further, than chance would."""
+    if preparation.signal:
+        return _note_other_sizes(preparation, cases)
     rows, named = np.zeros(len(cases), bool), []
     for at, column in enumerate(preparation.inputs):
         if not (seen := preparation.ranges.get(column.name)):
@@ -92,6 +95,21 @@ def note_outside(preparation: Preparation, cases: Cases) -> list[str]:
         f"{', '.join(named[:_MOST_NAMED])}{more}. Check the units, and do not rely on these "
         f"predictions{held}."
     ]
+
+
+def _note_other_sizes(preparation: Preparation, cases: Cases) -> list[str]:
+    """A file that states no unit cannot be converted."""
+    scaling = preparation.input_scaling
+    if preparation.per_case or not any(scaling.offset):
+        return []
+    sample = np.nan_to_num(cases.thinned(_SIZED).values)
+    sizes = np.sqrt(np.square(sample, dtype=float).mean(axis=(0, *range(2, sample.ndim))))
+    ratios = sizes / np.hypot(scaling.offset, scaling.scale)
+    return [
+        f"`{channel.name}` is {ratio:.4g} times as large as in training. Check its unit."
+        for channel, ratio in zip(preparation.inputs, ratios, strict=True)
+        if ratio > _OTHER_UNIT or 0 < ratio < 1 / _OTHER_UNIT
+    ][:_MOST_NAMED]
 
 
 def _chance(outside: int, new: int, old: int) -> float:

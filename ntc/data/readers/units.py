@@ -13,6 +13,7 @@ PASCALS = {
     "mh2o": 9806.65,
     "psi": 6894.757293168,
 }
+STANDARD_GRAVITY = 9.80665
 SYNONYMS = {
     **dict.fromkeys(("c", "\N{DEGREE SIGN}c", "celsius"), "degc"),
     **dict.fromkeys(("f", "\N{DEGREE SIGN}f", "fahrenheit"), "degf"),
@@ -32,6 +33,10 @@ def factor(own: str, wanted: str) -> float | None:
     if own == wanted or not own or not wanted:
         return 1.0
     (top, *below), (wanted_top, *wanted_below) = _terms(own), _terms(wanted)
+    if not below and wanted_below == ["s2"] and (in_g := _term_factor(top, "g")):
+        return (rest := factor("m/s2", wanted)) and in_g * STANDARD_GRAVITY * rest
+    if below == ["s2"] and not wanted_below:
+        return (back := factor(wanted, own)) and 1 / back
     result = _term_factor(top, wanted_top) if len(below) == len(wanted_below) else None
     for divisor in map(_term_factor, below, wanted_below):
         result = result / divisor if result and divisor else None

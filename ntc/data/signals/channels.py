@@ -43,9 +43,9 @@ def find_channels(records: list[Record], spec: str) -> list[list[int]]:
         found = [(record, _place(record, item)) for record in records]
         if lacking := [record for record, place in found if place is None]:
             raise InputError(
-                f"--channels: `{item}` is not in {counted(len(lacking), 'record')}, such as "
+                f"the channel `{item}` is not in {counted(len(lacking), 'record')}, such as "
                 f"{lacking[0].name}, which has {listed(lacking[0].names)}. "
-                "A/B takes the first that a record has"
+                "--channels names others, where A/B takes the first that a record has"
             )
         places.append([place or 0 for _, place in found])
     return [list(own) for own in zip(*places, strict=True)]

@@ -7,7 +7,7 @@ import numpy as np
 from ntc.data.columns.assignment import assign_roles
 from ntc.data.columns.roles import Roles
 from ntc.data.dataset import Reading
-from ntc.data.options import as_list
+from ntc.data.options import as_list, items
 from ntc.data.readers.table import Table
 from ntc.diagnostics import InputError, listed
 from ntc.prepare.cases import Cases
@@ -76,7 +76,9 @@ def _with_columns(labels: Roles, columns: dict[str, np.ndarray]) -> Roles:
 
 def _assigned(labels: Roles, timed: dict[str, np.ndarray]) -> Roles:
     if labels.options.inputs:
-        options = replace(labels.options, target=as_list(labels.targets))
+        # --drop may name a channel, which this table lacks.
+        drop = as_list(list(filter(labels.table.match, items(labels.options.drop)))) or None
+        options = replace(labels.options, target=as_list(labels.targets), drop=drop)
         labels = assign_roles(labels.table, options, False, [])
     if taken := [name for name in INTERVALS if timed and name in labels.table.names]:
         raise InputError(

@@ -66,8 +66,9 @@ def cut_records(
     plans = [plan_cases(record, rate, options, around) for record in records]
     _check_plans(records, plans, len(channels), options, bool(preparation), notes)
     cases = _read_cases(records, places, plans, channels, rate, not options.old_rules)
-    if flat := sum(bool((np.ptp(case, axis=1) == 0).any()) for case in cases):
-        notes.append(f"A channel is flat in {counted(flat, 'case')}.")
+    if (flat := np.array([np.ptp(case, axis=1) == 0 for case in cases])).any():
+        which = listed([channels[at].name for at in np.flatnonzero(flat.any(axis=0))])
+        notes.append(f"A channel is flat in {counted(flat.any(axis=1).sum(), 'case')}: {which}.")
     owners = np.repeat(np.arange(len(records)), [len(plan.starts) for plan in plans])
     ids = names = np.array([record.name for record in records], dtype=object)[owners]
     starts = np.concatenate([plan.starts for plan in plans])
@@ -115,7 +116,8 @@ def _check_plans(
             + ". --stride cuts records without annotations" * is_trained
         )
     if not total:
-        raise InputError("no record is long enough for one case: give a shorter --window")
+        remedy = f"the model needs {options.window}" if is_trained else "give a shorter --window"
+        raise InputError(f"no record is long enough for one case: {remedy}")
     if short := sum(len(plan.starts) == 0 for plan in plans):
         why = (
             "without an annotation that has room for its window"

@@ -145,8 +145,9 @@ def _rows_by_record(table: Table, names: list[str], notes: list[str]) -> dict[st
             raise InputError(f"{table.where(row, column)}: the record {name} is listed twice")
         if name is not None:
             rows[name] = row
-    if absent := len(table) - len(rows):
-        notes.append(f"No record was found for {counted(absent, 'row')} of {table.name}.")
+    if absent := list(np.delete(table.words(column), list(rows.values()))):
+        lacking = f"{counted(len(absent), 'row')} of {table.name}"
+        notes.append(f"No record was found for {lacking}: {listed(absent)}.")
     return rows
 
 

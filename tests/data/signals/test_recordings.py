@@ -53,6 +53,9 @@ def by_id(dataset):
         ("mg/dL", "g/L", 0.01),
         ("cm2", "m^2", 1e-4),
         ("mm", "m", 1e-3),
+        ("mg", "m/s^2", 9.80665e-3),
+        ("cm/s\u00b2", "g", 1.019716e-3),
+        ("g", "V/s2", None),
         *((a, b, None) for a, b in [("mV", "mmHg"), ("NU", "mV"), ("min", "in"), ("NU", "U")]),
         *(
             (a, b, None)

@@ -10,6 +10,7 @@ import pytest
 from ntc.data.loading import load_cases, load_dataset
 from ntc.data.options import DataOptions
 from ntc.diagnostics import InputError
+from ntc.prepare.ranges import note_outside
 
 STEPS = np.arange(40)
 CUT = {"window": "0s:1s", "stride": "0.5s"}
@@ -146,3 +147,19 @@ def test_a_file_is_split_within_its_own_memory_and_trainers_get_no_copy(folder):
     assert np.shares_memory(prepared.inputs, prepared.valid.x)
     swapped = replace(prepared, train=prepared.valid, valid=prepared.train)
     assert np.array_equal(swapped.inputs, np.concatenate([prepared.valid.x, prepared.train.x]))
+
+
+def test_a_channel_can_be_dropped_beside_covariates(folder, tmp_path):
+    labels = pd.DataFrame({"record": [f"r{at}" for at in range(9)], "age": range(9)})
+    labels.assign(ill=list("ynynynyny")).to_csv(path := tmp_path / "labels.csv", index=False)
+    options = DataOptions(labels=str(path), target="ill", inputs="age", drop="ay", **CUT)
+    dataset = load_dataset(folder, options)
+    assert [each.name for each in dataset.preparation.inputs] == ["ax"]
+    assert any(note.endswith("labels.csv: `r8`.") for note in dataset.notes)
+
+
+def test_a_channel_of_another_size_than_in_training_is_named(long, trained):
+    preparation = trained.prepare("standard").preparation
+    for factor, notes in ((3, []), (1000, ["`ay`"])):
+        cases = load_cases(long.assign(ay=factor * long.ay), DataOptions(), preparation)
+        assert [note.split()[0] for note in note_outside(preparation, cases)] == notes

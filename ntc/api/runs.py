@@ -31,7 +31,9 @@ def search_grammar(
     `options` are those of `ntc search` under the same names, such as `target="y"`, `lags=3`,
     `time="10s"`, `strategy="bayes"`, `jobs=2` and `seed=1`.
     """
-    start = _without_choices(given) if (given := options.get("start")) else None
+    if _is_folder(given := options.get("start")):
+        given = open_run(cast("str | Path", given)).pick(0).architecture
+    start = _without_choices(given) if given else None
     folder = None if output is None else Folder(output)
     caller = Caller(on_progress, _save_report)
     return launch.start(as_grammar(grammar), start, data, folder, options, caller)

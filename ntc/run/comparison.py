@@ -186,12 +186,13 @@ def _data_settings(results: list[Result]) -> list[tuple[str, int]]:
         kinds[place].append(result)
     data = [kind[0].data for kind in kinds]
     shown = []
-    for each in data:
+    for each, kind in zip(data, kinds, strict=True):
         others = [other.options for other in data if other.source == each.source]
         options = [
             f"{flag_of(name)} {value}"
             for name, value in each.options.items()
             if name not in (*_PARTS, "tunes")
+            if all(result.data.options.get(name) == value for result in kind)
             if len(data) == 1 or any(other.get(name) != value for other in others)
         ]
         shown.append(" ".join([Path(each.source or "data").name, *options]))

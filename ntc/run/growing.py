@@ -14,15 +14,17 @@ _NEEDED = {"fit": "gradient", "score": "unseen", "loss": "squared"}
 
 
 def with_strategy(
-    options: SearchOptions, space: Space, dataset: Dataset, probe: Candidate
+    options: SearchOptions, space: Space, dataset: Dataset, probe: Candidate, notes: list[str]
 ) -> SearchOptions:
     """With the grammar's strategy where none is named. A population is one for `gp` to breed."""
     if options.strategy == AUTO and setting(probe.settings, "strategy") == "archive":
         return replace(options, strategy="archive")
     if options.strategy == AUTO:
         wanted = setting(probe.settings, "strategy") == "grow" and not options.population
-        grows = wanted and not _lack(options, space, dataset, probe)
-        return replace(options, strategy="grow" if grows else "gp")
+        lack = _lack(options, space, dataset, probe) if wanted else None
+        if lack and dataset.preparation.is_table and space.grammar.sites:
+            notes.append(f"The strategy is `gp`, since the grammar's `grow` needs {lack}.")
+        return replace(options, strategy="grow" if wanted and not lack else "gp")
     if options.strategy == "grow" and (lack := _lack(options, space, dataset, probe)):
         raise InputError(f"the strategy `grow` needs {lack}: give --strategy gp")
     return options

@@ -118,7 +118,8 @@ class Runner:
         else:
             probe = telling_candidate(space)
         is_tree = probe.graph.is_tree
-        search = with_strategy(record.search, space, dataset, probe)
+        notes: list[str] = []
+        search = with_strategy(record.search, space, dataset, probe, notes)
         search = record.search = search.completed(is_tree, bool(space.grammar.sites))
         grows = search.strategy == "grow"
         if not any(record.budget):
@@ -137,10 +138,10 @@ class Runner:
         linear = linear_candidate(space) if is_tree and space.grammar.sites else None
         has_default = not is_tree and fixed(grammar, "default") == "likeliest"
         default = likeliest_candidate(space) if has_default and not start else None
-        self.selection = Selection(space, dataset, here, training, linear, default)
         is_learned = bool(grammar.tables) and record.grammar_format > 1
-        first = find_start(space, start) if start else default
-        first = first or (likeliest_candidate(space) if is_learned else None)
+        given = find_start(space, start) if start else None
+        self.selection = Selection(space, dataset, here, training, linear, default, given, notes)
+        first = given or default or (likeliest_candidate(space) if is_learned else None)
         starts = [first] if first else []
         cases = len(dataset.train) + len(dataset.valid)
         options = search.breeding | {"cases": cases, "variance": variance}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from importlib.util import find_spec
 from math import inf, isfinite
 from numbers import Integral, Real
 from typing import Any
@@ -40,7 +41,9 @@ class SearchOptions:
         f"{STRATEGIES['grow'].tree_population} spurts under grow, "
         f"and else {Strategy.tree_population}.",
     )
-    start: str | None = described("ARCH", "Begin with this architecture among the candidates.")
+    start: str | None = described(
+        "ARCH", "Begin with this architecture, or a run's best, as a candidate."
+    )
     committee: int | None = described("N", "Make the model the mean of the N best distinct trees.")
 
     truncation: float | None = described("SHARE", "For breeder: the share that mates (0.5).")
@@ -156,6 +159,8 @@ class WorkerOptions:
         _check_count(self, "jobs", -MOST_JOBS, MOST_JOBS)
         if self.jobs == 0:
             raise InputError("`jobs` cannot be 0: give 1 for no workers, or -1 for all cores")
+        if self.cluster and not find_spec("distributed"):
+            raise InputError("--cluster needs the extra `cluster`: run `pip install distributed`")
 
     @property
     def processes(self) -> int:

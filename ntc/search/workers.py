@@ -252,12 +252,8 @@ class _Cluster(_Remote):
     """Dask itself replaces a dead worker, and tries its batches a few more times."""
 
     def __init__(self, job: bytes, address: str) -> None:
-        try:
-            from distributed import Client, KilledWorker
-        except ImportError:
-            raise InputError(
-                '--cluster needs Dask: in a clone, `pip install ".[cluster]"`'
-            ) from None
+        from distributed import Client, KilledWorker
+
         try:
             self.client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as failure:

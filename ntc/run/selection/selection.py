@@ -40,7 +40,7 @@ from ntc.train.evaluator import Evaluator
 from ntc.train.trainer import Fit
 
 RESTARTS = 20
-"""A tree without choices is trained this many more times, as one may end in a poor minimum."""
+"""A tree that the user gave is trained this many more times, as one may end in a poor minimum."""
 FINALISTS = 12
 """So many trees are trained to the end before they are compared over a horizon."""
 
@@ -56,6 +56,7 @@ class Selection:
     training: TrainingOptions
     linear: Candidate | None
     default: Candidate | None = None
+    start: Candidate | None = None
     notes: list[str] = field(default_factory=list)
     _done: set[int] = field(default_factory=set)
     _candidates: dict[Derivation, Candidate] = field(default_factory=dict)
@@ -91,6 +92,8 @@ class Selection:
         """The best model, or the committee of the `size` best, and then ever smaller ones."""
         if not (trials := search.best_trials() or self._second_chance()):
             raise InputError(why_none(search.counts))
+        if (start := self.start) and start.graph.is_tree and self.space.grammar.sites:
+            trials = front([*trials, *(Trial.of(start, *fit) for fit in self._restarts(start))])
         trials = self._unless_default(trials, search)
         best, preparation = self._candidate(trials[-1]), self.dataset.preparation
         self.notes += note_idle_settings(best, preparation, self.training.metric)
@@ -266,6 +269,9 @@ class Selection:
         )
         return [trial._replace(score=score) for trial, score in zip(trials, scores, strict=True)]
 
+    def _restarts(self, tree: Candidate) -> list[Fit]:
+        return [self.evaluator(tree, self.training.seed + n) for n in range(RESTARTS)]
+
     def _finished(self, trial: Trial) -> Trial:
         if trial.key in self._done:
             return trial
@@ -273,8 +279,9 @@ class Selection:
         candidate = self._candidate(trial)
         score, weights = trial.score, _weights(trial)
         if candidate.graph.is_tree and not self.space.grammar.sites:
-            fits = [self.evaluator(candidate, self.training.seed + n) for n in range(RESTARTS)]
-            score, weights = min([(score, weights), *fits], key=lambda fit: fit[0])
+            score, weights = min(
+                [(score, weights), *self._restarts(candidate)], key=lambda fit: fit[0]
+            )
         try:
             weights = self.evaluator.finish(candidate, weights, self.training.seed)
             score, weights = self._as_law(trial, weights, score)

@@ -10,6 +10,7 @@ import ntc
 from ntc.emit import load_source
 from ntc.prepare.cases import Cases
 from ntc.prepare.preparation import Column, Preparation
+from ntc.run.comparison import compare_runs
 from ntc.run.runner import Interrupted
 from ntc.run.selection.committee import committee
 from ntc.run.selection.horizons import horizon_scores
@@ -187,3 +188,28 @@ def test_a_committee_is_stored_and_exported_as_one_model(table_file, tmp_path):
 def test_a_committee_is_refused_where_it_cannot_be(table_file, grammar, size, message):
     with pytest.raises(ntc.InputError, match=message):
         search(table_file, grammar=grammar, committee=size)
+
+
+def test_a_search_from_a_run_ends_no_worse_than_its_architecture_trained_alone(tmp_path):
+    x = np.random.default_rng(0).uniform(-2, 2, 200)
+    table = pd.DataFrame({"x": x, "y": np.sin(3 * x)})
+    wave = "start = w * sin(w * x[0])"
+    alone = ntc.train_architecture(wave, table, tmp_path / "alone")
+    for seed in range(4):
+        run = ntc.search_grammar(
+            f"{wave} | w * x[0]", table, start=alone.path, evaluations=2, seed=seed
+        )
+        assert run.summary["test"]["nmse"] < 1e-3
+
+
+def test_the_summary_says_why_a_table_with_dates_is_not_grown(table_file):
+    table = pd.read_csv(table_file)
+    table.insert(0, "date", pd.date_range("2020-01-01", periods=len(table)))
+    notes = ntc.search_grammar("sigma-pi", table, evaluations=20).summary["notes"]
+    assert any("`grow` needs" in note for note in notes)
+
+
+def test_a_comparison_claims_only_the_options_that_all_runs_have(table_file, tmp_path):
+    search(table_file, tmp_path / "named", target="y")
+    search(table_file, tmp_path / "plain")
+    assert compare_runs([tmp_path]).shared["data"] == "table.csv"

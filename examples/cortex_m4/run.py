@@ -106,4 +106,7 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except ntc.InputError as failure:
+        sys.exit(str(failure))

@@ -88,6 +88,8 @@ def options_of(*groups: Any, **defaults: Any) -> Decorator:
 def grammar_from(
     name: str, pins: Sequence[str], bounds: Sequence[str], epochs: int | None = None
 ) -> Grammar:
+    if Path(name).suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet", ".npz"):
+        raise InputError(f"{name} is data: give the grammar first, and the data after it")
     return load_grammar(name, pinned(pins, epochs), bounds)
 
 

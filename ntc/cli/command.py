@@ -15,6 +15,10 @@ from ntc.diagnostics import InputError, listed
 from ntc.ops import added_operators
 from ntc.ops.plugins import load_plugin
 
+_UNDEFINED = """
+A column is written x["NAME"], and a number to fit is declared as `let NAME = constant`.
+For an operator of your own, pass --plugin FILE.py."""
+
 
 class Command(click.Command):
     def __init__(self, *arguments: Any, **options: Any) -> None:
@@ -54,7 +58,7 @@ class Command(click.Command):
         except (InputError, OSError) as failure:
             diagnostics = say_failure(failure)
             if any(each.code == "undefined" and not each.help for each in diagnostics):
-                say("\nFor an operator of your own, pass --plugin FILE.py.")
+                say(_UNDEFINED)
             if context.params["json"]:
                 located = [each.to_json() for each in diagnostics]
                 print_json({"error": str(failure), "diagnostics": located})

@@ -57,9 +57,7 @@ def lsp(json: bool) -> None:
       ntc lsp --plugin my_operators.py
     """
     if not find_spec("pygls"):
-        raise InputError(
-            'the language server needs an extra: run `pip install ".[lsp]"` in a clone of ntc'
-        )
+        raise InputError("the language server needs the extra `lsp`: run `pip install pygls`")
     from ntc.editor.server import serve
 
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # there is nothing to save

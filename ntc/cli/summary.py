@@ -99,7 +99,7 @@ def _part_lines(kind: str, parts: dict[str, Any], metrics: list[str]) -> list[st
 
 
 def _ends(intervals: dict[str, list[float]], metrics: list[str]) -> list[str]:
-    return ["..".join(f"{end:.3g}" for end in intervals.get(name, ())) for name in metrics]
+    return ["..".join(number(end, 3) for end in intervals.get(name, ())) for name in metrics]
 
 
 def _class_lines(classes: dict[str, Any]) -> list[str]:
@@ -188,7 +188,7 @@ def _front_lines(front: list[dict[str, Any]]) -> list[str]:
     formulas = [front[place].get("formula", "").replace("\n", "; ") for place in places]
     last = [
         each if len(each) <= LONGEST_IN_FRONT else f"{each[: LONGEST_IN_FRONT - 3]}..."
-        for each in ["formula" * any(formulas), *formulas]
+        for each in (own or "..." * any(formulas) for own in ["formula" * any(formulas), *formulas])
     ]
     return [
         "Smaller or cheaper models, by the score that ranked them (lower is better):",

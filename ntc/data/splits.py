@@ -68,7 +68,7 @@ def divide(
     note_gaps(reading.preparation, reading.cases, notes)
     dataset = _in_parts(reading, train, valid, test)
     if options:
-        note_giveaways(dataset.train, dataset.preparation, notes)
+        note_giveaways(dataset.train, dataset.preparation, notes, wanted)
     return replace(
         dataset, notes=notes, avoids_leaks=given.avoids_leaks, keeps_scaling=bool(given.tunes)
     )

@@ -80,6 +80,6 @@ def export_onnx(graph: Graph, weights: Weights | None, preparation: "Preparation
 
 
 def _written(backend: Backend, model: ModelSpec) -> Any:
-    if reason := backend.refusal(model.graph) or (model.task and model.task.refusal(backend.name)):
+    if reason := (model.task and model.task.refusal(backend.name)) or backend.refusal(model.graph):
         raise InputError(reason)
     return backend.write(model)

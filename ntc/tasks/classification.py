@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from decimal import Decimal
 from types import ModuleType
 from typing import Any
 
@@ -118,11 +119,11 @@ class Classification(Task):
 
     def decision_rule(self) -> list[str]:
         if len(factors := self.preparation.class_weights) == 2:
-            favoured = self.preparation.labels[factors[1] > factors[0]]
-            threshold = min(factors) / sum(factors)
-            return [
-                f"The prediction is {favoured!r} where its probability is above {threshold:.4g}."
-            ]
+            positive = self.preparation.positive
+            nearer_end = Decimal(f"{min(factors) / sum(factors):.4g}")
+            threshold = nearer_end if factors[positive] == max(factors) else 1 - nearer_end
+            label = self.preparation.labels[positive]
+            return [f"The prediction is {label!r} where its probability is above {threshold}."]
         shown = ", ".join(f"{each:.4g}" for each in factors)
         rule = f"The prediction is the likeliest label with the probabilities times {shown}."
         return [rule] if factors else []

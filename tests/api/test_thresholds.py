@@ -10,6 +10,8 @@ import pytest
 
 import ntc
 from ntc.emit import load_source
+from ntc.prepare.preparation import Preparation
+from ntc.tasks.classification import Classification
 
 TREE = "start = w * x[0] + w"
 NETWORK = "start = committee(dense(outputs){3})\ntrain updates = 150\ntrain lr = 0.05"
@@ -124,3 +126,10 @@ def test_a_tree_with_many_weights_keeps_its_sensitivity_on_new_cases():
         passes = model.predict_proba(x[100:])[:, 1] > model.preparation.class_weights[0]
         found.append(passes[is_ill[100:]].mean())
     assert np.mean(found) == pytest.approx(0.85, abs=0.05)
+
+
+@pytest.mark.parametrize(("weights", "threshold"), [((1, 9), "0.1"), ((99_999, 1), "0.99999")])
+def test_the_threshold_is_stated_for_the_positive_class(weights, threshold):
+    preparation = Preparation((), ("y",), ("well", "ill"), class_weights=weights)
+    rule = f"The prediction is 'ill' where its probability is above {threshold}."
+    assert Classification(preparation).decision_rule() == [rule]

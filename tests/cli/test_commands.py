@@ -114,6 +114,7 @@ def test_a_networks_model_runs_alone_as_predict_does(shared_data):
         ("draw good.ntc --input 3 -o x.png", ".svg"),
         ("search sigma-pi nothing.csv", "no file"),
         ("search lfe sunspots --lags 3", "conv"),
+        ("search sales.csv forecast", "give the grammar first"),
         ("predict . sunspots", "is no run"),
         ("resume nowhere", "there is no run at nowhere"),
     ],

@@ -359,3 +359,15 @@ def test_later_rows_in_any_order_get_the_intervals_of_the_test(options):
     intervals = dataset.assess(model, dataset.preparation)["intervals"]
     found = assess(task, task.predict(model, later), later)["intervals"]
     assert found["rmse"] == pytest.approx(intervals["rmse"])
+
+
+def test_what_the_grammar_names_is_no_leak_and_no_target():
+    frame = pd.DataFrame({"a": A, "y": 2 * NOISE, "x": NOISE})
+    dataset = load(frame, in_grammar="x")
+    assert not said(dataset, "alone gives")
+    assert said(dataset, "The target is `y`, since the grammar reads the last column, `x`")
+
+
+def test_categories_that_differ_only_in_case_are_named():
+    frame = pd.DataFrame({"a": A, "area": np.where(COUNT % 7, "North", "north"), "y": NOISE})
+    assert said(load(frame), "`area` has both `North` and `north`")

@@ -184,4 +184,4 @@ def test_a_new_check_stops_a_stale_one_that_would_never_end():
 def test_without_pygls_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "pygls", None)
     result = CliRunner().invoke(app, ["lsp"])
-    assert result.exit_code == 2 and 'pip install ".[lsp]"' in result.stderr
+    assert result.exit_code == 2 and "pip install pygls" in result.stderr

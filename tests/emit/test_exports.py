@@ -135,7 +135,7 @@ def test_an_untrained_onnx_file_is_checked_too(derive, monkeypatch):
 
 def test_a_missing_extra_is_named(derive, monkeypatch):
     monkeypatch.setattr(onnx_backend, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r'pip install "\.\[onnx\]"'):
+    with pytest.raises(InputError, match="pip install onnx "):
         export_onnx(*derive(TREE), None)
 
 

@@ -51,7 +51,12 @@ def assign_roles(table: Table, options: ColumnOptions, forecast: bool, notes: li
                 f"the last column, `{targets[0]}`, has one value only, so there is nothing to "
                 "predict: name another with --target"
             )
-        if len(possible) > 1:
+        if free[-1] in wanted:
+            notes.append(
+                f"The target is `{targets[0]}`, since the grammar reads the last column, "
+                f"`{free[-1]}`; --target names another."
+            )
+        elif len(possible) > 1:
             notes.append(f"The target is `{targets[0]}`, the last column; --target names another.")
     chosen = [name for name in inputs if name not in named("drop")]
     for name in chosen + known:
@@ -76,8 +81,21 @@ def assign_roles(table: Table, options: ColumnOptions, forecast: bool, notes: li
             "To forecast it from its own past, give --lags"
         )
     columns = tuple(column_of(table, name, name in texts) for name in chosen)
+    notes += filter(None, map(_about_spellings, columns))
     record = _find_record(table, chosen + targets)
     return Roles(table, options, targets, columns, known, date, record)
+
+
+def _about_spellings(column: Column) -> str | None:
+    """They are not merged, since `a` and `A` can be two things."""
+    first: dict[str, str] = {}
+    for word in column.categories:
+        if (other := first.setdefault(word.casefold(), word)) != word:
+            return (
+                f"`{column.name}` has both `{other}` and `{word}`, which count as two categories. "
+                "If they are one, spell them alike."
+            )
+    return None
 
 
 def column_of(table: Table, name: str, text: bool = False) -> Column:

@@ -1,5 +1,6 @@
 """Name an input that alone gives the target, as one does that was computed from it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +19,10 @@ UNEXPLAINED = 0.002
 """Of the target's variance."""
 
 
-def note_giveaways(cases: Cases, preparation: Preparation, notes: list[str]) -> None:
+def note_giveaways(
+    cases: Cases, preparation: Preparation, notes: list[str], wanted: Sequence[str] = ()
+) -> None:
+    """The grammar names the `wanted` inputs, so they are meant to give it."""
     if preparation.covariates and cases.covariates is not None:
         table = replace(preparation.covariates, labels=preparation.labels)
         # The intervals between beats, which come last, are computed without the labels.
@@ -41,13 +45,14 @@ def note_giveaways(cases: Cases, preparation: Preparation, notes: list[str]) -> 
         names = [
             column.name
             for column, x in zip(preparation.inputs, cases.values.T, strict=True)
-            if _gives(x, y, distinct, bool(preparation.labels))
+            if column.name not in wanted and _gives(x, y, distinct, bool(preparation.labels))
         ]
         if names:
             alone = "alone gives" if len(names) == 1 else "each give"
             notes.append(
-                f"{listed(names)} {alone} the target `{target}`. An input that is not known "
-                "before the target is makes the scores too good: leave it out with --drop."
+                f"{listed(names)} {alone} the target `{target}`. That is no fault in a law. But an "
+                "input that was computed from the target, or is known only later, makes the scores "
+                "too good: leave such a one out with --drop."
             )
 
 

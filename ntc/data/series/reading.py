@@ -78,7 +78,9 @@ def read_panel(roles: Roles, options: SeriesOptions, group: str | None, notes: l
         own = clock.take(rows) if roles.date else clock.take(slice(len(rows)))
         own = own if own.instants.is_unique else with_autumn_hours(own)
         if not own.instants.is_unique:
-            table.take(rows).refuse(own.instants.duplicated(), str(roles.date), _REPEATED)
+            again = f"an earlier row of the series `{name}` has this date: remove one of them"
+            fault = again + ", or add a column to --group" if group else _REPEATED
+            table.take(rows).refuse(own.instants.duplicated(), str(roles.date), fault)
         order = np.argsort(own.instants)[options.row_range(len(rows))]
         moved |= not own.instants.is_monotonic_increasing
         members[name], clocks[name] = rows[order], own.take(order)

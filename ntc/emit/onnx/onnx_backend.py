@@ -17,7 +17,7 @@ class OnnxBackend(Backend):
     def refusal(self, graph: Graph) -> str | None:
         if all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
             return None
-        return 'ONNX needs an extra: run `pip install ".[onnx]"` in a clone of ntc'
+        return "ONNX needs the extra `onnx`: run `pip install onnx onnxscript onnxruntime`"
 
     def write(self, model: ModelSpec) -> bytes:
         from ntc.emit.onnx.onnx_model import onnx_bytes

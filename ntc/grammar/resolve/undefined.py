@@ -20,6 +20,8 @@ _ELSEWHERE = {
         "identity id skip none input": "`x` passes on whatever flows in",
         "pi": "write the number out, as in `let pi = 3.141592653589793`",
         "e": "for `e^a`, write `exp(a)`",
+        "ln": "the natural logarithm is `log(a)`",
+        "log10": "`log` is the natural logarithm, so write `log(a) / log(10)`",
         "round int": "round a number with `floor(...)` or `ceil(...)`",
         "pow power": "a power is written `a ^ b`",
         "i": "name the index in the braces, as in `e{i: 3}`",

@@ -28,6 +28,7 @@ _FOREIGN = {
     r"[\u00d7\u00b7]": "multiply with `*`",
     r"[\u2212\u2013\u2014]": "use the ASCII `-`",
     r"\b\d+[kKM]\b": "write the number out, as in `10_000`",
+    r"(?i)\b[\d.]+ ?([km]i?b|bytes)\b": "sizes are plain numbers of bytes, as in `ram <= 8_000`",
     r"\b(import|include|from)\b": 'take in another file with `use blocks` or `use "mine.ntc"`',
     r"\b(const|param)\b": "a number is `let n = 3`, and a trainable one `let K = constant`",
     r"[≤≥]": "compare with `<=` or `>=`",

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 SHOWN_WIDTH = 110
@@ -63,6 +63,12 @@ class Diagnostic:
     @property
     def span(self) -> Span:
         return self.labels[0].span
+
+    def through(self, call: Span, rule: Span) -> "Diagnostic":
+        """Adds the call that led to it, where it arose in a rule of another file."""
+        if call.source == rule.source or self.labels[-1].span.source != rule.source:
+            return self
+        return replace(self, labels=(*self.labels, Label(call, "called here")))
 
     def render(self) -> str:
         gutter = " " * max(len(str(label.span.line)) for label in self.labels)

@@ -124,10 +124,16 @@ class AbstractEvaluator(Evaluator[int]):
     def call(self, call: ex.Call, place: Place) -> Values:
         if call.name in self.nestings.blocked(place.nesting):
             return self.only(None, place)
-        return self.then(
+        before = len(self.mistakes)
+        values = self.then(
             self.arguments(call, place),
             lambda env, lets: self.use(call.name, Place(env, place.nesting, place.incoming, lets)),
         )
+        if len(self.mistakes) > before:
+            rule = self.nestings.uses.definitions[call.name].span
+            for span, (mistake, assumed) in list(self.mistakes.items())[before:]:
+                self.mistakes[span] = mistake.through(call.span, rule), assumed
+        return values
 
     def let(self, use: ex.LetUse, place: Place) -> Values:
         if self.is_block(use):

@@ -182,4 +182,5 @@ def _when(diagnostic: Diagnostic, lets: Assumptions) -> Diagnostic:
     ]
     if not values:
         return diagnostic
-    return replace(diagnostic, labels=(Label(diagnostic.span, f"when {', '.join(values)}"),))
+    first = Label(diagnostic.span, f"when {', '.join(values)}")
+    return replace(diagnostic, labels=(first, *diagnostic.labels[1:]))

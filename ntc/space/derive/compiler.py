@@ -190,7 +190,7 @@ class Program:
                 site = self.grammar.sites[expression]
                 return control.choice(expression, site, kind, alternatives)
             case ex.Call():
-                return control.call(
+                use = control.call(
                     expression,
                     self.kinds.of(Role.CALL, expression),
                     [self._argument(item, slots) for item in expression.items],
@@ -199,6 +199,8 @@ class Program:
                     is_block=self._is_block(expression),
                     may_copy=self._may_copy,
                 )
+                rule = self.grammar.rules[expression.name]
+                return control.across_files(use, expression.span, rule.span)
             case ex.Braces():
                 return self._braces(expression, slots)
         if self._is_block(expression):

@@ -6,9 +6,10 @@ They are the search's inner loop, so a fresh draw skips `take` and `Walk.decide`
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ntc.diagnostics import Span
 from ntc.grammar import expressions as ex
 from ntc.grammar.analysis.recursion import may_be_zero
-from ntc.grammar.constraints import checked_count, too_large
+from ntc.grammar.constraints import RejectionError, checked_count, too_large
 from ntc.grammar.definitions import Site
 from ntc.grammar.limits import MAX_COPIES
 from ntc.space.derive.context import COUNT
@@ -112,6 +113,19 @@ def call(
         return result
 
     return run if arguments else enter
+
+
+def across_files(use: Run, call: Span, rule: Span) -> Run:
+    """A use of another file's rule, whose rejections also show the call."""
+
+    def run(walk: Walk, x: int, env: Env, old: Genes, new: Genes) -> Any:
+        try:
+            return use(walk, x, env, old, new)
+        except RejectionError as rejection:
+            rejection.diagnostic = rejection.diagnostic.through(call, rule)
+            raise
+
+    return use if call.source == rule.source else run
 
 
 def repeat(

@@ -127,11 +127,12 @@ def growth(count):
 
 
 def results(options):
-    for file in options.files if set(options.parts) != {"growth"} else ():
-        yield from compare(file, options)
+    # Growth comes first, since a new process inherits the peak of this one.
     for count in options.counts if "growth" in options.parts else ():
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:  # for a peak of its own
             yield pool.submit(growth, count).result()
+    for file in options.files if set(options.parts) != {"growth"} else ():
+        yield from compare(file, options)
 
 
 def main():

@@ -1,3 +1,4 @@
+import pickle
 from random import Random
 
 import pytest
@@ -42,3 +43,10 @@ def test_the_breeder_reuses_at_its_rate(reuse):
     pool = MatingPool(None, [FIRST, SECOND, tree((0.9, 8, 8, 8))], reuse, crossover=0, mutation=0)
     children = [pool.propose(SPACE, Random(seed)).inherited for seed in range(20)]
     assert ([0.9, 0.2] in children) == bool(reuse)
+
+
+def test_a_pool_that_has_bred_is_sent_to_workers_without_its_grammar():
+    pool = MatingPool(None, [FIRST, SECOND], 1, crossover=0, mutation=0)
+    child = pool.propose(SPACE, Random(0))
+    assert GRAMMAR.encode() not in (sent := pickle.dumps(pool))
+    assert pickle.loads(sent).propose(SPACE, Random(0)).inherited == child.inherited

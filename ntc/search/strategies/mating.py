@@ -15,17 +15,17 @@ class Mating(Proposer):
     """Best first."""
     reuse: float
     """The share of children that get a subtree from the library."""
-    _libraries: dict[Space, list[Subtree]] = field(default_factory=dict, init=False)
-    """Listed where it is first needed, which spares the coordinator."""
+    _listed: list[list[Subtree]] = field(default_factory=list, init=False)
+    """The library, once it is needed, which spares the coordinator. It may be sent to workers."""
     breeds = True
 
     def reused(self, space: Space, mother: Parent, rng: Random) -> Candidate | None:
         """Such a child, if it is the turn of one."""
         if not (self.reuse and rng.random() < self.reuse):
             return None
-        if space not in self._libraries:
-            self._libraries[space] = library_of(space, self.parents)
-        if not (library := self._libraries[space]):
+        if not self._listed:
+            self._listed.append(library_of(space, self.parents))
+        if not (library := self._listed[0]):
             return None
         gene, holder = rng.choice(library)
         return space.graft(mother, holder, gene, rng, self.probabilities)

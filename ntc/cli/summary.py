@@ -186,10 +186,11 @@ def _front_lines(front: list[dict[str, Any]]) -> list[str]:
         cells = (f"{model[name]:,}" if name in model else "-" for name in sizes)
         rows.append([str(place), *cells, number(model["score"])])
     formulas = [front[place].get("formula", "").replace("\n", "; ") for place in places]
-    last = [
-        each if len(each) <= LONGEST_IN_FRONT else f"{each[: LONGEST_IN_FRONT - 3]}..."
-        for each in (own or "..." * any(formulas) for own in ["formula" * any(formulas), *formulas])
+    shown = [
+        each if 0 < len(each) <= LONGEST_IN_FRONT else f"{each[: LONGEST_IN_FRONT - 3]}..."
+        for each in formulas
     ]
+    last = ["formula", *shown] if any(formulas) else [""] * len(rows)
     return [
         "Smaller or cheaper models, by the score that ranked them (lower is better):",
         *(f"{line}  {formula}".rstrip() for line, formula in zip(table(rows), last, strict=True)),

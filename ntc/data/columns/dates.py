@@ -10,7 +10,7 @@ from ntc.data.columns.zones import ZONED, Clock, clock_of, in_zones, without_zon
 from ntc.data.readers.cells import TIME, is_date, read_number, spell
 from ntc.data.readers.table import Table
 from ntc.diagnostics import InputError
-from ntc.prepare.calendar import DAY
+from ntc.prepare.calendar import DAY, HOUR
 from ntc.prepare.steps.encoder import NUMBER_GAPS
 
 DATE_NAME = re.compile(
@@ -93,7 +93,7 @@ def _ticks(seconds: np.ndarray) -> bool:
     steps = np.diff(seconds).round(3)
     if len(seconds) < LEAST_DATES or not (usual := np.median(steps)):
         return False
-    return not (steps % 3600).any() or bool(DAY % usual == 0 and (steps == usual).mean() > 0.7)
+    return not (steps % HOUR).any() or bool(DAY % usual == 0 and (steps == usual).mean() > 0.7)
 
 
 def _from_day_numbers(days: np.ndarray) -> pd.DatetimeIndex:

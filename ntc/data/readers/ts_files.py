@@ -12,6 +12,7 @@ from ntc.data.readers.recordings import Signals, numbered_signals
 from ntc.data.readers.table import Table, table_from_frame
 from ntc.data.readers.table_files import open_text, reading
 from ntc.diagnostics import InputError, counted
+from ntc.prepare.calendar import DAY
 from ntc.prepare.cases import check_size
 from ntc.prepare.steps.encoder import GAPS
 
@@ -19,7 +20,7 @@ OUTER_COLON = re.compile(r":(?![^(]*\))")
 PAIR = re.compile(r"\(([^()]*),([^(),]*)\)")
 JITTER = 0.15
 """Steps within this share of the usual one, as months are, count as regular."""
-SHORTEST_MONTH = 28 * 86_400
+SHORTEST_MONTH = 28 * DAY
 
 Stamped = tuple[np.ndarray, np.ndarray]
 """A channel's times and values."""

@@ -4,9 +4,11 @@ from pathlib import Path
 from random import Random
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
+import ntc
 from ntc.diagnostics import InputError
 from ntc.emit import (
     ExportError,
@@ -191,3 +193,14 @@ def test_no_kernel_stands_in_for_a_shadowing_operator(name):
     assert name not in [op.name for op in Fusion(trained(text, (2, 32))[0]).graph.operators]
     mine = add_operator(Operator(name, torch="2 * $x"))
     assert mine in Fusion(trained(text, (2, 32))[0]).graph.operators
+
+
+@pytest.mark.parametrize("name", ["fill_gaps", "without_season", "smooth", "mean_known"])
+def test_an_operator_may_have_a_name_that_a_forecast_uses(name):
+    add_operator(Operator(name, expression="relu(x) + x"))
+    values = 10 + np.tile(np.arange(7.0), 20)
+    table = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=140), "a": -values})
+    text = f"train forecast = direct\nstart = season(1) + input_effect + (w * theta -> {name})"
+    text += "\ntheta = smoothed_forecast(damping=0, drift=0.5)"
+    run = ntc.train_architecture(text, table.assign(y=values), horizon=3, inputs="a")
+    assert run.summary["test"]["nmse"] < 0.1

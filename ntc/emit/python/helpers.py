@@ -16,7 +16,8 @@ _TAKEN = re.compile(
     r"[A-Z].*|.*_\d+|h\d*|[xywl]|np|nn|torch|self|weights|init|forward|network|tree|trained|unpack"
     r"|cache|prepare|predict(_proba)?|clean|encode|next_input|by_name|fit_length|carry_forward"
     r"|sign|nonzero|relu|sigmoid|root|raised|draw|re|unicodedata|cell_(text|number|category)"
-    r"|(prepare_)?covariates|phases"
+    r"|(prepare_)?covariates|phases|history_of|fill_gaps|without_season|seasonal_pattern|smooth"
+    r"|mean_known|autoregress|input_effects"
 )
 
 

@@ -195,7 +195,9 @@ def test_no_kernel_stands_in_for_a_shadowing_operator(name):
     assert mine in Fusion(trained(text, (2, 32))[0]).graph.operators
 
 
-@pytest.mark.parametrize("name", ["fill_gaps", "without_season", "smooth", "mean_known"])
+@pytest.mark.parametrize(
+    "name", ["fill_gaps", "without_season", "smooth", "mean_known", "step_inputs"]
+)
 def test_an_operator_may_have_a_name_that_a_forecast_uses(name):
     add_operator(Operator(name, expression="relu(x) + x"))
     values = 10 + np.tile(np.arange(7.0), 20)

@@ -17,7 +17,7 @@ _TAKEN = re.compile(
     r"|cache|prepare|predict(_proba)?|clean|encode|next_input|by_name|fit_length|carry_forward"
     r"|sign|nonzero|relu|sigmoid|root|raised|draw|re|unicodedata|cell_(text|number|category)"
     r"|(prepare_)?covariates|phases|history_of|fill_gaps|without_season|seasonal_pattern|smooth"
-    r"|mean_known|autoregress|input_effects"
+    r"|mean_known|autoregress|input_effects|step_inputs"
 )
 
 
